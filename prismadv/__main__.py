@@ -1,0 +1,3 @@
+from prismadv.cli.main import main
+
+main()

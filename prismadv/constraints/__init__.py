@@ -1,0 +1,1 @@
+"""Constraints as data: a metric, a row filter, an expectation and a severity."""

@@ -1,0 +1,68 @@
+"""One check on a batch."""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from prismadv.constraints.expectation import parse_expectation
+from prismadv.constraints.metrics import Compliance, DistinctCount, Frequency, Metric, Presence, Statistic, TypeShare
+from prismadv.documents import Document, content_hash
+from prismadv.sql import columns_in
+
+Severity = Literal["error", "warning"]
+
+
+class Constraint(Document):
+    label: str = Field(description="What is expected, in a few words.")
+    severity: Severity = Field("error", description="An error blocks the batch; a warning is only recorded.")
+    metric: Metric
+    where: str | None = Field(None, description="A Spark SQL filter: only these rows are measured.")
+    expect: str = Field("== 1", description="What the metric must meet, such as '>= 0.95' or '> 0 and <= 10'.")
+    min_rows: int = Field(0, ge=0, description="On fewer measured rows the check is not applicable.")
+    tolerance: float = Field(0, ge=0, description="The bounds widen by this over the square root of the row count.")
+    if_missing: Literal["violated", "not_applicable"] = Field(
+        "violated", description="The result when the batch lacks a column that the check reads."
+    )
+    assumptions: tuple[str, ...] = Field((), description="The ids of the assumptions that this check guards.")
+    origin: Literal["person", "code", "import"] = "person"
+
+    @cached_property
+    def id(self) -> str:
+        """Derived from what is checked, so it survives regeneration and a change of severity."""
+        content = [self.metric.model_dump(mode="json"), self.where, self.expect, self.min_rows, self.tolerance]
+        # Imported lines that differ only in spelling each keep a result of their own.
+        return "c-" + content_hash([*content, self.label] if self.origin == "import" else content)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the check reads, those of its filter last."""
+        names: tuple[str, ...] = ()
+        match self.metric:
+            case Compliance(predicate=predicate):
+                names = columns_in(predicate)
+            case Presence() | TypeShare() | Statistic() | DistinctCount():
+                names = (self.metric.column,)
+            case Frequency(columns=columns):
+                names = columns
+        return tuple(dict.fromkeys(names + (columns_in(self.where) if self.where is not None else ())))
+
+    def revised(self, **changes: object) -> Self:
+        """A validated copy; `model_copy` would carry the cached id along."""
+        return type(self).model_validate({**{name: getattr(self, name) for name in type(self).model_fields}, **changes})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_written_id(cls, data: Any) -> Any:
+        # A file shows the id for reference; after an edit it would be stale.
+        return {key: value for key, value in data.items() if key != "id"} if isinstance(data, dict) else data
+
+    @field_validator("expect")
+    @classmethod
+    def _spell_expectation_one_way(cls, text: str) -> str:
+        return str(parse_expectation(text))
+
+    @model_validator(mode="after")
+    def _refuse_sql_outside_the_allow_list(self) -> Self:
+        _ = self.columns
+        return self

@@ -1,0 +1,36 @@
+"""The errors that a user can act on. The command line prints each as one line and exits 2."""
+
+from pydantic import ValidationError
+
+
+class PrismaDVError(Exception):
+    """PrismaDV could not do its job; the message names the cause."""
+
+
+class SuiteError(PrismaDVError):
+    """A suite cannot be read, or holds something outside the vocabulary."""
+
+
+class InputError(PrismaDVError):
+    """A sample or batch cannot be read."""
+
+
+class TaskError(PrismaDVError):
+    """A task's code cannot be read."""
+
+
+class EngineError(PrismaDVError):
+    """An engine cannot start or run."""
+
+
+class BrokerError(PrismaDVError):
+    """Kafka cannot be reached, or refused a request."""
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line out of pydantic's report, without the offending value, which may be large or private."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    place = ".".join(str(part) for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ")
+    more = f" (and {error.error_count() - 1} more)" if error.error_count() > 1 else ""
+    return f"{place}: {message}{more}" if place else f"{message}{more}"

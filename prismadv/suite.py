@@ -1,0 +1,105 @@
+"""A task's suite: its constraints, the assumptions behind them, and the code behind those."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import orjson
+from pydantic import Field, ValidationError, model_validator
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.documents import Document, Name, content_hash
+from prismadv.errors import SuiteError, first_problem
+
+MAX_CONSTRAINTS = 5_000
+MAX_SUITE_BYTES = 16 * 2**20
+
+
+class CodeLine(Document):
+    file: str
+    line: int
+    code: str
+
+
+class Assumption(Document):
+    """Something that the task takes for granted about the data, and where it does so."""
+
+    id: str
+    text: str
+    columns: tuple[str, ...] = ()
+    lines: tuple[CodeLine, ...] = Field((), description="The line that would suffer comes first.")
+
+
+class InputOptions(Document):
+    """How a delimited text file is read. What is left unset is worked out from the file."""
+
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    encoding: str | None = None
+    nulls: tuple[str, ...] | None = Field(None, description="Spellings of a missing value, beside the empty field.")
+    text_columns: tuple[str, ...] = Field((), description="Columns that stay text even where they look like numbers.")
+
+
+class Suite(Document):
+    format: Literal[1] = 1
+    task: Name
+    code_version: str | None = Field(None, description="The hash of the code that the suite was derived from.")
+    input: InputOptions = InputOptions()
+    notes: tuple[str, ...] = Field((), description="What generation could not do.")
+    constraints: tuple[Constraint, ...] = Field(max_length=MAX_CONSTRAINTS)
+    assumptions: tuple[Assumption, ...] = ()
+
+    @cached_property
+    def version(self) -> str:
+        return content_hash(self.to_dict())
+
+    def assumptions_of(self, constraint: Constraint) -> tuple[Assumption, ...]:
+        return tuple(self._assumptions_by_id[name] for name in constraint.assumptions)
+
+    def revised(self, **changes: object) -> Self:
+        """A validated copy; `model_copy` would carry the cached version along."""
+        return type(self).model_validate({**{name: getattr(self, name) for name in type(self).model_fields}, **changes})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The stored form: defaults are left out, except those that a reader looks for."""
+        content = {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+        content["constraints"] = [
+            {"id": constraint.id, "label": constraint.label, "severity": constraint.severity}
+            | {"metric": constraint.metric.model_dump(mode="json"), "expect": constraint.expect}
+            | constraint.model_dump(mode="json", exclude_defaults=True, exclude={"metric"})
+            for constraint in self.constraints
+        ]
+        return content
+
+    @cached_property
+    def _assumptions_by_id(self) -> dict[str, Assumption]:
+        return {assumption.id: assumption for assumption in self.assumptions}
+
+    @model_validator(mode="after")
+    def _check_links(self) -> Self:
+        for constraint in self.constraints:
+            for name in constraint.assumptions:
+                if name not in self._assumptions_by_id:
+                    raise ValueError(f"constraint {constraint.label!r} names assumption {name}, which the suite lacks")
+        return self
+
+
+def load_suite(path: str | PathLike[str]) -> Suite:
+    file = Path(path)
+    try:
+        if file.stat().st_size > MAX_SUITE_BYTES:
+            raise SuiteError(f"{file} is larger than the limit of {MAX_SUITE_BYTES // 2**20} MiB for a suite")
+        return Suite.model_validate_json(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SuiteError(f"cannot read {file}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SuiteError(f"{file} is not a valid suite: it is not UTF-8 text") from error
+    except ValidationError as error:
+        raise SuiteError(f"{file} is not a valid suite: {first_problem(error)}") from error
+
+
+def save_suite(suite: Suite, path: str | PathLike[str]) -> None:
+    try:
+        Path(path).write_bytes(orjson.dumps(suite.to_dict(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    except OSError as error:
+        raise SuiteError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,34 @@
+"""The names of PrismaDV's topics."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Topics:
+    """A prefix lets several installations share a cluster."""
+
+    prefix: str = ""
+
+    @property
+    def tasks(self) -> str:
+        return f"{self.prefix}tasks"
+
+    @property
+    def suites(self) -> str:
+        return f"{self.prefix}suites"
+
+    @property
+    def verdicts(self) -> str:
+        return f"{self.prefix}verdicts"
+
+    def registrations(self, owner: str) -> str:
+        return f"{self.prefix}registrations.{owner}"
+
+    def gated(self, task: str) -> str:
+        return f"{self.prefix}gated.{task}"
+
+    def quarantine(self, task: str) -> str:
+        return f"{self.prefix}quarantine.{task}"
+
+    def outcomes(self, task: str) -> str:
+        return f"{self.prefix}outcomes.{task}"

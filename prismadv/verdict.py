@@ -1,0 +1,42 @@
+"""What a suite says of one batch."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from prismadv.constraints.constraint import Severity
+from prismadv.documents import Document
+from prismadv.suite import CodeLine
+
+Status = Literal["passed", "violated", "not_applicable", "error"]
+Decision = Literal["pass", "reject"]
+
+
+class OffendingRow(Document):
+    row: int = Field(description="The row's position in the batch, from 1.")
+    values: dict[str, JsonValue]
+
+
+class Result(Document):
+    id: str
+    label: str
+    severity: Severity
+    status: Status
+    observed: float | None = Field(None, description="The metric's value, where it has one.")
+    expected: str
+    detail: str | None = Field(None, description="What was seen, in words, unless the check passed.")
+    offending_rows: tuple[OffendingRow, ...] = ()
+    assumption: str | None = Field(None, description="For a violation, what the task takes for granted.")
+    lines: tuple[CodeLine, ...] = Field((), description="For a violation, the code that would suffer.")
+
+
+class Verdict(Document):
+    task: str
+    suite_version: str
+    decision: Decision
+    rows: int
+    results: tuple[Result, ...]
+
+    @property
+    def violations(self) -> tuple[Result, ...]:
+        return tuple(result for result in self.results if result.status == "violated")

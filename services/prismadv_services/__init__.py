@@ -1,0 +1,1 @@
+"""The generator, validator and optimizer services, and the demo."""

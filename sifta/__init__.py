@@ -1,0 +1,1 @@
+"""Learning from outcomes: failure precision, calibration and the prompt optimizer."""
