@@ -1,0 +1,1 @@
+"""The commands that the services add to `prismadv`."""

@@ -1,0 +1,37 @@
+"""`prismadv topics`."""
+
+import re
+
+import click
+
+from prismadv.documents import NAME_PATTERN
+
+
+def _check_names(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise click.BadParameter(f"{name!r}: use up to 100 letters, digits, '_' and '-'")
+    return names
+
+
+@click.command()
+@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@click.option("--topic-prefix", help="Default: PRISMADV_TOPIC_PREFIX, or none.")
+@click.option("--owner", "owners", multiple=True, callback=_check_names, help="An owner beside PRISMADV_OWNERS.")
+@click.option("--task", "tasks", multiple=True, callback=_check_names, help="A task whose topics to create too.")
+@click.option("--source", help="The topic that those tasks consume.")
+def topics(
+    broker: str | None, topic_prefix: str | None, owners: tuple[str, ...], tasks: tuple[str, ...], source: str | None
+) -> None:
+    """Create the topics that the services and a task need. Existing topics stay as they are."""
+    from prismadv_services.kafka.admin import create_control_topics, create_task_topics
+    from prismadv_services.settings import ServiceSettings
+
+    if bool(tasks) != (source is not None):
+        raise click.UsageError("--task and --source go together")
+    settings = ServiceSettings.load(broker=broker, topic_prefix=topic_prefix)
+    created = create_control_topics(settings.cluster, settings.topics, [*settings.owners, *owners])
+    if source is not None:
+        for task in tasks:
+            created += create_task_topics(settings.cluster, settings.topics, task, source)
+    click.echo("\n".join(f"created {name}" for name in created) or "all topics exist")

@@ -1,0 +1,1 @@
+"""How the services use Kafka as their store."""

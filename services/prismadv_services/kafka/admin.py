@@ -1,0 +1,85 @@
+"""Creating PrismaDV's topics. Each function returns the names of those that it created."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from prismadv.errors import BrokerError
+from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
+from prismadv.suite import MAX_SUITE_BYTES
+from prismadv.topics import Topics
+
+# Producers of control events need this as their `message.max.bytes`.
+MAX_EVENT_BYTES = MAX_SUITE_BYTES + 2**20
+# A record that only just fits the source must still fit with the gate's headers.
+HEADER_ALLOWANCE = 16 * 2**10
+
+_LARGE = {"max.message.bytes": str(MAX_EVENT_BYTES)}
+_COMPACTED = {"cleanup.policy": "compact", **_LARGE}
+
+
+def create_control_topics(cluster: Cluster, topics: Topics, owners: Iterable[str] = ()) -> list[str]:
+    configs = {topics.tasks: _COMPACTED, topics.suites: _COMPACTED, topics.verdicts: _LARGE}
+    configs |= {topics.registrations(owner): _LARGE for owner in owners}
+    return [name for name, config in configs.items() if create_topic(cluster, name, 1, config)]
+
+
+def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str) -> list[str]:
+    counts = cluster.partition_counts()
+    if source not in counts:
+        raise BrokerError(f"the source topic {source} does not exist")
+    if problem := partition_mismatch(counts, source, (topics.gated(task), topics.quarantine(task))):
+        raise BrokerError(problem)
+    # The broker must keep each record's own timestamp, and compaction must not thin out a batch.
+    records = {"message.timestamp.type": "CreateTime", "cleanup.policy": "delete"}
+    if not _is_in_process(cluster):
+        records["max.message.bytes"] = str(min(_max_message_bytes(cluster, source) + HEADER_ALLOWANCE, 2**31 - 1))
+    configs = {topics.gated(task): records, topics.quarantine(task): records, topics.outcomes(task): {}}
+    return [name for name, config in configs.items() if create_topic(cluster, name, counts[source], config)]
+
+
+def partition_mismatch(counts: Mapping[str, int], source: str, outputs: Iterable[str]) -> str | None:
+    """What is wrong, if an existing output topic cannot keep the source's partitions."""
+    for name in outputs:
+        if name in counts and counts[name] != counts[source]:
+            return f"{name} has {counts[name]} partitions but its source {source} has {counts[source]}"
+    return None
+
+
+def create_topic(cluster: Cluster, name: str, partitions: int = 1, config: Mapping[str, str] | None = None) -> bool:
+    """Create a topic with the broker's default replication, unless it exists; true if it was created."""
+    if name in cluster.partition_counts():
+        return False
+    if _is_in_process(cluster):
+        # That cluster has no request for it, but creates any topic that a producer asks about.
+        Producer(cluster.config()).list_topics(name, timeout=REQUEST_SECONDS)
+        return True
+    admin = cluster.admin()
+    try:
+        request = NewTopic(name, partitions, config=dict(config or {}))
+        admin.create_topics([request], request_timeout=REQUEST_SECONDS)[name].result()
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
+            return False
+        raise BrokerError(f"cannot create the topic {name}: {describe(error)}") from error
+    # Brokers learn of a topic a moment after the controller has answered.
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while name not in cluster.partition_counts() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return True
+
+
+def _is_in_process(cluster: Cluster) -> bool:
+    """Whether this is librdkafka's mock cluster, on which the demo runs."""
+    with broker_errors(f"cannot reach Kafka at {cluster.broker}"):
+        return (cluster.admin().list_topics(timeout=REQUEST_SECONDS).cluster_id or "").startswith("mockCluster")
+
+
+def _max_message_bytes(cluster: Cluster, topic: str) -> int:
+    admin, resource = cluster.admin(), ConfigResource(ResourceType.TOPIC, topic)
+    with broker_errors(f"cannot read the configuration of {topic}"):
+        config = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
+    return int(config["max.message.bytes"].value)

@@ -1,0 +1,61 @@
+"""Reading a whole compacted topic, and then keeping up with it."""
+
+import time
+from collections.abc import Callable
+
+import structlog
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+
+from prismadv.errors import BrokerError
+from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+
+log = structlog.get_logger(__name__)
+
+
+class Follower:
+    """Hands each committed record to `apply`. Every follower reads all partitions; use it from one thread at a time."""
+
+    def __init__(self, cluster: Cluster, topic: str, apply: Callable[[Message], None]) -> None:
+        partitions = cluster.partition_counts().get(topic)
+        if partitions is None:
+            raise BrokerError(f"the topic {topic} does not exist: create it with `prismadv topics`")
+        self._topic = topic
+        self._apply = apply
+        self._reached = dict.fromkeys(range(partitions), 0)
+        # The group is never joined, and nothing is committed for it.
+        self._consumer = Consumer(cluster.consumer_config(f"{topic}.follower") | {"enable.partition.eof": True})
+        self._consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in self._reached])
+
+    def catch_up(self) -> None:
+        """Apply everything that was committed before this call."""
+        with broker_errors(f"cannot read {self._topic}"):
+            ends = {number: self._end(number) for number in self._reached}
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while any(self._reached[number] < end for number, end in ends.items()):
+            if self.poll(0.02):
+                deadline = time.monotonic() + REQUEST_SECONDS
+            elif time.monotonic() > deadline:
+                raise BrokerError(f"cannot read {self._topic} to its end: nothing came for {REQUEST_SECONDS:.0f} s")
+
+    def poll(self, timeout: float = 0) -> int:
+        """Apply what has arrived; returns the number of records."""
+        applied = 0
+        while (message := self._consumer.poll(0 if applied else timeout)) is not None:
+            error, partition, offset = message.error(), message.partition() or 0, message.offset() or 0
+            if error is None:
+                self._apply(message)
+                self._reached[partition] = offset + 1
+                applied += 1
+            elif error.code() == KafkaError._PARTITION_EOF:
+                # Transaction markers and compaction leave offsets that no record has.
+                self._reached[partition] = offset
+            else:
+                log.warning("cannot read", topic=self._topic, cause=error.str())
+                break
+        return applied
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _end(self, partition: int) -> int:
+        return self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), REQUEST_SECONDS)[1]

@@ -1,0 +1,59 @@
+"""A service's life as a process."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Event
+
+import structlog
+from prometheus_client import CollectorRegistry, ProcessCollector
+
+from prismadv_services.runtime.http import serve_http
+from prismadv_services.runtime.logs import configure_logging
+from prismadv_services.settings import ServiceSettings
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass
+class Runtime:
+    """What a service's loop shares with the process around it. A bare `Runtime()` runs one in a thread."""
+
+    registry: CollectorRegistry = field(default_factory=CollectorRegistry)
+    ready: Event = field(default_factory=Event)
+    stopping: Event = field(default_factory=Event)
+    http_port: int | None = None
+    _healthy_until: float = float("inf")
+
+    def beat(self, within: float) -> None:
+        """Promise to beat again within so many seconds; a broken promise fails /healthz."""
+        self._healthy_until = time.monotonic() + within
+
+    def is_healthy(self) -> bool:
+        return time.monotonic() < self._healthy_until
+
+    def is_ready(self) -> bool:
+        return self.ready.is_set() and not self.stopping.is_set()
+
+
+@contextmanager
+def running(service: str, settings: ServiceSettings) -> Iterator[Runtime]:
+    """Check the broker, set up logs and HTTP, and turn SIGTERM and SIGINT into `Runtime.stopping`."""
+    runtime = Runtime()
+    handlers = {
+        number: signal.signal(number, lambda *_: runtime.stopping.set()) for number in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        settings.cluster.check()
+        configure_logging(settings, service)
+        ProcessCollector(registry=runtime.registry)
+        checks = {"/healthz": runtime.is_healthy, "/readyz": runtime.is_ready}
+        with serve_http(settings.http_host, settings.http_port, runtime.registry, checks) as runtime.http_port:
+            log.info("started", broker=settings.broker, http_port=runtime.http_port)
+            yield runtime
+            log.info("stopped")
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

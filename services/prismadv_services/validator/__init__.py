@@ -1,0 +1,1 @@
+"""The validator service: the gate itself."""
