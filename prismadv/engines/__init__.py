@@ -1,0 +1,1 @@
+"""Engines measure metrics on a batch. They never judge."""

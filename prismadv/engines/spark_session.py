@@ -1,0 +1,61 @@
+"""The one Spark session of this process, with Deequ on its class path."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prismadv.errors import EngineError
+from prismadv.jars import deequ_jars, require_java
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_SETTINGS = {
+    "spark.app.name": "prismadv",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.ansi.enabled": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.inferTimestampNTZ.enabled": "false",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.shuffle.partitions": "2",
+    # A service runs for months, and nothing reads this history.
+    "spark.sql.ui.retainedExecutions": "10",
+    "spark.ui.retainedJobs": "10",
+    "spark.ui.retainedStages": "10",
+}
+
+
+@cache
+def spark_session(master: str | None = None) -> "SparkSession":
+    """Start Spark on `master`, else on PRISMADV_SPARK_MASTER, else on this machine's cores."""
+    # PyDeequ refuses to be imported without the first; without the second Spark looks for an outward address.
+    os.environ.setdefault("SPARK_VERSION", "3.5")
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    try:
+        import pydeequ  # noqa: F401
+        from pyspark.sql import SparkSession
+    except ImportError as error:
+        raise EngineError(f"the Spark engine needs the extra prismadv[spark]: {error}") from error
+    require_java()
+    jars = [str(jar) for jar in deequ_jars()]
+    logging = Path(__file__).with_name("spark-log4j2.properties").as_uri()
+    settings = _SETTINGS | {
+        "spark.master": master or os.environ.get("PRISMADV_SPARK_MASTER") or "local[*]",
+        "spark.jars": ",".join(jars),
+        "spark.driver.extraClassPath": os.pathsep.join(jars),
+        "spark.driver.extraJavaOptions": f"-Duser.timezone=UTC -Dlog4j2.configurationFile={logging}",
+    }
+    try:
+        return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    except Exception as error:
+        raise EngineError(f"Spark did not start: {spark_cause(error)}") from error
+
+
+def spark_cause(error: BaseException) -> str:
+    """The line of a JVM error that says what went wrong."""
+    return str(getattr(error, "java_exception", error)).strip().partition("\n")[0][:300]

@@ -1,0 +1,90 @@
+"""Columns out of Python values, as JSON records and pandas' object columns hold them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import orjson
+import polars as pl
+
+from prismadv.tables.names import Selection
+from prismadv.tables.table import EXACT_INTEGERS, OBJECT, Column
+
+_DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, bool: pl.Boolean, date: pl.Date}
+_KINDS: dict[type, str] = {str: "text", int: "number", float: "number", bool: "boolean"}
+_NO_FIELDS: dict[str, Any] = {}
+
+
+def record_columns(records: Sequence[dict[str, Any]], selection: Selection, prefix: str = "") -> Iterator[Column]:
+    for key in selection.among(_keys(records), prefix):
+        yield from cell_columns(prefix + key, [record.get(key) for record in records], selection)
+
+
+def cell_columns(name: str, cells: list[Any], selection: Selection) -> Iterator[Column]:
+    """The column itself, then the fields of those cells that are objects."""
+    types = set(map(type, cells)) - {NoneType}
+    yield _column(name, cells, types)
+    if dict in types:
+        yield from record_columns([cell if type(cell) is dict else _NO_FIELDS for cell in cells], selection, f"{name}.")
+
+
+def plain_cell(cell: Any) -> Any:
+    """An arbitrary Python object as one of the few types that `cell_columns` knows."""
+    if isinstance(cell, Decimal):
+        return float(cell)
+    if isinstance(cell, datetime):
+        moment = cell.astimezone(UTC) if cell.tzinfo else cell
+        return datetime.combine(moment.date(), moment.time())
+    if isinstance(cell, dict):
+        return {str(key): plain_cell(value) for key, value in cell.items()}
+    if isinstance(cell, list | tuple):
+        return [plain_cell(value) for value in cell]
+    return cell.tolist() if hasattr(cell, "tolist") else cell
+
+
+def _keys(records: Sequence[dict[str, Any]]) -> dict[str, None]:
+    keys = dict.fromkeys(records[0] if records else ())
+    # A set's union is the quicker way to learn that the first record has every key.
+    return keys if len(set().union(*records)) == len(keys) else dict.fromkeys(chain.from_iterable(records))
+
+
+def _column(name: str, cells: list[Any], types: set[type]) -> Column:
+    dtype = _scalar_dtype(cells, types)
+    if dtype is not None:
+        return Column(pl.Series(name, cells, dtype))
+    if types == {list}:
+        items = [item for cell in cells if cell for item in cell]
+        dtype = _scalar_dtype(items, set(map(type, items)) - {NoneType})
+        if dtype is None:
+            cells = [cell and [_text(item) for item in cell] for cell in cells]
+        return Column(pl.Series(name, cells, pl.List(dtype or pl.String)))
+    texts = [OBJECT if type(cell) is dict else _text(cell) for cell in cells]
+    return Column(pl.Series(name, texts, pl.String), pl.Series([_KINDS.get(type(cell), "other") for cell in cells]))
+
+
+def _scalar_dtype(cells: list[Any], types: set[type]) -> pl.DataType | type[pl.DataType] | None:
+    """The dtype that holds every cell unchanged, if there is one."""
+    if not types:
+        return pl.Null
+    if types == {int}:
+        integers = list(filter(None, cells)) or [0]
+        return pl.Int64 if min(integers) >= -(2**63) and max(integers) < 2**63 else None
+    if types == {int, float}:
+        return pl.Float64 if all(abs(cell) <= EXACT_INTEGERS for cell in cells if type(cell) is int) else None
+    if types == {datetime}:
+        return pl.Datetime("us")
+    return _DTYPES.get(next(iter(types))) if len(types) == 1 else None
+
+
+def _text(cell: Any) -> str | None:
+    if cell is None or cell != cell:
+        return None
+    if isinstance(cell, bool | list | dict):
+        try:
+            return orjson.dumps(cell, default=str).decode()
+        except orjson.JSONEncodeError:
+            pass
+    return str(cell)

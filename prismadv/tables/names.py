@@ -1,0 +1,70 @@
+"""How a name in a suite finds its column."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from prismadv.errors import InputError
+
+MAX_COLUMNS = 10_000
+_MAX_SPELLINGS = 8
+_SPACING = re.compile(r"[\s_-]+")
+
+
+def resolve_name(name: str, columns: Collection[str]) -> str | None:
+    """The column of exactly this name, else the only one that differs in letter case alone."""
+    if name in columns:
+        return name
+    matches = [column for column in columns if column.lower() == name.lower()]
+    return matches[0] if len(matches) == 1 else None
+
+
+def near_misses(name: str, columns: Iterable[str]) -> list[str]:
+    return [column for column in columns if _loose(column) == _loose(name)]
+
+
+def refuse_duplicates(names: Collection[str]) -> None:
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise InputError(f"{count} columns are named {name!r}")
+
+
+class Selection:
+    """The columns worth building: those wanted, their parents, and near misses, which messages name."""
+
+    def __init__(self, columns: Iterable[str] | None) -> None:
+        self._exact: set[str] | None = None
+        if columns is not None:
+            paths = [name.split(".") for name in columns]
+            self._exact = {".".join(path[: end + 1]) for path in paths for end in range(len(path))}
+        self._loose = {_loose(name) for name in self._exact or ()}
+
+    def among(self, names: Collection[str], prefix: str = "") -> list[str]:
+        if self._exact is None:
+            if len(names) > MAX_COLUMNS:
+                raise InputError(f"there are more columns than the limit of {MAX_COLUMNS:,}")
+            return list(names)
+        kept = []
+        spellings: dict[str, int] = {}
+        for name in names:
+            if prefix + name in self._exact:
+                kept.append(name)
+            elif (loose := _loose(prefix + name)) in self._loose:
+                spellings[loose] = spellings.get(loose, 0) + 1
+                if spellings[loose] <= _MAX_SPELLINGS:
+                    kept.append(name)
+        return kept
+
+
+def select(columns: Collection[str] | None) -> Selection:
+    return _selection(None if columns is None else frozenset(columns))
+
+
+@lru_cache(maxsize=256)
+def _selection(columns: frozenset[str] | None) -> Selection:
+    return Selection(columns)
+
+
+def _loose(name: str) -> str:
+    return _SPACING.sub("", name.lower())

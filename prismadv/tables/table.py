@@ -1,0 +1,89 @@
+"""A batch whose columns have the few types that engines know."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from prismadv.suite import InputOptions
+
+Format = Literal["csv", "parquet", "jsonl", "arrow", "memory"]
+
+NO_OPTIONS = InputOptions()
+# What a nested field's parent holds where it is present; its fields are columns of their own.
+OBJECT = "{...}"
+# Beyond this a float cannot hold every integer.
+EXACT_INTEGERS = 2**53
+
+
+class Column(NamedTuple):
+    values: pl.Series
+    # Set where a String column holds more than text: each cell's "number", "boolean", "text" or "other".
+    arrived_as: pl.Series | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Its columns are Int64, Float64 without NaN, String, Boolean, Date, Datetime (us, naive UTC), List or Null."""
+
+    frame: pl.DataFrame
+    options: InputOptions = NO_OPTIONS
+    format: Format = "memory"
+    arrived_as: Mapping[str, pl.Series] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return self.frame.height
+
+
+def build_table(columns: Iterable[Column], rows: int, format: Format, options: InputOptions = NO_OPTIONS) -> Table:
+    """Of a flat and a nested field with the same dotted name, each row keeps the one that it has."""
+    series: dict[str, pl.Series] = {}
+    arrived_as = {}
+    for values, kinds in columns:
+        name = values.name
+        if name in series:
+            merged = pl.DataFrame({"first": series[name], "second": values})
+            if values.dtype != series[name].dtype and not all(dtype.is_numeric() for dtype in merged.dtypes):
+                merged = pl.DataFrame({part.name: as_text(part) for part in merged})
+            values, kinds = merged.select(pl.coalesce(pl.all()).alias(name)).to_series(), None
+            arrived_as.pop(name, None)
+        series[name] = _settled(values)
+        if kinds is not None and series[name].dtype == pl.String:
+            arrived_as[name] = kinds
+    frame = pl.DataFrame(list(series.values())) if series else pl.DataFrame(height=rows)
+    return Table(frame, options, format, arrived_as)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return pl.Series(values.name, [None if cell is None else str(cell) for cell in values.to_list()], pl.String)
+
+
+def numbers_as_text(values: pl.Series) -> Column:
+    """For integers that neither Int64 nor Float64 holds exactly."""
+    return Column(values.cast(pl.String), pl.repeat("number", len(values), eager=True))
+
+
+def _settled(values: pl.Series) -> pl.Series:
+    """Remove the differences of type that come from the format and not from the rows."""
+    is_float = isinstance(values.dtype, pl.Float64)
+    if is_float and math.isnan(values.sum()):
+        values = values.fill_nan(None)
+    gaps = values.null_count()
+    if gaps == len(values):
+        return pl.Series(values.name, dtype=pl.Null).extend_constant(None, gaps)
+    # pandas turns an integer column with a gap into floats, in memory and in every file that it writes.
+    if is_float and gaps and _is_whole(values):
+        return values.cast(pl.Int64)
+    return values
+
+
+def _is_whole(values: pl.Series) -> bool:
+    if not float(values.sum()).is_integer():
+        return False
+    return bool(((values == values.floor()) & (values.abs() <= EXACT_INTEGERS)).all())

@@ -1,0 +1,10 @@
+"""The product's own Spark session, started once for the whole test run."""
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def spark():
+    from prismadv.engines.spark_session import spark_session
+
+    return spark_session()
