@@ -1,18 +1,66 @@
 """The JSON messages on PrismaDV's topics. None names its sender: identity comes from the topic."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, Self
+from uuid import uuid4
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, model_validator
 
 from prismadv.documents import Document, Name
-from prismadv.suite import Suite
+from prismadv.suite import InputOptions, Suite
+from prismadv.task import Task
 from prismadv.verdict import Decision, Result
 
 
 class Event(Document):
     format: Literal[1] = 1
     time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Sample(Document):
+    """A sample file's own bytes: in the event when they are few, otherwise in the shared storage location."""
+
+    file: str = Field(
+        pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$", description="A name whose ending tells the format."
+    )
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$", description="Of the file's bytes.")
+    content: str | None = Field(
+        None, description="The bytes in gzip, then base64. If absent, they are stored at `samples/<owner>/<sha256>`."
+    )
+    input: InputOptions = InputOptions()
+
+
+class Registration(Event):
+    """On `registrations.<owner>`, under the key `<task>`: a request to gate a task. Its code is never run."""
+
+    id: Name = Field(default_factory=lambda: uuid4().hex, description="Names the generator's answer.")
+    task: Task
+    source: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$", description="The topic that the task consumes.")
+    sample: Sample
+
+
+class RegistrationAnswer(Event):
+    """On `registrations.<owner>`, under the key `answer/<registration>`: what the generator did."""
+
+    registration: Name
+    status: Literal["published", "unchanged", "refused"]
+    reason: str | None = Field(None, description="Why it was refused.")
+    number: int | None = Field(None, ge=1, description="Of the live version, unless refused.")
+    suite: Suite | None = Field(None, description="The live version, unless refused.")
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.status != "refused" and (self.suite is None or self.number is None):
+            raise ValueError("an accepted registration has a suite and a number")
+        return self
+
+
+class TaskRecord(Event):
+    """On `tasks`, under the key `<task>`: the last registration that changed the task. Only the generator writes it."""
+
+    owner: Name
+    registration: Registration
+    number: int = Field(ge=1, description="Of the version that this registration produced.")
 
 
 class SuiteVersion(Event):

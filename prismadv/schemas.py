@@ -1,0 +1,40 @@
+"""JSON Schemas of the suite and the events. `python -m prismadv.schemas` rewrites the folder `schemas`."""
+
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from prismadv import events
+from prismadv.documents import Document
+from prismadv.suite import Suite
+
+MODELS: dict[str, type[Document]] = {
+    "suite": Suite,
+    "registration": events.Registration,
+    "registration-answer": events.RegistrationAnswer,
+    "task-record": events.TaskRecord,
+    "suite-version": events.SuiteVersion,
+    "live-suite": events.LiveSuite,
+    "verdict": events.VerdictEvent,
+    "outcome": events.Outcome,
+}
+
+
+def schema_of(model: type[Document]) -> dict[str, Any]:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
+    if constraint := schema.get("$defs", {}).get("Constraint"):
+        # Files carry the id although the model derives it.
+        constraint["properties"]["id"] = {"type": "string", "description": "For reference; derived anew when read."}
+    return schema
+
+
+def write_schemas(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, model in MODELS.items():
+        text = orjson.dumps(schema_of(model), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        (folder / f"{name}.schema.json").write_bytes(text)
+
+
+if __name__ == "__main__":
+    write_schemas(Path("schemas"))

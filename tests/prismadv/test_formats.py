@@ -1,0 +1,36 @@
+"""The fixtures are what format 1 looks like when stored: add to them, never change them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from prismadv import events
+from prismadv.schemas import MODELS, write_schemas
+
+ROOT = Path(__file__).parents[2]
+
+
+def contents(folder):
+    return {file.name: file.read_text() for file in folder.glob("*.json")}
+
+
+def test_the_schemas_are_in_step_with_the_models(tmp_path):
+    write_schemas(tmp_path)
+    assert contents(ROOT / "schemas") == contents(tmp_path), "run `python -m prismadv.schemas`"
+
+
+def test_every_event_has_a_schema():
+    assert set(events.Event.__subclasses__()) <= set(MODELS.values())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_format_1_opens_and_meets_its_schema(name):
+    text = (ROOT / "tests/fixtures/formats" / f"{name}.1.json").read_text()
+    schema = Draft202012Validator(json.loads((ROOT / "schemas" / f"{name}.schema.json").read_text()))
+    document = MODELS[name].model_validate_json(text)
+    assert MODELS[name].model_validate_json(document.model_dump_json()) == document
+    schema.validate(json.loads(text))
+    schema.validate(document.model_dump(mode="json"))
+    assert not schema.is_valid(json.loads(text) | {"format": 0})
