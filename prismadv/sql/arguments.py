@@ -1,8 +1,12 @@
 """Checks a call's arguments when the suite loads, so that a bad pattern never waits for a batch."""
 
 from prismadv.sql import vocabulary
+from prismadv.sql.date_patterns import read_date_pattern
 from prismadv.sql.errors import PredicateError
+from prismadv.sql.java_regex import like_to_regex, read_replacement, translate_regex
 from prismadv.sql.tree import Call, Literal
+
+MAX_REPEAT = 100
 
 
 def check_call(call: Call) -> Call:
@@ -14,4 +18,27 @@ def check_call(call: Call) -> Call:
         for arg in args[position : position + 1]:
             if not isinstance(arg, Literal) or arg.value is None:
                 raise PredicateError(f"argument {position + 1} of {name} must be a literal other than NULL")
+    _check_literals(name, [arg.value if isinstance(arg, Literal) else None for arg in args])
     return call
+
+
+def _check_literals(name: str, values: list[object]) -> None:
+    match name, values:
+        case "like" | "ilike", [_, pattern]:
+            like_to_regex(str(pattern))
+        case "rlike" | "regexp_count" | "split", [_, pattern, *_]:
+            translate_regex(str(pattern))
+        case "regexp_extract" | "regexp_extract_all", [_, pattern, *rest]:
+            group = rest[0] if rest else 1
+            if not isinstance(group, int) or not 0 <= group <= translate_regex(str(pattern)).compiled.groups:
+                raise PredicateError(f"the pattern of {name} has no group {group}")
+        case "regexp_replace", [_, pattern, replacement]:
+            read_replacement(str(replacement), translate_regex(str(pattern)))
+        case "to_date" | "to_timestamp" | "try_to_timestamp" | "unix_timestamp" | "date_format", [_, pattern]:
+            read_date_pattern(str(pattern))
+        case "element_at" | "try_element_at" | "split_part", [*_, 0]:
+            raise PredicateError(f"{name} counts from 1, not from 0")
+        case ("repeat" | "lpad" | "rpad", [_, size, *_]) if not isinstance(size, int) or size > MAX_REPEAT:
+            raise PredicateError(f"{name} takes a whole number of at most {MAX_REPEAT}")
+        case ("round" | "bround", [_, digits]) if not isinstance(digits, int) or abs(digits) > 18:
+            raise PredicateError(f"{name} takes a whole number of digits between -18 and 18")

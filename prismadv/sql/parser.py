@@ -94,7 +94,10 @@ class _Scope:
             case exp.Neg():
                 if isinstance(node.this, exp.Literal) and node.this.is_number:
                     return _number(f"-{node.this.this}")
-                return self._call("negate", node.this)
+                operand = self.convert(node.this)
+                if isinstance(operand, Literal) and isinstance(operand.value, float):
+                    return Literal(-operand.value, "double")
+                return Call("negate", (operand,))
             case exp.And() | exp.Or():
                 return self._call(node.key, *node.flatten(unnest=False))
             case exp.Not():

@@ -1,0 +1,92 @@
+"""Walks the tree, giving each node a Spark type and a Polars expression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import polars as pl
+
+from prismadv.sql.compiler import arithmetic, arrays, dates, logic, maths, patterns, strings
+from prismadv.sql.compiler.casts import cast
+from prismadv.sql.compiler.values import (
+    BOOLEAN,
+    Function,
+    Type,
+    Value,
+    constant,
+    decimal_constant,
+    decimal_type,
+    folded,
+    type_of,
+)
+from prismadv.sql.errors import TypeMismatch
+from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node
+
+Resolver = Callable[[str], tuple[pl.Expr, pl.DataType]]
+
+# Some functions use an operand several times, so nesting them multiplies the size of the expression.
+MAX_COLUMN_READS = 50_000
+
+FUNCTIONS: dict[str, Function] = {
+    name: function
+    for family in (logic, arithmetic, maths, strings, patterns, dates, arrays)
+    for name, function in family.FUNCTIONS.items()
+}
+
+
+def compile_predicate(node: Node, resolve: Resolver) -> pl.Expr:
+    """A nullable Boolean for each row. `resolve` gives a column's expression and dtype. Raises TypeMismatch."""
+    expr = cast(compile_value(node, resolve), BOOLEAN).expr
+    return expr if expr.meta.root_names() else pl.repeat(pl.select(expr).item(), pl.len(), dtype=pl.Boolean)
+
+
+def compile_value(node: Node, resolve: Resolver) -> Value:
+    return _Compiler(resolve).compile(node)
+
+
+@dataclass(frozen=True)
+class _Compiler:
+    resolve: Resolver
+    element: Value | None = None
+
+    def compile(self, node: Node) -> Value:
+        match node:
+            case Column(name):
+                expr, dtype = self.resolve(name)
+                return Value(expr, type_of(dtype))
+            case Literal(Decimal() as number):
+                return decimal_constant(number)
+            case Literal(value, name):
+                return constant(value, Type(name))
+            case Element() if self.element:
+                return self.element
+            case Cast(operand, target, strict):
+                return _bounded(cast(self.compile(operand), _named_type(target), strict))
+            case Call("not", (Call("isnull", args),)):
+                return self.compile(Call("isnotnull", args))
+            case Call(name, (array, Lambda(body))):
+                return _bounded(
+                    FUNCTIONS[name](self.compile(array), lambda item: replace(self, element=item).compile(body))
+                )
+            case Call(name, args):
+                return self._call(name, [self.compile(arg) for arg in args])
+        raise TypeMismatch("a lambda is not a value")
+
+    def _call(self, name: str, args: list[Value]) -> Value:
+        try:
+            result = FUNCTIONS[name](*args)
+        except TypeMismatch as error:
+            raise TypeMismatch(f"{name.upper()}: {error}") from None
+        return folded(result) if all(arg.is_constant for arg in args) else _bounded(result)
+
+
+def _bounded(value: Value) -> Value:
+    if len(value.expr.meta.root_names()) > MAX_COLUMN_READS:
+        raise TypeMismatch("the predicate nests too many functions for the embedded engine")
+    return value
+
+
+def _named_type(name: str) -> Type:
+    if name.startswith("decimal"):
+        return decimal_type(*map(int, name.removeprefix("decimal(").removesuffix(")").split(",")))
+    return Type(name)
