@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from confluent_kafka import KafkaError, KafkaException, Producer
-from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from prismadv.errors import BrokerError
@@ -36,7 +36,9 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
     # The broker must keep each record's own timestamp, and compaction must not thin out a batch.
     records = {"message.timestamp.type": "CreateTime", "cleanup.policy": "delete"}
     if not _is_in_process(cluster):
-        records["max.message.bytes"] = str(min(_max_message_bytes(cluster, source) + HEADER_ALLOWANCE, 2**31 - 1))
+        # At least a mebibyte, because the validator's producer sends that much at a time.
+        largest = max(_max_message_bytes(cluster, source), 2**20)
+        records["max.message.bytes"] = str(min(largest + HEADER_ALLOWANCE, 2**31 - 1))
     configs = {topics.gated(task): records, topics.quarantine(task): records, topics.outcomes(task): {}}
     return [name for name, config in configs.items() if create_topic(cluster, name, counts[source], config)]
 

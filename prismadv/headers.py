@@ -1,0 +1,36 @@
+"""The headers that the gate appends to each record. All values are UTF-8 text."""
+
+from typing import NamedTuple
+
+from confluent_kafka import Message
+
+BATCH = "prismadv.batch"
+OFFSET = "prismadv.offset"
+INDEX = "prismadv.index"
+COUNT = "prismadv.count"
+# On quarantined records only.
+REASON = "prismadv.reason"
+SUITE = "prismadv.suite"
+
+
+class Place(NamedTuple):
+    """Where a record stands among those that one topic received of its batch; the index counts from 0."""
+
+    batch: str
+    position: int
+    size: int
+
+
+def batch_id(source: str, partition: int, first_offset: int, last_offset: int) -> str:
+    return f"{source}:{partition}:{first_offset}-{last_offset}"
+
+
+def place_of(message: Message) -> Place | None:
+    """None for a record that the gate did not write."""
+    # The last of each name counts: a record may have brought such headers from its source.
+    headers = {name: value for name, value in dict(message.headers() or ()).items() if isinstance(value, bytes)}
+    try:
+        place = Place(headers[BATCH].decode(), int(headers[INDEX]), int(headers[COUNT]))
+    except (KeyError, ValueError):
+        return None
+    return place if 0 <= place.position < place.size else None

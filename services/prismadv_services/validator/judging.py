@@ -1,0 +1,72 @@
+"""Deciding where a batch's records go. Nothing here touches Kafka."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from prismadv.engines.base import Engine
+from prismadv.events import VerdictEvent
+from prismadv.suite import Suite
+from prismadv.tables import decode_records
+from prismadv.validator import Validator
+from prismadv.verdict import Decision, Verdict
+from prismadv_services.validator.batching import SourceBatch
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One verdict for each task. Records are named by their position in the batch."""
+
+    batch: SourceBatch
+    verdicts: Sequence[VerdictEvent]
+    judged: Sequence[int]
+    undecodable: Mapping[int, str]
+
+    def quarantined(self, verdict: VerdictEvent) -> dict[int, str]:
+        """Why each of these records is held back from the task. The others, tombstones always, are delivered."""
+        reasons = dict.fromkeys(self.judged, "rejected") if verdict.decision == "reject" else {}
+        return reasons | {position: f"undecodable: {cause[:200]}" for position, cause in self.undecodable.items()}
+
+
+class Judge:
+    """Evaluates all the tasks of a source in one scan."""
+
+    def __init__(self, suites: Sequence[Suite], engine: Engine) -> None:
+        self.suites = tuple(suites)
+        self._validator = Validator(self.suites, engine)
+
+    def judge(self, batch: SourceBatch) -> Judgement:
+        values = {at: value for at, message in enumerate(batch.messages) if (value := message.value()) is not None}
+        positions = list(values)
+        table, causes = decode_records(list(values.values()), self._validator.columns)
+        undecodable = {positions[index]: cause for index, cause in causes.items()}
+        judged = [at for at in positions if at not in undecodable] if undecodable else positions
+        verdicts = (
+            self._validator.validate(table)
+            if judged
+            else [_without_rows(suite, bool(undecodable)) for suite in self.suites]
+        )
+        events = [
+            VerdictEvent(
+                task=suite.task,
+                batch=batch.id,
+                source=batch.source,
+                partition=batch.partition,
+                first_offset=batch.first_offset,
+                last_offset=batch.last_offset,
+                rows=len(judged),
+                undecodable=len(undecodable),
+                suite_version=suite.version,
+                code_version=suite.code_version,
+                decision=verdict.decision,
+                checks=len(verdict.results),
+                results=tuple(result for result in verdict.results if result.status in ("violated", "error")),
+            )
+            for suite, verdict in zip(self.suites, verdicts, strict=True)
+        ]
+        return Judgement(batch, events, judged, undecodable)
+
+
+def _without_rows(suite: Suite, undecodable: bool) -> Verdict:
+    """With no row to look at, every column would seem to be missing."""
+    decision: Decision = "reject" if undecodable else "pass"
+    return Verdict(task=suite.task, suite_version=suite.version, decision=decision, rows=0, results=())

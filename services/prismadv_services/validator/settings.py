@@ -1,0 +1,19 @@
+"""The validator's own settings."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from prismadv.documents import Name
+from prismadv_services.settings import ServiceSettings
+
+
+class ValidatorSettings(ServiceSettings):
+    engine: Literal["spark", "embedded"] = "spark"
+    batch_rows: int = Field(10_000, ge=1, le=1_000_000)
+    batch_bytes: int = Field(8 * 2**20, ge=1)
+    batch_seconds: float = Field(5, gt=0, le=3600)
+    buffer_bytes: int = Field(64 * 2**20, ge=1, description="What all unfinished batches of a source may hold.")
+    retry_seconds: float = Field(5, gt=0, le=3600)
+    group: Name = "validator"
+    instance: Name | None = Field(None, description="A stable name ends a crashed predecessor's transaction at once.")
