@@ -111,6 +111,8 @@ class Gate:
             if verdict.decision == "reject":
                 checks = [result.label for result in verdict.results[:10]]
                 log.info("batch rejected", task=verdict.task, batch=verdict.batch, checks=checks)
+            if errors := [result.label for result in verdict.results if result.status == "error"]:
+                log.warning("checks could not run", task=verdict.task, batch=verdict.batch, checks=errors[:10])
 
     def _wait(self, error: Exception) -> None:
         expected = isinstance(error, PrismaDVError)

@@ -1,0 +1,48 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from confluent_kafka.admin import ConfigResource
+
+from prismadv.cli.main import cli
+from prismadv.kafka import Cluster
+from prismadv_services.kafka.admin import MAX_EVENT_BYTES, create_topic
+
+
+def command(broker, topics, *arguments):
+    return CliRunner().invoke(cli, ["topics", "--broker", broker, "--topic-prefix", topics.prefix, *arguments])
+
+
+@pytest.mark.kafka
+def test_topics_are_created_once_with_the_partitions_of_the_source(broker, topics):
+    cluster, source = Cluster(broker), f"{topics.prefix}source"
+    create_topic(cluster, source, 3)
+    arguments = ["--owner", "ml", "--task", "churn", "--source", source]
+    assert command(broker, topics, *arguments).exit_code == 0
+    counts = cluster.partition_counts()
+    assert counts[topics.registrations("ml")] == counts[topics.tasks] == counts[topics.verdicts] == 1
+    assert counts[topics.gated("churn")] == counts[topics.quarantine("churn")] == counts[topics.outcomes("churn")] == 3
+    admin, suites = cluster.admin(), ConfigResource("topic", topics.suites)
+    config = admin.describe_configs([suites])[suites].result()
+    assert (config["cleanup.policy"].value, int(config["max.message.bytes"].value)) == ("compact", MAX_EVENT_BYTES)
+    assert command(broker, topics, *arguments).output == "all topics exist\n"
+
+    create_topic(cluster, f"{source}2", 1)
+    for other, cause in ((f"{source}2", "has 3 partitions but its source"), ("absent", "absent does not exist")):
+        result = command(broker, topics, "--task", "churn", "--source", other)
+        assert result.exit_code == 2
+        assert cause in result.output
+
+
+def test_an_unreachable_broker_is_one_line():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        run = subprocess.run(
+            [sys.executable, "-m", "prismadv", "topics", "--broker", address], capture_output=True, text=True
+        )
+    assert run.returncode == 2
+    (line,) = run.stderr.splitlines()
+    assert line.startswith(f"prismadv: cannot reach Kafka at {address}")

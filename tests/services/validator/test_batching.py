@@ -1,0 +1,37 @@
+from confluent_kafka import Message
+
+from prismadv_services.validator.batching import Batcher
+from prismadv_services.validator.settings import ValidatorSettings
+
+
+def records(partition, *sizes):
+    return [Message(partition=partition, offset=offset, value=b"x" * size) for offset, size in enumerate(sizes)]
+
+
+def batcher(**limits):
+    return Batcher("source", ValidatorSettings(**limits))
+
+
+def ids(batches):
+    return [batch.id for batch in batches]
+
+
+def test_rows_cut_each_partition_on_its_own():
+    assert ids(batcher(batch_rows=2).add(records(0, 1) + records(1, *[1] * 5), 0)) == ["source:1:0-1", "source:1:2-3"]
+
+
+def test_bytes_cut_and_a_large_record_still_passes():
+    assert ids(batcher(batch_bytes=10).add(records(0, 6, 4, 50, 1), 0)) == ["source:0:0-1", "source:0:2-2"]
+
+
+def test_time_counts_from_the_first_record():
+    cutter = batcher(batch_seconds=5)
+    first, second = records(0, 1, 1)
+    cutter.add([first], 100)
+    cutter.add([second], 104)
+    assert ids(cutter.overdue(104.9)) == []
+    assert ids(cutter.overdue(105)) == ["source:0:0-1"]
+
+
+def test_a_full_buffer_cuts_the_largest_batch():
+    assert ids(batcher(buffer_bytes=10).add(records(0, 4) + records(1, 5) + records(2, 3), 0)) == ["source:1:0-0"]

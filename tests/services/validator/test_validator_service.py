@@ -1,0 +1,303 @@
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from prismadv import headers
+from prismadv.client import GatedConsumer
+from prismadv.errors import EngineError
+from prismadv.events import LiveSuite, VerdictEvent
+from prismadv.kafka import Cluster
+from prismadv.suite import Suite
+from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
+from prismadv_services.runtime.process import Runtime
+from prismadv_services.validator import judging, writer
+from prismadv_services.validator.service import run
+from prismadv_services.validator.settings import ValidatorSettings
+from tests.support.kafka import eventually, produce, publish_suite, read_all
+
+pytestmark = pytest.mark.kafka
+
+
+def suite(task, predicate):
+    constraint = {"label": predicate, "metric": {"kind": "compliance", "predicate": predicate}}
+    return Suite.model_validate({"task": task, "constraints": [constraint]})
+
+
+def rows(*numbers):
+    return [json.dumps({"n": number}).encode() for number in numbers]
+
+
+class Scene:
+    def __init__(self, broker, topics):
+        self.broker, self.topics, self.cluster = broker, topics, Cluster(broker)
+        self.source = f"{topics.prefix}source"
+        create_control_topics(self.cluster, topics)
+        create_topic(self.cluster, self.source, 2)
+
+    def register(self, task, predicate, source=None):
+        create_task_topics(self.cluster, self.topics, task, source or self.source)
+        publish_suite(self.broker, self.topics, suite(task, predicate), source or self.source)
+
+    def send(self, records):
+        produce(self.broker, self.source, records)
+
+    def values(self, topic):
+        return [message.value() for message in read_all(self.broker, topic)]
+
+    def verdicts(self, count):
+        eventually(lambda: len(self.values(self.topics.verdicts)) >= count)
+        return [VerdictEvent.model_validate_json(value) for value in self.values(self.topics.verdicts)]
+
+    def waits(self, runtime):
+        return runtime.registry.get_sample_value("prismadv_source_waiting", {"source": self.source}) == 1
+
+    @contextmanager
+    def validator(self, **changes):
+        quick = {"engine": "embedded", "batch_rows": 3, "batch_seconds": 60, "retry_seconds": 0.2}
+        settings = ValidatorSettings(broker=self.broker, topic_prefix=self.topics.prefix, **quick | changes)
+        runtime = Runtime()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run, settings, runtime)
+            try:
+                eventually(lambda: runtime.ready.is_set() or running.done())
+                yield runtime
+            finally:
+                runtime.stopping.set()
+                running.result()
+
+
+@pytest.fixture
+def scene(broker, topics):
+    return Scene(broker, topics)
+
+
+def test_each_task_gets_its_own_decision_and_records_stay_unchanged(scene, topics):
+    scene.register("strict", "n > 0")
+    scene.register("lenient", "n > -10")
+    values = rows(1, 2, 3, 4, -5, 6)
+    own = [("trace", b"\xff"), ("trace", None)]
+    scene.send(
+        {"value": value, "key": b"k%d" % at, "partition": 1, "timestamp": 1_900_000 + at, "headers": own}
+        for at, value in enumerate(values)
+    )
+    with scene.validator():
+        verdicts = scene.verdicts(4)
+
+    assert [(verdict.task, verdict.first_offset, verdict.decision) for verdict in verdicts] == [
+        ("lenient", 0, "pass"),
+        ("strict", 0, "pass"),
+        ("lenient", 3, "pass"),
+        ("strict", 3, "reject"),
+    ]
+    assert [result.label for result in verdicts[-1].results] == ["n > 0"]
+    assert scene.values(topics.gated("strict")) == values[:3]
+    assert scene.values(topics.quarantine("strict")) == values[3:]
+    assert scene.values(topics.quarantine("lenient")) == []
+    delivered = read_all(scene.broker, topics.gated("lenient"))
+    assert [(m.key(), m.value(), m.partition(), m.timestamp()[1], m.headers()[:2]) for m in delivered] == [
+        (b"k%d" % at, value, 1, 1_900_000 + at, own) for at, value in enumerate(values)
+    ]
+    assert delivered[4].headers()[2:] == [
+        ("prismadv.batch", f"{scene.source}:1:3-5".encode()),
+        ("prismadv.offset", b"4"),
+        ("prismadv.index", b"1"),
+        ("prismadv.count", b"3"),
+    ]
+
+
+def test_undecodable_records_are_quarantined_and_tombstones_pass(scene, topics):
+    scene.register("task", "n > 0")
+    tombstone = {"key": b"gone", "value": None}
+    scene.send([tombstone, b"\xff{", *rows(1), *rows(-1), tombstone, b"[]", tombstone, tombstone, tombstone])
+    with scene.validator():
+        verdicts = scene.verdicts(3)
+
+    assert [(v.decision, v.rows, v.undecodable) for v in verdicts] == [("pass", 1, 1), ("reject", 1, 1), ("pass", 0, 0)]
+    assert scene.values(topics.gated("task")) == [None, *rows(1), None, None, None, None]
+    held = read_all(scene.broker, topics.quarantine("task"))
+    assert [(m.value(), dict(m.headers())[headers.REASON].split(b":")[0]) for m in held] == [
+        (b"\xff{", b"undecodable"),
+        (*rows(-1), b"rejected"),
+        (b"[]", b"undecodable"),
+    ]
+
+
+def test_new_versions_tasks_and_sources_are_taken_up_while_running(scene, topics):
+    scene.register("task", "n > 0")
+    with scene.validator(batch_rows=100, batch_seconds=0.05) as runtime:
+        scene.send(rows(-1))
+        scene.verdicts(1)
+        produce(scene.broker, topics.suites, [{"key": "task", "value": "{"}])
+        scene.register("task", "n < 0")
+        scene.register("second", "n > 0")
+        other = f"{topics.prefix}other"
+        create_topic(scene.cluster, other)
+        scene.register("third", "n > 0", other)
+        produce(scene.broker, other, rows(7))
+        scene.verdicts(2)
+        scene.send(rows(-2))
+        verdicts = scene.verdicts(4)
+
+    assert [(verdict.task, verdict.decision) for verdict in verdicts] == [
+        ("task", "reject"),
+        ("third", "pass"),
+        ("second", "reject"),
+        ("task", "pass"),
+    ]
+    assert runtime.registry.get_sample_value("prismadv_malformed_events_total", {"topic": topics.suites}) == 1
+
+
+def test_a_source_waits_for_a_missing_suite_and_for_missing_topics(scene, topics):
+    scene.register("task", "n > 0")
+    late = suite("late", "n > 0")
+    pointer = LiveSuite(task="late", owner="team", source=scene.source, version=late.version, number=1)
+    with scene.validator() as runtime:
+        scene.send(rows(1, 2, 3, 4))
+        scene.verdicts(1)
+        produce(scene.broker, topics.suites, [{"key": "late", "value": pointer.model_dump_json()}])
+        eventually(lambda: scene.waits(runtime))
+        scene.send(rows(5, 6))
+        create_task_topics(scene.cluster, topics, "late", scene.source)
+        assert scene.waits(runtime)
+        publish_suite(scene.broker, topics, late, scene.source)
+        scene.verdicts(3)
+        assert not scene.waits(runtime)
+
+    assert scene.values(topics.gated("task")) == rows(1, 2, 3, 4, 5, 6)
+    assert scene.values(topics.gated("late")) == rows(4, 5, 6)
+
+
+def test_a_source_waits_for_an_output_with_other_partitions(scene, topics, capsys, caplog):
+    create_topic(scene.cluster, topics.gated("task"), 1)
+    create_topic(scene.cluster, topics.quarantine("task"), 2)
+    publish_suite(scene.broker, topics, suite("task", "n > 0"), scene.source)
+    with scene.validator() as runtime:
+        assert scene.waits(runtime)
+    assert "has 1 partitions but its source" in capsys.readouterr().out + caplog.text
+
+
+def test_an_engine_error_holds_the_batch_for_another_try(scene, topics, monkeypatch):
+    scene.register("task", "n > 0")
+    scene.send(rows(1, 2, 3))
+
+    def fail(*_):
+        raise EngineError("out of order")
+
+    monkeypatch.setattr(judging.Validator, "validate", fail)
+    with scene.validator() as runtime:
+        eventually(lambda: scene.waits(runtime))
+        monkeypatch.undo()
+        scene.verdicts(1)
+    assert scene.values(topics.gated("task")) == rows(1, 2, 3)
+
+
+def test_breaking_each_step_of_the_commit_loses_and_doubles_nothing(scene, topics, monkeypatch):
+    steps = ["begin", topics.gated("task"), topics.quarantine("task"), topics.verdicts, "offsets", "commit"]
+    faults = [(step, when) for step in steps for when in ("before", "after")]
+    fault_count = len(faults)
+
+    class Faulty(Producer):
+        def attempt(self, step, action, *arguments, **options):
+            self.strike(step, "before")
+            action(*arguments, **options)
+            self.strike(step, "after")
+
+        def strike(self, *moment):
+            if faults and faults[0] == moment:
+                faults.pop(0)
+                self.flush(10)  # What was written so far reaches the log.
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+
+        def begin_transaction(self):
+            self.attempt("begin", super().begin_transaction)
+
+        def produce(self, topic, *arguments, **options):
+            self.attempt(topic, super().produce, topic, *arguments, **options)
+
+        def send_offsets_to_transaction(self, *arguments):
+            self.attempt("offsets", super().send_offsets_to_transaction, *arguments)
+
+        def commit_transaction(self, *arguments):
+            self.attempt("commit", super().commit_transaction, *arguments)
+
+    monkeypatch.setattr(writer, "Producer", Faulty)
+    scene.register("task", "n > 0")
+    scene.send([*rows(1, 2), b"broken"])
+    with scene.validator(retry_seconds=0.01) as runtime:
+        eventually(lambda: not faults)
+        scene.send(rows(4, -5, 6))
+        scene.verdicts(2)
+    scene.send(rows(7, 8, 9))
+    with scene.validator():
+        verdicts = scene.verdicts(3)
+
+    assert runtime.registry.get_sample_value("prismadv_failed_commits_total", {"source": scene.source}) == fault_count
+    assert [verdict.first_offset for verdict in verdicts] == [0, 3, 6]
+    assert scene.values(topics.gated("task")) == rows(1, 2, 7, 8, 9)
+    assert scene.values(topics.quarantine("task")) == [b"broken", *rows(4, -5, 6)]
+
+
+def test_a_validator_that_was_evicted_while_evaluating_cannot_commit(scene, topics, monkeypatch):
+    scene.register("task", "n > 0")
+    scene.send(rows(1, 2, 3))
+    judge, stalled = judging.Judge.judge, []
+
+    def stall_once(self, batch):
+        if not stalled:
+            stalled.append(batch)
+            scene.verdicts(1)
+        return judge(self, batch)
+
+    monkeypatch.setattr(judging.Judge, "judge", stall_once)
+    impatient = {"max.poll.interval.ms": 2000, "session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+    with scene.validator(kafka=impatient) as slow:
+        eventually(lambda: stalled)
+        with scene.validator(kafka=impatient):
+            failed = ("prismadv_failed_commits_total", {"source": scene.source})
+            eventually(lambda: slow.registry.get_sample_value(*failed))
+            scene.send(rows(4, 5, 6))
+            scene.verdicts(2)
+    assert scene.values(topics.gated("task")) == rows(1, 2, 3, 4, 5, 6)
+
+
+def test_the_gate_and_the_client_run_on_the_in_process_cluster(topics):
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (node,) = host.list_topics(timeout=10).brokers.values()
+    scene = Scene(f"{node.host}:{node.port}", topics)
+    scene.register("task", "n > 0")
+    scene.send(rows(-1, 2, 3, 4, 5, 6))
+    with (
+        scene.validator(),
+        GatedConsumer("task", scene.broker, topic_prefix=topics.prefix, idle_timeout=60) as consumer,
+    ):
+        with next(consumer) as batch:
+            assert batch.records == [{"n": 4}, {"n": 5}, {"n": 6}]
+        assert [verdict.decision for verdict in scene.verdicts(2)] == ["reject", "pass"]
+
+
+def test_the_command_serves_metrics_and_health_and_stops_on_sigterm(scene, topics, tmp_path):
+    scene.register("task", "n > 0")
+    scene.send(rows(-1))
+    config = tmp_path / "validator.yaml"
+    settings = {"broker": scene.broker, "topic_prefix": topics.prefix, "http_port": 0, "engine": "embedded"}
+    config.write_text(json.dumps(settings | {"batch_rows": 1}))
+    command = [sys.executable, "-m", "prismadv", "serve", "validator", "--config", config]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = f"http://127.0.0.1:{json.loads(process.stderr.readline())['http_port']}"
+            rejected = b'prismadv_batches_total{decision="reject",task="task"} 1.0'
+            eventually(lambda: rejected in urlopen(f"{address}/metrics").read())
+            assert urlopen(f"{address}/healthz").status == urlopen(f"{address}/readyz").status == 200
+            process.send_signal(signal.SIGTERM)
+            events = [json.loads(line)["event"] for line in process.stderr]
+            assert process.wait() == 0
+        finally:
+            process.kill()
+    assert events[-2:] == ["batch rejected", "stopped"]
