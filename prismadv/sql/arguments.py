@@ -35,7 +35,8 @@ def _check_literals(name: str, values: list[object]) -> None:
         case "regexp_replace", [_, pattern, replacement]:
             read_replacement(str(replacement), translate_regex(str(pattern)))
         case "to_date" | "to_timestamp" | "try_to_timestamp" | "unix_timestamp" | "date_format", [_, pattern]:
-            read_date_pattern(str(pattern))
+            if read_date_pattern(str(pattern)).has_weekday and name != "date_format":
+                raise PredicateError("the pattern letter E can write a date but not read one")
         case "element_at" | "try_element_at" | "split_part", [*_, 0]:
             raise PredicateError(f"{name} counts from 1, not from 0")
         case ("repeat" | "lpad" | "rpad", [_, size, *_]) if not isinstance(size, int) or size > MAX_REPEAT:

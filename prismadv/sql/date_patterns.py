@@ -19,8 +19,10 @@ _OFFSET = "[+-][0-9]{2}"
 
 # Pattern letters: the field, what it matches, and the strftime code that writes it.
 _FIELDS = {
-    "yyyy": ("year", "[0-9]{4}", "%Y"), "y": ("year", "[+-]?[0-9]{1,6}", "%-Y"), "yy": ("short_year", "[0-9]{2}", "%y"),
-    "MMM": ("month_name", "|".join(name[:3] for name in _MONTHS), "%b"), "MMMM": ("month_name", "|".join(_MONTHS), "%B"),
+    "yyyy": ("year", "[0-9]{4}", "%Y"), "y": ("year", "[+-]?[0-9]{1,6}", "%-Y"),
+    "yy": ("short_year", "[0-9]{2}", "%y"),
+    "MMM": ("month_name", "|".join(name[:3] for name in _MONTHS), "%b"),
+    "MMMM": ("month_name", "|".join(_MONTHS), "%B"),
     **{letters: ("weekday", "|".join(name[:3] for name in _DAYS), "%a") for letters in ("E", "EE", "EEE")},
     "EEEE": ("weekday", "|".join(_DAYS), "%A"), "a": ("half", "am|pm", "%p"),
     **{"S" * size: ("fraction", f"[0-9]{{1,{size}}}", f"%{size}f") for size in range(1, 10)},

@@ -17,7 +17,7 @@ MAX_LENGTH = 200_000
 MAX_DEPTH = 64
 
 _NULL = Literal(None, "void")
-_COMPARISONS = {
+_COMPARISONS: dict[type, str] = {
     exp.EQ: "=",
     exp.NEQ: "!=",
     exp.LT: "<",
@@ -190,6 +190,8 @@ class _Scope:
             return self._call(name, *args)
         if len(args) != 2 or not isinstance(args[1], exp.Lambda) or len(args[1].expressions) != 1:
             raise PredicateError(f"{name} takes an array and a lambda with one parameter")
+        if self.element is not None:
+            raise PredicateError("a lambda inside a lambda is not allowed in a predicate")
         body = replace(self, element=args[1].expressions[0].name).convert(args[1].this)
         return Call(name, (self.convert(args[0]), Lambda(body)))
 
@@ -200,5 +202,5 @@ def _number(text: str) -> Literal:
     if not re.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)", text) or len(text.lstrip("-0").replace(".", "")) > 38:
         raise PredicateError(f"{text[:50]!r} is not a number that Spark can hold")
     if "." in text or not -(2**63) <= int(text) < 2**63:
-        return Literal(Decimal(text), "decimal")
+        return Literal(Decimal(text), "decimal", len(text.partition(".")[2]))
     return Literal(int(text), "int" if -(2**31) <= int(text) < 2**31 else "bigint")

@@ -16,6 +16,7 @@ class Literal:
 
     value: bool | int | Decimal | float | str | None
     type: str
+    scale: int = 0  # Python's decimals 1.0 and 1.00 are equal; Spark's differ in type.
 
 
 @dataclass(frozen=True, slots=True)

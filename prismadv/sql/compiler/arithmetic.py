@@ -66,7 +66,11 @@ def _divide(left: Value, right: Value) -> Value:
 
 def _remainder(left: Value, right: Value) -> Value:
     """Java's remainder has the dividend's sign; Polars' has the divisor's."""
-    (dividend, divisor), common = unified(_operands(left, right))
+    left, right = _operands(left, right)
+    (dividend, divisor), common = unified((left, right))
+    if common.is_decimal:
+        whole = min(of.precision - of.scale for of in (_as_decimal(left).type, _as_decimal(right).type))
+        common = decimal_type(min(whole + common.scale, MAX_PRECISION), common.scale)
     if common.is_floating:
         pair = pl.struct(dividend=dividend, divisor=_nonzero(divisor))
         return Value(pair.map_batches(_float_remainders, pl.Float64, is_elementwise=True), common)

@@ -6,7 +6,7 @@ import polars as pl
 
 from prismadv.sql.compiler.casts import cast
 from prismadv.sql.compiler.coercion import implicit, unified, wider
-from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, VOID, Function, Type, Value, array_type
+from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, VOID, Function, Type, Value, array_type, constant
 from prismadv.sql.errors import TypeMismatch
 
 Body = Callable[[Value], Value]
@@ -47,6 +47,8 @@ def _array(*args: Value) -> Value:
 
 
 def _size(array: Value) -> Value:
+    if array.type == VOID:
+        return constant(-1, INT)
     _element_type(array)
     return Value(array.expr.list.len().cast(pl.Int64).fill_null(-1), INT)
 

@@ -95,8 +95,6 @@ def _to_timestamp(value: Value, source: Value | None = None) -> Value:
     if source is None or value.type in (DATE, TIMESTAMP):
         return cast(value, TIMESTAMP)
     pattern = read_date_pattern(literal_text(source))
-    if pattern.has_weekday:
-        raise TypeMismatch("the pattern letter E can write a date but not read one")
 
     def plain(text: pl.Expr) -> pl.Expr:
         # Polars is more lenient than Java, so its reading counts only where it writes the same text back.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 import polars as pl
 
@@ -65,12 +66,17 @@ class _Compiler:
             case Call("not", (Call("isnull", args),)):
                 return self.compile(Call("isnotnull", args))
             case Call(name, (array, Lambda(body))):
-                return _bounded(
-                    FUNCTIONS[name](self.compile(array), lambda item: replace(self, element=item).compile(body))
-                )
+                subject = self.compile(array)
+                result = FUNCTIONS[name](subject, partial(self._lambda, body))
+                return folded(result) if subject.is_constant else _bounded(result)
             case Call(name, args):
                 return self._call(name, [self.compile(arg) for arg in args])
         raise TypeMismatch("a lambda is not a value")
+
+    def _lambda(self, body: Node, item: Value) -> Value:
+        # `pl.element()` is not counted as a read, so a stand-in column checks the body's size first.
+        replace(self, element=Value(pl.col("item"), item.type)).compile(body)
+        return replace(self, element=item).compile(body)
 
     def _call(self, name: str, args: list[Value]) -> Value:
         try:

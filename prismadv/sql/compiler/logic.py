@@ -66,7 +66,8 @@ def _is_in(value: Value, *options: Value) -> Value:
         members = pl.Series(constants, dtype=of.dtype)
         if members.dtype != common.dtype or of.scale != common.scale:
             members = pl.select(cast(Value(pl.lit(members), of), common).expr).to_series()
-        tests.append(subject.is_in(members.implode()))
+        # Polars broadcasts a constant subject only against a list that it knows to be a scalar.
+        tests.append(subject.is_in(members.implode() if subject.meta.root_names() else pl.lit(members).implode()))
     return Value(_joined(operator.or_, tests), BOOLEAN)
 
 

@@ -107,7 +107,8 @@ def _split(value: Value, source: Value, most: Value | None = None) -> Value:
     def pieces(text: str, matches: Matches) -> list[str]:
         if text and not separator:
             return list(text[:limit] if limit > 0 else text)
-        parts, start = [], 0
+        parts: list[str] = []
+        start = 0
         for found in matches:
             if found.end() and len(parts) + 1 != limit:
                 parts.append(text[start : found.start()])

@@ -106,7 +106,7 @@ def decimal_constant(number: Decimal) -> Value:
 def folded(value: Value) -> Value:
     """A value that reads no column, worked out once."""
     if value.is_constant or value.type.element:
-        return value
+        return Value(value.expr, value.type, True, value.constant)
     return constant(pl.select(value.expr.to_physical()).item(), value.type)
 
 
