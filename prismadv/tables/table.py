@@ -41,7 +41,7 @@ class Table:
 def build_table(columns: Iterable[Column], rows: int, format: Format, options: InputOptions = NO_OPTIONS) -> Table:
     """Of a flat and a nested field with the same dotted name, each row keeps the one that it has."""
     series: dict[str, pl.Series] = {}
-    arrived_as = {}
+    arrived_as: dict[str, pl.Series] = {}
     for values, kinds in columns:
         name = values.name
         if name in series:

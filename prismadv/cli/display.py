@@ -1,0 +1,40 @@
+"""Verdicts for a person at a terminal."""
+
+import json
+from collections import Counter
+
+from prismadv.verdict import Result, Verdict
+
+_MAX_CODE_LINES = 3
+
+
+def describe_verdict(batch: str, verdict: Verdict) -> list[str]:
+    counts = Counter(result.status for result in verdict.results)
+    tally = [f"{count} {status.replace('_', ' ')}" for status, count in sorted(counts.items())]
+    rows = f"{verdict.rows:,} row{'' if verdict.rows == 1 else 's'}"
+    summary = f"{verdict.decision.upper()}  {batch} for {verdict.task}: {rows}; checks: {', '.join(tally) or 'none'}"
+    lines = [printable(summary)]
+    for result in sorted(verdict.violations, key=lambda result: result.severity):
+        lines += [f"  {line}" for line in describe_violation(result)]
+    for result in verdict.results:
+        if result.status == "error":
+            lines.append(printable(f"  could not check: {result.label}: {result.detail}"))
+    return lines
+
+
+def describe_violation(result: Result) -> list[str]:
+    """What was expected, what was seen, the offending rows and the task's lines; safe to print."""
+    observed = "" if result.observed is None else f" (measured {result.observed:.12g}, must be {result.expected})"
+    lines = [f"{result.severity}: expected {result.label}", f"  seen: {result.detail}{observed}"]
+    for row in result.offending_rows:
+        values = ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in row.values.items())
+        lines.append(f"  row {row.row}: {values}" if values else f"  row {row.row}")
+    if result.assumption:
+        lines.append(f"  why: {result.assumption}")
+    lines += [f"  {line.file}:{line.line}: {line.code.strip()}" for line in result.lines[:_MAX_CODE_LINES]]
+    return [printable(line) for line in lines]
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that data can neither move the cursor nor fake a line."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -1,0 +1,38 @@
+"""Options that the commands which read a data file share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from prismadv.suite import InputOptions
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def input_options(command: _Command) -> _Command:
+    """Adds the parameters `separator`, `encoding` and `nulls`, which `stated_options` takes."""
+    options = [
+        click.option("--separator", metavar="CHAR", callback=_separator, help=r"The CSV separator; \t is a tab."),
+        click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1252 or utf-16."),
+        click.option(
+            "--null", "nulls", metavar="TEXT", multiple=True, help="A spelling of a missing value in CSV; repeatable."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def stated_options(
+    separator: str | None, encoding: str | None, nulls: tuple[str, ...], defaults: InputOptions | None = None
+) -> InputOptions:
+    stated = {"separator": separator, "encoding": encoding, "nulls": nulls}
+    return (defaults or InputOptions()).model_copy(update={name: value for name, value in stated.items() if value})
+
+
+def _separator(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    value = "\t" if value in (r"\t", "tab") else value
+    if value is not None and len(value) != 1:
+        raise click.BadParameter("give one character")
+    return value

@@ -1,0 +1,62 @@
+"""`prismadv validate`."""
+
+import json
+
+import click
+
+from prismadv.cli.display import describe_verdict, printable
+from prismadv.cli.options import input_options, stated_options
+from prismadv.engines import ENGINE_NAMES
+from prismadv.errors import InputError
+from prismadv.suite import load_suite
+from prismadv.verdict import Verdict
+
+
+@click.command()
+@click.argument("suite_file", metavar="SUITE")
+@click.argument("batches", metavar="BATCH...", nargs=-1, required=True)
+@click.option("--engine", type=click.Choice(ENGINE_NAMES), default="embedded", show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a batch.")
+@input_options
+def validate(
+    suite_file: str,
+    batches: tuple[str, ...],
+    engine: str,
+    as_json: bool,
+    separator: str | None,
+    encoding: str | None,
+    nulls: tuple[str, ...],
+) -> None:
+    """Check batches (CSV, Parquet, JSON Lines, Arrow) against a suite.
+
+    Exits 0 if every batch passes, 1 if one is rejected, and 2 if it could not do its job.
+    """
+    from prismadv.tables import read_table
+    from prismadv.validator import Validator
+
+    suite = load_suite(suite_file)
+    options = stated_options(separator, encoding, nulls, suite.input)
+    validator = Validator([suite], engine)
+    unreadable = rejected = unchecked = False
+    for batch in batches:
+        try:
+            [verdict] = validator.validate(read_table(batch, options))
+        except InputError as error:
+            unreadable = True
+            click.echo(printable(f"prismadv: {error}"), err=True)
+            if as_json:
+                click.echo(json.dumps({"batch": batch, "decision": "reject", "results": [], "error": str(error)}))
+            continue
+        rejected |= verdict.decision == "reject"
+        unchecked |= _has_unchecked_error(verdict)
+        if as_json:
+            click.echo(json.dumps({"batch": batch, **verdict.model_dump(mode="json")}))
+        else:
+            click.echo("\n".join(describe_verdict(batch, verdict)))
+    if unchecked:
+        click.echo("prismadv: a check of severity error could not be evaluated", err=True)
+    click.get_current_context().exit(2 if unreadable else 1 if rejected else 2 if unchecked else 0)
+
+
+def _has_unchecked_error(verdict: Verdict) -> bool:
+    return any(result.status == "error" and result.severity == "error" for result in verdict.results)

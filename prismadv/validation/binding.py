@@ -1,0 +1,114 @@
+"""Constraints tied to one schema: what the schema alone settles, and what an engine must measure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.constraints.metrics import Compliance, Presence, Statistic, TypeShare
+from prismadv.engines.base import BoundColumn, Engine, Failure, Measure, Reading
+from prismadv.sql import quote_name
+from prismadv.tables import Table
+from prismadv.tables.names import near_misses, resolve_name
+from prismadv.tables.text import has_type
+
+Schema = Mapping[str, pl.DataType]
+
+_NO_ROWS = Reading(0, 0)
+_TYPE_NAMES: dict[type, str] = {
+    pl.Int64: "number",
+    pl.Float64: "number",
+    pl.Boolean: "boolean",
+    pl.String: "text",
+    pl.Date: "date",
+    pl.Datetime: "timestamp",
+    pl.List: "list",
+}
+
+
+@dataclass(frozen=True)
+class Present:
+    """A presence check that the schema meets."""
+
+
+Binding = Measure | Failure | Present
+
+
+class Plan:
+    """All constraints on one schema, with equal measures merged into one scan."""
+
+    def __init__(self, constraints: Sequence[Constraint], schema: Schema, engine: Engine) -> None:
+        self._schema = schema
+        # Whether a String column's cells have a type is worked out per batch, as a column of its own.
+        self._type_columns: dict[str, tuple[str, str]] = {}
+        self.bindings = [self._bind(constraint) for constraint in constraints]
+        measures = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Measure)))
+        settled = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Failure)))
+        places = {binding: place for place, binding in enumerate([*measures, *settled, Present()])}
+        self._places = [places[binding] for binding in self.bindings]
+        self._settled = settled
+        self._measure_count = len(measures)
+        self._scan = engine.prepare(measures) if measures else None
+
+    def frame_of(self, table: Table) -> pl.DataFrame:
+        if not self._type_columns:
+            return table.frame
+        return table.frame.hstack([has_type(table, *test).alias(name) for name, test in self._type_columns.items()])
+
+    def read(self, frame: pl.DataFrame) -> list[Reading | Failure]:
+        """One answer for each constraint, in order."""
+        rows = frame.height
+        measured = self._scan(frame) if self._scan and rows else [_NO_ROWS] * self._measure_count
+        # Without rows JSON has no columns either, so none can be said to be missing.
+        settled = self._settled if rows or frame.width else [_NO_ROWS] * len(self._settled)
+        answers = [*measured, *settled, Reading(1, rows)]
+        return [answers[place] for place in self._places]
+
+    def _bind(self, constraint: Constraint) -> Binding:
+        metric = constraint.metric
+        if isinstance(metric, Presence):
+            return Present() if metric.column in self._schema else self._missing([metric.column])
+        names = {written: resolve_name(written, self._schema) for written in constraint.columns}
+        if missing := [written for written, name in names.items() if name is None]:
+            return self._missing(missing)
+        columns = {
+            written: BoundColumn(written, name, self._schema[name])
+            for written, name in names.items()
+            if name is not None
+        }
+        if isinstance(metric, TypeShare):
+            return self._type_share(metric, constraint.where, columns)
+        if isinstance(metric, Statistic) and metric.kind != "completeness":
+            _, name, dtype = columns[metric.column]
+            if dtype != pl.Null and not dtype.is_numeric():
+                return Failure("mismatch", f"column {name!r} is of type {type_name(dtype)}, so it has no {metric.kind}")
+        return Measure(metric, constraint.where, tuple(columns.values()))
+
+    def _type_share(self, metric: TypeShare, where: str | None, columns: dict[str, BoundColumn]) -> Measure:
+        """As the compliance of the present values, so that no engine needs to know how a cell arrived."""
+        _, name, dtype = columns[metric.column]
+        if dtype == pl.String:
+            helper = f"{name} is {metric.type}"
+            while helper in self._schema or helper in columns:
+                helper += "?"
+            self._type_columns[helper] = (name, metric.type)
+            columns[helper] = BoundColumn(helper, helper, pl.Boolean())
+            predicate = quote_name(helper)
+        else:
+            predicate = "true" if type_name(dtype) == metric.type else "false"
+        present = f"{quote_name(metric.column)} IS NOT NULL"
+        # The line break ends a comment at the end of the filter.
+        scope = present if where is None else f"CAST(({where}\n) AS BOOLEAN) AND {present}"
+        return Measure(Compliance(predicate=predicate), scope, tuple(columns.values()))
+
+    def _missing(self, names: list[str]) -> Failure:
+        parts = []
+        for name in names:
+            near = " and ".join(map(repr, near_misses(name, self._schema)))
+            parts.append(f"column {name!r} is missing" + (f" (the batch has {near})" if near else ""))
+        return Failure("missing", "; ".join(parts))
+
+
+def type_name(dtype: pl.DataType) -> str:
+    return _TYPE_NAMES.get(type(dtype), "null")

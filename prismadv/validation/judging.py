@@ -1,0 +1,30 @@
+"""The one place where a reading becomes a status, whichever engine took it."""
+
+import math
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.constraints.expectation import parse_expectation
+from prismadv.constraints.metrics import Presence, Size
+from prismadv.engines.base import Failure, Reading
+from prismadv.verdict import Status
+
+
+def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, float | None]:
+    """The status, and the observed value if there is a finite one."""
+    if isinstance(reading, Failure):
+        if reading.kind != "missing":
+            return "error" if reading.kind == "error" else "violated", None
+        if not isinstance(constraint.metric, Presence):
+            return constraint.if_missing, None
+        # A presence of 0 is a reading like any other: a suite may expect a column to be absent.
+        return "passed" if parse_expectation(constraint.expect).admits(0) else constraint.if_missing, 0.0
+    value, rows = reading
+    needs_rows = not (isinstance(constraint.metric, Size) or (isinstance(constraint.metric, Presence) and value))
+    if value is None or (rows == 0 and needs_rows):
+        return "not_applicable", None
+    observed = float(value) if math.isfinite(value) else None
+    if rows < constraint.min_rows:
+        return "not_applicable", observed
+    slack = constraint.tolerance / math.sqrt(max(rows, 1))
+    holds = not math.isnan(value) and parse_expectation(constraint.expect).admits(value, slack)
+    return "passed" if holds else "violated", observed

@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from prismadv.cli.main import cli
+from prismadv.engines.base import Failure
+from prismadv.engines.embedded import EmbeddedEngine
+
+SUITE = {
+    "task": "ship",
+    "constraints": [
+        {"label": "kg above 0", "metric": {"kind": "compliance", "predicate": "kg > 0"}, "assumptions": ["a"]}
+    ],
+    "assumptions": [
+        {"id": "a", "text": "It divides by kg.", "lines": [{"file": "ship.py", "line": 7, "code": "1/kg"}]}
+    ],
+}
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "suite.json").write_text(json.dumps(SUITE))
+    (tmp_path / "good.csv").write_text("kg\n1\n")
+    (tmp_path / "bad.csv").write_text("kg\n1\n\x1b[2J\x9b\n")
+
+
+def validate(*arguments):
+    return CliRunner().invoke(cli, ["validate", "suite.json", *arguments])
+
+
+def test_a_violation_is_explained_and_its_data_escaped():
+    run = validate("good.csv", "bad.csv")
+    assert run.exit_code == 1
+    assert run.stdout.splitlines() == [
+        "PASS  good.csv for ship: 1 row; checks: 1 passed",
+        "REJECT  bad.csv for ship: 2 rows; checks: 1 violated",
+        "  error: expected kg above 0",
+        "    seen: 1 of 2 rows do not satisfy kg > 0 (measured 0.5, must be == 1)",
+        r'    row 2: kg = "\u001b[2J\x9b"',
+        "    why: It divides by kg.",
+        "    ship.py:7: 1/kg",
+    ]
+
+
+def test_an_unreadable_batch_stops_no_other():
+    run = validate("absent.csv", "good.csv", "--json")
+    lines = [json.loads(line) for line in run.stdout.splitlines()]
+    assert run.exit_code == 2
+    assert [(line["batch"], line["decision"]) for line in lines] == [("absent.csv", "reject"), ("good.csv", "pass")]
+    assert {"id", "label", "severity", "status", "observed"} <= set(lines[1]["results"][0])
+    assert run.stderr.startswith("prismadv: cannot read absent.csv")
+
+
+def test_stated_options_apply(tmp_path):
+    (tmp_path / "wide.csv").write_text("id:kg\n1:9\n", encoding="utf-16")
+    stated = ["wide.csv", "--encoding", "utf-16", "--separator", ":"]
+    assert validate(*stated).exit_code == 0
+    assert validate(*stated, "--null", "9").exit_code == 1
+
+
+def test_a_check_that_could_not_run_is_no_pass(monkeypatch):
+    monkeypatch.setattr(EmbeddedEngine, "prepare", lambda self, measures: lambda frame: [Failure("error", "broken")])
+    run = validate("good.csv")
+    assert run.exit_code == 2
+    assert "could not check: kg above 0: broken" in run.stdout
+
+
+@pytest.mark.spark
+def test_spark_prints_only_the_verdict_and_exits():
+    command = [sys.executable, "-m", "prismadv", "validate", "suite.json", "bad.csv", "--engine", "spark", "--json"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.returncode == 1, run.stderr
+    assert json.loads(run.stdout)["results"][0]["observed"] == 0.5
