@@ -38,7 +38,7 @@ class _EmbeddedScan:
 
     def __call__(self, frame: pl.DataFrame) -> list[Reading | Failure]:
         try:
-            numbers = frame.select(self._expressions).row(0)
+            numbers = frame.lazy().select(self._expressions).collect(engine="in-memory").row(0)
         except QUERY_ERRORS as error:
             if len(self._queries) == 1:
                 return [Failure("error", first_line(error))]
@@ -68,10 +68,7 @@ def row_condition(predicate: str, columns: tuple[BoundColumn, ...]) -> pl.Expr:
 
 
 def column_values(column: BoundColumn) -> pl.Expr:
-    name = column.name
-    # Polars takes "*" and "^...$" for patterns.
-    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
+    return pl.col(column.name)
 
 
 @lru_cache(maxsize=16_384)

@@ -42,6 +42,7 @@ class Plan:
         self._schema = schema
         # Whether a String column's cells have a type is worked out per batch, as a column of its own.
         self._type_columns: dict[str, tuple[str, str]] = {}
+        self._copies: dict[str, str] = {}
         self.bindings = [self._bind(constraint) for constraint in constraints]
         measures = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Measure)))
         settled = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Failure)))
@@ -52,9 +53,9 @@ class Plan:
         self._scan = engine.prepare(measures) if measures else None
 
     def frame_of(self, table: Table) -> pl.DataFrame:
-        if not self._type_columns:
-            return table.frame
-        return table.frame.hstack([has_type(table, *test).alias(name) for name, test in self._type_columns.items()])
+        added = [has_type(table, *test).alias(name) for name, test in self._type_columns.items()]
+        added += [table.frame.get_column(source).alias(name) for name, source in self._copies.items()]
+        return table.frame.hstack(added) if added else table.frame
 
     def read(self, frame: pl.DataFrame) -> list[Reading | Failure]:
         """One answer for each constraint, in order."""
@@ -73,7 +74,7 @@ class Plan:
         if missing := [written for written, name in names.items() if name is None]:
             return self._missing(missing)
         columns = {
-            written: BoundColumn(written, name, self._schema[name])
+            written: BoundColumn(written, self._plain(name), self._schema[name])
             for written, name in names.items()
             if name is not None
         }
@@ -89,10 +90,8 @@ class Plan:
         """As the compliance of the present values, so that no engine needs to know how a cell arrived."""
         _, name, dtype = columns[metric.column]
         if dtype == pl.String:
-            helper = f"{name} is {metric.type}"
-            while helper in self._schema or helper in columns:
-                helper += "?"
-            self._type_columns[helper] = (name, metric.type)
+            helper = self._unused(f"{name} is {metric.type}?")
+            self._type_columns[helper] = (self._copies.get(name, name), metric.type)
             columns[helper] = BoundColumn(helper, helper, pl.Boolean())
             predicate = quote_name(helper)
         else:
@@ -101,6 +100,19 @@ class Plan:
         # The line break ends a comment at the end of the filter.
         scope = present if where is None else f"CAST(({where}\n) AS BOOLEAN) AND {present}"
         return Measure(Compliance(predicate=predicate), scope, tuple(columns.values()))
+
+    def _plain(self, name: str) -> str:
+        """Polars takes "*" and "^...$" for patterns, so such a column is measured under another name."""
+        if name != "*" and not (name.startswith("^") and name.endswith("$")):
+            return name
+        copy = self._unused(f"({name})")
+        self._copies[copy] = name
+        return copy
+
+    def _unused(self, name: str) -> str:
+        while name in self._schema:
+            name += "'"
+        return name
 
     def _missing(self, names: list[str]) -> Failure:
         parts = []
