@@ -1,0 +1,1 @@
+"""The optimizer service: it joins outcomes to verdicts."""

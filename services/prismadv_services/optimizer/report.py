@@ -1,0 +1,63 @@
+"""The store's figures, as JSON and as metrics."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, get_args
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from prismadv.verdict import Decision
+from prismadv_services.optimizer.store import OUTCOME_NAMES, Store, TaskSummary
+
+
+def precision_report(store: Store) -> dict[str, Any]:
+    return {"format": 1, "tasks": {task: _task_report(summary) for task, summary in store.summaries().items()}}
+
+
+def _task_report(summary: TaskSummary) -> dict[str, Any]:
+    return {
+        "batches": {
+            decision: {name: summary.batches[decision, failed] for failed, name in OUTCOME_NAMES.items()}
+            for decision in get_args(Decision)
+        },
+        "unmatched_outcomes": summary.unmatched_outcomes,
+        "constraints": [
+            {"id": name, "label": summary.labels[name], "fired": asdict(fired), "failure_precision": fired.precision}
+            for name, fired in sorted(summary.firings.items())
+        ],
+    }
+
+
+class PrecisionCollector(Collector):
+    """Gauges, not counters: batches leave the store, and a later outcome corrects an earlier one."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        batches = GaugeMetricFamily(
+            "prismadv_observed_batches", "Batches in the store.", labels=["task", "decision", "outcome"]
+        )
+        unmatched = GaugeMetricFamily(
+            "prismadv_unmatched_outcomes", "Outcomes whose verdict is not in the store.", labels=["task"]
+        )
+        firings = GaugeMetricFamily(
+            "prismadv_constraint_firings", "Batches that violated it.", labels=["task", "constraint", "outcome"]
+        )
+        precision = GaugeMetricFamily(
+            "prismadv_failure_precision",
+            "Of the batches with a known outcome on which the constraint fired, the share on which the task failed.",
+            labels=["task", "constraint"],
+        )
+        for task, report in precision_report(self._store)["tasks"].items():
+            unmatched.add_metric([task], report["unmatched_outcomes"])
+            for decision, counts in report["batches"].items():
+                for outcome, count in counts.items():
+                    batches.add_metric([task, decision, outcome], count)
+            for constraint in report["constraints"]:
+                for outcome, count in constraint["fired"].items():
+                    firings.add_metric([task, constraint["id"], outcome], count)
+                if constraint["failure_precision"] is not None:
+                    precision.add_metric([task, constraint["id"]], constraint["failure_precision"])
+        yield from (batches, unmatched, firings, precision)

@@ -1,0 +1,92 @@
+"""How a sample travels: inside the registration when small, otherwise through the shared storage location."""
+
+import base64
+import gzip
+import hashlib
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import fsspec
+from pydantic import Field
+
+from prismadv.errors import InputError, PrismaDVError
+from prismadv.events import Sample
+from prismadv.suite import InputOptions
+from prismadv_services.settings import ServiceSettings
+
+MAX_SAMPLE_BYTES = 64 * 2**20
+# After compression. In base64 this still fits Kafka's default record size.
+MAX_INLINE_BYTES = 512 * 2**10
+
+
+class StorageError(PrismaDVError):
+    """The shared storage location is not set, or cannot be used."""
+
+
+class StorageSettings(ServiceSettings):
+    storage: str | None = Field(None, min_length=1, repr=False)
+
+
+def pack_sample(file: Path, options: InputOptions, owner: str, storage: str | None) -> Sample:
+    check_sample_size(file)
+    content = file.read_bytes()
+    digest = hashlib.sha256(content).hexdigest()
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", file.name)[-100:].lstrip(".-") or "sample"
+    packed = gzip.compress(content, compresslevel=6, mtime=0)
+    if len(packed) <= MAX_INLINE_BYTES:
+        return Sample(file=name, sha256=digest, content=base64.b64encode(packed).decode(), input=options)
+    if storage is None:
+        raise StorageError(
+            f"{file} is over {MAX_INLINE_BYTES // 2**10} KiB when compressed: use fewer rows, "
+            "or set PRISMADV_STORAGE to the location that the generator has"
+        )
+    with _storage_errors("cannot store the sample"), fsspec.open(_location(storage, owner, digest), "wb") as stored:
+        stored.write(content)
+    return Sample(file=name, sha256=digest, input=options)
+
+
+def unpack_sample(sample: Sample, owner: str, storage: str | None) -> bytes:
+    if sample.content is not None:
+        try:
+            with gzip.open(io.BytesIO(base64.b64decode(sample.content, validate=True))) as inline:
+                content = inline.read(MAX_SAMPLE_BYTES + 1)
+        except (ValueError, OSError, EOFError, zlib.error) as error:
+            raise InputError("the sample's content is not gzip in base64") from error
+    elif storage is None:
+        raise StorageError("the sample is in shared storage, but the generator has no PRISMADV_STORAGE")
+    else:
+        with _storage_errors("cannot read the sample"), fsspec.open(_location(storage, owner, sample.sha256)) as stored:
+            content = stored.read(MAX_SAMPLE_BYTES + 1)
+    if len(content) > MAX_SAMPLE_BYTES:
+        raise _too_large(sample.file)
+    if hashlib.sha256(content).hexdigest() != sample.sha256:
+        raise InputError("the sample does not match its checksum")
+    return content
+
+
+def check_sample_size(file: Path) -> None:
+    if file.is_file() and file.stat().st_size > MAX_SAMPLE_BYTES:
+        raise _too_large(str(file))
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"{name} is larger than the limit of {MAX_SAMPLE_BYTES // 2**20} MiB for a sample")
+
+
+def _location(storage: str, owner: str, digest: str) -> str:
+    # An event supplies only the digest, so it cannot point outside its owner's folder.
+    return f"{storage.rstrip('/')}/samples/{owner}/{digest}"
+
+
+@contextmanager
+def _storage_errors(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"{problem} in PRISMADV_STORAGE: {error.strerror or type(error).__name__}") from error
+    except (ImportError, ValueError) as error:
+        raise StorageError(f"{problem} in PRISMADV_STORAGE: {error}") from error

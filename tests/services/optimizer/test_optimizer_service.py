@@ -1,0 +1,48 @@
+import pytest
+
+from prismadv.events import Outcome
+from prismadv.kafka import Cluster
+from prismadv_services.demo.processes import ServiceProcess
+from prismadv_services.kafka.admin import create_topic
+from tests.support.events import produce_aborted, verdict
+from tests.support.kafka import eventually, produce
+
+pytestmark = pytest.mark.kafka
+
+
+def outcome(batch, result, **fields):
+    return Outcome(batch=batch, outcome=result, **fields).model_dump_json()
+
+
+def test_precision_follows_the_topics_and_survives_a_restart(broker, topics, tmp_path, monkeypatch):
+    (workdir := tmp_path / "workdir").mkdir()
+    monkeypatch.chdir(workdir)
+    settings = {"broker": broker, "topic_prefix": topics.prefix, "discovery_seconds": 0.2}
+    outcomes = topics.outcomes("billing")
+
+    def figures(optimizer):
+        return (
+            optimizer.metric("prismadv_failure_precision", task="billing", constraint="c-1"),
+            optimizer.metric("prismadv_constraint_firings", task="billing", outcome="unknown"),
+            sum(optimizer.metric("prismadv_malformed_events_total")),
+        )
+
+    with ServiceProcess("optimizer", settings, tmp_path) as optimizer:
+        optimizer.wait_until_ready()
+        create_topic(Cluster(broker), outcomes)
+        malformed = [b"\xff", None, b"[" * 5000, outcome("b1", "failed", task="other")]
+        produce(broker, outcomes, [outcome("b1", "succeeded"), *malformed, outcome("b2", "succeeded")])
+        eventually(lambda: optimizer.metric("prismadv_unmatched_outcomes", task="billing") == [2])
+
+        produce_aborted(broker, topics.verdicts, verdict("aborted"))
+        produce(broker, topics.verdicts, [b"{}", *(verdict(batch).model_dump_json() for batch in ("b1", "b2", "b3"))])
+        eventually(lambda: figures(optimizer) == ([0], [1], 5))
+
+        produce(broker, outcomes, [outcome("b2", "failed")] * 2)
+        eventually(lambda: figures(optimizer) == ([0.5], [1], 5))
+        assert optimizer.stop() == 0
+
+    with ServiceProcess("optimizer", settings, tmp_path) as optimizer:
+        optimizer.wait_until_ready()
+        eventually(lambda: figures(optimizer) == ([0.5], [1], 5))
+    assert not list(workdir.iterdir())
