@@ -38,7 +38,7 @@ class _EmbeddedScan:
 
     def __call__(self, frame: pl.DataFrame) -> list[Reading | Failure]:
         try:
-            numbers = frame.lazy().select(self._expressions).collect(engine="in-memory").row(0)
+            numbers = frame.select(self._expressions).row(0)
         except QUERY_ERRORS as error:
             if len(self._queries) == 1:
                 return [Failure("error", first_line(error))]
