@@ -1,0 +1,90 @@
+"""`prismadv register`."""
+
+import re
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from prismadv.cli.display import printable
+from prismadv.cli.options import input_options, stated_options
+from prismadv.documents import NAME_PATTERN
+from prismadv.errors import first_problem
+
+
+@click.command()
+@click.argument("task_file", metavar="TASK", type=click.Path(path_type=Path))
+@click.option("--source", required=True, metavar="TOPIC", help="The topic that the task consumes.")
+@click.option("--sample", required=True, type=click.Path(path_type=Path), help="Records on which the task works.")
+@click.option("--owner", help="Your team. Default: the only one in PRISMADV_OWNERS, or 'default'.")
+@click.option("--name", help="The task's name. Default: its file's.")
+@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Also save the live suite here.")
+@click.option(
+    "--wait",
+    type=click.IntRange(0),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for the generator's answer; 0 only sends.",
+)
+@input_options
+def register(
+    task_file: Path,
+    source: str,
+    sample: Path,
+    owner: str | None,
+    name: str | None,
+    broker: str | None,
+    output: Path | None,
+    wait: int,
+    separator: str | None,
+    encoding: str | None,
+    nulls: tuple[str, ...],
+) -> None:
+    """Send a task's code and a sample to the generator, which publishes the suite that gates it."""
+    from prismadv.analysis import check_syntax
+    from prismadv.events import Registration
+    from prismadv.suite import save_suite
+    from prismadv.tables import read_sample
+    from prismadv.task import load_task
+    from prismadv_services import registration as sending
+    from prismadv_services.storage import StorageSettings, check_sample_size, pack_sample
+
+    if output and not wait:
+        raise click.UsageError("-o needs the generator's answer, so --wait cannot be 0")
+    if output and output.resolve() in (task_file.resolve(), sample.resolve()):
+        raise sending.RegistrationError(f"-o would overwrite {output}")
+    settings = StorageSettings.load(broker=broker)
+    if owner is None:
+        owner = next(iter(settings.owners)) if len(settings.owners) == 1 else sending.DEFAULT_OWNER
+    if not re.fullmatch(NAME_PATTERN, owner):
+        raise sending.RegistrationError(f"{owner!r} cannot name an owner: use up to 100 letters, digits, '_' and '-'")
+
+    task, options = load_task(task_file, name), stated_options(separator, encoding, nulls)
+    check_syntax(task)
+    check_sample_size(sample)
+    read_sample(sample, options)
+    try:
+        request = Registration(task=task, source=source, sample=pack_sample(sample, options, owner, settings.storage))
+    except ValidationError as error:
+        raise sending.RegistrationError(f"invalid {first_problem(error)}") from error
+
+    cluster, topics = settings.cluster, settings.topics
+    if not sending.prepare_topics(cluster, topics, owner, task.name, source):
+        command = f"prismadv topics --task {task.name} --source {source}"
+        click.echo(f"prismadv: warning: you may not create topics; ask an operator to run `{command}`", err=True)
+    if not wait:
+        sending.send_registration(cluster, topics, owner, request)
+        click.echo(f"{task.name}: sent to {topics.registrations(owner)}")
+        return
+    answer = sending.request_suite(cluster, topics, owner, request, wait)
+    if answer.suite is None:
+        raise sending.RegistrationError(printable(f"the generator refused {task.name}: {answer.reason}"))
+    suite, state = answer.suite, "is published" if answer.status == "published" else "is already live"
+    click.echo(f"{task.name}: version {answer.number} ({suite.version}) {state}; constraints: {len(suite.constraints)}")
+    for note in suite.notes:
+        click.echo(printable(f"note: {note}"))
+    click.echo(f"Consume {topics.gated(task.name)} with isolation.level=read_committed.")
+    if output:
+        save_suite(suite, output)

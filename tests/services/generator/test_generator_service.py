@@ -1,0 +1,177 @@
+import random
+import socket
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+from click.testing import CliRunner
+
+from prismadv.cli.main import cli
+from prismadv.events import LiveSuite, Registration, TaskRecord
+from prismadv.kafka import Cluster
+from prismadv.suite import InputOptions, load_suite
+from prismadv.task import Task
+from prismadv.topics import Topics
+from prismadv_services.demo.processes import ServiceProcess
+from prismadv_services.demo.stage import in_process_cluster
+from prismadv_services.kafka.admin import create_control_topics, create_topic
+from prismadv_services.registration import EventWriter, request_suite
+from prismadv_services.storage import pack_sample
+from tests.support.events import produce_aborted
+from tests.support.kafka import eventually, produce, read_all
+
+pytestmark = pytest.mark.kafka
+
+CODE = "def process(rows):\n    return [1 / row['n'] for row in rows]\n"
+CHANGED = "import math\n\ndef process(rows):\n    return [math.log(row['n']) for row in rows]\n"
+
+
+class Site(SimpleNamespace):
+    def registration(self, name, code=CODE, **fields):
+        sample = pack_sample(self.sample, InputOptions(), "red", None)
+        task = Task(name=name, file="task.py", code=code)
+        return Registration(**{"task": task, "source": self.source, "sample": sample} | fields)
+
+    def ask(self, registration, owner="red"):
+        return request_suite(Cluster(self.broker), self.topics, owner, registration, 90)
+
+    def written(self, name):
+        messages = read_all(self.broker, self.topics.tasks) + read_all(self.broker, self.topics.suites)
+        return [message for message in messages if message.key().decode().partition("/")[0] == name]
+
+    def register(self, *arguments):
+        environment = {"PRISMADV_TOPIC_PREFIX": self.topics.prefix, "PRISMADV_STORAGE": self.settings["storage"]}
+        return CliRunner().invoke(cli, ["register", "--broker", self.broker, *map(str, arguments)], env=environment)
+
+
+def prepare(broker, folder):
+    topics = Topics(f"g{uuid4().hex[:8]}.")
+    source, private = f"{topics.prefix}source", f"{topics.prefix}private"
+    create_topic(Cluster(broker), source, 2)
+    create_topic(Cluster(broker), private, 2)
+    (sample := folder / "sample.csv").write_text("n;note\n1;a\n2;b\n")
+    owners = {"red": [source], "blue": [source, private]}
+    settings = {"broker": broker, "topic_prefix": topics.prefix, "owners": owners, "storage": str(folder / "storage")}
+    return Site(broker=broker, topics=topics, source=source, private=private, sample=sample, settings=settings)
+
+
+@pytest.fixture(scope="module")
+def site(broker, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("generator")
+    site = prepare(broker, folder)
+    with ServiceProcess("generator", site.settings, folder) as site.generator:
+        site.generator.wait_until_ready()
+        yield site
+
+
+def test_changed_code_gives_the_next_number_and_nothing_else_does(site):
+    first = site.registration("versions")
+    one, two = site.ask(first), site.ask(site.registration("versions", CHANGED))
+    assert [(answer.status, answer.number) for answer in (one, two)] == [("published", 1), ("published", 2)]
+    written = site.written("versions")
+    live = LiveSuite.model_validate_json(written[-1].value())
+    assert (live.owner, live.version, live.parent) == ("red", two.suite.version, one.suite.version)
+
+    repeated, replayed = site.ask(site.registration("versions", CHANGED)), site.ask(first)
+    assert (repeated.status, repeated.number) == ("unchanged", 2)
+    assert "a later registration" in replayed.reason
+    assert len(site.written("versions")) == len(written)
+
+    back = site.ask(site.registration("versions"))
+    assert (back.number, back.suite.version) == (3, one.suite.version)
+
+
+def test_an_owner_is_held_to_its_sources_and_its_tasks(site):
+    assert "may not name the source" in site.ask(site.registration("peek", source=site.private)).reason
+    assert not site.written("peek")
+    assert site.ask(site.registration("taken"), owner="blue").status == "published"
+    assert "belongs to another owner" in site.ask(site.registration("taken", CHANGED)).reason
+
+
+def test_bad_registrations_stop_nothing(site):
+    topic = site.topics.registrations("red")
+    produce_aborted(site.broker, topic, site.registration("aborted"))
+    produce(site.broker, topic, [b"\xff", None, b"{}", {"key": b"\xff", "value": b"[" * 5000}])
+    assert site.ask(site.registration("broken", "def (")).status == "refused"
+    assert "clock" in site.ask(site.registration("early", time=datetime.now(UTC) + timedelta(days=1))).reason
+    assert site.generator.metric("prismadv_malformed_events_total", topic=topic) == [4]
+    assert not site.written("aborted")
+
+
+def test_the_code_is_never_run(site, tmp_path):
+    trace = tmp_path / "ran"
+    assert site.ask(site.registration("inert", f"open({str(trace)!r}, 'w')\n{CODE}")).status == "published"
+    assert not trace.exists()
+
+
+def test_a_restart_remembers_and_finishes_an_interrupted_publication(broker, tmp_path, monkeypatch):
+    (workdir := tmp_path / "workdir").mkdir()
+    monkeypatch.chdir(workdir)
+    site = prepare(broker, tmp_path)
+    create_control_topics(Cluster(broker), site.topics, ["red", "blue"])
+    with ServiceProcess("generator", site.settings, tmp_path) as generator:
+        assert site.ask(site.registration("kept")).number == 1
+        assert generator.stop() == 0
+    interrupted = site.registration("kept", CHANGED)
+    record = TaskRecord(owner="red", registration=interrupted, number=2)
+    EventWriter(Cluster(broker)).write(site.topics.tasks, "kept", record)
+    with ServiceProcess("generator", site.settings, tmp_path):
+        assert site.ask(site.registration("kept"), owner="blue").status == "refused"
+        answer = site.ask(interrupted)
+    assert (answer.status, answer.number) == ("published", 2)
+    assert not list(workdir.iterdir())
+
+
+def test_register_sends_a_large_sample_through_storage(site, tmp_path):
+    noise = random.Random(0)
+    (sample := tmp_path / "large.csv").write_text(
+        "n,note\n" + "".join(f"{n + 1},x{noise.randbytes(100).hex()}\n" for n in range(8000))
+    )
+    (task := tmp_path / "large.py").write_text(CODE)
+    output = tmp_path / "suite.json"
+    result = site.register(task, "--source", site.source, "--sample", sample, "--owner", "red", "-o", output)
+    assert result.exit_code == 0, result.output
+    record, _, pointer = (message.value() for message in site.written("large"))
+    assert TaskRecord.model_validate_json(record).registration.sample.content is None
+    assert load_suite(output).version == LiveSuite.model_validate_json(pointer).version
+    assert Cluster(site.broker).partition_counts()[site.topics.gated("large")] == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "rows", "arguments", "cause"),
+    [
+        ("def (", "n\n1\n", [], "line 1"),
+        (CODE, "n\n", [], "has no rows"),
+        (CODE, "n\n1\n", ["--broker", "{closed}"], "cannot reach Kafka"),
+        (CODE, "n\n1\n", ["--owner", "green"], "PRISMADV_OWNERS"),
+        (CODE, "n\n1\n", ["--owner", "red team"], "cannot name an owner"),
+        (CODE, "n\n1\n", ["--source", "nowhere"], "does not exist"),
+        (CODE, "n\n1\n", ["--source", "{private}"], "may not name the source"),
+    ],
+)
+def test_register_gives_one_line_and_exits_2(site, tmp_path, closed_address, code, rows, arguments, cause):
+    (task := tmp_path / "refused.py").write_text(code)
+    (sample := tmp_path / "sample.csv").write_text(rows)
+    arguments = [argument.format(closed=closed_address, private=site.private) for argument in arguments]
+    result = site.register(task, "--source", site.source, "--sample", sample, "--owner", "red", *arguments)
+    assert (result.exit_code, len(result.output.splitlines())) == (2, 1), result.output
+    assert cause in result.stderr
+
+
+@pytest.fixture
+def closed_address():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def test_sigterm_stops_the_generator_while_the_broker_is_down(tmp_path):
+    with ExitStack() as stack:
+        with in_process_cluster() as cluster:
+            site = prepare(cluster.broker, tmp_path)
+            generator = stack.enter_context(ServiceProcess("generator", site.settings, tmp_path))
+            generator.wait_until_ready()
+        eventually(lambda: "Failed fetch" in generator.log.read_text())
+        assert generator.stop() == 0
