@@ -54,6 +54,8 @@ def read(text: str) -> exp.Expr:
     except TokenError:
         raise PredicateError("the predicate has an unclosed quote or comment, or a malformed literal") from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise PredicateError("the predicate is nested too deeply") from None
         near = error.errors[0].get("highlight") if error.errors else None
         raise PredicateError("the predicate is not valid SQL" + (f" near {near[:40]!r}" if near else "")) from None
     if parsed is None:

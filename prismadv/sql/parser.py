@@ -71,11 +71,9 @@ class _Scope:
         return check_call(Call(name, tuple(self.convert(arg) for arg in args)))
 
     def _convert(self, node: exp.Expr) -> Node:
-        if type(node) in _COMPARISONS and isinstance(
-            node.expression, exp.Is | exp.In | exp.Between | exp.Like | exp.Not
-        ):
-            # sqlglot and Spark group `a = b IS NULL` differently.
-            raise PredicateError("a comparison followed by IS, IN, BETWEEN, LIKE or NOT needs parentheses")
+        if isinstance(node, exp.DPipe) and isinstance(node.expression, exp.Add | exp.Sub):
+            # sqlglot and Spark group `a || b + 1` differently.
+            raise PredicateError("a sum or difference after || needs parentheses")
         if type(node) in _BINARY:
             return self._call(_BINARY[type(node)], node.this, node.expression)
         match node:

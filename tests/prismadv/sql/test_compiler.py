@@ -97,7 +97,7 @@ def random_expression(rng, depth):
 
 def test_no_value_or_type_makes_an_expression_raise():
     rng, evaluated = random.Random(0), 0
-    for _ in range(1500):
+    for _ in range(2000):
         text = f"isnull(string({random_expression(rng, 2)}))"
         try:
             assert len(values(text)) == FRAME.height, text

@@ -31,6 +31,7 @@ LINES = Path(__file__).with_name("expressions.sql").read_text().splitlines()
         ("x >", "not valid SQL"),
         ("x = 'a", "unclosed"),
         (" ", "empty"),
+        ("x || y + 1 = 2", "parentheses"),
         ("length(x, y) > 0", "length does not take 2"),
         ("CAST(x AS BINARY) IS NULL", "BINARY"),
         ("x RLIKE y", "must be a literal"),
