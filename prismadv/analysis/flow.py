@@ -1,0 +1,41 @@
+"""What the analysis finds out about a task."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prismadv.analysis.symbolic.terms import Term
+from prismadv.suite import CodeLine
+
+# crash: the task stops. damage: it goes on with a wrong result. handled: it has a way round.
+Harm = Literal["crash", "damage", "handled"]
+Role = Literal["output", "group", "join", "order", "model", "handed_on"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """The task suffers when `failure` holds on a row for which `when` does."""
+
+    failure: Term
+    when: Term
+    harm: Harm
+    reason: str
+    line: CodeLine
+    result: Term | None = None  # The value that is damaged, which later code may still mend.
+
+
+@dataclass(frozen=True)
+class Use:
+    role: Role
+    term: Term
+    when: Term
+    line: CodeLine
+
+
+@dataclass
+class Flow:
+    needs: list[Need] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    steps: dict[Term, CodeLine] = field(default_factory=dict)  # Each value computed, and where first.
+    reads: dict[str, CodeLine] = field(default_factory=dict)  # Each column that the code names, and where first.
+    nulls: set[str] = field(default_factory=set)  # Spellings that the task's reader turns into a missing value.
+    notes: list[str] = field(default_factory=list)

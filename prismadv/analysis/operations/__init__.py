@@ -1,0 +1,15 @@
+"""What library operations do and need. Importing this package fills the tables in `registry`."""
+
+from prismadv.analysis.operations import (
+    aggregates,
+    columns,
+    containers,
+    conversions,
+    files,
+    frames,
+    keys,
+    numbers,
+    text,
+)
+
+__all__ = ["aggregates", "columns", "containers", "conversions", "files", "frames", "keys", "numbers", "text"]

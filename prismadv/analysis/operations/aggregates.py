@@ -1,0 +1,147 @@
+"""Operations that sum up many rows."""
+
+from dataclasses import replace
+
+from prismadv.analysis.operations.numbers import extreme
+from prismadv.analysis.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, as_cell, cells_in, combine, constant
+from prismadv.analysis.symbolic.algebra import arithmetic, compare, missing, truth
+from prismadv.analysis.symbolic.causes import is_missing
+from prismadv.analysis.symbolic.logic import both, either, exists, negate
+from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term, aggregate, make
+
+NUMERIC = {
+    **{name: name for name in ("sum", "mean", "median", "std", "var", "quantile", "prod", "skew", "kurt", "sem")},
+    **{"avg": "mean", "average": "mean", "fmean": "mean", "percentile": "quantile", "variance": "var"},
+    **{"stddev": "std", "stdev": "std", "pstdev": "std"},
+}
+OTHER = {
+    **{name: name for name in ("min", "max", "first", "last", "mode", "idxmax", "idxmin", "argmax", "argmin", "nunique")},
+    **{"n_unique": "nunique", "countDistinct": "nunique", "count": "count", "size": "size", "len": "size"},
+    **{"any": "any", "all": "all"},
+}
+
+
+def summarise(state: State, name: str, cell: Cell) -> Cell:
+    name, term, rows = NUMERIC.get(name) or OTHER.get(name, name), cell.term, cell.rows
+    if name in NUMERIC or (name in ("min", "max") and cell.library == "python"):
+        state.require_number(cell, f"the task takes its {name}")
+    if name == "any":
+        result = exists(both(rows, truth(term)))
+    elif name == "all":
+        result = negate(exists(both(rows, negate(truth(term)))))
+    elif name == "size" or (name == "sum" and term.number == 1):
+        result = aggregate("count", rows=rows)
+    elif name == "count" or (name == "sum" and term.kind == "boolean"):
+        result = aggregate("count", rows=both(rows, negate(missing(term)) if name == "count" else term))
+    else:
+        result = aggregate(name, term, rows=rows, kind="number" if name in NUMERIC or name == "nunique" else term.kind)
+    return Cell(result, library=cell.library, name=cell.name)
+
+
+def frequency(counts: Term, value: Term) -> Term:
+    """One entry of `value_counts()`."""
+    rows, counted = counts.args
+    hit = compare("=", counted, value)
+    return aggregate("mean", hit, rows=rows) if counts.value == "shares" else aggregate("count", rows=both(rows, hit))
+
+
+@COLUMN_METHODS.named(" ".join([*NUMERIC, *OTHER]))
+def _summary(call: Call[Cell]) -> Value:
+    return summarise(call.state, call.name, call.receiver)
+
+
+method_as_function("any all numpy.any numpy.all numpy.nanmin numpy.nanmax", nanmin="min", nanmax="max")
+method_as_function(" ".join(f"numpy.nan{name}" for name in NUMERIC), **{f"nan{name}": name for name in NUMERIC})
+
+
+@FUNCTIONS.named(" ".join(f"{module}.{name}" for module in ("numpy", "statistics") for name in [*NUMERIC, "min", "max"]))
+def _summary_without_skipping(call: Call[None]) -> Value:
+    cell, name = call.cell(0, "a"), call.name.rpartition(".")[2]
+    # NumPy hands the simple ones to a Series, which skips missing values.
+    if name in ("median", "percentile", "quantile", "average") or call.name.startswith("statistics"):
+        call.state.need(is_missing(cell.term), "damage", f"one missing value spoils the {name}", cell.rows)
+    return summarise(call.state, name, cell)
+
+
+@FUNCTIONS.named("sum min max any all")
+def _builtin_summary(call: Call[None]) -> Value:
+    subject = Items(call.args) if len(call.args) > 1 and call.name != "sum" else call.arg(0) or Items()
+    if "key" in call.kwargs:
+        return FUNCTIONS["sorted"](call.on(None, args=[subject])) if isinstance(subject, Cell) else _pick_one(call, subject)
+    if not isinstance(subject, Items) or subject.repeated or not subject.fixed:
+        return summarise(call.state, call.name, as_column(subject))
+    cells = [as_cell(item) for item in subject.fixed]
+    if call.name in ("any", "all"):
+        return combine((either if call.name == "any" else both)(*(truth(cell.term) for cell in cells)), *cells)
+    if call.name != "sum":
+        return extreme(call.state, "greatest" if call.name == "max" else "least", *cells)
+    total = ZERO
+    for cell in cells:
+        call.state.require_number(cell, "the task calculates with it")
+        total = arithmetic("+", total, cell.term)
+    return combine(total, *cells)
+
+
+def _pick_one(call: Call[None], subject: Value) -> Value:
+    FUNCTIONS["sorted"](call.on(None, args=[subject]))
+    return subject.copy(shape="row") if isinstance(subject, Frame) else call.unknown()
+
+
+@FUNCTIONS.named("len")
+def _length(call: Call[None]) -> Value:
+    match call.arg(0):
+        case Frame(rows=rows):
+            return Cell(aggregate("count", rows=rows))
+        case Items(fixed=fixed, repeated=[]) | Entries(fixed=fixed, repeated=[]):
+            return constant(len(fixed))
+        case Items(fixed=[], repeated=repeated):
+            return Cell(aggregate("count", rows=either(*(rows for _, rows in repeated))))
+        case Cell(vector=True) as cell:
+            return replace(summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell), library="python")
+        case Cell(term=term) as cell if term.kind in ("text", "list"):
+            if term.is_literal:
+                return constant(len(term.value))
+            if cell.library != "spark":
+                call.state.require_present(cell, "TypeError", "the task takes its length")
+            return cell.with_term(make("length" if term.kind == "text" else "size", term, kind="number"))
+    return call.unknown()
+
+
+@COLUMN_METHODS.named("value_counts")
+def _value_counts(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    call.state.use("group", cell)
+    counts = aggregate("shares" if call.option(0, "normalize") else "counts", cell.term, rows=cell.rows)
+    return Cell(counts, library=cell.library, vector=True)
+
+
+@COLUMN_METHODS.named("get")
+def _get(call: Call[Cell]) -> Value:
+    counts = call.receiver.term
+    if counts.op == "aggregate" and counts.value in ("counts", "shares"):
+        return Cell(frequency(counts, call.cell(0).term))
+    return call.unknown()
+
+
+@COLUMN_METHODS.named("corr cov")
+def _correlation(call: Call[Cell]) -> Value:
+    pair = [call.receiver, call.cell(0, "other")]
+    for cell in pair:
+        call.state.require_number(cell, "the task correlates it")
+    return Cell(aggregate(call.name, *(cell.term for cell in pair), rows=call.receiver.rows), library="pandas")
+
+
+@FUNCTIONS.named(
+    "numpy.polyfit numpy.corrcoef numpy.cov numpy.linalg.lstsq scipy.stats.linregress scipy.stats.pearsonr "
+    "scipy.stats.zscore scipy.stats.ttest_ind numpy.dot"
+)
+def _fit(call: Call[None]) -> Value:
+    cells = [cell for value in call.args[:2] for cell in cells_in(value) if cell.term.columns]
+    for cell in cells:
+        call.state.require_number(cell, "the task fits a line to it")
+        call.state.need(is_missing(cell.term), "damage", "one missing value spoils the fit", cell.rows)
+    call.state.use("model", *cells)
+    name = "corr" if call.name.endswith(("corrcoef", "pearsonr")) else "fit"
+    return Cell(aggregate(name, *(cell.term for cell in cells), rows=cells[0].rows if cells else TRUE), library="pandas")

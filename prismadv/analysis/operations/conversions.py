@@ -1,0 +1,171 @@
+"""Casts and parsers."""
+
+from dataclasses import replace
+
+from prismadv.analysis.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, External, Frame, Items, Value, plain, unknown
+from prismadv.analysis.symbolic.algebra import convert, missing, outside, truth
+from prismadv.analysis.symbolic.causes import mistyped, unparsable
+from prismadv.analysis.symbolic.logic import both, negate
+from prismadv.analysis.symbolic.terms import FALSE, TRUE, derived, literal, make
+
+_DATE_PARTS = {"year", "month", "day", "hour"}
+_OTHER_DATE_PARTS = {"minute", "second", "dayofweek", "day_of_week", "dayofyear", "quarter", "days", "seconds"}
+_TYPE_KINDS = {"int": "number", "float": "number", "Number": "number", "Real": "number", "str": "text", "bool": "boolean"}
+
+
+def to_number(state: State, cell: Cell, strict: bool = True) -> Cell:
+    if cell.term.is_literal:
+        text = cell.term.value
+        return cell.with_term(literal(float(text))) if text in ("inf", "-inf", "nan") else cell
+    if strict:
+        state.crash(unparsable(cell.term, "number"), "ValueError", "the task converts it to a number", cell.rows)
+        if cell.library == "python":
+            _require_something(state, cell, "the task converts it to a number")
+    return cell.with_term(convert("number", cell.term, "number"))
+
+
+def to_integer(state: State, cell: Cell, nullable: bool = False) -> Cell:
+    reason = "the task converts it to an integer"
+    if cell.term.kind == "boolean" or cell.term.is_literal:
+        return cell
+    state.crash(unparsable(cell.term, "integer" if cell.term.kind == "text" else "number"), "ValueError", reason, cell.rows)
+    number = convert("number", cell.term, "number")
+    if nullable and cell.library == "pandas":
+        state.crash(make("fractional", number, kind="boolean"), "TypeError", reason, cell.rows)
+    elif not nullable:
+        _require_something(state, cell, reason)
+    return cell.with_term(make("truncate", number, kind="number"))
+
+
+def to_date(state: State, cell: Cell, pattern: object, strict: bool = True) -> Cell:
+    how = pattern if isinstance(pattern, str) and "%" in pattern else None
+    if cell.term.kind == "number":
+        return cell.with_term(derived("date", cell.term, kind="date"))
+    if strict:
+        state.crash(unparsable(cell.term, "date", how), "ValueError", "the task parses it as a date", cell.rows)
+    return cell.with_term(cell.term if cell.term.kind == "date" else make("date", cell.term, value=how, kind="date"))
+
+
+def cast(state: State, cell: Cell, type_: Value, strict: bool = True) -> Cell:
+    name = type_.name.rpartition(".")[2] if isinstance(type_, External) else str(plain(type_, ""))
+    lowered = name.lower()
+    if lowered.startswith(("int", "uint", "long", "bigint", "short")):
+        if not strict:
+            return to_number(state, cell, strict=False)
+        return to_integer(state, cell, nullable=name[0].isupper() or cell.library == "polars")
+    if lowered.startswith(("float", "double", "decimal")):
+        return to_number(state, cell, strict)
+    if lowered.startswith(("date", "timestamp")):
+        return to_date(state, cell, None, strict)
+    if lowered in ("str", "string", "stringtype", "utf8", "varchar", "text"):
+        return cell.with_term(convert("text", cell.term, "text"))
+    return cell.with_term(truth(cell.term)) if lowered == "bool" else cell
+
+
+def attribute(cell: Cell, name: str) -> Cell | None:
+    """A part of a date."""
+    if name in _DATE_PARTS:
+        return cell.with_term(make(name, cell.term, kind="number"))
+    return cell.with_term(derived(name, cell.term)) if name in _OTHER_DATE_PARTS else None
+
+
+def _require_something(state: State, cell: Cell, reason: str) -> None:
+    state.require_present(cell, "TypeError" if cell.library == "python" else "ValueError", reason)
+
+
+@FUNCTIONS.named("float decimal.Decimal numpy.float64 numpy.float32")
+def _float(call: Call[None]) -> Value:
+    return to_number(call.state, call.cell(0))
+
+
+@FUNCTIONS.named("int numpy.int64 numpy.int32")
+def _int(call: Call[None]) -> Value:
+    return to_integer(call.state, call.cell(0))
+
+
+@FUNCTIONS.named("str repr")
+def _str(call: Call[None]) -> Value:
+    cell = call.cell(0)
+    if cell.term.is_literal:
+        return cell.with_term(literal(str(cell.term.value)))
+    # Spark's library stands for "no operation raises": the text 'None' takes any string method.
+    return replace(cell.with_term(convert("text", cell.term, "text")), library="spark")
+
+
+@FUNCTIONS.named("bool")
+def _bool(call: Call[None]) -> Value:
+    return call.cell(0).with_term(truth(call.cell(0).term))
+
+
+@COLUMN_METHODS.named("astype cast")
+def _astype(call: Call[Cell]) -> Value:
+    lenient = call.option(None, "errors") == "ignore" or call.option(None, "strict") is False
+    type_ = call.arg(0, "dtype", "dataType") or call.unknown()
+    return cast(call.state, call.receiver, type_, strict=not lenient and call.receiver.library != "spark")
+
+
+@FUNCTIONS.named("pandas.to_numeric")
+def _to_numeric(call: Call[None]) -> Value:
+    cell = replace(call.cell(0, "arg"), library="pandas")
+    return to_number(call.state, cell, strict=call.option(1, "errors", default="raise") == "raise")
+
+
+@FUNCTIONS.named("pandas.to_datetime pandas.Timestamp")
+def _to_datetime(call: Call[None]) -> Value:
+    strict = call.option(1, "errors", default="raise") == "raise"
+    return to_date(call.state, call.cell(0, "arg"), call.option(None, "format"), strict)
+
+
+@FUNCTIONS.named(
+    "datetime.datetime.strptime datetime.datetime.fromisoformat datetime.date.fromisoformat time.strptime "
+    "dateutil.parser.parse dateutil.parser.isoparse"
+)
+def _parse_date(call: Call[None]) -> Value:
+    call.state.require_present(call.cell(0), "TypeError", "the task parses it as a date")
+    return to_date(call.state, call.cell(0), call.option(1, "format"))
+
+
+@TEXT_METHODS.named("to_date to_datetime strptime")
+def _parse_date_method(call: Call[Cell]) -> Value:
+    pattern = call.option(1 if call.name == "strptime" else 0, "format")
+    return to_date(call.state, call.receiver, pattern, call.option(None, "strict", default=True))
+
+
+@COLUMN_METHODS.named("strftime isoformat date to_period day_name month_name normalize weekday total_seconds timestamp")
+def _date_method(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    if not cell.vector and call.name == "strftime":
+        call.state.require_present(cell, "ValueError", "the task formats it as a date")
+    numeric = call.name in ("weekday", "total_seconds", "timestamp")
+    return cell.with_term(derived(call.name, cell.term, kind="number" if numeric else "unknown"))
+
+
+@FUNCTIONS.named("pandas.Categorical")
+def _categorical(call: Call[None]) -> Value:
+    cell, categories = call.cell(0, "values"), call.option(1, "categories")
+    if isinstance(categories, tuple):
+        call.state.need(outside(cell.term, categories), "damage", "any other category becomes missing", cell.rows)
+    return cell
+
+
+@FUNCTIONS.named("isinstance")
+def _isinstance(call: Call[None]) -> Value:
+    subject, types = call.arg(0), call.arg(1)
+    listed = types.fixed if isinstance(types, Items) else [types]
+    names = {item.name.rpartition(".")[2] for item in listed if isinstance(item, External)}
+    if isinstance(subject, Frame):
+        return Cell(literal(bool(names & {"table": {"DataFrame"}, "records": {"list"}, "row": {"dict"}}[subject.shape])))
+    if not isinstance(subject, Cell) or subject.vector or subject.term.kind == "unknown":
+        return unknown(*call.args, kind="boolean")
+    term = subject.term
+    if term.kind not in {_TYPE_KINDS.get(name) for name in names}:
+        return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
+    wrong = mistyped(term, "number") if term.kind == "number" else mistyped(term, "text") if term.kind == "text" else FALSE
+    return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
+
+
+@FUNCTIONS.named("pandas.api.types.is_numeric_dtype pandas.api.types.is_integer_dtype pandas.api.types.is_float_dtype")
+def _is_numeric(call: Call[None]) -> Value:
+    return Cell(negate(mistyped(call.cell(0).term, "number")))

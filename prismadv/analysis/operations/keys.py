@@ -1,0 +1,175 @@
+"""Operations that treat columns as keys: groups, joins, indexes and pivots."""
+
+from prismadv.analysis.operations.aggregates import NUMERIC, OTHER, summarise
+from prismadv.analysis.operations.frames import finish, named_columns
+from prismadv.analysis.operations.registry import FRAME_METHODS, FUNCTIONS, GROUP_METHODS, COLUMN_METHODS, Call
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
+from prismadv.analysis.symbolic.causes import is_missing
+from prismadv.analysis.symbolic.logic import both
+from prismadv.analysis.symbolic.terms import TRUE, Term, make, opaque
+
+
+def duplicate(*keys: Term) -> Term:
+    return make("duplicate", *keys, kind="boolean")
+
+
+def group(state: State, frame: Frame, keys: dict[str, Cell], drops_missing: bool) -> Groups:
+    state.use("group", *keys.values())
+    for key in keys.values() if drops_missing else ():
+        state.need(is_missing(key.term), "damage", "grouping drops the rows that lack it", frame.rows)
+    return Groups(frame, {name: key.term for name, key in keys.items()})
+
+
+def per_group(state: State, function: Value | str, cell: Cell) -> Term:
+    name = function if isinstance(function, str) else plain(function) or getattr(function, "name", "").rpartition(".")[2]
+    return make("window", summarise(state, str(name), cell).term, kind="number")
+
+
+def join(state: State, left: Frame, right: Frame, keys: list[tuple[Cell, Cell]], validate: str = "") -> Frame:
+    state.use("join", *(cell for pair in keys for cell in pair))
+    for side, frame, unique in ((0, left, validate.startswith(("1", "one"))), (1, right, validate.endswith(("1", "one")))):
+        terms = [pair[side].term for pair in keys]
+        other = (right, left)[side]
+        if unique:
+            state.crash(duplicate(*terms), "MergeError", "the join checks that its key is unique", frame.rows)
+        elif terms and frame.origin is not None and frame.origin == other.origin and side == 1:
+            state.need(duplicate(*terms), "damage", "a repeated key multiplies rows in the join", frame.rows)
+        if not other.columns:
+            for term in terms:
+                state.need(is_missing(term), "damage", "a row without it finds no partner in the join", frame.rows)
+    main = left if left.columns else right
+    return main.copy(columns={**right.columns, **left.columns})
+
+
+@FRAME_METHODS.named("groupby group_by groupBy resample")
+def _group_by(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    keys = named_columns(call, *(call.args[:1] if frame.library == "pandas" else call.args), call.arg(None, "by", "on") or Items())
+    drops_missing = frame.library == "pandas" and call.option(None, "dropna", default=True)
+    return group(call.state, frame, keys, drops_missing)
+
+
+@COLUMN_METHODS.named("groupby")
+def _group_column(call: Call[Cell]) -> Value:
+    cell, key = call.receiver, call.cell(0, "by")
+    groups = group(call.state, Frame({"value": cell.term}, cell.rows), {key.name or "key": key}, drops_missing=True)
+    groups.selected = "value"
+    return groups
+
+
+@GROUP_METHODS.named(" ".join([*NUMERIC, *OTHER]) + " agg aggregate")
+def _aggregate(call: Call[Groups]) -> Value:
+    groups, frame, state = call.receiver, call.receiver.frame, call.state
+    given = [call.name] if call.name not in ("agg", "aggregate") else call.args
+    targets = [groups.selected] if groups.selected else [name for name in frame.columns if name not in groups.keys]
+    wanted: dict[str, tuple[str, Value | str]] = {}
+    results: dict[str, Term] = {}
+    for function in given:
+        if isinstance(function, Entries):
+            for name, how in function.fixed.items():
+                wanted[str(name)] = (str(name), how.fixed[0] if isinstance(how, Items) and how.fixed else how)
+        elif isinstance(function, Cell) and not function.term.is_literal:
+            results[function.name or "value"] = make("window", function.term, kind="number")
+        elif isinstance(function, Items):
+            wanted |= {str(plain(how)): (target, how) for how in function.fixed for target in targets[:1]}
+        elif function not in ("size", "len", "count") or groups.selected:
+            wanted |= {target: (target, function) for target in targets if groups.selected or frame.columns[target].kind == "number"}
+    for name, spec in call.kwargs.items() if call.name.startswith("agg") else ():
+        if isinstance(spec, Items) and len(spec.fixed) == 2:
+            wanted[name] = (str(plain(spec.fixed[0])), spec.fixed[1])
+        elif isinstance(spec, Cell) and not spec.term.is_literal:
+            results[name] = make("window", spec.term, kind="number")
+        elif groups.selected:
+            wanted[name] = (groups.selected, spec)
+    for name, (source, how) in wanted.items():
+        cell = state.pick(frame, source)
+        if not isinstance(how, str | Cell) and not hasattr(how, "name"):
+            results[name] = make("window", as_cell(call.invoke(how, [cell])).term, kind="number")
+        else:
+            results[name] = per_group(state, how, cell)
+    return Frame({**groups.keys, **results}, frame.rows, frame.library, born=state.when)
+
+
+@GROUP_METHODS.named("transform rank cumsum cumcount shift diff pct_change ngroup ffill bfill rolling value_counts unique")
+def _within_groups(call: Call[Groups]) -> Value:
+    groups = call.receiver
+    if groups.selected is None:
+        return Cell(opaque(kind="number"), groups.frame.rows, True, groups.frame.library)
+    cell, function = call.state.pick(groups.frame, groups.selected), call.arg(0, "func")
+    if call.name != "transform" or function is None:
+        return COLUMN_METHODS[call.name](call.on(cell)) if call.name in COLUMN_METHODS else unknown(cell)
+    if isinstance(function, Cell):
+        return cell.with_term(per_group(call.state, function, cell))
+    return cell.with_term(make("window", as_cell(call.invoke(function, [cell])).term, kind="number"))
+
+
+@GROUP_METHODS.named("apply filter head tail")
+def _per_group(call: Call[Groups]) -> Value:
+    groups = call.receiver
+    subject = groups.frame.copy() if groups.selected is None else call.state.pick(groups.frame, groups.selected)
+    result = call.invoke(call.args[0], [subject]) if call.name in ("apply", "filter") and call.args else subject
+    return result if call.name == "apply" and isinstance(result, Frame) else groups.frame.copy()
+
+
+@FRAME_METHODS.named("merge join")
+def _merge(call: Call[Frame]) -> Value:
+    left, other = call.receiver, call.arg(0, "right", "other")
+    right = other if isinstance(other, Frame) else Frame({})
+    if isinstance(other, Cell) and other.name:
+        right = Frame({other.name: other.term})
+    shared = call.names(1 if call.name == "join" else None, "on")
+    pairs = zip(call.names(None, "left_on") or shared, call.names(None, "right_on") or shared, strict=False)
+    keys = [(call.state.pick(left, a), call.state.pick(right, b)) for a, b in pairs]
+    return join(call.state, left, right, keys, str(call.option(None, "validate", default="")))
+
+
+@FUNCTIONS.named("pandas.merge pandas.merge_asof pandas.pivot pandas.pivot_table pandas.melt")
+def _as_method(call: Call[None]) -> Value:
+    frame = call.arg(0, "left", "data")
+    name = call.name.removeprefix("pandas.").removesuffix("_asof")
+    return FRAME_METHODS[name](call.on(frame if isinstance(frame, Frame) else Frame({}), name, call.args[1:]))
+
+
+@FRAME_METHODS.named("set_index")
+def _set_index(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    keys = named_columns(call, call.arg(0, "keys") or Items()).values()
+    call.state.use("join", *keys)
+    repeated = duplicate(*(key.term for key in keys))
+    if call.option(None, "verify_integrity"):
+        call.state.crash(repeated, "ValueError", "the index must be unique", frame.rows)
+    elif frame.origin is not None and all(key.term.kind != "date" for key in keys):
+        call.state.need(repeated, "damage", "the task finds rows by this index", frame.rows)
+    return finish(call, frame.copy())
+
+
+@FRAME_METHODS.named("pivot pivot_table melt")
+def _pivot(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    keys = named_columns(call, *(call.arg(None, name) or Items() for name in ("index", "columns", "on", "id_vars")))
+    values = named_columns(call, call.arg(None, "values", "value_vars") or Items())
+    if call.name == "pivot" and frame.origin is not None and "aggregate_function" not in call.kwargs:
+        call.state.crash(duplicate(*(key.term for key in keys.values())), "ValueError", "a pivot takes one row a cell", frame.rows)
+    if call.name == "pivot_table":
+        group(call.state, frame, keys, drops_missing=True)
+        for cell in values.values():
+            per_group(call.state, call.arg(None, "aggfunc") or "mean", cell)
+    cells = {**keys, **values}
+    return Frame({name: make("window", cell.term, kind=cell.term.kind) for name, cell in cells.items()}, both(frame.rows, TRUE))
+
+
+@FUNCTIONS.named("pandas.crosstab")
+def _crosstab(call: Call[None]) -> Value:
+    keys = {str(index): call.cell(index) for index in range(2)}
+    group(call.state, Frame({}), keys, drops_missing=True)
+    return call.unknown()
+
+
+@FUNCTIONS.named("pandas.get_dummies")
+def _dummies(call: Call[None]) -> Value:
+    data = call.arg(0, "data")
+    frame = data if isinstance(data, Frame) else Frame({"value": call.cell(0).term})
+    names = call.names(None, "columns") or [name for name, term in frame.columns.items() if term.kind == "text"]
+    call.state.use("group", *(call.state.pick(frame, name) for name in names))
+    return frame.copy(columns={k: opaque(v, kind="number") if k in names else v for k, v in frame.columns.items()})

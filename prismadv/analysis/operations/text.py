@@ -1,0 +1,209 @@
+"""String methods and regular expressions."""
+
+import re
+from dataclasses import replace
+
+from prismadv.analysis.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Frame, Instance, Items, Value, constant, plain, unknown
+from prismadv.analysis.symbolic.algebra import compare
+from prismadv.analysis.symbolic.causes import mistyped
+from prismadv.analysis.symbolic.terms import Term, derived, literal, make
+
+_SQL_FUNCTIONS = {
+    "strip": "trim", "strip_chars": "trim", "lstrip": "ltrim", "rstrip": "rtrim", "lower": "lower", "casefold": "lower",
+    "to_lowercase": "lower", "upper": "upper", "to_uppercase": "upper", "title": "initcap",
+}  # fmt: skip
+_TESTS = {"isdigit": r"^\d+$", "isnumeric": r"^\d+$", "isdecimal": r"^\d+$", "isalpha": r"^\p{L}+$", "isalnum": r"^[\p{L}\d]+$"}
+_FOLDED_ON_CONSTANTS = {"strip", "lstrip", "rstrip", "lower", "upper", "title", "split", "startswith", "endswith"}
+_MAX_PARTS = 6
+
+
+def call_text_method(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    if cell.term.is_literal and isinstance(cell.term.value, str) and call.name in _FOLDED_ON_CONSTANTS:
+        arguments = [plain(arg) for arg in call.args]
+        if all(isinstance(argument, str) and argument for argument in arguments) and len(arguments) < 2:
+            try:
+                return constant(getattr(cell.term.value, call.name)(*arguments))
+            except TypeError:
+                return call.unknown()
+    require_text(call.state, cell, f"the task calls .{call.name}() on it")
+    return TEXT_METHODS[call.name](call)
+
+
+def require_text(state: State, cell: Cell, reason: str) -> None:
+    if cell.library != "spark":
+        if cell.term.kind == "text":
+            state.crash(mistyped(cell.term, "text"), "AttributeError", reason, cell.rows)
+        if not cell.vector:
+            state.require_present(cell, "AttributeError", reason)
+
+
+def part(state: State, cell: Cell, index: int) -> Cell:
+    """`cell[index]`, where the cell holds a list, a match or a text."""
+    term = cell.term
+    if term.op == "match":
+        state.crash(make("mismatches", term.args[0], value=term.value, kind="boolean"), "AttributeError", "the task reads the match")
+        return cell.with_term(make("extract", term.args[0], value=(term.value, index), kind="text"))
+    if term.kind == "text":
+        element = make("substring", term, literal(index + (index >= 0)), literal(1), kind="text")
+    else:
+        element = make("element", term, value=index, kind="text" if term.op == "split" else "unknown")
+    if not cell.vector and not (term.op == "split" and index in (0, -1)):
+        length = make("length" if term.kind == "text" else "size", term, kind="number")
+        state.require_present(cell, "TypeError", "the task takes a part of it")
+        state.crash(compare("<", length, literal(max(index + 1, -index))), "IndexError", "the task takes a part of it", cell.rows)
+    return cell.with_term(element)
+
+
+def substring(cell: Cell, start: object, stop: object) -> Cell:
+    first = start or 0
+    if not isinstance(first, int) or not (stop is None or (isinstance(stop, int) and 0 <= first <= stop)):
+        return cell.with_term(derived("slice", cell.term, kind="text"))
+    length = [literal(stop - first)] if isinstance(stop, int) else []
+    return cell.with_term(make("substring", cell.term, literal(first + (first >= 0)), *length, kind="text"))
+
+
+def matches(term: Term, pattern: str) -> Term:
+    return make("matches", term, value=pattern, kind="boolean")
+
+
+@TEXT_METHODS.named(" ".join(_SQL_FUNCTIONS))
+def _normalise(call: Call[Cell]) -> Value:
+    if call.args:
+        return _reshape(call)
+    return call.receiver.with_term(make(_SQL_FUNCTIONS[call.name], call.receiver.term, kind="text"))
+
+
+@TEXT_METHODS.named("capitalize zfill pad ljust rjust encode removeprefix removesuffix translate swapcase")
+def _reshape(call: Call[Cell]) -> Value:
+    return call.receiver.with_term(derived(call.name, call.receiver.term, kind="text"))
+
+
+@TEXT_METHODS.named("len len_chars")
+def _length(call: Call[Cell]) -> Value:
+    term = call.receiver.term
+    return call.receiver.with_term(make("size" if term.kind == "list" else "length", term, kind="number"))
+
+
+@TEXT_METHODS.named("replace replace_all")
+def _replace(call: Call[Cell]) -> Value:
+    cell, old, new = call.receiver, call.cell(0, "pat", "pattern").term, call.cell(1, "repl", "value").term
+    if not (isinstance(old.value, str) and isinstance(new.value, str) and old.is_literal and new.is_literal):
+        return _reshape(call)
+    if cell.term.is_literal and len(str(cell.term.value)) * len(new.value) < 100_000:
+        return constant(str(cell.term.value).replace(old.value, new.value))
+    by_pattern = call.option(None, "regex", default=cell.library == "polars" and not call.option(None, "literal"))
+    if by_pattern and re.search(r"[\\$]", new.value):
+        return _reshape(call)
+    return cell.with_term(make("regexp_replace" if by_pattern else "replace", cell.term, old, new, kind="text"))
+
+
+@TEXT_METHODS.named("split rsplit")
+def _split(call: Call[Cell]) -> Value:
+    cell, separator, splits = call.receiver, call.option(0, "pat", "sep", "by"), call.option(1, "n", "maxsplit", default=-1)
+    source = cell.term if separator else make("trim", cell.term, kind="text")
+    pattern = r"\s+" if not separator else separator if call.option(None, "regex") else re.escape(str(separator))
+    limit = splits + 1 if isinstance(splits, int) and splits > 0 else -1
+    pieces = make("split", source, value=(pattern, limit), kind="list")
+    if not call.option(None, "expand"):
+        return cell.with_term(pieces)
+    # The sample decides later how many of these parts there are: needs that it breaks are dropped.
+    count = limit if limit > 0 else _MAX_PARTS
+    return Frame({str(i): make("element", pieces, value=i, kind="text") for i in range(count)}, cell.rows, cell.library)
+
+
+@TEXT_METHODS.named("get")
+def _get(call: Call[Cell]) -> Value:
+    index = call.option(0, "i")
+    return part(call.state, call.receiver, index) if isinstance(index, int) else call.unknown()
+
+
+@TEXT_METHODS.named("slice")
+def _slice(call: Call[Cell]) -> Value:
+    return substring(call.receiver, call.option(0, "start"), call.option(1, "stop"))
+
+
+@TEXT_METHODS.named("contains match fullmatch rlike startswith endswith starts_with ends_with " + " ".join(_TESTS))
+def _test(call: Call[Cell]) -> Value:
+    given = call.option(0, "pat", "pattern", default=_TESTS.get(call.name))
+    if not isinstance(given, str | tuple):
+        return unknown(call.receiver, *call.args, kind="boolean")
+    verbatim = "with" in call.name or call.option(None, "regex") is False or call.option(None, "literal")
+    options = [re.escape(str(item)) if verbatim else str(item) for item in (given if isinstance(given, tuple) else [given])]
+    flags = "(?i)" if call.option(None, "case") is False else ""
+    return call.receiver.with_term(matches(call.receiver.term, flags + _anchored(call.name, "|".join(options))))
+
+
+@TEXT_METHODS.named("extract")
+def _extract(call: Call[Cell]) -> Value:
+    cell, pattern = call.receiver, call.option(0, "pat", "pattern")
+    groups = _groups(pattern)
+    if not groups:
+        return call.unknown()
+    columns = {name: make("extract", cell.term, value=(pattern, i), kind="text") for i, name in enumerate(groups, 1)}
+    if cell.library != "pandas" or (len(groups) == 1 and call.option(None, "expand") is False):
+        return cell.with_term(columns[groups[0]])
+    return Frame(columns, cell.rows, cell.library)
+
+
+@TEXT_METHODS.named("group groups")
+def _group(call: Call[Cell]) -> Value:
+    cell, wanted = call.receiver, call.option(0, default=0)
+    names = _groups(cell.term.value) if cell.term.op == "match" else []
+    if call.name == "groups":
+        return Items([part(call.state, cell, index) for index in range(1, len(names) + 1)]) if names else call.unknown()
+    index = wanted if isinstance(wanted, int) else names.index(wanted) + 1 if wanted in names else None
+    return call.unknown() if index is None or cell.term.op != "match" else part(call.state, cell, index)
+
+
+@TEXT_METHODS.named("join")
+def _join(call: Call[Cell]) -> Value:
+    separator, items = plain(call.receiver), plain(call.arg(0))
+    if isinstance(separator, str) and isinstance(items, tuple) and len(items) * len(separator) < 100_000:
+        return constant(separator.join(map(str, items)))
+    if isinstance(call.arg(0), Items) and call.cell(0).term.kind == "text":
+        call.state.require_present(call.cell(0), "TypeError", "the task joins it to other text")
+    return unknown(*call.args, kind="text")
+
+
+@FUNCTIONS.named("re.compile")
+def _compile(call: Call[None]) -> Value:
+    return Instance({"pattern": call.cell(0)}, type_name="Pattern")
+
+
+@FUNCTIONS.named("re.match re.fullmatch re.search re.sub re.split re.findall")
+def _regex_function(call: Call[None]) -> Value:
+    name, pattern = call.name.removeprefix("re."), call.option(0)
+    subject = call.cell(2 if name == "sub" else 1, "string")
+    call.state.require_present(subject, "TypeError", "the task searches it with a pattern")
+    if not isinstance(pattern, str) or name in ("split", "findall") or call.kwargs:
+        return call.unknown()
+    if name == "sub":
+        return _replace(replace(call.on(subject, args=call.args[:2]), kwargs={"regex": constant(True)}))
+    return subject.with_term(make("match", subject.term, value=_anchored(name, pattern)))
+
+
+@OBJECT_METHODS.named("Pattern.match Pattern.fullmatch Pattern.search Pattern.sub")
+def _pattern_method(call: Call[Instance]) -> Value:
+    return _regex_function(call.on(None, call.name.rpartition(".")[2], [call.receiver.attributes["pattern"], *call.args]))
+
+
+def _anchored(method: str, pattern: str) -> str:
+    flags = re.match(r"(\(\?[a-z]+\))?", pattern)
+    prefix = flags[0] if flags else ""
+    body = pattern.removeprefix(prefix)
+    body = f"(?:{body})" if "|" in body else body
+    start = "^" if method.startswith(("match", "fullmatch", "starts")) and not body.startswith("^") else ""
+    end = "$" if method.startswith(("fullmatch", "ends")) and not body.endswith("$") else ""
+    return f"{prefix}{start}{body}{end}"
+
+
+def _groups(pattern: object) -> list[str]:
+    try:
+        compiled = re.compile(str(pattern))
+    except re.error:
+        return []
+    named = {index: name for name, index in compiled.groupindex.items()}
+    return [named.get(index + 1, str(index)) for index in range(compiled.groups)]

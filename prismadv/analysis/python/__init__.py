@@ -1,0 +1,1 @@
+"""An interpreter that walks Python code with symbolic values. It never runs the code."""

@@ -1,0 +1,252 @@
+"""Subscripts and attributes, read and written."""
+
+from dataclasses import replace
+
+from prismadv.analysis.operations import aggregates, containers, conversions, text
+from prismadv.analysis.operations.columns import lookup
+from prismadv.analysis.operations.frames import keep_rows
+from prismadv.analysis.operations.registry import as_column
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Function,
+    Groups,
+    Instance,
+    Items,
+    Method,
+    Value,
+    as_cell,
+    constant,
+    plain,
+    unknown,
+)
+from prismadv.analysis.symbolic.algebra import case, compare, missing
+from prismadv.analysis.symbolic.causes import is_missing
+from prismadv.analysis.symbolic.logic import both, either, exists, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, aggregate, literal, make, opaque
+
+_CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
+_INDEXERS = {"loc", "iloc", "at", "iat"}
+
+
+def slice_of(*limits: Value) -> Instance:
+    return Instance(dict(zip(("start", "stop", "step"), limits, strict=True)), type_name="slice")
+
+
+def get_attribute(state: State, owner: Value, name: str) -> Value:
+    match owner:
+        case External():
+            return constant(_CONSTANTS[name]) if name in _CONSTANTS else External(f"{owner.name}.{name}")
+        case Instance() if (found := owner.find(name)) is not None:
+            is_method = isinstance(found, Function) and owner.type_name != "module" and name not in owner.attributes
+            if isinstance(found, Function) and (is_method or "classmethod" in found.decorators):
+                return found if "staticmethod" in found.decorators else replace(found, receiver=owner)
+            return found
+        case Frame():
+            return _frame_attribute(state, owner, name)
+        case Groups() if name in owner.frame.columns:
+            return get_item(state, owner, constant(name))
+        case Cell():
+            return _cell_attribute(state, owner, name)
+    return Method(owner, name)
+
+
+def get_item(state: State, owner: Value, key: Value) -> Value:
+    name = plain(key, ...)
+    match owner:
+        case Method(receiver=Frame() as frame) if owner.name in _INDEXERS:
+            rows, columns = _rows_and_columns(key)
+            picked = keep_rows(frame, _mask(rows))
+            if isinstance(rows, Cell) and not rows.vector and rows.term.kind != "boolean":
+                picked = picked.copy(shape="row")
+            return picked if columns is None or _is_slice(columns) else get_item(state, picked, columns)
+        case Frame():
+            return _frame_item(state, owner, key)
+        case Groups() if isinstance(name, str):
+            state.pick(owner.frame, name)
+            return replace(owner, selected=name)
+        case Groups():
+            chosen = _frame_item(state, owner.frame, key)
+            return replace(owner, frame=chosen) if isinstance(chosen, Frame) else owner
+        case Entries() if name is not ...:
+            return owner.fixed.get(name) or unknown()
+        case Entries() if owner.repeated or owner.has_default or not owner.fixed:
+            return containers.consult(owner, key)
+        case Entries():
+            cell = as_cell(key)
+            state.require_present(cell.with_term(lookup(cell.term, owner.fixed)), "KeyError", "the task looks it up in a table")
+            return containers.entry(cell, owner)
+        case Items():
+            return _list_item(state, owner, key)
+        case Cell():
+            return _cell_item(state, owner, key)
+    return unknown(owner, key)
+
+
+def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | None:
+    """Write through a subscript; returns the owner's replacement if it is a column, which is immutable here."""
+    match owner:
+        case Method(receiver=Frame() as frame) if owner.name in _INDEXERS:
+            rows, columns = _rows_and_columns(key)
+            _write_columns(state, frame, columns, value, _mask(rows))
+        case Frame():
+            _write_columns(state, owner, key, value, TRUE)
+        case Entries():
+            containers.store(state, owner, key, value)
+        case Cell(vector=True):
+            chosen = _mask(key)
+            return owner.with_term(case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term))
+    return None
+
+
+def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, Instance):
+        owner.attributes[name] = value
+    elif isinstance(owner, Frame) and name in owner.columns:
+        state.assign(owner, name, as_column(value).term)
+    elif isinstance(owner, Frame) and name == "columns" and isinstance(names := plain(value), tuple):
+        owner.columns = dict(zip(map(str, names), owner.columns.values(), strict=False))
+
+
+def unpack(state: State, value: Value, count: int) -> list[Value]:
+    if isinstance(value, Items) and len(value.fixed) == count:
+        return list(value.fixed)
+    if isinstance(value, Frame) and value.shape == "row":
+        # `for index, row in …` over records that the analysis took for bare rows, or a row of a query.
+        return [value.cell(name) for name in value.columns] if len(value.columns) == count else [value] * count
+    if isinstance(value, Cell) and value.term.op == "split":
+        size = make("size", value.term, kind="number")
+        wrong = either(compare("<", size, literal(count)), compare(">", size, literal(count)))
+        state.crash(wrong, "ValueError", f"the task unpacks it into {count} parts", value.rows)
+        parts = [value.with_term(make("element", value.term, value=i, kind="text")) for i in range(count)]
+        convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
+        return [convert(state, part) if convert else part for part in parts]
+    return [unknown(value) for _ in range(count)]
+
+
+def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
+    if name in frame.columns and name not in ("count", "filter", "values", "index"):
+        return state.pick(frame, name)
+    match name:
+        case "columns":
+            return constant(list(frame.columns)) if frame.columns else unknown()
+        case "empty":
+            return Cell(FALSE if frame.rows is TRUE else negate(exists(frame.rows)))
+        case "shape":
+            return Items([Cell(aggregate("count", rows=frame.rows)), constant(len(frame.columns))])
+        case "height":
+            return Cell(aggregate("count", rows=frame.rows))
+        case "index":
+            return Cell(opaque(), frame.rows, True, frame.library)
+        case "values" if frame.shape == "table":
+            return frame
+        case "T" | "write" | "na":
+            return frame
+    return Method(frame, name)
+
+
+def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
+    if name in ("str", "dt", "cat"):
+        return replace(cell, accessor=name)
+    if name in ("values", "T", "list") or name in _INDEXERS:
+        return cell
+    if cell.term.columns and (part := conversions.attribute(cell, name)) is not None:
+        return part
+    repeated = make("duplicate", cell.term, kind="boolean")
+    tests = {"is_unique": repeated, "hasnans": negate(missing(cell.term)), "empty": TRUE}
+    if name in tests and cell.library == "pandas":
+        return Cell(exists(both(cell.rows, missing(cell.term))) if name == "hasnans" else negate(exists(both(cell.rows, tests[name]))))
+    if name == "records" and not cell.term.columns:
+        return state.batch("python").copy(shape="records")
+    return Method(cell, name)
+
+
+def _frame_item(state: State, frame: Frame, key: Value) -> Value:
+    name = plain(key, ...)
+    if isinstance(name, str):
+        nested = {column.removeprefix(f"{name}."): term for column, term in frame.columns.items() if column.startswith(f"{name}.")}
+        if nested and frame.shape == "row":
+            if name in frame.columns:
+                state.require_present(state.pick(frame, name), "TypeError", "the task reads a field inside it")
+            return frame.copy(columns=nested)
+        return state.pick(frame, name)
+    if isinstance(name, tuple):
+        return frame.copy(columns={str(item): state.pick(frame, str(item)).term for item in name}, born=state.when)
+    if isinstance(name, int) and frame.shape == "records":
+        return frame.copy(shape="row")
+    if isinstance(name, int) and 0 <= name < len(frame.columns):
+        return state.pick(frame, str(name) if str(name) in frame.columns else list(frame.columns)[name])
+    if isinstance(key, Cell) and not key.vector:
+        return unknown(key)
+    return keep_rows(frame, _mask(key))
+
+
+def _cell_item(state: State, cell: Cell, key: Value) -> Value:
+    term, index = cell.term, plain(key, ...)
+    if term.op == "aggregate" and term.value in ("counts", "shares") and index is not ...:
+        share = aggregates.frequency(term, literal(index))
+        state.crash(compare("=", share, ZERO), "KeyError", "the task reads this value's count")
+        return Cell(share)
+    if term.op == "aggregate":
+        return replace(cell, vector=False) if term.value == "corr" else unknown(cell, kind="number")
+    if cell.vector and cell.accessor != "str":
+        single = isinstance(key, Cell) and not key.vector
+        return replace(cell, rows=both(cell.rows, _mask(key)), vector=not single)
+    if isinstance(key, Instance) and _is_slice(key) and term.kind == "text":
+        text.require_text(state, cell, "the task takes a part of it")
+        return text.substring(cell, plain(key.attributes["start"], ...), plain(key.attributes["stop"], ...))
+    if isinstance(index, int) and (term.kind in ("text", "list") or term.op == "match"):
+        return text.part(state, cell, index)
+    return unknown(cell, key)
+
+
+def _list_item(state: State, items: Items, key: Value) -> Value:
+    index = plain(key, ...)
+    if isinstance(key, Instance) and _is_slice(key):
+        limits = [plain(limit, ...) for limit in key.attributes.values()]
+        usable = all(limit is None or isinstance(limit, int) for limit in limits) and limits[2] != 0
+        return Items(items.fixed[slice(*limits)] if usable else list(items.fixed), list(items.repeated))
+    if isinstance(index, int) and -len(items.fixed) <= index < len(items.fixed):
+        return items.fixed[index]
+    if items.repeated:
+        return items.repeated[0][0]
+    if not isinstance(key, Cell) or not items.fixed or not key.term.per_row:
+        return unknown(items)
+    reason = "the task uses it as a position in a list"
+    state.require_number(key, reason)
+    state.crash(is_missing(key.term), "TypeError", reason, key.rows)
+    state.crash(compare(">", key.term, literal(len(items.fixed) - 1)), "IndexError", reason, key.rows)
+    state.need(compare("<", key.term, ZERO), "damage", f"{reason}, where a negative one counts from the end", key.rows)
+    if key.term.op == "column":
+        state.crash(make("fractional", key.term, kind="boolean"), "TypeError", reason, key.rows)
+    return key.with_term(opaque(key.term, kind=as_cell(items.fixed[0]).term.kind))
+
+
+def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, rows: Term) -> None:
+    names = plain(key, ...)
+    if isinstance(names, str):
+        written = {names: as_column(value).term}
+    elif isinstance(names, tuple):
+        terms = list(value.columns.values()) if isinstance(value, Frame) else [as_cell(value).term] * len(names)
+        written = dict(zip(map(str, names), terms, strict=False))
+    else:
+        return
+    for name, term in written.items():
+        if rows is not TRUE:
+            frame.columns.setdefault(name, NULL)
+        state.assign(frame, name, term, rows)
+
+
+def _rows_and_columns(key: Value) -> tuple[Value, Value | None]:
+    return (key.fixed[0], key.fixed[1]) if isinstance(key, Items) and len(key.fixed) == 2 else (key, None)
+
+
+def _mask(key: Value) -> Term:
+    return key.term if isinstance(key, Cell) and key.term.kind == "boolean" and key.term.per_row else TRUE
+
+
+def _is_slice(value: Value) -> bool:
+    return isinstance(value, Instance) and value.type_name == "slice"

@@ -1,0 +1,250 @@
+"""Evaluate Python expressions to symbolic values."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from prismadv.analysis.operations import containers, numbers
+from prismadv.analysis.python import access, operators
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Function,
+    Groups,
+    Items,
+    Method,
+    Scope,
+    Value,
+    as_cell,
+    combine,
+    constant,
+    merge,
+    plain,
+    unknown,
+)
+from prismadv.analysis.symbolic.algebra import concatenate, truth
+from prismadv.analysis.symbolic.logic import both, either, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, literal
+
+
+class Evaluator(ABC):
+    state: State
+    scope: Scope
+
+    @abstractmethod
+    def call(self, callee: Value, args: list[Value], kwargs: dict[str, Value] | None = None) -> Value: ...
+
+    @abstractmethod
+    def bind(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
+    def free_name(self, name: str) -> Value: ...
+
+    @abstractmethod
+    def at(self, line: int) -> None: ...
+
+    def evaluate(self, node: ast.expr | None) -> Value:
+        if node is None:
+            return Cell(NULL)
+        value = self._evaluate(node)
+        if isinstance(value, Cell):
+            self.state.step(value.term)
+        return value
+
+    def _evaluate(self, node: ast.expr) -> Value:
+        state = self.state
+        match node:
+            case ast.Constant():
+                return constant(node.value)
+            case ast.Name():
+                return self.scope.find(node.id) or self.free_name(node.id)
+            case ast.Attribute():
+                found = access.get_attribute(state, self.evaluate(node.value), node.attr)
+                return self.call(found, []) if isinstance(found, Function) and "property" in found.decorators else found
+            case ast.Subscript():
+                owner, key = self.evaluate(node.value), self.evaluate(node.slice)
+                self.at(node.lineno)
+                return access.get_item(state, owner, self.call(key, [getattr(owner, "receiver", owner)]) if isinstance(key, Function) else key)
+            case ast.Slice():
+                return access.slice_of(*map(self.evaluate, (node.lower, node.upper, node.step)))
+            case ast.List() | ast.Tuple() | ast.Set():
+                return Items(self._spread(node.elts), born=state.when)
+            case ast.Dict():
+                return self._dict(node)
+            case ast.BinOp():
+                left, right = self.evaluate(node.left), self.evaluate(node.right)
+                self.at(node.lineno)
+                return operators.binary(state, node.op, left, right)
+            case ast.UnaryOp():
+                return self._unary(node.op, self.evaluate(node.operand))
+            case ast.BoolOp():
+                return self._short_circuit(isinstance(node.op, ast.And), node.values)
+            case ast.Compare():
+                operands = [self.evaluate(part) for part in (node.left, *node.comparators)]
+                links = [operators.comparison(state, op, *operands[i : i + 2]) for i, op in enumerate(node.ops)]
+                cells = [as_cell(link) for link in links]
+                return links[0] if len(links) == 1 else combine(both(*(cell.term for cell in cells)), *cells)
+            case ast.IfExp():
+                return self._conditional(node)
+            case ast.Call():
+                return self._call(node)
+            case ast.Lambda():
+                return Function(node, self.scope)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                items = Items(born=state.when)
+                self._comprehend(node.generators, lambda: containers.add_item(state, items, self.evaluate(node.elt)))
+                return items
+            case ast.DictComp():
+                entries = Entries(born=state.when)
+                self._comprehend(node.generators, lambda: containers.store(state, entries, self.evaluate(node.key), self.evaluate(node.value)))
+                return entries
+            case ast.JoinedStr():
+                return self._format(node)
+            case ast.NamedExpr():
+                value = self.evaluate(node.value)
+                self.bind(node.target, value)
+                return value
+            case ast.Yield() | ast.YieldFrom():
+                method = Method(self.scope.names.get("<yielded>", Items()), "append" if isinstance(node, ast.Yield) else "extend")
+                return self.call(method, [self.evaluate(node.value)])
+            case ast.Await() | ast.Starred():
+                return self.evaluate(node.value)
+        return unknown()
+
+    def _spread(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            value = self.evaluate(node)
+            values += [item for item, _ in containers.elements(value)] if isinstance(node, ast.Starred) else [value]
+        return values
+
+    def _dict(self, node: ast.Dict) -> Value:
+        entries = Entries(born=self.state.when)
+        for key, item in zip(node.keys, node.values, strict=True):
+            value = self.evaluate(item)
+            if key is not None:
+                containers.store(self.state, entries, self.evaluate(key), value)
+            elif isinstance(value, Entries):
+                entries.fixed |= value.fixed
+            elif isinstance(value, Frame):
+                entries.fixed.update({name: value.cell(name) for name in value.columns})
+        return entries
+
+    def _unary(self, op: ast.unaryop, operand: Value) -> Value:
+        if isinstance(op, ast.Not):
+            return Cell(negate(operators.condition(operand)))
+        cell = as_cell(operand)
+        if isinstance(op, ast.Invert):
+            return cell.with_term(negate(truth(cell.term)))
+        return numbers.calculate(self.state, "-", Cell(ZERO), cell) if isinstance(op, ast.USub) else cell
+
+    def _short_circuit(self, conjunction: bool, nodes: Sequence[ast.expr]) -> Value:
+        already_tested = len(self.state.tested)
+        first = self.evaluate(nodes[0])
+        holds = operators.condition(first)
+        goes_on = holds if conjunction else negate(holds)
+        if len(nodes) == 1 or goes_on is FALSE:
+            return first
+        with self.state.assuming(goes_on), self.state.tolerating(self.state.tested[already_tested:]):
+            rest = self._short_circuit(conjunction, nodes[1:])
+        if goes_on is TRUE:
+            return rest
+        if conjunction or as_cell(rest).term.kind == "boolean" or as_cell(first).term.kind == "boolean":
+            return Cell((both if conjunction else either)(holds, operators.condition(rest)))
+        return merge(holds, first, rest)
+
+    def _conditional(self, node: ast.IfExp) -> Value:
+        state = self.state
+        state.tested.clear()
+        holds = operators.condition(self.evaluate(node.test))
+        with state.tolerating(list(state.tested)):
+            if holds.is_literal:
+                return self.evaluate(node.body if holds is TRUE else node.orelse)
+            with state.assuming(holds):
+                then = self.evaluate(node.body)
+            with state.assuming(negate(holds)):
+                return merge(holds, then, self.evaluate(node.orelse))
+
+    def _call(self, node: ast.Call) -> Value:
+        callee = self.evaluate(node.func)
+        receiver = callee.receiver if isinstance(callee, Method) else None
+        if isinstance(receiver, Frame | Groups):
+            self.state.current_frame = receiver if isinstance(receiver, Frame) else receiver.frame
+        args = self._spread(node.args)
+        kwargs: dict[str, Value] = {}
+        for keyword in node.keywords:
+            value = self.evaluate(keyword.value)
+            if keyword.arg is not None:
+                kwargs[keyword.arg] = value
+            elif isinstance(value, Entries | Frame):
+                fields = value.fixed if isinstance(value, Entries) else {name: value.cell(name) for name in value.columns}
+                kwargs |= {str(name): item for name, item in fields.items()}
+        self.at(node.func.end_lineno or node.lineno)
+        if isinstance(receiver, Frame) and isinstance(callee, Method) and callee.name in ("query", "eval"):
+            return self._query(receiver, callee.name, str(plain(args[0]) if args else ""))
+        result = self.call(callee, args, kwargs)
+        if isinstance(receiver, Cell) and plain(kwargs.get("inplace")) and isinstance(node.func, ast.Attribute):
+            self.bind(node.func.value, result)
+        return result
+
+    def _query(self, frame: Frame, method: str, text: str) -> Value:
+        """`DataFrame.query` and `eval` take a dialect of Python in which columns are names."""
+        quoted = text.split("`")
+        names = {f"_column{i}": name for i, name in enumerate(quoted) if i % 2}
+        source = "".join(f"_column{i}" if i % 2 else part for i, part in enumerate(quoted))
+        try:
+            tree = ast.parse(source.replace("@", "").replace("&", " and ").replace("|", " or ").strip(), mode="eval")
+        except SyntaxError:
+            return frame.copy()
+        for name in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in frame.columns):
+            names[name] = name
+        outer, line = self.scope, self.state.line
+        row = frame.copy(shape="row")
+        self.scope = Scope(outer.file, {alias: self.state.pick(row, name) for alias, name in names.items()}, outer)
+        try:
+            term = as_cell(self.evaluate(ast.increment_lineno(tree.body, line.line - 1))).term
+        finally:
+            self.scope = outer
+        return frame.copy(rows=both(frame.rows, truth(term))) if method == "query" else Cell(term, frame.rows, True, "pandas")
+
+    def _comprehend(self, generators: Sequence[ast.comprehension], emit: Callable[[], None]) -> None:
+        if not generators:
+            return emit()
+        state, generator, outer = self.state, generators[0], self.scope
+        for item, rows in list(containers.elements(self.evaluate(generator.iter))):
+            self.scope = Scope(outer.file, parent=outer)
+            try:
+                with state.assuming(rows or TRUE, per_row=rows is not None):
+                    self.bind(generator.target, item)
+                    state.tested.clear()
+                    for test in generator.ifs:
+                        holds = operators.condition(self.evaluate(test))
+                        state.when = both(state.when, holds)
+                    if state.when is not FALSE:
+                        # `[c for c in wanted if c in df]` makes do without them.
+                        state.optional.update(state.tested)
+                        self._comprehend(generators[1:], emit)
+            finally:
+                self.scope = outer
+        return None
+
+    def _format(self, node: ast.JoinedStr) -> Value:
+        cells = []
+        for piece in node.values:
+            cell = as_cell(self.evaluate(piece.value if isinstance(piece, ast.FormattedValue) else piece))
+            spec = plain(self.evaluate(piece.format_spec), "") if isinstance(piece, ast.FormattedValue) else ""
+            if str(spec).endswith(("f", "d", "%", "e", ",")):
+                self.state.require_number(cell, "the task formats it as a number")
+            cells.append(cell)
+        if all(cell.term.is_literal for cell in cells):
+            return Cell(reduce(concatenate, (cell.term for cell in cells), literal("")))
+        if any(cell.term.columns for cell in cells):
+            return unknown(*cells, kind="text")
+        # A query keeps its shape when a setting is put into it.
+        return Cell(literal("".join(str(cell.term.value) if cell.term.is_literal else "_setting_" for cell in cells))) if "select" in str(plain(cells[0])).lower() else unknown(kind="text")
+
+

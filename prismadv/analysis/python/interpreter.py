@@ -1,0 +1,267 @@
+"""Walk a whole Python task: its imports, definitions and calls, then the functions that nothing calls."""
+
+import ast
+import builtins
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from prismadv.analysis.operations import registry, text
+from prismadv.analysis.operations.conversions import cast
+from prismadv.analysis.python import access
+from prismadv.analysis.python.parameters import guess_shape
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.statements import StatementWalker
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Function,
+    Groups,
+    Instance,
+    Items,
+    Library,
+    Method,
+    Scope,
+    Value,
+    merge,
+    plain,
+    unknown,
+)
+from prismadv.analysis.source import Source
+from prismadv.analysis.symbolic.logic import beyond, both, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, literal
+from prismadv.suite import CodeLine
+
+MAX_CALL_DEPTH = 12
+MAX_STATEMENTS = 30_000
+_CUSTOMARY_IMPORTS = {
+    "pd": "pandas", "np": "numpy", "pl": "polars", "F": "pyspark.sql.functions", "plt": "matplotlib.pyplot",
+    "datetime": "datetime.datetime", **{name: name for name in ("math", "re", "json", "csv", "duckdb", "sys")},
+}  # fmt: skip
+_VALIDATOR = re.compile(r"(validate|verify|check|is_valid)")
+
+
+class TooLongError(Exception):
+    """The walk has used up its steps."""
+
+
+class Interpreter(StatementWalker):
+    def __init__(self, state: State, sources: Mapping[str, Source]) -> None:
+        """`sources` maps module names to their code; the task itself is `__main__`."""
+        self.state, self._sources = state, sources
+        self._lines = {source.file: source.lines for source in sources.values()}
+        self._main = sources["__main__"]
+        self._modules: dict[str, Instance] = {}
+        self._stack: list[ast.AST] = []
+        self._called: set[ast.AST] = set()
+        self._statements = 0
+        self.scope, self.returned = Scope(self._main.file), []
+
+    def run_task(self) -> None:
+        module = self._import("__main__")
+        assert isinstance(module, Instance)
+        named = {node.id for node in ast.walk(self._main.tree) if isinstance(node, ast.Name)}
+        # Functions that nothing names come first: they are the way in to the others.
+        for name, value in sorted(module.attributes.items(), key=lambda entry: entry[0] in named):
+            if isinstance(value, Function):
+                self._enter(value, name)
+            elif isinstance(value, Instance) and value.definition is not None and value.bases != [module]:
+                self._enter_class(value)
+
+    def at(self, line: int) -> None:
+        current, lines = self.state.line, self._lines[self.scope.file]
+        if (current.line, current.file) != (line, self.scope.file) and line <= len(lines):
+            self.state.line = CodeLine(file=self.scope.file, line=line, code=lines[line - 1].strip()[:300])
+
+    def free_name(self, name: str) -> Value:
+        if name in _CUSTOMARY_IMPORTS or hasattr(builtins, name):
+            return External(_CUSTOMARY_IMPORTS.get(name, name))
+        value = self._guess(name, self._main.tree, "", tabular=True) or External(name)
+        scope = self.scope
+        while scope.parent is not None:
+            scope = scope.parent
+        scope.names[name] = value
+        return value
+
+    def execute(self, node: ast.stmt) -> None:
+        self._statements += 1
+        if self._statements > MAX_STATEMENTS:
+            raise TooLongError
+        names = self.scope.names
+        match node:
+            case ast.Import():
+                for alias in node.names:
+                    top = alias.name if alias.asname or alias.name in self._sources else alias.name.partition(".")[0]
+                    names[alias.asname or top] = self._import(top)
+            case ast.ImportFrom():
+                module = self._import(node.module or "")
+                for alias in node.names:
+                    inner = f"{node.module}.{alias.name}" if node.module else alias.name
+                    if alias.name == "*" and isinstance(module, Instance):
+                        names |= module.attributes
+                    else:
+                        found = self._import(inner) if inner in self._sources else access.get_attribute(self.state, module, alias.name)
+                        names[alias.asname or alias.name] = found
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                names[node.name] = Function(node, self.scope, frozenset(map(ast.unparse, node.decorator_list)))
+            case ast.ClassDef():
+                bases = [base for base in map(self.evaluate, node.bases) if isinstance(base, Instance)]
+                outer = self.scope
+                body = self._run_in(Scope(outer.file, parent=outer), node.body)
+                members = {k: replace(v, scope=outer) if isinstance(v, Function) else v for k, v in body.names.items()}
+                names[node.name] = Instance(members, bases, node.name, node)
+            case _:
+                super().execute(node)
+
+    def call(self, callee: Value, args: list[Value], kwargs: dict[str, Value] | None = None) -> Value:
+        kwargs = kwargs or {}
+        call = registry.Call(self.state, self.call, getattr(callee, "name", ""), None, args, kwargs)
+        match callee:
+            case Function():
+                return self._call_function(callee, args, kwargs)
+            case Instance() if callee.definition is not None:
+                return self._instantiate(callee, args, kwargs)
+            case External(name="sys.exit" | "exit" | "quit"):
+                if args and plain(args[0], 1) not in (0, None):
+                    self.stop("SystemExit", "the task exits with an error otherwise")
+                return Cell(NULL)
+            case External(name=name) if name.startswith("str.") and args:
+                return self.call(Method(args[0], name.removeprefix("str.")), args[1:])
+            case External(name=name) if name in registry.FUNCTIONS:
+                return registry.FUNCTIONS[name](call)
+            case External(name=name) if name.startswith(("logging.", "warnings.", "os.", "numpy.", "pandas.")) or hasattr(builtins, name):
+                return call.unknown()
+            case External(name=name) if (method := name.rpartition(".")[2]) in registry.FOREIGN_METHODS:
+                return registry.FOREIGN_METHODS[method](call.on(None, method))
+            case Method():
+                return self._call_method(callee.receiver, call)
+        return self.state.hand_on(*args, *kwargs.values())
+
+    def _call_method(self, receiver: Value, call: registry.Call[None]) -> Value:
+        name = call.name
+        match receiver:
+            case Cell() if not receiver.term.columns and not receiver.vector and name in registry.FOREIGN_METHODS:
+                return registry.FOREIGN_METHODS[name](call)
+            case Cell() if name in registry.TEXT_METHODS and _takes_text_methods(receiver, name):
+                return text.call_text_method(call.on(receiver))
+            case Cell() if name in registry.COLUMN_METHODS:
+                return registry.COLUMN_METHODS[name](call.on(receiver))
+            case Cell() if receiver.term.columns:
+                return call.on(receiver).unknown()
+            case Frame():
+                return registry.FRAME_METHODS.get(name, lambda call: call.receiver.copy())(call.on(receiver))
+            case Groups():
+                return registry.GROUP_METHODS.get(name, lambda call: call.receiver.frame.copy())(call.on(receiver))
+            case Items():
+                return registry.LIST_METHODS.get(name, registry.Call.unknown)(call.on(receiver))
+            case Entries():
+                return registry.DICT_METHODS.get(name, registry.Call.unknown)(call.on(receiver))
+            case Instance() if (qualified := f"{receiver.type_name}.{name}") in registry.OBJECT_METHODS:
+                return registry.OBJECT_METHODS[qualified](call.on(receiver, qualified))
+            case Method():
+                return self._call_method(unknown(receiver), call)
+        return self.state.hand_on(*call.args, *call.kwargs.values())
+
+    def _call_function(self, function: Function, args: list[Value], kwargs: dict[str, Value]) -> Value:
+        node, state = function.node, self.state
+        if node in self._stack or len(self._stack) >= MAX_CALL_DEPTH:
+            return unknown(*args)
+        self._called.add(node)
+        caller = (self.scope, self.returned, state.when, state.line)
+        self._stack.append(node)
+        try:
+            self.scope, self.returned = Scope(function.scope.file, parent=function.scope), []
+            self._bind_parameters(node.args, args if function.receiver is None else [function.receiver, *args], kwargs)
+            if isinstance(node, ast.Lambda):
+                return self.evaluate(node.body)
+            yielded = self.scope.names["<yielded>"] = Items(born=state.when)
+            self.run(node.body)
+            if yielded.fixed or yielded.repeated:
+                return yielded
+            exits = self.returned + ([(state.when, Cell(NULL))] if state.when is not FALSE else [])
+            result = exits[-1][1] if exits else Cell(NULL)
+            for when, value in reversed(exits[:-1]):
+                result = merge(beyond(when, caller[2]), value, result)
+            return result
+        finally:
+            self._stack.pop()
+            self.scope, self.returned, state.when, state.line = caller
+
+    def _bind_parameters(self, parameters: ast.arguments, args: list[Value], kwargs: dict[str, Value]) -> None:
+        positional = [parameter.arg for parameter in parameters.posonlyargs + parameters.args]
+        defaults: dict[str, ast.expr | None] = dict(zip(reversed(positional), reversed(parameters.defaults), strict=False))
+        defaults |= zip((parameter.arg for parameter in parameters.kwonlyargs), parameters.kw_defaults, strict=True)
+        given = dict(zip(positional, args, strict=False)) | kwargs
+        for name in {*positional, *defaults}:
+            self.scope.names[name] = given.get(name) or (self.evaluate(defaults[name]) if name in defaults else unknown())
+        if parameters.vararg:
+            self.scope.names[parameters.vararg.arg] = Items(args[len(positional) :])
+        if parameters.kwarg:
+            self.scope.names[parameters.kwarg.arg] = Entries({k: v for k, v in kwargs.items() if k not in self.scope.names})
+
+    def _instantiate(self, class_: Instance, args: list[Value], kwargs: dict[str, Value]) -> Value:
+        assert class_.definition is not None
+        instance = Instance(bases=[class_], type_name=class_.type_name)
+        if isinstance(initialiser := class_.find("__init__"), Function):
+            self._call_function(replace(initialiser, receiver=instance), args, kwargs)
+            return instance
+        fields = [s.target.id for s in class_.definition.body if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)]
+        instance.attributes = dict(zip(fields, args, strict=False)) | kwargs
+        return instance
+
+    def _import(self, name: str) -> Value:
+        if name not in self._sources:
+            return External(name)
+        if name not in self._modules:
+            module = self._modules[name] = Instance(type_name="module")
+            source = self._sources[name]
+            module.attributes = self._run_in(Scope(source.file, {"__name__": Cell(literal(name))}), source.tree.body).names
+        return self._modules[name]
+
+    def _run_in(self, scope: Scope, body: list[ast.stmt]) -> Scope:
+        outer, self.scope = self.scope, scope
+        try:
+            with self.state.assuming(TRUE):
+                self.run(body)
+        finally:
+            self.scope = outer
+        return scope
+
+    def _enter_class(self, class_: Instance) -> None:
+        methods = {name: value for name, value in class_.attributes.items() if isinstance(value, Function)}
+        instance = Instance(bases=[class_], type_name=class_.type_name)
+        for name in sorted(methods, key=lambda name: (name != "__init__", name.startswith("_"))):
+            if isinstance(method := access.get_attribute(self.state, instance, name), Function):
+                self._enter(method, name)
+
+    def _enter(self, function: Function, name: str) -> None:
+        """Call a function that the file itself never calls, with the batch where it seems to take one."""
+        if function.node in self._called or function.scope.file != self._main.file:
+            return
+        parameters = function.node.args.args[function.receiver is not None :]
+        guesses = {p.arg: self._guess(p.arg, function.node, ast.unparse(p.annotation) if p.annotation else "") for p in parameters}
+        batches: dict[str, Value] = {parameter: frame for parameter, frame in guesses.items() if frame is not None}
+        if not batches and self.state.flow.reads:
+            return
+        per_row = any(frame is not None and frame.shape == "row" for frame in guesses.values())
+        with self.state.assuming(TRUE, per_row):
+            result = self._call_function(function, [], batches)
+        if _VALIDATOR.match(name) and isinstance(result, Cell) and result.term.kind == "boolean":
+            self.state.need(negate(result.term), "damage", "the task declares the data invalid otherwise")
+        else:
+            self.state.use("output", result)
+
+    def _guess(self, name: str, body: ast.AST, annotation: str, tabular: bool = False) -> Frame | None:
+        imported = self._main.imports
+        library: Library = "polars" if "polars" in imported else "spark" if "pyspark" in imported else "pandas"
+        tabular = tabular or not imported.isdisjoint({"pandas", "polars", "pyspark", "numpy", "sklearn"})
+        shape = guess_shape(name, body, self.state.kinds, annotation, tabular)
+        if shape is None:
+            return None
+        return self.state.batch(library if shape == "table" else "python", origin=name).copy(shape=shape)
+
+
+def _takes_text_methods(cell: Cell, name: str) -> bool:
+    return cell.accessor == "str" or not cell.vector or name not in registry.COLUMN_METHODS

@@ -1,0 +1,241 @@
+"""Follow Python statements down every branch that some batch could take."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from prismadv.analysis.operations import containers
+from prismadv.analysis.python import access, operators
+from prismadv.analysis.python.expressions import Evaluator
+from prismadv.analysis.python.state import Handler
+from prismadv.analysis.python.values import Cell, Frame, Items, Value, as_cell, merge, plain, unknown
+from prismadv.analysis.symbolic.algebra import arithmetic
+from prismadv.analysis.symbolic.logic import beyond, both, either, negate
+from prismadv.analysis.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, opaque
+
+_VALIDITY_FLAG = re.compile(r"(is_|all_)?(valid|ok|passed)|\w+_(is_valid|ok)")
+
+
+class StatementWalker(Evaluator):
+    returned: list[tuple[Term, Value]]
+
+    def run(self, body: Sequence[ast.stmt]) -> None:
+        for statement in body:
+            if self.state.when is FALSE:
+                return
+            self.at(statement.lineno)
+            self.execute(statement)
+
+    def execute(self, node: ast.stmt) -> None:
+        state = self.state
+        match node:
+            case ast.Assign() | ast.AnnAssign() if node.value is not None:
+                value = self.evaluate(node.value)
+                self.at(node.lineno)
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    self.bind(target, value)
+            case ast.AugAssign():
+                self.bind(node.target, operators.binary(state, node.op, self.evaluate(node.target), self.evaluate(node.value)))
+            case ast.Expr():
+                self.evaluate(node.value)
+            case ast.If():
+                self._if(node)
+            case ast.For() | ast.AsyncFor():
+                self._for(node)
+            case ast.While():
+                self.evaluate(node.test)
+                self._loop_body(node.body, TRUE, per_row=False)
+            case ast.Try():
+                self._try(node)
+            case ast.With() | ast.AsyncWith():
+                for item in node.items:
+                    value = self.evaluate(item.context_expr)
+                    if item.optional_vars is not None:
+                        self.bind(item.optional_vars, value)
+                self.run(node.body)
+            case ast.Match():
+                self.run(_as_if_chain(node))
+            case ast.Assert():
+                state.tested.clear()
+                holds = operators.condition(self.evaluate(node.test))
+                self._require_tested()
+                state.crash(negate(holds), "AssertionError", "the task asserts it")
+            case ast.Raise():
+                self.stop(_exception_name(node.exc), "the task raises an error otherwise")
+            case ast.Return():
+                value = self.evaluate(node.value)
+                self.returned.append((state.when, value))
+                state.when = FALSE
+            case ast.Continue() | ast.Break():
+                state.when = FALSE
+
+    def stop(self, exception: str, reason: str) -> None:
+        """The task gives up here, so the path that leads here is what it cannot take."""
+        self.state.crash(TRUE, exception, reason)
+        self.state.when = FALSE
+
+    def bind(self, target: ast.expr, value: Value) -> None:
+        match target:
+            case ast.Name():
+                if plain(value) is False and _VALIDITY_FLAG.fullmatch(target.id) and self._is_batch_flag(target.id):
+                    self.state.need(TRUE, "damage", "the task declares the data invalid otherwise")
+                self.scope.names[target.id] = value
+            case ast.Tuple() | ast.List():
+                for part, item in zip(target.elts, access.unpack(self.state, value, len(target.elts)), strict=True):
+                    self.bind(part, item)
+            case ast.Subscript():
+                changed = access.set_item(self.state, self.evaluate(target.value), self.evaluate(target.slice), value)
+                if changed is not None:
+                    indexer = isinstance(target.value, ast.Attribute) and target.value.attr in ("loc", "iloc")
+                    self.bind(target.value.value if indexer and isinstance(target.value, ast.Attribute) else target.value, changed)
+            case ast.Attribute():
+                access.set_attribute(self.state, self.evaluate(target.value), target.attr, value)
+            case ast.Starred():
+                self.bind(target.value, value)
+
+    def _is_batch_flag(self, name: str) -> bool:
+        """The variable was set before the loop over rows began."""
+        value = self.scope.names.get(name)
+        return isinstance(value, Cell) and any(part.op == "carried" for part in value.term.walk())
+
+    def _require_tested(self) -> None:
+        for name in self.state.tested:
+            self.state.pick(self.state.batch(), name)
+
+    def _if(self, node: ast.If) -> None:
+        state = self.state
+        earlier = list(state.tested)
+        state.tested.clear()
+        holds = operators.condition(self.evaluate(node.test))
+        tested = list(state.tested)
+        if not holds.is_literal:
+            with state.tolerating(tested):
+                return self._branch([(holds, node.body), (negate(holds), node.orelse)])
+        taken, skipped = (node.body, node.orelse) if holds is TRUE else (node.orelse, node.body)
+        if _gives_up(skipped):
+            # As in `lacking = set(wanted) - set(df.columns)` followed by `if lacking: raise`.
+            state.tested = tested or earlier
+            self._require_tested()
+            return self.run(taken)
+        if skipped and holds is FALSE:
+            state.optional.update(tested)
+        with state.tolerating(tested):
+            return self.run(taken)
+
+    def _branch(self, branches: Sequence[tuple[Term, Sequence[ast.stmt]]]) -> None:
+        state, start, names = self.state, self.state.when, self.scope.names
+        ends = []
+        for holds, body in branches:
+            state.when, self.scope.names = both(start, holds), dict(names)
+            self.run(body)
+            ends.append((state.when, self.scope.names))
+        self._join(start, ends)
+
+    def _join(self, start: Term, ends: Sequence[tuple[Term, dict[str, Value]]]) -> None:
+        alive = [(when, names) for when, names in ends if when is not FALSE] or [(FALSE, ends[-1][1])]
+        self.state.when = either(*(when for when, _ in alive))
+        merged = dict(alive[-1][1])
+        for when, names in reversed(alive[:-1]):
+            merged |= {name: merge(beyond(when, start), value, merged.get(name)) for name, value in names.items()}
+        self.scope.names = merged
+
+    def _for(self, node: ast.For | ast.AsyncFor) -> None:
+        for item, rows in list(containers.elements(self.evaluate(node.iter))):
+            self.at(node.lineno)
+            with self.state.assuming(rows or TRUE):
+                self.bind(node.target, item)
+            self._loop_body(node.body, rows or TRUE, per_row=rows is not None)
+        self.run(node.orelse)
+
+    def _loop_body(self, body: Sequence[ast.stmt], rows: Term, per_row: bool) -> None:
+        """A variable that the body changes holds something unknown from earlier rows."""
+        assigned = {n.id for s in body for n in ast.walk(s) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        carried = {}
+        for name in sorted(assigned) if per_row else ():
+            if isinstance(before := self.scope.names.get(name), Cell) and not before.term.per_row:
+                marker = Term("carried", (), name, before.term.kind, frozenset(), 1, False)
+                carried[name] = (before.term, marker)
+                self.scope.names[name] = before.with_term(marker)
+        with self.state.assuming(rows, per_row):
+            self.run(body)
+        for name, (before_term, marker) in carried.items():
+            after = as_cell(self.scope.names[name]).term
+            counted = _counted_rows(after, marker)
+            total = aggregate("fold", after) if counted is None else aggregate("count", rows=both(rows, counted))
+            self.scope.names[name] = Cell(total if counted is None else arithmetic("+", before_term, total))
+
+    def _try(self, node: ast.Try) -> None:
+        state, start, names = self.state, self.state.when, dict(self.scope.names)
+        # Outside a loop over rows, a handler with no way round abandons the whole batch, whatever it prints.
+        recovering = [h for h in node.handlers if not _gives_up(h.body) and (state.row_depth or _recovers(h.body))]
+        handlers = [Handler(frozenset(_exception_names(handler.type))) for handler in recovering]
+        state.handlers += reversed(handlers)
+        try:
+            self.run(node.body)
+        finally:
+            del state.handlers[len(state.handlers) - len(handlers) :]
+        self.run(node.orelse)
+        ends = [(state.when, self.scope.names)]
+        for clause, handler in zip(recovering, handlers, strict=True):
+            reached = either(*(when for when in handler.reached if not any(part.op == "absent" for part in when.walk())))
+            state.when, self.scope.names = reached, dict(names)
+            self.run(clause.body)
+            ends.insert(0, (state.when, self.scope.names))
+        everyone_goes_on = all(when is not FALSE for when, _ in ends)
+        self._join(start, ends)
+        if everyone_goes_on and not any(isinstance(n, ast.Return | ast.Continue | ast.Raise) for n in ast.walk(node)):
+            state.when = start
+        self.run(node.finalbody)
+
+
+def _counted_rows(term: Term, counter: Term) -> Term | None:
+    """The rows on which a loop adds one to a counter, if that is all that it does to it."""
+    if term is counter:
+        return FALSE
+    if term.op == "+" and term.args == (counter, ONE):
+        return TRUE
+    if term.op != "case" or term.size > 200:
+        return None
+    then, otherwise = (_counted_rows(choice, counter) for choice in term.args[1:])
+    if then is None or otherwise is None:
+        return None
+    return either(both(term.args[0], then), both(negate(term.args[0]), otherwise))
+
+
+def _gives_up(body: Sequence[ast.stmt]) -> bool:
+    last = body[-1] if body else None
+    exits = isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and ast.unparse(last.value.func).endswith("exit")
+    return exits or isinstance(last, ast.Raise)
+
+
+def _recovers(body: Sequence[ast.stmt]) -> bool:
+    return any(isinstance(statement, ast.Assign | ast.Return | ast.Pass | ast.Continue) for statement in body)
+
+
+def _exception_name(node: ast.expr | None) -> str:
+    named = node.func if isinstance(node, ast.Call) else node
+    return "Exception" if named is None else ast.unparse(named).rpartition(".")[2]
+
+
+def _exception_names(node: ast.expr | None) -> list[str]:
+    return [_exception_name(part) for part in (node.elts if isinstance(node, ast.Tuple) else [node])]
+
+
+def _as_if_chain(node: ast.Match) -> list[ast.stmt]:
+    def test(pattern: ast.pattern) -> ast.expr:
+        match pattern:
+            case ast.MatchValue():
+                return ast.Compare(node.subject, [ast.Eq()], [pattern.value])
+            case ast.MatchSingleton():
+                return ast.Compare(node.subject, [ast.Is()], [ast.Constant(pattern.value)])
+            case ast.MatchOr():
+                return ast.BoolOp(ast.Or(), [test(option) for option in pattern.patterns])
+            case ast.MatchAs(pattern=None):
+                return ast.Constant(True)
+        return ast.Constant(...)
+
+    chain: list[ast.stmt] = []
+    for branch in reversed(node.cases):
+        matched = test(branch.pattern) if branch.guard is None else ast.BoolOp(ast.And(), [test(branch.pattern), branch.guard])
+        chain = [ast.fix_missing_locations(ast.copy_location(ast.If(matched, branch.body, chain), branch.pattern))]
+    return chain

@@ -1,0 +1,202 @@
+"""What a Python expression can stand for."""
+
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Union
+
+from prismadv.analysis.symbolic.algebra import case
+from prismadv.analysis.symbolic.logic import both, either
+from prismadv.analysis.symbolic.terms import NULL, TRUE, Kind, Term, literal, opaque
+
+# Libraries differ in what a missing value does: None raises where NaN and null spread.
+Library = Literal["python", "pandas", "polars", "spark"]
+Value = Union["Cell", "Items", "Entries", "Frame", "Groups", "Function", "Instance", "External", "Method"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A single value or, if `vector`, one for each of the rows that meet `rows`."""
+
+    term: Term
+    rows: Term = TRUE
+    vector: bool = False
+    library: Library = "python"
+    name: str | None = None
+    accessor: str | None = None  # As in `.str` and `.dt`.
+
+    def with_term(self, term: Term) -> "Cell":
+        return replace(self, term=term, accessor=None)
+
+
+@dataclass(eq=False)
+class Items:
+    """A list, tuple or set: the items that are spelt out, and those added for each row that meets a condition."""
+
+    fixed: list[Value] = field(default_factory=list)
+    repeated: list[tuple[Value, Term]] = field(default_factory=list)
+    born: Term = TRUE
+
+
+@dataclass(eq=False)
+class Entries:
+    """A dict: the entries with constant keys, and those whose keys come from the data."""
+
+    fixed: dict[Hashable, Value] = field(default_factory=dict)
+    repeated: list[tuple[Value, Value]] = field(default_factory=list)
+    has_default: bool = False
+    consulted: set[Term] = field(default_factory=set)
+    born: Term = TRUE
+
+
+@dataclass(eq=False)
+class Frame:
+    """A table, a list of records, or one row of either."""
+
+    columns: dict[str, Term]
+    rows: Term = TRUE
+    library: Library = "pandas"
+    shape: Literal["table", "records", "row"] = "table"
+    origin: Hashable = None  # The place in the code that read it.
+    born: Term = TRUE
+
+    def copy(self, **changes: Any) -> "Frame":
+        return replace(self, **{"columns": dict(self.columns), **changes})
+
+    def cell(self, name: str) -> Cell:
+        return Cell(self.columns[name], self.rows, self.shape != "row", self.library, name)
+
+
+@dataclass(eq=False)
+class Groups:
+    frame: Frame
+    keys: dict[str, Term]
+    selected: str | None = None
+
+
+@dataclass(eq=False)
+class Scope:
+    file: str
+    names: dict[str, Value] = field(default_factory=dict)
+    parent: "Scope | None" = None
+
+    def find(self, name: str) -> Value | None:
+        if name in self.names or self.parent is None:
+            return self.names.get(name)
+        return self.parent.find(name)
+
+
+@dataclass(eq=False)
+class Function:
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    scope: Scope
+    decorators: frozenset[str] = frozenset()
+    receiver: Value | None = None
+
+
+@dataclass(eq=False)
+class Instance:
+    """An object, a class or a module of the task's own, or a library's object that has state."""
+
+    attributes: dict[str, Value] = field(default_factory=dict)
+    bases: list["Instance"] = field(default_factory=list)
+    type_name: str = ""
+    definition: ast.ClassDef | None = None
+
+    def find(self, name: str) -> Value | None:
+        found = (base.find(name) for base in self.bases)
+        return self.attributes.get(name) or next((value for value in found if value is not None), None)
+
+
+@dataclass(frozen=True)
+class External:
+    """Something imported or built in, by its dotted name."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Method:
+    receiver: Value
+    name: str
+
+
+def constant(value: object) -> Value:
+    if isinstance(value, list | tuple | set):
+        return Items([constant(item) for item in value])
+    return Cell(literal(value))
+
+
+def unknown(*sources: Value, kind: Kind = "unknown") -> Cell:
+    """A value that depends on `sources` in a way that the analysis does not follow."""
+    cells = [cell for source in sources for cell in cells_in(source)]
+    return combine(opaque(*(cell.term for cell in cells), kind=kind), *cells)
+
+
+def as_cell(value: Value) -> Cell:
+    return value if isinstance(value, Cell) else unknown(value)
+
+
+def combine(term: Term, *inputs: Cell) -> Cell:
+    """A result that has the rows, shape and library of its inputs."""
+    library = next((cell.library for cell in inputs if cell.library != "python"), "python")
+    name = next((cell.name for cell in inputs if cell.name), None)
+    return Cell(term, both(*(cell.rows for cell in inputs)), any(cell.vector for cell in inputs), library, name)
+
+
+def cells_in(value: Value, depth: int = 4) -> list[Cell]:
+    """The data that a value holds, however it is nested."""
+    parts: list[Value] = []
+    match value:
+        case Cell():
+            return [value]
+        case Frame():
+            return [value.cell(name) for name in value.columns]
+        case Groups():
+            return cells_in(value.frame)
+        case Items() if depth:
+            repeated = [
+                replace(cell, rows=both(rows, cell.rows))
+                for item, rows in value.repeated
+                for cell in cells_in(item, depth - 1)
+            ]
+            return repeated + [cell for item in value.fixed for cell in cells_in(item, depth - 1)]
+        case Entries():
+            parts = [*value.fixed.values(), *(part for entry in value.repeated for part in entry)]
+        case Instance() if value.definition is None:
+            parts = list(value.attributes.values())
+        case Method():
+            parts = [value.receiver]
+    return [cell for part in parts for cell in cells_in(part, depth - 1)] if depth else []
+
+
+def plain(value: Value | None, default: Any = None, depth: int = 4) -> Any:
+    """The Python constant that a value is, with tuples for sequences; otherwise `default`."""
+    if isinstance(value, Cell) and value.term.is_literal:
+        return value.term.value
+    if isinstance(value, Items) and not value.repeated and depth:
+        items = tuple(plain(item, ..., depth - 1) for item in value.fixed)
+        return default if ... in items else items
+    return default
+
+
+def merge(condition: Term, then: Value | None, otherwise: Value | None, depth: int = 3) -> Value:
+    """The value of a variable where two branches meet."""
+    if then is None or otherwise is None or then is otherwise:
+        return then or otherwise or Cell(NULL)
+    match then, otherwise:
+        case Cell(), Cell():
+            merged = combine(case(condition, then.term, otherwise.term), then, otherwise)
+            return replace(merged, rows=either(then.rows, otherwise.rows))
+        case Items(), Items() if depth and len(then.fixed) == len(otherwise.fixed):
+            fixed = [merge(condition, *pair, depth - 1) for pair in zip(then.fixed, otherwise.fixed, strict=True)]
+            return Items(fixed, then.repeated + otherwise.repeated, then.born)
+        case Items(), Items():
+            return max(then, otherwise, key=lambda items: len(items.fixed) + len(items.repeated))
+        case Entries(), Entries() if depth:
+            keys = then.fixed | otherwise.fixed
+            entries = {key: merge(condition, then.fixed.get(key), otherwise.fixed.get(key), depth - 1) for key in keys}
+            return replace(then, fixed=entries)
+        case Frame(), Frame() if len(otherwise.columns) > len(then.columns):
+            return otherwise
+    return otherwise if isinstance(then, Cell) else then

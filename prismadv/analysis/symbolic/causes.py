@@ -1,0 +1,89 @@
+"""Trace a fault in a computed value back to the columns that can cause it."""
+
+from functools import lru_cache
+from typing import Literal
+
+from prismadv.analysis.symbolic.algebra import by_case, compare, missing, outside
+from prismadv.analysis.symbolic.logic import both, clauses, either, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, literal, make
+
+_NEVER_MISSING = {"literal", "opaque", "aggregate", "window", "carried"}
+_MAX_CAUSES = 80
+
+
+@lru_cache(maxsize=4096)
+def why_missing(term: Term) -> tuple[Term, ...]:
+    """Conditions on the source data, each of which makes the term missing."""
+    if term.op == "column":
+        return (missing(term),)
+    if term.op in _NEVER_MISSING or term.kind == "boolean":
+        return ()
+    first = term.args[0]
+    if term.op == "case":
+        # A branch that gives NULL outright is the author's choice, not an accident of the data.
+        then, otherwise = why_missing(term.args[1]), why_missing(term.args[2])
+        found = [cause for cause in then if cause in otherwise]
+        found += [both(first, cause) for cause in then if cause not in otherwise]
+        found += [both(negate(first), cause) for cause in otherwise if cause not in then]
+    elif term.op == "coalesce":
+        found = [both(missing(first), cause) for cause in why_missing(term.args[1])]
+    else:
+        inputs = term.args[:1] if term.op == "lookup" else term.args
+        found = [cause for arg in inputs for cause in why_missing(arg)] + clauses(_own_cause(term))
+    return tuple(cause for cause in dict.fromkeys(found) if cause is not FALSE)[:_MAX_CAUSES]
+
+
+def is_missing(term: Term) -> Term:
+    """Like `missing`, but spelt out cause by cause."""
+    return TRUE if term is NULL else either(*why_missing(term))
+
+
+def unparsable(term: Term, target: str, how: str | None = None) -> Term:
+    """Present, and not the text of a "number", an "integer" or a "date" in the format `how`."""
+    if term.is_literal:
+        return literal(target != "date" and isinstance(term.value, str) and not _is_number(term.value))
+    if term.op in ("case", "coalesce") and term.size < 200:
+        return by_case(term, lambda choice: unparsable(choice, target, how))
+    if term.op in ("text", "trim") and target != "date":
+        return unparsable(term.args[0], target, how)
+    if not term.per_row or term.kind == "date" or (term.op != "column" and term.kind != "text"):
+        return FALSE
+    return make("unparsable", term, value=(target, how), kind="boolean")
+
+
+def mistyped(term: Term, wanted: Literal["number", "text"]) -> Term:
+    """A column that reaches this term unconverted holds another type."""
+    return either(*(make("mistyped", source, value=wanted, kind="boolean") for source in _unconverted(term)))
+
+
+@lru_cache(maxsize=4096)
+def _unconverted(term: Term) -> tuple[Term, ...]:
+    if term.op == "column":
+        return (term,)
+    choices = term.args[1:] if term.op == "case" else term.args if term.op == "coalesce" else ()
+    return tuple(dict.fromkeys(source for choice in choices for source in _unconverted(choice)))
+
+
+def _own_cause(term: Term) -> Term:
+    source = term.args[0]
+    match term.op:
+        case "number" | "date":
+            return unparsable(source, term.op, term.value)
+        case "lookup":
+            return outside(source, term.value)
+        case "bin":
+            (low_op, low), (high_op, high) = term.value
+            return either(compare(low_op, source, literal(low)), compare(high_op, source, literal(high)))
+        case "extract":
+            return make("mismatches", source, value=term.value[0], kind="boolean")
+        case "element" if source.op == "split" and term.value not in (0, -1):
+            return compare("<", make("size", source, kind="number"), literal(max(term.value + 1, -term.value)))
+    return FALSE
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

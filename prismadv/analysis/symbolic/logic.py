@@ -1,0 +1,83 @@
+"""And, or and not, kept flat and in negation normal form."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+
+from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term, aggregate, make
+
+_MAX_CLAUSES = 64
+
+
+def conjuncts(condition: Term) -> tuple[Term, ...]:
+    return () if condition is TRUE else condition.args if condition.op == "and" else (condition,)
+
+
+def both(*conditions: Term) -> Term:
+    return _join("and", conditions, unit=TRUE, absorbing=FALSE)
+
+
+def either(*conditions: Term) -> Term:
+    alternatives = [condition for condition in conditions if condition is not FALSE]
+    if len(alternatives) > 1:
+        # Branches that meet again share the path that led to them.
+        paths = [conjuncts(alternative) for alternative in alternatives]
+        shared = [part for part in paths[0] if all(part in path for path in paths[1:])]
+        if shared:
+            return both(*shared, either(*(both(*(p for p in path if p not in shared)) for path in paths)))
+    return _join("or", alternatives, unit=FALSE, absorbing=TRUE)
+
+
+@lru_cache(maxsize=16384)
+def negate(condition: Term) -> Term:
+    if condition.is_literal:
+        return FALSE if condition.value else TRUE
+    if condition.op == "not":
+        return condition.args[0]
+    if condition.op in ("and", "or"):
+        parts = [negate(part) for part in condition.args]
+        return make("or" if condition.op == "and" else "and", *parts, kind="boolean")
+    return make("not", condition, kind="boolean")
+
+
+def exists(condition: Term) -> Term:
+    """Some row of the batch meets the condition."""
+    return aggregate("any", rows=condition, kind="boolean") if condition.per_row else condition
+
+
+def beyond(condition: Term, known: Term) -> Term:
+    """What a condition adds to what is known already."""
+    given = set(conjuncts(known))
+    return both(*(part for part in conjuncts(condition) if part not in given))
+
+
+def clauses(condition: Term) -> list[Term]:
+    """Alternatives, each a conjunction, of which one holds exactly when the condition does."""
+    if condition is FALSE:
+        return []
+    if condition.op == "or":
+        return [clause for part in condition.args for clause in clauses(part)]
+    if condition.op == "aggregate" and condition.value == "any":
+        return clauses(condition.args[0])
+    if condition.op == "and":
+        # Only the last part is split: the earlier ones say which rows are meant.
+        *rows, last = (
+            part.args[0] if part.op == "aggregate" and part.value == "any" else part for part in condition.args
+        )
+        found = [both(context, clause) for context, clause in product([both(*rows)], clauses(last))]
+        return [clause for clause in found if clause is not FALSE][:_MAX_CLAUSES]
+    return [condition]
+
+
+def _join(op: str, conditions: Iterable[Term], unit: Term, absorbing: Term) -> Term:
+    parts: dict[Term, None] = {}
+    for condition in conditions:
+        parts.update(dict.fromkeys(condition.args if condition.op == op else [condition]))
+    parts.pop(unit, None)
+    for part in parts:
+        opposite = negate(part)
+        if part is absorbing or opposite in parts or (opposite.op == op and all(p in parts for p in opposite.args)):
+            return absorbing
+    if len(parts) < 2:
+        return next(iter(parts), unit)
+    return make(op, *parts, kind="boolean")

@@ -1,0 +1,175 @@
+"""Write a term as Spark SQL."""
+
+import math
+import re
+
+from prismadv.analysis.symbolic.terms import Term, literal
+from prismadv.sql import quote_name, quote_value
+
+_MAX_SIZE = 150
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "<>"}
+_NUMERIC_FUNCTIONS = {"abs", "ceil", "exp", "floor", "greatest", "least", "ln", "pow", "sqrt"}
+_TEXT_FUNCTIONS = {"concat", "initcap", "length", "lower", "ltrim", "regexp_replace", "replace", "rtrim", "trim", "upper"}
+_OTHER_FUNCTIONS = {"coalesce", "day", "hour", "month", "size", "substring", "year"}
+_DATE_FIELDS = {
+    "%Y": "yyyy", "%y": "yy", "%m": "M", "%d": "d", "%H": "H", "%I": "h", "%M": "m", "%S": "s", "%b": "MMM",
+    "%B": "MMMM", "%p": "a", "%f": "SSSSSS", "%j": "D",
+}  # fmt: skip
+
+
+class InexpressibleError(Exception):
+    """SQL over one row cannot state the term."""
+
+
+def expressible(term: Term) -> bool:
+    try:
+        to_sql(term)
+    except InexpressibleError:
+        return False
+    return True
+
+
+def to_sql(term: Term) -> str:
+    """A condition comes out true exactly where the term is; elsewhere it is false or NULL."""
+    if term.size > _MAX_SIZE:
+        raise InexpressibleError
+    args = term.args
+    match term.op:
+        case "column":
+            return quote_name(term.value)
+        case "literal" if term.number is None or math.isfinite(term.number):
+            return quote_value(term.value)
+        case "and" | "or":
+            return f" {term.op.upper()} ".join(map(_operand, args))
+        case "not":
+            return _negation(args[0])
+        case "<" | "<=" | ">" | ">=" | "=":
+            return _comparison(term.op, *args)
+        case "in":
+            return _membership(term, "IN")
+        case "outside":
+            return _membership(term, "NOT IN")
+        case "missing":
+            return f"{_operand(args[0])} IS NULL"
+        case "matches":
+            return f"{_text(args[0])} RLIKE {quote_value(_java_pattern(term.value))}"
+        case "mismatches":
+            return f"{_text(args[0])} NOT RLIKE {quote_value(_java_pattern(term.value))}"
+        case "unparsable":
+            return f"{_operand(args[0])} IS NOT NULL AND NOT COALESCE({_parses(term)}, FALSE)"
+        case "fractional":
+            return f"{_number(args[0])} <> floor({_number(args[0])})"
+        case "+" | "-" | "*" | "/":
+            return f"{_number(args[0])} {term.op} {_number(args[1])}"
+        case "%":
+            return f"pmod({_number(args[0])}, {_number(args[1])})"
+        case "number":
+            return _number(args[0]) if args[0].kind == "boolean" else f"CAST({to_sql(args[0])} AS DOUBLE)"
+        case "truncate":
+            return f"CAST({_number(args[0])} AS BIGINT)"
+        case "round":
+            return f"bround({_number(args[0])}, {term.value})"
+        case "text":
+            return f"CAST({to_sql(args[0])} AS STRING)"
+        case "date":
+            return _timestamp(args[0], term.value)
+        case "case":
+            return f"CASE WHEN {to_sql(args[0])} THEN {to_sql(args[1])} ELSE {to_sql(args[2])} END"
+        case "lookup":
+            pairs = zip(term.value, args[1:], strict=True)
+            whens = [f"WHEN {_comparison('=', args[0], literal(key))} THEN {to_sql(result)}" for key, result in pairs]
+            return f"CASE {' '.join(whens)} END"
+        case "split":
+            return f"split({_text(args[0])}, {quote_value(term.value[0])}, {term.value[1]})"
+        case "element":
+            return f"element_at({to_sql(args[0])}, {term.value + (term.value >= 0)})"
+        case "extract":
+            pattern, group = term.value
+            return f"nullif(regexp_extract({_text(args[0])}, {quote_value(_java_pattern(pattern))}, {group}), '')"
+        case name if name in _NUMERIC_FUNCTIONS:
+            return f"{name}({', '.join(map(_number, args))})"
+        case name if name in _TEXT_FUNCTIONS:
+            return f"{name}({', '.join(map(to_sql, args))})"
+        case "size":
+            # Spark's size of NULL is -1.
+            return f"nullif(size({to_sql(args[0])}), -1)"
+        case name if name in _OTHER_FUNCTIONS:
+            return f"{name}({', '.join(map(to_sql, args))})"
+    raise InexpressibleError
+
+
+def _negation(term: Term) -> str:
+    match term.op:
+        case "missing":
+            return f"{_operand(term.args[0])} IS NOT NULL"
+        case "unparsable":
+            return f"{_operand(term.args[0])} IS NULL OR {_parses(term)}"
+        case "in" | "outside":
+            return f"COALESCE({_membership(term, 'NOT IN' if term.op == 'in' else 'IN')}, TRUE)"
+        case "mismatches":
+            return f"COALESCE({_text(term.args[0])} RLIKE {quote_value(_java_pattern(term.value))}, TRUE)"
+        case "fractional":
+            return f"COALESCE({_number(term.args[0])} = floor({_number(term.args[0])}), TRUE)"
+        case op if op in _OPPOSITE:
+            return f"COALESCE({_comparison(_OPPOSITE[op], *term.args)}, TRUE)"
+    return f"NOT COALESCE({to_sql(term)}, FALSE)"
+
+
+def _comparison(op: str, left: Term, right: Term) -> str:
+    if left.kind == "number" and right.kind == "number":
+        source = left.args[0] if left.op == "number" and left.args[0].kind != "boolean" else left
+        if source.op == "column" and right.number is not None and math.isfinite(right.number):
+            # Against an integer, Spark would truncate the text '-0.5' to 0.
+            return f"{to_sql(source)} {op} {quote_value(right.number)}"
+        return f"{_number(left)} {op} {_number(right)}"
+    if left.kind == "text" and right.kind == "number":
+        raise InexpressibleError
+    return f"{_operand(left)} {op} {_operand(right)}"
+
+
+def _membership(term: Term, keyword: str) -> str:
+    numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in term.value)
+    values = ", ".join(to_sql(literal(value)) for value in term.value)
+    return f"{_number(term.args[0]) if numeric else _operand(term.args[0])} {keyword} ({values})"
+
+
+def _parses(term: Term) -> str:
+    source, (target, how) = term.args[0], term.value
+    if target == "date":
+        return f"{_timestamp(source, how)} IS NOT NULL"
+    number = f"CAST({to_sql(source)} AS DOUBLE)"
+    return f"{number} IS NOT NULL" if target == "number" else f"{number} = floor({number})"
+
+
+def _timestamp(source: Term, python_format: str | None) -> str:
+    if python_format is None:
+        return f"CAST({to_sql(source)} AS TIMESTAMP)"
+    pieces = re.findall(r"%.|[^%]+", python_format)
+    if any(piece.startswith("%") and piece not in _DATE_FIELDS for piece in pieces) or "'" in python_format:
+        raise InexpressibleError
+    # Fields with nothing between them can only be told apart by their width.
+    packed = re.search(r"%[YymdHMS]%[YymdHMS]", python_format) is not None
+    fields = {code: letters * 2 if packed and letters in "MdHms" else letters for code, letters in _DATE_FIELDS.items()}
+    pattern = "".join(fields.get(piece) or re.sub(r"[^-/.:, ]+", r"'\g<0>'", piece) for piece in pieces)
+    return f"to_timestamp({to_sql(source)}, {quote_value(pattern)})"
+
+
+def _java_pattern(python_pattern: str) -> str:
+    return re.sub(r"\(\?P<\w+>", "(", python_pattern).replace(r"\Z", r"\z")
+
+
+def _operand(term: Term) -> str:
+    text = to_sql(term)
+    infix = term.op in ("+", "-", "*", "/") or (term.kind == "boolean" and term.op not in ("column", "literal"))
+    simple_test = term.op in ("<", "<=", ">", ">=", "=", "in", "outside", "missing") or text.startswith("COALESCE(")
+    return f"({text})" if infix and not (term.kind == "boolean" and simple_test) else text
+
+
+def _number(term: Term) -> str:
+    if term.kind == "boolean":
+        return f"CASE WHEN {to_sql(term)} THEN 1 ELSE 0 END"
+    return f"CAST({to_sql(term)} AS DOUBLE)" if term.op == "column" else _operand(term)
+
+
+def _text(term: Term) -> str:
+    return _operand(term) if term.kind == "text" else f"CAST({to_sql(term)} AS STRING)"

@@ -1,0 +1,94 @@
+"""A term is what the task computes, written over the columns of the batch.
+
+Conditions are two-valued, as in Python: a comparison with a missing value is false.
+"""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+Kind = Literal["number", "text", "boolean", "date", "list", "unknown"]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Equal terms are one object, so comparing them is cheap however much structure they share."""
+
+    op: str
+    args: tuple["Term", ...]
+    value: Any
+    kind: Kind
+    columns: frozenset[str] = field(repr=False)
+    size: int = field(repr=False)
+    per_row: bool = field(repr=False)
+
+    @property
+    def is_literal(self) -> bool:
+        return self.op == "literal"
+
+    @property
+    def number(self) -> float | None:
+        return float(self.value) if self.is_literal and isinstance(self.value, int | float) else None
+
+    def walk(self) -> Iterator["Term"]:
+        """Each distinct subterm once, this one first."""
+        seen, waiting = {self}, [self]
+        while waiting:
+            current = waiting.pop()
+            yield current
+            fresh = [arg for arg in dict.fromkeys(current.args) if arg not in seen]
+            seen.update(fresh)
+            waiting.extend(reversed(fresh))
+
+
+_INTERNED: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
+
+
+def make(op: str, *args: Term, value: Hashable = None, kind: Kind = "unknown") -> Term:
+    key = (op, tuple(map(id, args)), type(value), value, kind)
+    if (known := _INTERNED.get(key)) is not None:
+        return known
+    columns = frozenset([str(value)]) if op == "column" else frozenset[str]().union(*(arg.columns for arg in args))
+    per_row = op == "column" or (op != "aggregate" and any(arg.per_row for arg in args))
+    size = 1 + sum(arg.size for arg in args)
+    return _INTERNED.setdefault(key, Term(op, args, value, kind, columns, size, per_row))
+
+
+def column(name: str, kind: Kind) -> Term:
+    return make("column", value=name, kind=kind)
+
+
+def literal(value: object) -> Term:
+    match value:
+        case bool():
+            return make("literal", value=value, kind="boolean")
+        case int() if abs(value) < 2**63:
+            return make("literal", value=value, kind="number")
+        case float() if not math.isnan(value):
+            return make("literal", value=value, kind="number")
+        case str():
+            return make("literal", value=value, kind="text")
+        case None | float():
+            return make("literal")
+    return opaque()
+
+
+def opaque(*args: Term, kind: Kind = "unknown") -> Term:
+    """Some function of `args` that the analysis does not follow; no two are equal."""
+    return make("opaque", *(arg for arg in args if arg.columns), value=object(), kind=kind)
+
+
+def derived(name: str, *args: Term, kind: Kind = "number") -> Term:
+    """A function that SQL cannot state, and that is missing wherever an argument is."""
+    return make("derived", *args, value=name, kind=kind)
+
+
+TRUE, FALSE, NULL = literal(True), literal(False), literal(None)
+ZERO, ONE = literal(0), literal(1)
+
+
+def aggregate(name: str, *terms: Term, rows: Term = TRUE, kind: Kind = "number") -> Term:
+    """One value for the whole batch, over the rows that meet a condition."""
+    return make("aggregate", rows, *terms, value=name, kind=kind)

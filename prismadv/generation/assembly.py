@@ -1,0 +1,54 @@
+"""Check candidates against the sample, drop the redundant ones, and link the rest to their assumptions."""
+
+from collections.abc import Iterable
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.constraints.metrics import Presence
+from prismadv.documents import content_hash
+from prismadv.generation.candidates import Candidate
+from prismadv.suite import MAX_CONSTRAINTS, Assumption, Suite
+from prismadv.tables import Table
+from prismadv.validator import Validator
+
+_MAX_ASSUMPTIONS = 3
+
+
+def holding_on(sample: Table, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The task is taken to work on its sample, so what the sample breaks is not needed."""
+    proposed = list(candidates)
+    distinct = list({candidate.constraint.id: candidate.constraint for candidate in proposed}.values())
+    [verdict] = Validator([Suite(task="sample", constraints=tuple(distinct[:MAX_CONSTRAINTS]))]).validate(sample)
+    holding = {result.id for result in verdict.results if result.status in ("passed", "not_applicable")}
+    return [candidate for candidate in proposed if candidate.constraint.id in holding]
+
+
+def assemble(candidates: Iterable[Candidate], column_order: list[str]) -> tuple[tuple[Constraint, ...], tuple[Assumption, ...]]:
+    by_id: dict[str, list[Candidate]] = {}
+    for candidate in sorted(candidates, key=lambda candidate: candidate.constraint.severity != "error"):
+        by_id.setdefault(candidate.constraint.id, []).append(candidate)
+    leaders = [group[0].constraint for group in by_id.values()]
+    required = {constraint.metric.column for constraint in leaders if isinstance(constraint.metric, Presence)}
+    constraints, assumptions = [], {}
+    for constraint in leaders:
+        if constraint.where is not None and _covered(constraint, by_id):
+            continue
+        reasons = {c.assumption: c for c in reversed(by_id[constraint.id]) if c.constraint.severity == constraint.severity}
+        linked = [_assumption(c) for c in by_id[constraint.id] if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
+        assumptions |= {assumption.id: assumption for assumption in linked}
+        # Where the task needs the column, its presence check reports the loss once for all.
+        if_missing = "violated" if set(constraint.columns) <= required else "not_applicable"
+        constraints.append(constraint.revised(assumptions=tuple(a.id for a in linked), if_missing=if_missing))
+    position = {name: index for index, name in enumerate(column_order)}
+    constraints.sort(key=lambda c: (c.severity != "error", position.get(c.columns[0], 0) if c.columns else -1))
+    return tuple(constraints), tuple(assumptions.values())
+
+
+def _covered(constraint: Constraint, by_id: dict[str, list[Candidate]]) -> bool:
+    """The same check on all rows is there too, and is at least as severe."""
+    wider = by_id.get(constraint.revised(where=None).id)
+    return constraint.expect == "== 1" and wider is not None and wider[0].constraint.severity in ("error", constraint.severity)
+
+
+def _assumption(candidate: Candidate) -> Assumption:
+    text = candidate.assumption
+    return Assumption(id=f"a-{content_hash(text)}", text=text, columns=candidate.constraint.columns, lines=candidate.lines)

@@ -1,0 +1,87 @@
+"""Turn a condition that must never hold into a constraint."""
+
+from typing import Any
+
+from prismadv.analysis.symbolic.logic import both, conjuncts, negate
+from prismadv.analysis.symbolic.sql_text import InexpressibleError, expressible, to_sql
+from prismadv.analysis.symbolic.terms import TRUE, Term, make
+from prismadv.analysis.symbolic.wording import describe
+from prismadv.constraints.constraint import Constraint
+
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}
+_STATISTICS = {"mean": "mean", "sum": "sum", "min": "minimum", "max": "maximum", "std": "deviation", "var": "deviation"}
+_MAX_LABEL = 160
+
+
+def forbid(failure: Term, rows: Term = TRUE) -> Constraint | None:
+    """None where no metric can say it."""
+    if failure.op in ("absent", "mistyped"):
+        rows = TRUE
+    try:
+        fields = _check(failure)
+        scope = both(rows, fields.pop("rows", TRUE))
+        label = describe(failure, holds=False) + ("" if rows is TRUE else f" where {describe(rows)}")
+        return Constraint.model_validate(
+            {"label": _shorten(label), "where": None if scope is TRUE else to_sql(scope), "origin": "code", **fields}
+        )
+    except (InexpressibleError, ValueError):
+        return None
+
+
+def split_rows(rows: Term) -> tuple[Term, list[Term]]:
+    """The part of a row condition that a filter can state, and the parts that it cannot."""
+    parts = conjuncts(rows)
+    stated = [part for part in parts if part.per_row and expressible(part)]
+    return both(*stated), [part for part in parts if part not in stated]
+
+
+def _check(failure: Term) -> dict[str, Any]:
+    subject = failure.args[0] if failure.args else failure
+    match failure.op:
+        case "absent":
+            return {"metric": {"kind": "presence", "column": subject.value}}
+        case "mistyped":
+            return {"metric": {"kind": "type", "column": subject.value, "type": failure.value}}
+        case "missing" if subject.op == "column":
+            return {"metric": {"kind": "completeness", "column": subject.value}}
+        case "duplicate":
+            return {"metric": {"kind": "uniqueness", "columns": [_column(key) for key in failure.args]}}
+    if failure.per_row:
+        return {"metric": {"kind": "compliance", "predicate": to_sql(negate(failure))}}
+    negated = failure.op == "not"
+    test = subject if negated else failure
+    if negated and test.op == "aggregate" and test.value == "any":
+        return {"metric": {"kind": "size"}, "rows": test.args[0], "expect": "> 0"}
+    if test.op not in _OPPOSITE or test.args[0].op != "aggregate" or test.args[1].number is None:
+        raise InexpressibleError
+    summary, limit = test.args[0], test.args[1].number
+    if summary.value == "var":
+        limit = max(limit, 0) ** 0.5
+    op = test.op.replace("=", "==") if negated and test.op == "=" else test.op if negated else _OPPOSITE[test.op]
+    return {"expect": f"{op} {limit!r}", **_measure(summary)}
+
+
+def _measure(summary: Term) -> dict[str, Any]:
+    rows, *inputs = summary.args
+    if summary.value == "count":
+        return {"metric": {"kind": "size"}, "rows": rows}
+    if summary.value == "mean" and inputs[0].kind == "boolean":
+        return {"metric": {"kind": "compliance", "predicate": to_sql(inputs[0])}, "rows": rows}
+    if summary.value == "nunique":
+        present = negate(make("missing", inputs[0], kind="boolean"))
+        return {"metric": {"kind": "distinct_count", "column": _column(inputs[0])}, "rows": both(rows, present)}
+    if summary.value in _STATISTICS:
+        return {"metric": {"kind": _STATISTICS[summary.value], "column": _column(inputs[0])}, "rows": rows}
+    raise InexpressibleError
+
+
+def _column(term: Term) -> str:
+    while term.op in ("number", "text", "truncate", "date", "trim", "coalesce"):
+        term = term.args[0]
+    if term.op != "column":
+        raise InexpressibleError
+    return str(term.value)
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 1] + "…"

@@ -1,0 +1,83 @@
+"""Propose a constraint for each thing that the code cannot take."""
+
+from collections.abc import Iterator
+
+from prismadv.analysis.flow import Flow, Need
+from prismadv.analysis.symbolic.causes import is_missing, why_missing
+from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, either, negate
+from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term
+from prismadv.constraints.constraint import Severity
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.lowering import forbid, split_rows
+from prismadv.suite import CodeLine
+
+_MAX_LINES = 6
+
+
+def propose_for_needs(flow: Flow) -> Iterator[Candidate]:
+    seen: set[tuple[Term, Severity]] = set()
+    for need in [*flow.needs, *_needs_of_uses(flow)]:
+        blocks = need.harm == "crash" or (need.harm == "damage" and not _mended_later(need, flow))
+        for clause in _clauses(need):
+            *context, failure = conjuncts(clause)
+            rows, unstated = split_rows(both(*context))
+            # A test on the same columns that a filter cannot state may well be a guard.
+            guarded = failure.op != "absent" and any(part.columns & failure.columns for part in unstated if _may_guard(part, failure))
+            if guarded and need.failure is TRUE:
+                continue
+            severity: Severity = "error" if blocks and not guarded else "warning"
+            if (clause, severity) in seen or (failure.op == "absent" and need.harm == "handled"):
+                continue
+            seen.add((clause, severity))
+            if (constraint := forbid(failure, rows)) is not None:
+                sentence = f"{constraint.label}, because {need.reason}."
+                yield Candidate(constraint.revised(severity=severity), sentence, _lines(flow, need.line, failure))
+
+
+def _clauses(need: Need) -> Iterator[Term]:
+    if need.failure is TRUE:
+        # An error raised under conditions that are not about the data says nothing of the data.
+        found = [c for c in clauses(need.when) if c is not TRUE and conjuncts(c)[-1].columns]
+    else:
+        found = [both(need.when, clause) for clause in clauses(need.failure)]
+    for clause in found:
+        if clause.is_literal:
+            continue
+        *context, last = conjuncts(clause)
+        expanded = clauses(is_missing(last.args[0])) if last.op == "missing" and last.args[0].op != "column" else [last]
+        ruled_out = [
+            negate(cause)
+            for part in context
+            if part.op == "not" and part.args[0].op == "missing"
+            for cause in why_missing(part.args[0].args[0])
+        ]
+        for cause in expanded:
+            if both(*context, *ruled_out, cause) is not FALSE and not (whole := both(*context, cause)).is_literal:
+                yield whole
+
+
+def _may_guard(condition: Term, failure: Term) -> bool:
+    return condition.per_row == failure.per_row or failure.op == "mistyped"
+
+
+def _needs_of_uses(flow: Flow) -> Iterator[Need]:
+    for use in flow.uses:
+        if use.role == "output" and use.term.op != "column":
+            yield Need(is_missing(use.term), use.when, "damage", "a result is missing otherwise", flow.steps.get(use.term, use.line))
+
+
+def _mended_later(need: Need, flow: Flow) -> bool:
+    """Later code replaces the damaged value on the rows where it goes wrong."""
+    if need.result is None:
+        return False
+    for term in flow.steps:
+        chooses = term.op == "case" and not term.args[0].columns.isdisjoint(need.failure.columns)
+        if (chooses or term.op == "coalesce") and need.result.columns <= term.columns and need.result in term.walk():
+            return True
+    return False
+
+
+def _lines(flow: Flow, first: CodeLine, failure: Term) -> tuple[CodeLine, ...]:
+    """The line that would suffer, then those through which the data reaches it."""
+    path = {flow.steps[term] for term in failure.walk() if term in flow.steps} - {first}
+    return (first, *sorted(path, key=lambda line: (line.file, line.line))[: _MAX_LINES - 1])
