@@ -40,4 +40,6 @@ def _other_inputs(state: State) -> frozenset[Hashable]:
     """Of several tables that the task reads, those that it asks for columns which the sample lacks."""
     asked = {origin: names for origin, names in state.names_asked.items() if origin is not None}
     fit = {origin: len(names & state.kinds.keys()) - len(names - state.kinds.keys()) for origin, names in asked.items()}
-    return frozenset(origin for origin, names in asked.items() if fit[origin] < max(fit.values()) and names - state.kinds.keys())
+    return frozenset(
+        origin for origin, names in asked.items() if fit[origin] < max(fit.values()) and names - state.kinds.keys()
+    )

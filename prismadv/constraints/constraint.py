@@ -20,7 +20,7 @@ class Constraint(Document):
     where: str | None = Field(None, description="A Spark SQL filter: only these rows are measured.")
     expect: str = Field("== 1", description="What the metric must meet, such as '>= 0.95' or '> 0 and <= 10'.")
     min_rows: int = Field(0, ge=0, description="On fewer measured rows the check is not applicable.")
-    tolerance: float = Field(0, ge=0, description="The bounds widen by this over the square root of the row count.")
+    tolerance: float = Field(0.0, ge=0, description="The bounds widen by this over the square root of the row count.")
     if_missing: Literal["violated", "not_applicable"] = Field(
         "violated", description="The result when the batch lacks a column that the check reads."
     )

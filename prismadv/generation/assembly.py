@@ -22,17 +22,22 @@ def holding_on(sample: Table, candidates: Iterable[Candidate]) -> list[Candidate
     return [candidate for candidate in proposed if candidate.constraint.id in holding]
 
 
-def assemble(candidates: Iterable[Candidate], column_order: list[str]) -> tuple[tuple[Constraint, ...], tuple[Assumption, ...]]:
+def assemble(
+    candidates: Iterable[Candidate], column_order: list[str]
+) -> tuple[tuple[Constraint, ...], tuple[Assumption, ...]]:
     by_id: dict[str, list[Candidate]] = {}
     for candidate in sorted(candidates, key=lambda candidate: candidate.constraint.severity != "error"):
         by_id.setdefault(candidate.constraint.id, []).append(candidate)
     leaders = [group[0].constraint for group in by_id.values()]
     required = {constraint.metric.column for constraint in leaders if isinstance(constraint.metric, Presence)}
-    constraints, assumptions = [], {}
+    constraints = []
+    assumptions: dict[str, Assumption] = {}
     for constraint in leaders:
         if constraint.where is not None and _covered(constraint, by_id):
             continue
-        reasons = {c.assumption: c for c in reversed(by_id[constraint.id]) if c.constraint.severity == constraint.severity}
+        reasons = {
+            c.assumption: c for c in reversed(by_id[constraint.id]) if c.constraint.severity == constraint.severity
+        }
         linked = [_assumption(c) for c in by_id[constraint.id] if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
         assumptions |= {assumption.id: assumption for assumption in linked}
         # Where the task needs the column, its presence check reports the loss once for all.
@@ -46,9 +51,15 @@ def assemble(candidates: Iterable[Candidate], column_order: list[str]) -> tuple[
 def _covered(constraint: Constraint, by_id: dict[str, list[Candidate]]) -> bool:
     """The same check on all rows is there too, and is at least as severe."""
     wider = by_id.get(constraint.revised(where=None).id)
-    return constraint.expect == "== 1" and wider is not None and wider[0].constraint.severity in ("error", constraint.severity)
+    return (
+        constraint.expect == "== 1"
+        and wider is not None
+        and wider[0].constraint.severity in ("error", constraint.severity)
+    )
 
 
 def _assumption(candidate: Candidate) -> Assumption:
     text = candidate.assumption
-    return Assumption(id=f"a-{content_hash(text)}", text=text, columns=candidate.constraint.columns, lines=candidate.lines)
+    return Assumption(
+        id=f"a-{content_hash(text)}", text=text, columns=candidate.constraint.columns, lines=candidate.lines
+    )

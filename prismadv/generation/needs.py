@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prismadv.analysis.flow import Flow, Need
 from prismadv.analysis.symbolic.causes import is_missing, why_missing
-from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, either, negate
+from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, negate
 from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term
 from prismadv.constraints.constraint import Severity
 from prismadv.generation.candidates import Candidate
@@ -22,7 +22,9 @@ def propose_for_needs(flow: Flow) -> Iterator[Candidate]:
             *context, failure = conjuncts(clause)
             rows, unstated = split_rows(both(*context))
             # A test on the same columns that a filter cannot state may well be a guard.
-            guarded = failure.op != "absent" and any(part.columns & failure.columns for part in unstated if _may_guard(part, failure))
+            guarded = failure.op != "absent" and any(
+                part.columns & failure.columns for part in unstated if _may_guard(part, failure)
+            )
             if guarded and need.failure is TRUE:
                 continue
             severity: Severity = "error" if blocks and not guarded else "warning"
@@ -63,7 +65,13 @@ def _may_guard(condition: Term, failure: Term) -> bool:
 def _needs_of_uses(flow: Flow) -> Iterator[Need]:
     for use in flow.uses:
         if use.role == "output" and use.term.op != "column":
-            yield Need(is_missing(use.term), use.when, "damage", "a result is missing otherwise", flow.steps.get(use.term, use.line))
+            yield Need(
+                is_missing(use.term),
+                use.when,
+                "damage",
+                "a result is missing otherwise",
+                flow.steps.get(use.term, use.line),
+            )
 
 
 def _mended_later(need: Need, flow: Flow) -> bool:

@@ -13,13 +13,27 @@ from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term, aggregate, make
 
 NUMERIC = {
     **{name: name for name in ("sum", "mean", "median", "std", "var", "quantile", "prod", "skew", "kurt", "sem")},
-    **{"avg": "mean", "average": "mean", "fmean": "mean", "percentile": "quantile", "variance": "var"},
-    **{"stddev": "std", "stdev": "std", "pstdev": "std"},
+    "avg": "mean",
+    "average": "mean",
+    "fmean": "mean",
+    "percentile": "quantile",
+    "variance": "var",
+    "stddev": "std",
+    "stdev": "std",
+    "pstdev": "std",
 }
 OTHER = {
-    **{name: name for name in ("min", "max", "first", "last", "mode", "idxmax", "idxmin", "argmax", "argmin", "nunique")},
-    **{"n_unique": "nunique", "countDistinct": "nunique", "count": "count", "size": "size", "len": "size"},
-    **{"any": "any", "all": "all"},
+    **{
+        name: name
+        for name in ("min", "max", "first", "last", "mode", "idxmax", "idxmin", "argmax", "argmin", "nunique")
+    },
+    "n_unique": "nunique",
+    "countDistinct": "nunique",
+    "count": "count",
+    "size": "size",
+    "len": "size",
+    "any": "any",
+    "all": "all",
 }
 
 
@@ -56,7 +70,9 @@ method_as_function("any all numpy.any numpy.all numpy.nanmin numpy.nanmax", nanm
 method_as_function(" ".join(f"numpy.nan{name}" for name in NUMERIC), **{f"nan{name}": name for name in NUMERIC})
 
 
-@FUNCTIONS.named(" ".join(f"{module}.{name}" for module in ("numpy", "statistics") for name in [*NUMERIC, "min", "max"]))
+@FUNCTIONS.named(
+    " ".join(f"{module}.{name}" for module in ("numpy", "statistics") for name in [*NUMERIC, "min", "max"])
+)
 def _summary_without_skipping(call: Call[None]) -> Value:
     cell, name = call.cell(0, "a"), call.name.rpartition(".")[2]
     # NumPy hands the simple ones to a Series, which skips missing values.
@@ -69,7 +85,11 @@ def _summary_without_skipping(call: Call[None]) -> Value:
 def _builtin_summary(call: Call[None]) -> Value:
     subject = Items(call.args) if len(call.args) > 1 and call.name != "sum" else call.arg(0) or Items()
     if "key" in call.kwargs:
-        return FUNCTIONS["sorted"](call.on(None, args=[subject])) if isinstance(subject, Cell) else _pick_one(call, subject)
+        return (
+            FUNCTIONS["sorted"](call.on(None, args=[subject]))
+            if isinstance(subject, Cell)
+            else _pick_one(call, subject)
+        )
     if not isinstance(subject, Items) or subject.repeated or not subject.fixed:
         return summarise(call.state, call.name, as_column(subject))
     cells = [as_cell(item) for item in subject.fixed]
@@ -99,7 +119,9 @@ def _length(call: Call[None]) -> Value:
         case Items(fixed=[], repeated=repeated):
             return Cell(aggregate("count", rows=either(*(rows for _, rows in repeated))))
         case Cell(vector=True) as cell:
-            return replace(summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell), library="python")
+            return replace(
+                summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell), library="python"
+            )
         case Cell(term=term) as cell if term.kind in ("text", "list"):
             if term.is_literal:
                 return constant(len(term.value))
@@ -144,4 +166,6 @@ def _fit(call: Call[None]) -> Value:
         call.state.need(is_missing(cell.term), "damage", "one missing value spoils the fit", cell.rows)
     call.state.use("model", *cells)
     name = "corr" if call.name.endswith(("corrcoef", "pearsonr")) else "fit"
-    return Cell(aggregate(name, *(cell.term for cell in cells), rows=cells[0].rows if cells else TRUE), library="pandas")
+    return Cell(
+        aggregate(name, *(cell.term for cell in cells), rows=cells[0].rows if cells else TRUE), library="pandas"
+    )

@@ -24,7 +24,9 @@ def lookup(key: Term, table: Mapping[Hashable, Value]) -> Term:
 
 
 def member(cell: Cell, collection: Value) -> Cell:
-    choices = tuple(collection.fixed) if isinstance(collection, Entries) and not collection.repeated else plain(collection)
+    choices = (
+        tuple(collection.fixed) if isinstance(collection, Entries) and not collection.repeated else plain(collection)
+    )
     if isinstance(choices, tuple):
         return cell.with_term(among(cell.term, choices))
     return cell.with_term(opaque(cell.term, kind="boolean"))
@@ -62,7 +64,9 @@ def _test_missing(call: Call[Cell]) -> Value:
     return call.receiver.with_term(negate(absent) if wants_present else absent)
 
 
-method_as_function("pandas.isna pandas.isnull pandas.notna pandas.notnull numpy.isnan numpy.isfinite math.isnan math.isfinite")
+method_as_function(
+    "pandas.isna pandas.isnull pandas.notna pandas.notnull numpy.isnan numpy.isfinite math.isnan math.isfinite"
+)
 
 
 @COLUMN_METHODS.named("fillna fill_null fill_nan combine_first ffill bfill interpolate forward_fill")
@@ -110,7 +114,9 @@ def _select(call: Call[None]) -> Value:
     if not isinstance(conditions, Items) or not isinstance(choices, Items):
         return call.unknown()
     result = as_cell(call.arg(2, "default") or Cell(ZERO))
-    for condition, choice in reversed(list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))):
+    for condition, choice in reversed(
+        list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))
+    ):
         result = combine(case(truth(condition.term), choice.term, result.term), condition, choice, result)
     return result
 
@@ -156,7 +162,9 @@ def _map(call: Call[Cell]) -> Value:
         if mapper.has_default or "default" in call.kwargs:
             return cell.with_term(coalesce(found, as_cell(call.arg(None, "default") or unknown()).term))
         if call.name == "replace_strict":
-            call.state.crash(outside(cell.term, mapper.fixed), "ValueError", "the task looks it up in a table", cell.rows)
+            call.state.crash(
+                outside(cell.term, mapper.fixed), "ValueError", "the task looks it up in a table", cell.rows
+            )
         return cell.with_term(found)
     if mapper is None or isinstance(mapper, Cell):
         return call.unknown()

@@ -83,8 +83,9 @@ def entry(key: Cell, entries: Entries) -> Value:
     values = list(entries.fixed.values())
     if all(isinstance(value, Entries) for value in values):
         inner = [value.fixed for value in values if isinstance(value, Entries)]
-        return Entries({name: entry(key, Entries({k: v.get(name, Cell(NULL)) for k, v in zip(entries.fixed, inner, strict=True)}))
-                        for table in inner for name in table})  # fmt: skip
+        tables = dict(zip(entries.fixed, inner, strict=True))
+        by_name = {name: {k: v.get(name, Cell(NULL)) for k, v in tables.items()} for table in inner for name in table}
+        return Entries({name: entry(key, Entries(table)) for name, table in by_name.items()})
     return key.with_term(lookup(key.term, entries.fixed))
 
 
@@ -177,7 +178,9 @@ def _zip(call: Call[None]) -> Value:
     for position, group in enumerate(zip(*sources, strict=False)):
         parts, conditions = [item for item, _ in group], [rows for _, rows in group if rows is not None]
         if call.name == "enumerate":
-            parts.insert(0, constant(position + start) if not conditions and isinstance(start, int) else unknown(kind="number"))
+            parts.insert(
+                0, constant(position + start) if not conditions and isinstance(start, int) else unknown(kind="number")
+            )
         if conditions:
             result.repeated.append((Items(parts), both(*conditions)))
         else:
@@ -202,7 +205,9 @@ def _map(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("dict collections.OrderedDict collections.defaultdict collections.Counter")
 def _dict(call: Call[None]) -> Value:
-    entries = Entries(dict(call.kwargs.items()), has_default=call.name.endswith(("defaultdict", "Counter")), born=call.state.when)
+    entries = Entries(
+        dict(call.kwargs.items()), has_default=call.name.endswith(("defaultdict", "Counter")), born=call.state.when
+    )
     source = call.arg(1 if call.name.endswith("defaultdict") else 0)
     if isinstance(source, Frame):
         return source.copy(born=call.state.when)
@@ -244,7 +249,13 @@ def _view(call: Call[Entries]) -> Value:
     entries = call.receiver
     fixed = [show(constant(key), value) for key, value in entries.fixed.items()]
     # By now the values sum up many rows, so nothing about one row follows from them.
-    return Items(fixed, [(show(key, unknown(value) if isinstance(value, Cell) else value), TRUE) for key, value in entries.repeated[-1:]])
+    return Items(
+        fixed,
+        [
+            (show(key, unknown(value) if isinstance(value, Cell) else value), TRUE)
+            for key, value in entries.repeated[-1:]
+        ],
+    )
 
 
 @DICT_METHODS.named("update")

@@ -12,7 +12,14 @@ from prismadv.analysis.symbolic.terms import FALSE, TRUE, derived, literal, make
 
 _DATE_PARTS = {"year", "month", "day", "hour"}
 _OTHER_DATE_PARTS = {"minute", "second", "dayofweek", "day_of_week", "dayofyear", "quarter", "days", "seconds"}
-_TYPE_KINDS = {"int": "number", "float": "number", "Number": "number", "Real": "number", "str": "text", "bool": "boolean"}
+_TYPE_KINDS = {
+    "int": "number",
+    "float": "number",
+    "Number": "number",
+    "Real": "number",
+    "str": "text",
+    "bool": "boolean",
+}
 
 
 def to_number(state: State, cell: Cell, strict: bool = True) -> Cell:
@@ -30,7 +37,9 @@ def to_integer(state: State, cell: Cell, nullable: bool = False) -> Cell:
     reason = "the task converts it to an integer"
     if cell.term.kind == "boolean" or cell.term.is_literal:
         return cell
-    state.crash(unparsable(cell.term, "integer" if cell.term.kind == "text" else "number"), "ValueError", reason, cell.rows)
+    state.crash(
+        unparsable(cell.term, "integer" if cell.term.kind == "text" else "number"), "ValueError", reason, cell.rows
+    )
     number = convert("number", cell.term, "number")
     if nullable and cell.library == "pandas":
         state.crash(make("fractional", number, kind="boolean"), "TypeError", reason, cell.rows)
@@ -156,13 +165,17 @@ def _isinstance(call: Call[None]) -> Value:
     listed = types.fixed if isinstance(types, Items) else [types]
     names = {item.name.rpartition(".")[2] for item in listed if isinstance(item, External)}
     if isinstance(subject, Frame):
-        return Cell(literal(bool(names & {"table": {"DataFrame"}, "records": {"list"}, "row": {"dict"}}[subject.shape])))
+        return Cell(
+            literal(bool(names & {"table": {"DataFrame"}, "records": {"list"}, "row": {"dict"}}[subject.shape]))
+        )
     if not isinstance(subject, Cell) or subject.vector or subject.term.kind == "unknown":
         return unknown(*call.args, kind="boolean")
     term = subject.term
     if term.kind not in {_TYPE_KINDS.get(name) for name in names}:
         return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
-    wrong = mistyped(term, "number") if term.kind == "number" else mistyped(term, "text") if term.kind == "text" else FALSE
+    wrong = (
+        mistyped(term, "number") if term.kind == "number" else mistyped(term, "text") if term.kind == "text" else FALSE
+    )
     return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
 
 

@@ -7,21 +7,28 @@ from prismadv.analysis.symbolic.algebra import coalesce
 from prismadv.analysis.symbolic.terms import NULL, literal, make
 
 # What `pandas.read_csv` takes for a missing value unless it is told otherwise.
-PANDAS_NULLS = frozenset(
-    "#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/A|NA|NULL|NaN|None|n/a|nan|null".split("|")
-)
-_FORMATS = "csv table parquet json ndjson feather ipc excel sql sql_query".split()
+PANDAS_NULLS = frozenset([
+    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
+    "NaN", "None", "n/a", "nan", "null",
+])  # fmt: skip
+_FORMATS = ["csv", "table", "parquet", "json", "ndjson", "feather", "ipc", "excel", "sql", "sql_query"]
 _WRITERS = (
     "to_csv to_parquet to_json to_excel to_sql to_feather to_html to_markdown to_string write_csv write_parquet "
     "write_json write_ndjson sink_parquet sink_csv csv parquet json save saveAsTable show"
 )
 
 
-@FUNCTIONS.named(" ".join(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS))
+@FUNCTIONS.named(
+    " ".join(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS)
+)
 def _read(call: Call[None]) -> Value:
     state = call.state
     frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", origin=state.line)
-    if call.name in ("pandas.read_csv", "pandas.read_table") and frame.columns and call.option(None, "na_filter", default=True):
+    if (
+        call.name in ("pandas.read_csv", "pandas.read_table")
+        and frame.columns
+        and call.option(None, "na_filter", default=True)
+    ):
         state.flow.nulls |= PANDAS_NULLS if call.option(None, "keep_default_na", default=True) else set()
     state.flow.nulls.update(call.names(None, "na_values", "null_values"))
     if wanted := call.names(None, "usecols", "columns"):

@@ -5,7 +5,18 @@ from dataclasses import replace
 from prismadv.analysis.operations.containers import elements
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call, as_column
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, as_cell, constant, plain, unknown
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Items,
+    Value,
+    as_cell,
+    constant,
+    plain,
+    unknown,
+)
 from prismadv.analysis.symbolic.algebra import arithmetic, case, missing, truth
 from prismadv.analysis.symbolic.logic import both, either, negate
 from prismadv.analysis.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, make, opaque
@@ -14,7 +25,10 @@ _UNCHANGED = (
     "copy clone head tail sample limit sort_index to_numpy reindex infer_objects convert_dtypes lazy cache persist "
     "repartition coalesce squeeze reshape toarray alias df fetchdf to_df _asdict"
 )
-_COLUMNWISE = "fillna fill_null fill ffill bfill interpolate astype clip round abs replace isna isnull notna notnull log log1p sqrt map applymap"
+_COLUMNWISE = (
+    "fillna fill_null fill ffill bfill interpolate astype clip round abs replace isna isnull notna notnull log log1p "
+    "sqrt map applymap"
+)
 _SUMMARIES = "sum mean median std var min max count nunique any all quantile"
 
 
@@ -50,7 +64,9 @@ def frame_of(state: State, data: Value | None, names: list[str]) -> Frame:
         return data.copy(shape="table", library="pandas")
     if isinstance(data, Entries):
         cells = {str(name): as_column(value) for name, value in data.fixed.items()}
-        return Frame({name: cell.term for name, cell in cells.items()}, both(*(c.rows for c in cells.values())), born=state.when)
+        return Frame(
+            {name: cell.term for name, cell in cells.items()}, both(*(c.rows for c in cells.values())), born=state.when
+        )
     if isinstance(data, Items):
         parts = []
         for item, rows in elements(data):
@@ -72,21 +88,30 @@ def stack(parts: list[Frame]) -> Frame:
     return result
 
 
-@FUNCTIONS.named("pandas.DataFrame pandas.DataFrame.from_records pandas.DataFrame.from_dict pandas.json_normalize polars.DataFrame polars.from_dicts polars.from_pandas")
+@FUNCTIONS.named(
+    "pandas.DataFrame pandas.DataFrame.from_records pandas.DataFrame.from_dict pandas.json_normalize "
+    "polars.DataFrame polars.from_dicts polars.from_pandas"
+)
 def _construct(call: Call[None]) -> Value:
     frame = frame_of(call.state, call.arg(0, "data"), call.names(None, "columns"))
     return frame.copy(library="polars") if call.name.startswith("polars") else frame
 
 
-@FUNCTIONS.named("pandas.concat polars.concat numpy.column_stack numpy.hstack numpy.concatenate numpy.vstack numpy.stack")
+@FUNCTIONS.named(
+    "pandas.concat polars.concat numpy.column_stack numpy.hstack numpy.concatenate numpy.vstack numpy.stack"
+)
 def _concatenate(call: Call[None]) -> Value:
     items = [item for item, _ in elements(call.arg(0, "objs") or Items())]
     parts = [
-        item if isinstance(item, Frame) else Frame({as_cell(item).name or f"_{i}": as_cell(item).term}, as_cell(item).rows)
+        item
+        if isinstance(item, Frame)
+        else Frame({as_cell(item).name or f"_{i}": as_cell(item).term}, as_cell(item).rows)
         for i, item in enumerate(items)
     ]
     if call.name.startswith("numpy") or call.option(1, "axis") in (1, "columns"):
-        return Frame({name: term for part in parts for name, term in part.columns.items()}, both(*(p.rows for p in parts)))
+        return Frame(
+            {name: term for part in parts for name, term in part.columns.items()}, both(*(p.rows for p in parts))
+        )
     if parts and all(isinstance(item, Cell) for item in items):
         return as_column(stack([Frame({"0": next(iter(part.columns.values()))}, part.rows) for part in parts]))
     return stack(parts)
@@ -134,7 +159,9 @@ def _get_column(call: Call[Frame]) -> Value:
 def _view(call: Call[Frame]) -> Value:
     frame = call.receiver
     pairs = [(constant(name), frame.cell(name)) for name in frame.columns]
-    return Items([key if call.name == "keys" else cell if call.name == "values" else Items([key, cell]) for key, cell in pairs])
+    return Items(
+        [key if call.name == "keys" else cell if call.name == "values" else Items([key, cell]) for key, cell in pairs]
+    )
 
 
 @FRAME_METHODS.named("assign with_columns select withColumns withColumn insert")
@@ -147,7 +174,9 @@ def _assign(call: Call[Frame]) -> Value:
     else:
         given = {**named_columns(call, *call.args), **given}
     for name, value in given.items():
-        result.columns[name] = as_column(value if isinstance(value, Cell | Items) else call.invoke(value, [result])).term
+        result.columns[name] = as_column(
+            value if isinstance(value, Cell | Items) else call.invoke(value, [result])
+        ).term
     return result
 
 
@@ -195,17 +224,27 @@ def _rename(call: Call[Frame]) -> Value:
     def renamed(name: str) -> str:
         if call.name == "withColumnRenamed":
             return str(call.option(1)) if name == call.option(0) else name
-        new = mapper.fixed.get(name) if isinstance(mapper, Entries) else mapper and call.invoke(mapper, [constant(name)])
+        new = (
+            mapper.fixed.get(name) if isinstance(mapper, Entries) else mapper and call.invoke(mapper, [constant(name)])
+        )
         return str(plain(new, name))
 
-    return finish(call, call.receiver.copy(columns={renamed(name): term for name, term in call.receiver.columns.items()}))
+    return finish(
+        call, call.receiver.copy(columns={renamed(name): term for name, term in call.receiver.columns.items()})
+    )
 
 
 @FRAME_METHODS.named("select_dtypes")
 def _select_types(call: Call[Frame]) -> Value:
     given = call.arg(0, "include") or Items()
-    numeric = any(word in str(plain(item) or item) for item, _ in elements(Items([given]) if not isinstance(given, Items) else given) for word in ("number", "int", "float"))
-    return call.receiver.copy(columns={k: v for k, v in call.receiver.columns.items() if (v.kind == "number") == numeric})
+    numeric = any(
+        word in str(plain(item) or item)
+        for item, _ in elements(Items([given]) if not isinstance(given, Items) else given)
+        for word in ("number", "int", "float")
+    )
+    return call.receiver.copy(
+        columns={k: v for k, v in call.receiver.columns.items() if (v.kind == "number") == numeric}
+    )
 
 
 @FRAME_METHODS.named(_COLUMNWISE)
@@ -230,7 +269,9 @@ def _summary(call: Call[Frame]) -> Value:
     if call.option(0, "axis") not in (1, "columns"):
         if call.name in ("any", "all") and not any(cell.term.per_row for cell in cells):
             return Cell((either if call.name == "any" else both)(*(truth(cell.term) for cell in cells)))
-        return frame.copy(columns={str(c.name): as_cell(COLUMN_METHODS[call.name](call.on(c))).term for c in cells}, rows=TRUE)
+        return frame.copy(
+            columns={str(c.name): as_cell(COLUMN_METHODS[call.name](call.on(c))).term for c in cells}, rows=TRUE
+        )
     if call.name in ("any", "all"):
         term = (either if call.name == "any" else both)(*(truth(cell.term) for cell in cells))
     else:
@@ -244,8 +285,8 @@ def _summary(call: Call[Frame]) -> Value:
 def _apply(call: Call[Frame]) -> Value:
     frame, function = call.receiver, call.arg(0, "func") or Cell(NULL)
     if call.option(1, "axis") not in (1, "columns"):
-        if getattr(function, "name", None) in FUNCTIONS:
-            each = {n: FUNCTIONS[str(getattr(function, "name", ""))](call.on(None, function.name, [frame.cell(n)])) for n in frame.columns}
+        if isinstance(function, External) and (known := FUNCTIONS.get(function.name)):
+            each = {name: known(call.on(None, function.name, [frame.cell(name)])) for name in frame.columns}
         else:
             each = {name: call.invoke(function, [frame.cell(name)]) for name in frame.columns}
         return frame.copy(columns={name: as_cell(value).term for name, value in each.items()})

@@ -2,7 +2,7 @@
 
 from prismadv.analysis.operations.aggregates import NUMERIC, OTHER, summarise
 from prismadv.analysis.operations.frames import finish, named_columns
-from prismadv.analysis.operations.registry import FRAME_METHODS, FUNCTIONS, GROUP_METHODS, COLUMN_METHODS, Call
+from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
 from prismadv.analysis.symbolic.causes import is_missing
@@ -22,13 +22,18 @@ def group(state: State, frame: Frame, keys: dict[str, Cell], drops_missing: bool
 
 
 def per_group(state: State, function: Value | str, cell: Cell) -> Term:
-    name = function if isinstance(function, str) else plain(function) or getattr(function, "name", "").rpartition(".")[2]
+    name = (
+        function if isinstance(function, str) else plain(function) or getattr(function, "name", "").rpartition(".")[2]
+    )
     return make("window", summarise(state, str(name), cell).term, kind="number")
 
 
 def join(state: State, left: Frame, right: Frame, keys: list[tuple[Cell, Cell]], validate: str = "") -> Frame:
     state.use("join", *(cell for pair in keys for cell in pair))
-    for side, frame, unique in ((0, left, validate.startswith(("1", "one"))), (1, right, validate.endswith(("1", "one")))):
+    for side, frame, unique in (
+        (0, left, validate.startswith(("1", "one"))),
+        (1, right, validate.endswith(("1", "one"))),
+    ):
         terms = [pair[side].term for pair in keys]
         other = (right, left)[side]
         if unique:
@@ -45,7 +50,9 @@ def join(state: State, left: Frame, right: Frame, keys: list[tuple[Cell, Cell]],
 @FRAME_METHODS.named("groupby group_by groupBy resample")
 def _group_by(call: Call[Frame]) -> Value:
     frame = call.receiver
-    keys = named_columns(call, *(call.args[:1] if frame.library == "pandas" else call.args), call.arg(None, "by", "on") or Items())
+    keys = named_columns(
+        call, *(call.args[:1] if frame.library == "pandas" else call.args), call.arg(None, "by", "on") or Items()
+    )
     drops_missing = frame.library == "pandas" and call.option(None, "dropna", default=True)
     return group(call.state, frame, keys, drops_missing)
 
@@ -74,7 +81,11 @@ def _aggregate(call: Call[Groups]) -> Value:
         elif isinstance(function, Items):
             wanted |= {str(plain(how)): (target, how) for how in function.fixed for target in targets[:1]}
         elif function not in ("size", "len", "count") or groups.selected:
-            wanted |= {target: (target, function) for target in targets if groups.selected or frame.columns[target].kind == "number"}
+            wanted |= {
+                target: (target, function)
+                for target in targets
+                if groups.selected or frame.columns[target].kind == "number"
+            }
     for name, spec in call.kwargs.items() if call.name.startswith("agg") else ():
         if isinstance(spec, Items) and len(spec.fixed) == 2:
             wanted[name] = (str(plain(spec.fixed[0])), spec.fixed[1])
@@ -82,16 +93,18 @@ def _aggregate(call: Call[Groups]) -> Value:
             results[name] = make("window", spec.term, kind="number")
         elif groups.selected:
             wanted[name] = (groups.selected, spec)
-    for name, (source, how) in wanted.items():
+    for name, (source, summary) in wanted.items():
         cell = state.pick(frame, source)
-        if not isinstance(how, str | Cell) and not hasattr(how, "name"):
-            results[name] = make("window", as_cell(call.invoke(how, [cell])).term, kind="number")
+        if not isinstance(summary, str | Cell) and not hasattr(summary, "name"):
+            results[name] = make("window", as_cell(call.invoke(summary, [cell])).term, kind="number")
         else:
-            results[name] = per_group(state, how, cell)
+            results[name] = per_group(state, summary, cell)
     return Frame({**groups.keys, **results}, frame.rows, frame.library, born=state.when)
 
 
-@GROUP_METHODS.named("transform rank cumsum cumcount shift diff pct_change ngroup ffill bfill rolling value_counts unique")
+@GROUP_METHODS.named(
+    "transform rank cumsum cumcount shift diff pct_change ngroup ffill bfill rolling value_counts unique"
+)
 def _within_groups(call: Call[Groups]) -> Value:
     groups = call.receiver
     if groups.selected is None:
@@ -150,13 +163,17 @@ def _pivot(call: Call[Frame]) -> Value:
     keys = named_columns(call, *(call.arg(None, name) or Items() for name in ("index", "columns", "on", "id_vars")))
     values = named_columns(call, call.arg(None, "values", "value_vars") or Items())
     if call.name == "pivot" and frame.origin is not None and "aggregate_function" not in call.kwargs:
-        call.state.crash(duplicate(*(key.term for key in keys.values())), "ValueError", "a pivot takes one row a cell", frame.rows)
+        call.state.crash(
+            duplicate(*(key.term for key in keys.values())), "ValueError", "a pivot takes one row a cell", frame.rows
+        )
     if call.name == "pivot_table":
         group(call.state, frame, keys, drops_missing=True)
         for cell in values.values():
             per_group(call.state, call.arg(None, "aggfunc") or "mean", cell)
     cells = {**keys, **values}
-    return Frame({name: make("window", cell.term, kind=cell.term.kind) for name, cell in cells.items()}, both(frame.rows, TRUE))
+    return Frame(
+        {name: make("window", cell.term, kind=cell.term.kind) for name, cell in cells.items()}, both(frame.rows, TRUE)
+    )
 
 
 @FUNCTIONS.named("pandas.crosstab")

@@ -23,7 +23,9 @@ DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {
     "logit": ([("<=", 0), (">=", 1)], "logit"),
     "boxcox": ([("<=", 0)], "Box-Cox transform"),
 }
-_IN_SQL = {"log": "ln", "ln": "ln", "fabs": "abs", "absolute": "abs"} | {n: n for n in ("sqrt", "abs", "exp", "floor", "ceil")}
+_IN_SQL = {"log": "ln", "ln": "ln", "fabs": "abs", "absolute": "abs"} | {
+    n: n for n in ("sqrt", "abs", "exp", "floor", "ceil")
+}
 _UNBOUNDED = "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians expit rint"
 _OPERATOR_METHODS = {
     "add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/", "truediv": "/",
@@ -48,7 +50,9 @@ def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
     if op == "//":
         whole = result.term.number
         return result.with_term(
-            make("floor", result.term, kind="number") if whole is None or math.isinf(whole) else literal(math.floor(whole))
+            make("floor", result.term, kind="number")
+            if whole is None or math.isinf(whole)
+            else literal(math.floor(whole))
         )
     return result
 
@@ -108,7 +112,9 @@ def _apply_function(call: Call[Cell], name: str, raises: bool) -> Value:
     return argument.with_term(term)
 
 
-method_as_function(" ".join(f"{module}.{name}" for module in ("numpy", "scipy.special", "scipy.stats") for name in DOMAINS))
+method_as_function(
+    " ".join(f"{module}.{name}" for module in ("numpy", "scipy.special", "scipy.stats") for name in DOMAINS)
+)
 method_as_function("abs " + " ".join(f"numpy.{name}" for name in _UNBOUNDED.split()))
 
 
@@ -139,7 +145,10 @@ def _between(call: Call[Cell]) -> Value:
 @COLUMN_METHODS.named("clip")
 def _clip(call: Call[Cell]) -> Value:
     result = call.receiver
-    lower, upper = call.cell(0, "lower", "a_min", "min", "lower_bound"), call.cell(1, "upper", "a_max", "max", "upper_bound")
+    lower, upper = (
+        call.cell(0, "lower", "a_min", "min", "lower_bound"),
+        call.cell(1, "upper", "a_max", "max", "upper_bound"),
+    )
     for op, limit in (("greatest", lower), ("least", upper)):
         if limit.term is not NULL:
             result = extreme(call.state, op, result, limit)

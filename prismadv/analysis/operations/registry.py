@@ -55,7 +55,9 @@ class Call(Generic[Receiver]):
         return [name for name in (given if isinstance(given, tuple) else [given]) if isinstance(name, str)]
 
     def on(self, receiver: Other, name: str | None = None, args: list[Value] | None = None) -> "Call[Other]":
-        return Call(self.state, self.invoke, name or self.name, receiver, self.args if args is None else args, self.kwargs)
+        return Call(
+            self.state, self.invoke, name or self.name, receiver, self.args if args is None else args, self.kwargs
+        )
 
     def unknown(self) -> Cell:
         own = [self.receiver] if isinstance(self.receiver, Cell | Items | Entries) else []
@@ -94,7 +96,7 @@ def as_column(value: Value) -> Cell:
     return as_cell(value)
 
 
-def method_as_function(functions: str, table: Operations[Cell] = COLUMN_METHODS, **renamed: str) -> None:
+def method_as_function(functions: str, **renamed: str) -> None:
     """Register `numpy.clip(x, …)` as meaning `x.clip(…)`."""
 
     def forward(call: Call[None]) -> Value:
@@ -103,6 +105,6 @@ def method_as_function(functions: str, table: Operations[Cell] = COLUMN_METHODS,
         subject = call.args[0] if call.args else call.cell(None, "a", "x", "arg")
         if isinstance(subject, Frame) and name in FRAME_METHODS:
             return FRAME_METHODS[name](call.on(subject, name, call.args[1:]))
-        return table[name](call.on(as_column(subject), name, call.args[1:]))
+        return COLUMN_METHODS[name](call.on(as_column(subject), name, call.args[1:]))
 
     FUNCTIONS.named(functions)(forward)

@@ -14,7 +14,13 @@ _SQL_FUNCTIONS = {
     "strip": "trim", "strip_chars": "trim", "lstrip": "ltrim", "rstrip": "rtrim", "lower": "lower", "casefold": "lower",
     "to_lowercase": "lower", "upper": "upper", "to_uppercase": "upper", "title": "initcap",
 }  # fmt: skip
-_TESTS = {"isdigit": r"^\d+$", "isnumeric": r"^\d+$", "isdecimal": r"^\d+$", "isalpha": r"^\p{L}+$", "isalnum": r"^[\p{L}\d]+$"}
+_TESTS = {
+    "isdigit": r"^\d+$",
+    "isnumeric": r"^\d+$",
+    "isdecimal": r"^\d+$",
+    "isalpha": r"^\p{L}+$",
+    "isalnum": r"^[\p{L}\d]+$",
+}
 _FOLDED_ON_CONSTANTS = {"strip", "lstrip", "rstrip", "lower", "upper", "title", "split", "startswith", "endswith"}
 _MAX_PARTS = 6
 
@@ -44,7 +50,11 @@ def part(state: State, cell: Cell, index: int) -> Cell:
     """`cell[index]`, where the cell holds a list, a match or a text."""
     term = cell.term
     if term.op == "match":
-        state.crash(make("mismatches", term.args[0], value=term.value, kind="boolean"), "AttributeError", "the task reads the match")
+        state.crash(
+            make("mismatches", term.args[0], value=term.value, kind="boolean"),
+            "AttributeError",
+            "the task reads the match",
+        )
         return cell.with_term(make("extract", term.args[0], value=(term.value, index), kind="text"))
     if term.kind == "text":
         element = make("substring", term, literal(index + (index >= 0)), literal(1), kind="text")
@@ -53,7 +63,12 @@ def part(state: State, cell: Cell, index: int) -> Cell:
     if not cell.vector and not (term.op == "split" and index in (0, -1)):
         length = make("length" if term.kind == "text" else "size", term, kind="number")
         state.require_present(cell, "TypeError", "the task takes a part of it")
-        state.crash(compare("<", length, literal(max(index + 1, -index))), "IndexError", "the task takes a part of it", cell.rows)
+        state.crash(
+            compare("<", length, literal(max(index + 1, -index))),
+            "IndexError",
+            "the task takes a part of it",
+            cell.rows,
+        )
     return cell.with_term(element)
 
 
@@ -102,7 +117,11 @@ def _replace(call: Call[Cell]) -> Value:
 
 @TEXT_METHODS.named("split rsplit")
 def _split(call: Call[Cell]) -> Value:
-    cell, separator, splits = call.receiver, call.option(0, "pat", "sep", "by"), call.option(1, "n", "maxsplit", default=-1)
+    cell, separator, splits = (
+        call.receiver,
+        call.option(0, "pat", "sep", "by"),
+        call.option(1, "n", "maxsplit", default=-1),
+    )
     source = cell.term if separator else make("trim", cell.term, kind="text")
     pattern = r"\s+" if not separator else separator if call.option(None, "regex") else re.escape(str(separator))
     limit = splits + 1 if isinstance(splits, int) and splits > 0 else -1
@@ -131,7 +150,9 @@ def _test(call: Call[Cell]) -> Value:
     if not isinstance(given, str | tuple):
         return unknown(call.receiver, *call.args, kind="boolean")
     verbatim = "with" in call.name or call.option(None, "regex") is False or call.option(None, "literal")
-    options = [re.escape(str(item)) if verbatim else str(item) for item in (given if isinstance(given, tuple) else [given])]
+    options = [
+        re.escape(str(item)) if verbatim else str(item) for item in (given if isinstance(given, tuple) else [given])
+    ]
     flags = "(?i)" if call.option(None, "case") is False else ""
     return call.receiver.with_term(matches(call.receiver.term, flags + _anchored(call.name, "|".join(options))))
 
@@ -187,7 +208,9 @@ def _regex_function(call: Call[None]) -> Value:
 
 @OBJECT_METHODS.named("Pattern.match Pattern.fullmatch Pattern.search Pattern.sub")
 def _pattern_method(call: Call[Instance]) -> Value:
-    return _regex_function(call.on(None, call.name.rpartition(".")[2], [call.receiver.attributes["pattern"], *call.args]))
+    return _regex_function(
+        call.on(None, call.name.rpartition(".")[2], [call.receiver.attributes["pattern"], *call.args])
+    )
 
 
 def _anchored(method: str, pattern: str) -> str:

@@ -77,7 +77,9 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
             return containers.consult(owner, key)
         case Entries():
             cell = as_cell(key)
-            state.require_present(cell.with_term(lookup(cell.term, owner.fixed)), "KeyError", "the task looks it up in a table")
+            state.require_present(
+                cell.with_term(lookup(cell.term, owner.fixed)), "KeyError", "the task looks it up in a table"
+            )
             return containers.entry(cell, owner)
         case Items():
             return _list_item(state, owner, key)
@@ -98,7 +100,9 @@ def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | No
             containers.store(state, owner, key, value)
         case Cell(vector=True):
             chosen = _mask(key)
-            return owner.with_term(case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term))
+            return owner.with_term(
+                case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term)
+            )
     return None
 
 
@@ -158,7 +162,11 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     repeated = make("duplicate", cell.term, kind="boolean")
     tests = {"is_unique": repeated, "hasnans": negate(missing(cell.term)), "empty": TRUE}
     if name in tests and cell.library == "pandas":
-        return Cell(exists(both(cell.rows, missing(cell.term))) if name == "hasnans" else negate(exists(both(cell.rows, tests[name]))))
+        return Cell(
+            exists(both(cell.rows, missing(cell.term)))
+            if name == "hasnans"
+            else negate(exists(both(cell.rows, tests[name])))
+        )
     if name == "records" and not cell.term.columns:
         return state.batch("python").copy(shape="records")
     return Method(cell, name)
@@ -167,7 +175,11 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
 def _frame_item(state: State, frame: Frame, key: Value) -> Value:
     name = plain(key, ...)
     if isinstance(name, str):
-        nested = {column.removeprefix(f"{name}."): term for column, term in frame.columns.items() if column.startswith(f"{name}.")}
+        nested = {
+            column.removeprefix(f"{name}."): term
+            for column, term in frame.columns.items()
+            if column.startswith(f"{name}.")
+        }
         if nested and frame.shape == "row":
             if name in frame.columns:
                 state.require_present(state.pick(frame, name), "TypeError", "the task reads a field inside it")

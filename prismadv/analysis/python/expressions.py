@@ -11,7 +11,6 @@ from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
     Entries,
-    External,
     Frame,
     Function,
     Groups,
@@ -68,7 +67,11 @@ class Evaluator(ABC):
             case ast.Subscript():
                 owner, key = self.evaluate(node.value), self.evaluate(node.slice)
                 self.at(node.lineno)
-                return access.get_item(state, owner, self.call(key, [getattr(owner, "receiver", owner)]) if isinstance(key, Function) else key)
+                return access.get_item(
+                    state,
+                    owner,
+                    self.call(key, [getattr(owner, "receiver", owner)]) if isinstance(key, Function) else key,
+                )
             case ast.Slice():
                 return access.slice_of(*map(self.evaluate, (node.lower, node.upper, node.step)))
             case ast.List() | ast.Tuple() | ast.Set():
@@ -100,7 +103,10 @@ class Evaluator(ABC):
                 return items
             case ast.DictComp():
                 entries = Entries(born=state.when)
-                self._comprehend(node.generators, lambda: containers.store(state, entries, self.evaluate(node.key), self.evaluate(node.value)))
+                self._comprehend(
+                    node.generators,
+                    lambda: containers.store(state, entries, self.evaluate(node.key), self.evaluate(node.value)),
+                )
                 return entries
             case ast.JoinedStr():
                 return self._format(node)
@@ -109,7 +115,9 @@ class Evaluator(ABC):
                 self.bind(node.target, value)
                 return value
             case ast.Yield() | ast.YieldFrom():
-                method = Method(self.scope.names.get("<yielded>", Items()), "append" if isinstance(node, ast.Yield) else "extend")
+                method = Method(
+                    self.scope.names.get("<yielded>", Items()), "append" if isinstance(node, ast.Yield) else "extend"
+                )
                 return self.call(method, [self.evaluate(node.value)])
             case ast.Await() | ast.Starred():
                 return self.evaluate(node.value)
@@ -181,7 +189,9 @@ class Evaluator(ABC):
             if keyword.arg is not None:
                 kwargs[keyword.arg] = value
             elif isinstance(value, Entries | Frame):
-                fields = value.fixed if isinstance(value, Entries) else {name: value.cell(name) for name in value.columns}
+                fields = (
+                    value.fixed if isinstance(value, Entries) else {name: value.cell(name) for name in value.columns}
+                )
                 kwargs |= {str(name): item for name, item in fields.items()}
         self.at(node.func.end_lineno or node.lineno)
         if isinstance(receiver, Frame) and isinstance(callee, Method) and callee.name in ("query", "eval"):
@@ -209,7 +219,11 @@ class Evaluator(ABC):
             term = as_cell(self.evaluate(ast.increment_lineno(tree.body, line.line - 1))).term
         finally:
             self.scope = outer
-        return frame.copy(rows=both(frame.rows, truth(term))) if method == "query" else Cell(term, frame.rows, True, "pandas")
+        return (
+            frame.copy(rows=both(frame.rows, truth(term)))
+            if method == "query"
+            else Cell(term, frame.rows, True, "pandas")
+        )
 
     def _comprehend(self, generators: Sequence[ast.comprehension], emit: Callable[[], None]) -> None:
         if not generators:
@@ -245,6 +259,8 @@ class Evaluator(ABC):
         if any(cell.term.columns for cell in cells):
             return unknown(*cells, kind="text")
         # A query keeps its shape when a setting is put into it.
-        return Cell(literal("".join(str(cell.term.value) if cell.term.is_literal else "_setting_" for cell in cells))) if "select" in str(plain(cells[0])).lower() else unknown(kind="text")
-
-
+        return (
+            Cell(literal("".join(str(cell.term.value) if cell.term.is_literal else "_setting_" for cell in cells)))
+            if "select" in str(plain(cells[0])).lower()
+            else unknown(kind="text")
+        )

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from prismadv.analysis.operations import registry, text
-from prismadv.analysis.operations.conversions import cast
 from prismadv.analysis.python import access
 from prismadv.analysis.python.parameters import guess_shape
 from prismadv.analysis.python.state import State
@@ -30,7 +29,7 @@ from prismadv.analysis.python.values import (
     unknown,
 )
 from prismadv.analysis.source import Source
-from prismadv.analysis.symbolic.logic import beyond, both, negate
+from prismadv.analysis.symbolic.logic import beyond, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, literal
 from prismadv.suite import CodeLine
 
@@ -102,7 +101,11 @@ class Interpreter(StatementWalker):
                     if alias.name == "*" and isinstance(module, Instance):
                         names |= module.attributes
                     else:
-                        found = self._import(inner) if inner in self._sources else access.get_attribute(self.state, module, alias.name)
+                        found = (
+                            self._import(inner)
+                            if inner in self._sources
+                            else access.get_attribute(self.state, module, alias.name)
+                        )
                         names[alias.asname or alias.name] = found
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 names[node.name] = Function(node, self.scope, frozenset(map(ast.unparse, node.decorator_list)))
@@ -131,7 +134,9 @@ class Interpreter(StatementWalker):
                 return self.call(Method(args[0], name.removeprefix("str.")), args[1:])
             case External(name=name) if name in registry.FUNCTIONS:
                 return registry.FUNCTIONS[name](call)
-            case External(name=name) if name.startswith(("logging.", "warnings.", "os.", "numpy.", "pandas.")) or hasattr(builtins, name):
+            case External(name=name) if name.startswith(
+                ("logging.", "warnings.", "os.", "numpy.", "pandas.")
+            ) or hasattr(builtins, name):
                 return call.unknown()
             case External(name=name) if (method := name.rpartition(".")[2]) in registry.FOREIGN_METHODS:
                 return registry.FOREIGN_METHODS[method](call.on(None, method))
@@ -191,15 +196,21 @@ class Interpreter(StatementWalker):
 
     def _bind_parameters(self, parameters: ast.arguments, args: list[Value], kwargs: dict[str, Value]) -> None:
         positional = [parameter.arg for parameter in parameters.posonlyargs + parameters.args]
-        defaults: dict[str, ast.expr | None] = dict(zip(reversed(positional), reversed(parameters.defaults), strict=False))
+        defaults: dict[str, ast.expr | None] = dict(
+            zip(reversed(positional), reversed(parameters.defaults), strict=False)
+        )
         defaults |= zip((parameter.arg for parameter in parameters.kwonlyargs), parameters.kw_defaults, strict=True)
         given = dict(zip(positional, args, strict=False)) | kwargs
         for name in {*positional, *defaults}:
-            self.scope.names[name] = given.get(name) or (self.evaluate(defaults[name]) if name in defaults else unknown())
+            self.scope.names[name] = given.get(name) or (
+                self.evaluate(defaults[name]) if name in defaults else unknown()
+            )
         if parameters.vararg:
             self.scope.names[parameters.vararg.arg] = Items(args[len(positional) :])
         if parameters.kwarg:
-            self.scope.names[parameters.kwarg.arg] = Entries({k: v for k, v in kwargs.items() if k not in self.scope.names})
+            self.scope.names[parameters.kwarg.arg] = Entries(
+                {k: v for k, v in kwargs.items() if k not in self.scope.names}
+            )
 
     def _instantiate(self, class_: Instance, args: list[Value], kwargs: dict[str, Value]) -> Value:
         assert class_.definition is not None
@@ -207,7 +218,11 @@ class Interpreter(StatementWalker):
         if isinstance(initialiser := class_.find("__init__"), Function):
             self._call_function(replace(initialiser, receiver=instance), args, kwargs)
             return instance
-        fields = [s.target.id for s in class_.definition.body if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)]
+        fields = [
+            s.target.id
+            for s in class_.definition.body
+            if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)
+        ]
         instance.attributes = dict(zip(fields, args, strict=False)) | kwargs
         return instance
 
@@ -217,7 +232,9 @@ class Interpreter(StatementWalker):
         if name not in self._modules:
             module = self._modules[name] = Instance(type_name="module")
             source = self._sources[name]
-            module.attributes = self._run_in(Scope(source.file, {"__name__": Cell(literal(name))}), source.tree.body).names
+            module.attributes = self._run_in(
+                Scope(source.file, {"__name__": Cell(literal(name))}), source.tree.body
+            ).names
         return self._modules[name]
 
     def _run_in(self, scope: Scope, body: list[ast.stmt]) -> Scope:
@@ -241,7 +258,10 @@ class Interpreter(StatementWalker):
         if function.node in self._called or function.scope.file != self._main.file:
             return
         parameters = function.node.args.args[function.receiver is not None :]
-        guesses = {p.arg: self._guess(p.arg, function.node, ast.unparse(p.annotation) if p.annotation else "") for p in parameters}
+        guesses = {
+            p.arg: self._guess(p.arg, function.node, ast.unparse(p.annotation) if p.annotation else "")
+            for p in parameters
+        }
         batches: dict[str, Value] = {parameter: frame for parameter, frame in guesses.items() if frame is not None}
         if not batches and self.state.flow.reads:
             return

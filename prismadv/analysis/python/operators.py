@@ -6,7 +6,19 @@ from collections.abc import Callable
 
 from prismadv.analysis.operations import columns, containers, numbers, text
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, as_cell, cells_in, combine, constant, plain, unknown
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    Frame,
+    Items,
+    Value,
+    as_cell,
+    cells_in,
+    combine,
+    constant,
+    plain,
+    unknown,
+)
 from prismadv.analysis.symbolic.algebra import among, compare, missing, truth
 from prismadv.analysis.symbolic.logic import both, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, literal, make, opaque
@@ -46,12 +58,18 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
         return containers.difference(state, left, right)
     if isinstance(left, Cell) and left.accessor == "unique" and isinstance(op, ast.Sub) and isinstance(right, Items):
         return Items(repeated=[(left, both(left.rows, negate(columns.member(left, right).term)))])
-    if not (isinstance(left, Cell) and isinstance(right, Cell)) or (left.term.kind == "text" and not isinstance(op, ast.Add)):
+    if not (isinstance(left, Cell) and isinstance(right, Cell)) or (
+        left.term.kind == "text" and not isinstance(op, ast.Add)
+    ):
         return unknown(left, right)
     if isinstance(op, ast.BitAnd | ast.BitOr):
         join = both if isinstance(op, ast.BitAnd) else either
         return combine(join(truth(left.term), truth(right.term)), left, right)
-    return numbers.calculate(state, _ARITHMETIC[type(op)], left, right) if type(op) in _ARITHMETIC else unknown(left, right)
+    return (
+        numbers.calculate(state, _ARITHMETIC[type(op)], left, right)
+        if type(op) in _ARITHMETIC
+        else unknown(left, right)
+    )
 
 
 def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -77,14 +95,32 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
 def _contains(state: State, collection: Value, item: Value) -> Cell:
     name, cell = plain(item), as_cell(item)
     names = tuple(collection.columns) if isinstance(collection, Frame) else plain(collection)
-    if isinstance(collection, Frame) and collection.shape == "row" and collection.library == "python" and name in collection.columns:
+    if (
+        isinstance(collection, Frame)
+        and collection.shape == "row"
+        and collection.library == "python"
+        and name in collection.columns
+    ):
         state.tested.append(name)
         return Cell(negate(missing(state.pick(collection, name, required=False).term)))
-    if name in state.kinds and isinstance(names, tuple) and (isinstance(collection, Frame) or set(state.kinds) <= set(names)):
+    if (
+        name in state.kinds
+        and isinstance(names, tuple)
+        and (isinstance(collection, Frame) or set(state.kinds) <= set(names))
+    ):
         state.tested.append(name)
     if isinstance(collection, Frame):
-        return Cell(among(cell.term, collection.columns) if cell.term.is_literal and collection.columns else opaque(kind="boolean"))
-    if isinstance(collection, Items | Entries) and not collection.fixed and as_cell(item).term.per_row and state.row_depth:
+        return Cell(
+            among(cell.term, collection.columns)
+            if cell.term.is_literal and collection.columns
+            else opaque(kind="boolean")
+        )
+    if (
+        isinstance(collection, Items | Entries)
+        and not collection.fixed
+        and as_cell(item).term.per_row
+        and state.row_depth
+    ):
         # A collection that starts empty and is tested row by row holds the earlier rows.
         keys = [part.term for part in cells_in(item)]
         if isinstance(collection, Entries):
@@ -107,6 +143,12 @@ def _columnwise(left: Value, right: Value, operate: Callable[[Value, Value], Cel
     assert isinstance(frame, Frame)
 
     def side(value: Value, name: str) -> Value:
-        return value if isinstance(value, Cell) else value.cell(name) if isinstance(value, Frame) and name in value.columns else unknown()
+        return (
+            value
+            if isinstance(value, Cell)
+            else value.cell(name)
+            if isinstance(value, Frame) and name in value.columns
+            else unknown()
+        )
 
     return frame.copy(columns={name: operate(side(left, name), side(right, name)).term for name in frame.columns})

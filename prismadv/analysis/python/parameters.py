@@ -19,7 +19,9 @@ _NAMES: dict[Shape, re.Pattern[str]] = {
 }
 
 
-def guess_shape(name: str, body: ast.AST, columns: Collection[str], annotation: str = "", tabular: bool = False) -> Shape | None:
+def guess_shape(
+    name: str, body: ast.AST, columns: Collection[str], annotation: str = "", tabular: bool = False
+) -> Shape | None:
     """`tabular` says that the file works with a data frame library."""
     indexed = iterated = one_value = False
     for node in ast.walk(body):

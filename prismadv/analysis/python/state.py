@@ -50,7 +50,11 @@ class State:
         if origin in self.other_inputs:
             return Frame({}, library=library)
         self.current_frame = Frame(
-            {name: column(name, kind) for name, kind in self.kinds.items()}, TRUE, library, origin=origin, born=self.when
+            {name: column(name, kind) for name, kind in self.kinds.items()},
+            TRUE,
+            library,
+            origin=origin,
+            born=self.when,
         )
         return self.current_frame
 

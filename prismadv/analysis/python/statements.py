@@ -8,10 +8,10 @@ from prismadv.analysis.operations import containers
 from prismadv.analysis.python import access, operators
 from prismadv.analysis.python.expressions import Evaluator
 from prismadv.analysis.python.state import Handler
-from prismadv.analysis.python.values import Cell, Frame, Items, Value, as_cell, merge, plain, unknown
+from prismadv.analysis.python.values import Cell, Value, as_cell, merge, plain
 from prismadv.analysis.symbolic.algebra import arithmetic
 from prismadv.analysis.symbolic.logic import beyond, both, either, negate
-from prismadv.analysis.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, opaque
+from prismadv.analysis.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate
 
 _VALIDITY_FLAG = re.compile(r"(is_|all_)?(valid|ok|passed)|\w+_(is_valid|ok)")
 
@@ -35,7 +35,9 @@ class StatementWalker(Evaluator):
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     self.bind(target, value)
             case ast.AugAssign():
-                self.bind(node.target, operators.binary(state, node.op, self.evaluate(node.target), self.evaluate(node.value)))
+                self.bind(
+                    node.target, operators.binary(state, node.op, self.evaluate(node.target), self.evaluate(node.value))
+                )
             case ast.Expr():
                 self.evaluate(node.value)
             case ast.If():
@@ -87,7 +89,10 @@ class StatementWalker(Evaluator):
                 changed = access.set_item(self.state, self.evaluate(target.value), self.evaluate(target.slice), value)
                 if changed is not None:
                     indexer = isinstance(target.value, ast.Attribute) and target.value.attr in ("loc", "iloc")
-                    self.bind(target.value.value if indexer and isinstance(target.value, ast.Attribute) else target.value, changed)
+                    self.bind(
+                        target.value.value if indexer and isinstance(target.value, ast.Attribute) else target.value,
+                        changed,
+                    )
             case ast.Attribute():
                 access.set_attribute(self.state, self.evaluate(target.value), target.attr, value)
             case ast.Starred():
@@ -177,7 +182,9 @@ class StatementWalker(Evaluator):
         self.run(node.orelse)
         ends = [(state.when, self.scope.names)]
         for clause, handler in zip(recovering, handlers, strict=True):
-            reached = either(*(when for when in handler.reached if not any(part.op == "absent" for part in when.walk())))
+            reached = either(
+                *(when for when in handler.reached if not any(part.op == "absent" for part in when.walk()))
+            )
             state.when, self.scope.names = reached, dict(names)
             self.run(clause.body)
             ends.insert(0, (state.when, self.scope.names))
@@ -204,7 +211,11 @@ def _counted_rows(term: Term, counter: Term) -> Term | None:
 
 def _gives_up(body: Sequence[ast.stmt]) -> bool:
     last = body[-1] if body else None
-    exits = isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and ast.unparse(last.value.func).endswith("exit")
+    exits = (
+        isinstance(last, ast.Expr)
+        and isinstance(last.value, ast.Call)
+        and ast.unparse(last.value.func).endswith("exit")
+    )
     return exits or isinstance(last, ast.Raise)
 
 
@@ -236,6 +247,10 @@ def _as_if_chain(node: ast.Match) -> list[ast.stmt]:
 
     chain: list[ast.stmt] = []
     for branch in reversed(node.cases):
-        matched = test(branch.pattern) if branch.guard is None else ast.BoolOp(ast.And(), [test(branch.pattern), branch.guard])
+        matched = (
+            test(branch.pattern)
+            if branch.guard is None
+            else ast.BoolOp(ast.And(), [test(branch.pattern), branch.guard])
+        )
         chain = [ast.fix_missing_locations(ast.copy_location(ast.If(matched, branch.body, chain), branch.pattern))]
     return chain

@@ -139,7 +139,7 @@ def as_cell(value: Value) -> Cell:
 
 def combine(term: Term, *inputs: Cell) -> Cell:
     """A result that has the rows, shape and library of its inputs."""
-    library = next((cell.library for cell in inputs if cell.library != "python"), "python")
+    library: Library = next((cell.library for cell in inputs if cell.library != "python"), "python")
     name = next((cell.name for cell in inputs if cell.name), None)
     return Cell(term, both(*(cell.rows for cell in inputs)), any(cell.vector for cell in inputs), library, name)
 

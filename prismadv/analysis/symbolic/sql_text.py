@@ -9,7 +9,18 @@ from prismadv.sql import quote_name, quote_value
 _MAX_SIZE = 150
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "<>"}
 _NUMERIC_FUNCTIONS = {"abs", "ceil", "exp", "floor", "greatest", "least", "ln", "pow", "sqrt"}
-_TEXT_FUNCTIONS = {"concat", "initcap", "length", "lower", "ltrim", "regexp_replace", "replace", "rtrim", "trim", "upper"}
+_TEXT_FUNCTIONS = {
+    "concat",
+    "initcap",
+    "length",
+    "lower",
+    "ltrim",
+    "regexp_replace",
+    "replace",
+    "rtrim",
+    "trim",
+    "upper",
+}
 _OTHER_FUNCTIONS = {"coalesce", "day", "hour", "month", "size", "substring", "year"}
 _DATE_FIELDS = {
     "%Y": "yyyy", "%y": "yy", "%m": "M", "%d": "d", "%H": "H", "%I": "h", "%M": "m", "%S": "s", "%b": "MMM",

@@ -20,7 +20,9 @@ def describe(term: Term, holds: bool = True) -> str:
             return describe(args[0], not holds)
         case "and" | "or":
             word = term.op if holds else {"and": "or", "or": "and"}[term.op]
-            return f" {word} ".join(f"({describe(a, holds)})" if a.op in ("and", "or") else describe(a, holds) for a in args)
+            return f" {word} ".join(
+                f"({describe(a, holds)})" if a.op in ("and", "or") else describe(a, holds) for a in args
+            )
         case "<" | "<=" | ">" | ">=" | "=":
             return f"{describe(args[0])} {term.op if holds else _OPPOSITE[term.op]} {describe(args[1])}"
         case "in" | "outside":
@@ -34,7 +36,8 @@ def describe(term: Term, holds: bool = True) -> str:
             return f"{describe(args[0])} {verb} {term.value}"
         case "unparsable":
             target, how = term.value
-            return f"{describe(args[0])} {'does not read' if holds else 'reads'} as {_NOUNS[target]}{f' ({how})' if how else ''}"
+            verb = "does not read" if holds else "reads"
+            return f"{describe(args[0])} {verb} as {_NOUNS[target]}" + (f" ({how})" if how else "")
         case "mistyped":
             return f"{describe(args[0])} is {'not ' if holds else ''}{_NOUNS[term.value]}"
         case "fractional":

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
+
+.PHONY: demo test lint broker pins
+
+demo: $(VENV)/product
+	$(BIN)/prismadv demo
+
+test: $(VENV)/development
+	$(BIN)/pytest
+
+lint: $(VENV)/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+broker: $(VENV)/product
+	$(BIN)/python -m prismadv_services.local_broker
+
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/product: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/development: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[spark]' --group dev
+	touch $@
