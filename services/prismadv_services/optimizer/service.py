@@ -15,7 +15,7 @@ from prismadv_services.faust_app import create_app, run_app
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.feed import Feed
-from prismadv_services.optimizer.report import PrecisionCollector
+from prismadv_services.optimizer.report import PrecisionCollector, precision_report
 from prismadv_services.optimizer.store import Position, Store
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.settings import ServiceSettings
@@ -43,6 +43,7 @@ class Optimizer:
         self._parser = EventParser(runtime.registry)
         self._parser.watch(settings.topics.verdicts)
         runtime.registry.register(PrecisionCollector(self._store))
+        runtime.reports["/precision"] = lambda: precision_report(self._store)
 
     def build_app(self) -> faust.App:
         app = create_app("optimizer", self._settings, joins_group=False)

@@ -1,4 +1,4 @@
-"""The one HTTP server of a service: /metrics, /healthz and /readyz."""
+"""The one HTTP server of a service: /metrics, /healthz, /readyz and its own reports."""
 
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,6 +7,7 @@ from threading import Thread
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+import orjson
 from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
@@ -22,9 +23,13 @@ class _Handler(WSGIRequestHandler):
 
 @contextmanager
 def serve_http(
-    host: str, port: int, registry: CollectorRegistry, checks: Mapping[str, Callable[[], bool]]
+    host: str,
+    port: int,
+    registry: CollectorRegistry,
+    checks: Mapping[str, Callable[[], bool]],
+    reports: Mapping[str, Callable[[], object]],
 ) -> Iterator[int]:
-    """Serve in a thread until the block ends; gives the port. `checks` maps a path to its health check."""
+    """Serve in a thread until the block ends; gives the port. Paths map to health checks and to JSON reports."""
     metrics = make_wsgi_app(registry)
 
     def route(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
@@ -32,6 +37,10 @@ def serve_http(
         if path == "/metrics":
             body: Iterable[bytes] = metrics(environ, respond)
             return body
+        if path in reports:
+            report = orjson.dumps(reports[path](), option=orjson.OPT_APPEND_NEWLINE)
+            respond("200 OK", [("Content-Type", "application/json")])
+            return [report]
         status = "404 Not Found" if path not in checks else "200 OK" if checks[path]() else "503 Service Unavailable"
         respond(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event
@@ -24,6 +24,8 @@ class Runtime:
     registry: CollectorRegistry = field(default_factory=CollectorRegistry)
     ready: Event = field(default_factory=Event)
     stopping: Event = field(default_factory=Event)
+    reports: dict[str, Callable[[], object]] = field(default_factory=dict)
+    """What the service serves as JSON, by path. These are called from other threads."""
     http_port: int | None = None
     _healthy_until: float = float("inf")
 
@@ -50,7 +52,8 @@ def running(service: str, settings: ServiceSettings) -> Iterator[Runtime]:
         configure_logging(settings, service)
         ProcessCollector(registry=runtime.registry)
         checks = {"/healthz": runtime.is_healthy, "/readyz": runtime.is_ready}
-        with serve_http(settings.http_host, settings.http_port, runtime.registry, checks) as runtime.http_port:
+        server = serve_http(settings.http_host, settings.http_port, runtime.registry, checks, runtime.reports)
+        with server as runtime.http_port:
             log.info("started", broker=settings.broker, http_port=runtime.http_port)
             yield runtime
             log.info("stopped")

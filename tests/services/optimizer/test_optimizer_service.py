@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from prismadv.events import Outcome
@@ -40,6 +42,11 @@ def test_precision_follows_the_topics_and_survives_a_restart(broker, topics, tmp
 
         produce(broker, outcomes, [outcome("b2", "failed")] * 2)
         eventually(lambda: figures(optimizer) == ([0.5], [1], 5))
+        status, body = optimizer.get("/precision")
+        report = json.loads(body)
+        (constraint,) = report["tasks"]["billing"]["constraints"]
+        assert (status, report["format"], constraint["id"], constraint["failure_precision"]) == (200, 1, "c-1", 0.5)
+        assert constraint["fired"] == {"failed": 1, "succeeded": 1, "unknown": 1}
         assert optimizer.stop() == 0
 
     with ServiceProcess("optimizer", settings, tmp_path) as optimizer:
