@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from confluent_kafka import Message
 
+from prismadv.errors import InputError
+
+FORMAT = "prismadv.format"
 BATCH = "prismadv.batch"
 OFFSET = "prismadv.offset"
 INDEX = "prismadv.index"
@@ -11,6 +14,8 @@ COUNT = "prismadv.count"
 # On quarantined records only.
 REASON = "prismadv.reason"
 SUITE = "prismadv.suite"
+
+CURRENT_FORMAT = b"1"
 
 
 class Place(NamedTuple):
@@ -26,9 +31,14 @@ def batch_id(source: str, partition: int, first_offset: int, last_offset: int) -
 
 
 def place_of(message: Message) -> Place | None:
-    """None for a record that the gate did not write."""
+    """None for a record that the gate did not write. One in another format is an error: to skip it would lose it."""
     # The last of each name counts: a record may have brought such headers from its source.
     headers = {name: value for name, value in dict(message.headers() or ()).items() if isinstance(value, bytes)}
+    if (stated := headers.get(FORMAT, CURRENT_FORMAT)) != CURRENT_FORMAT:
+        raise InputError(
+            f"offset {message.offset()} of {message.topic()} has headers in format "
+            f"{stated[:20].decode(errors='replace')!r}, which this release cannot read: upgrade prismadv"
+        )
     try:
         place = Place(headers[BATCH].decode(), int(headers[INDEX]), int(headers[COUNT]))
     except (KeyError, ValueError):

@@ -84,9 +84,9 @@ class Writer:
 
     def _write_records(self, producer: Producer, judgement: Judgement) -> None:
         batch = judgement.batch
-        name = (headers.BATCH, batch.id.encode())
+        shared = [(headers.FORMAT, headers.CURRENT_FORMAT), (headers.BATCH, batch.id.encode())]
         records: list[_Record] = [
-            (m.value(), m.key(), m.timestamp()[1], [*(m.headers() or ()), name, (headers.OFFSET, str(m.offset()))])
+            (m.value(), m.key(), m.timestamp()[1], [*(m.headers() or ()), *shared, (headers.OFFSET, str(m.offset()))])
             for m in batch.messages
         ]
         # Tasks with the same decision receive the same records, so those are prepared once.

@@ -2,8 +2,10 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -23,6 +25,8 @@ from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.kafka import eventually, produce, publish_suite, read_all
 
 pytestmark = pytest.mark.kafka
+
+HEADERS = Path(__file__).parents[2] / "fixtures/formats/headers.1.json"
 
 
 def suite(task, predicate):
@@ -83,8 +87,10 @@ def test_each_task_gets_its_own_decision_and_records_stay_unchanged(scene, topic
     scene.register("lenient", "n > -10")
     values = rows(1, 2, 3, 4, -5, 6)
     own = [("trace", b"\xff"), ("trace", None)]
+    # Kafka deletes records by their own timestamps, so a fixed date would expire in mid-test.
+    minute_ago = int(time.time() - 60) * 1000
     scene.send(
-        {"value": value, "key": b"k%d" % at, "partition": 1, "timestamp": 1_900_000 + at, "headers": own}
+        {"value": value, "key": b"k%d" % at, "partition": 1, "timestamp": minute_ago + at, "headers": own}
         for at, value in enumerate(values)
     )
     with scene.validator():
@@ -102,14 +108,12 @@ def test_each_task_gets_its_own_decision_and_records_stay_unchanged(scene, topic
     assert scene.values(topics.quarantine("lenient")) == []
     delivered = read_all(scene.broker, topics.gated("lenient"))
     assert [(m.key(), m.value(), m.partition(), m.timestamp()[1], m.headers()[:2]) for m in delivered] == [
-        (b"k%d" % at, value, 1, 1_900_000 + at, own) for at, value in enumerate(values)
+        (b"k%d" % at, value, 1, minute_ago + at, own) for at, value in enumerate(values)
     ]
-    assert delivered[4].headers()[2:] == [
-        ("prismadv.batch", f"{scene.source}:1:3-5".encode()),
-        ("prismadv.offset", b"4"),
-        ("prismadv.index", b"1"),
-        ("prismadv.count", b"3"),
-    ]
+    stored = HEADERS.read_text().replace("orders", scene.source).replace("3f9c1a07be42", verdicts[-1].suite_version)
+    written = {"gated": delivered[4], "quarantine": read_all(scene.broker, topics.quarantine("strict"))[1]}
+    for topic, expected in json.loads(stored).items():
+        assert [(name, value.decode()) for name, value in written[topic].headers()[2:]] == list(expected.items())
 
 
 def test_undecodable_records_are_quarantined_and_tombstones_pass(scene, topics):
