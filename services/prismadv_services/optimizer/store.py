@@ -37,6 +37,12 @@ class _Reported(NamedTuple):
     failed: bool | None
     position: Position
 
+    def replaces(self, other: "_Reported") -> bool:
+        """An infrastructure failure on a repeated batch must not erase what is known of its data."""
+        if (self.failed is None) != (other.failed is None):
+            return other.failed is None
+        return self.position.follows(other.position)
+
 
 @dataclass(frozen=True)
 class TaskSummary:
@@ -63,10 +69,11 @@ class Store:
             self._keep(verdict.task, self._verdicts[verdict.task], verdict.batch, _Judged(verdict.decision, fired))
 
     def add_outcome(self, task: str, outcome: Outcome, position: Position) -> None:
+        reported = _Reported(_FAILED.get(outcome.outcome), position)
         with self._lock:
             known = self._outcomes[task].get(outcome.batch)
-            if known is None or position.follows(known.position):
-                self._keep(task, self._outcomes[task], outcome.batch, _Reported(_FAILED.get(outcome.outcome), position))
+            if known is None or reported.replaces(known):
+                self._keep(task, self._outcomes[task], outcome.batch, reported)
 
     def summaries(self) -> dict[str, TaskSummary]:
         with self._lock:

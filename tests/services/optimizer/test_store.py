@@ -11,11 +11,12 @@ def report(store, batch, outcome, position=(0, 0, 0), task="billing"):
     store.add_outcome(task, Outcome(batch=batch, outcome=outcome), Position(*position))
 
 
-def test_order_and_repetition_do_not_matter_and_the_later_outcome_wins():
+def test_order_and_repetition_do_not_matter_and_the_later_known_outcome_wins():
     steps = [
         lambda store: store.add_verdict(verdict("b1")),
         lambda store: report(store, "b1", "succeeded", (0, 9, 100)),
         lambda store: report(store, "b1", "failed", (1, 0, 200)),
+        lambda store: report(store, "b1", "infrastructure_failure", (1, 1, 300)),
     ]
     for order in permutations(steps):
         store = Store(10)
