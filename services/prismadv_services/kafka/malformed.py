@@ -33,6 +33,9 @@ class EventParser:
             self.skip(first_problem(error), topic, **position)
         except (PrismaDVError, RecursionError) as error:
             self.skip(str(error), topic, **position)
+        except Exception as error:
+            # pydantic lets through whatever else a model's own checks raise, and a restart would meet the event again.
+            self.skip(repr(error), topic, **position)
         return None
 
     def skip(self, cause: str, topic: str, **position: object) -> None:
