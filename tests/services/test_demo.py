@@ -40,7 +40,9 @@ def assert_the_story_is_told(demo):
         ["rides 81-100", "delivered", "delivered", "delivered"],
     ]
     assert re.search(r'billing\.py:\d+: rate = EUROS_PER_UNIT\[ride\["currency"\]\]', output)
-    assert output.count("delivered: 4 succeeded, 0 failed") == 3
+    assert output.count("delivered batches: 4 succeeded, 0 failed") == 3
+    assert 'ride 27 has currency = "GBP"; ride 34 has currency = "GBP"' in output
+    assert "COALESCE" not in output
     assert "KeyError: 'GBP'" in output
     assert "failure precision 100%" in output
     assert_no_process_is_left(demo)

@@ -1,5 +1,6 @@
 """What the demo prints."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -7,9 +8,10 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import describe_violation, printable
+from prismadv.cli.display import printable
 from prismadv.events import Outcome, VerdictEvent
 from prismadv.suite import Suite
+from prismadv.verdict import Result
 from prismadv_services.demo.processes import ServiceProcess
 
 _CELL = 16
@@ -22,7 +24,7 @@ def opening(broker: str | None, engine: str) -> None:
 
 
 def suites(published: Sequence[Suite]) -> None:
-    _heading("1. The generator reads each consumer's code and publishes its suite")
+    _heading("1. The generator reads each consumer's code and derives its suite: the constraints that this code needs")
     for suite in published:
         columns = sorted({column for constraint in suite.constraints for column in constraint.columns})
         click.echo(f"   {suite.task:<{_CELL}}{len(suite.constraints):>2} constraints on {', '.join(columns)}")
@@ -30,7 +32,9 @@ def suites(published: Sequence[Suite]) -> None:
 
 def decisions(verdicts: Sequence[VerdictEvent]) -> None:
     """`verdicts` are in the order of batch, then task."""
-    _heading("2. The validator judges each batch for each consumer")
+    _heading(
+        "2. The validator checks each batch of rides against each suite, and holds it back only where it would do harm"
+    )
     _row("", [f"{task:<{_CELL}}" for task in sorted({verdict.task for verdict in verdicts})])
     for name, batch in groupby(verdicts, _name):
         cells = (_DECISIONS[verdict.decision] for verdict in batch)
@@ -40,18 +44,19 @@ def decisions(verdicts: Sequence[VerdictEvent]) -> None:
             click.secho(f"\n   {_name(verdict).capitalize()} were held back from {verdict.task}", fg="red")
             for result in verdict.results:
                 if result.status == "violated" and result.severity == "error":
-                    click.echo("\n".join(f"     {line}" for line in describe_violation(result)))
+                    _explain(result, verdict)
 
 
 def feedback(
     verdicts: Sequence[VerdictEvent], outcomes: Mapping[str, Sequence[Outcome]], optimizer: ServiceProcess
 ) -> None:
-    _heading("3. Outcomes reach the optimizer; to test the gate, the demo also runs the held batches")
+    _heading("3. Was the gate right? The demo also runs the held batches, and the optimizer collects every outcome")
+    click.echo("   A constraint's failure precision is how often the consumer really failed when it was violated.\n")
     for task, reported in outcomes.items():
         by_batch = {outcome.batch: outcome for outcome in reported}
         judged = [verdict for verdict in verdicts if verdict.task == task]
         delivered = Counter(by_batch[verdict.batch].outcome for verdict in judged if verdict.decision == "pass")
-        click.echo(f"   {task:<{_CELL}}delivered: {delivered['succeeded']} succeeded, {delivered['failed']} failed")
+        _row(task, [f"delivered batches: {delivered['succeeded']} succeeded, {delivered['failed']} failed"])
         for verdict in judged:
             if verdict.decision == "reject":
                 outcome = by_batch[verdict.batch]
@@ -64,6 +69,23 @@ def feedback(
 def closing(examples: Path) -> None:
     click.echo(f"\nThe consumers' code and the data are in {examples}")
     click.echo("Next, your own: prismadv generate task.py --sample sample.csv -o suite.json")
+
+
+def _explain(result: Result, verdict: VerdictEvent) -> None:
+    """Rides are numbered as in the table, not by their place in the batch."""
+    seen = [
+        f"ride {verdict.first_offset + row.row} has "
+        + ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in row.values.items())
+        for row in result.offending_rows
+    ]
+    parts = {
+        "needs": result.assumption or result.label,
+        "seen": "; ".join(seen) or result.detail,
+        "code": "; ".join(f"{line.file}:{line.line}: {line.code.strip()}" for line in result.lines),
+    }
+    for name, text in parts.items():
+        if text:
+            click.echo(printable(f"     {name + ':':<7}{text}"))
 
 
 def _name(verdict: VerdictEvent) -> str:
