@@ -53,6 +53,10 @@ class Suite(Document):
     def version(self) -> str:
         return content_hash(self.to_dict())
 
+    @property
+    def active(self) -> tuple[Constraint, ...]:
+        return tuple(constraint for constraint in self.constraints if not constraint.muted)
+
     def assumptions_of(self, constraint: Constraint) -> tuple[Assumption, ...]:
         return tuple(self._assumptions_by_id[name] for name in constraint.assumptions)
 

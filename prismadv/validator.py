@@ -22,8 +22,8 @@ class Validator:
     """Checks batches against several suites in one scan. Keep it: it compiles once for each schema."""
 
     def __init__(self, suites: Iterable[Suite], engine: str | Engine = "embedded") -> None:
-        self._suites = [(suite, [_Check(suite, constraint) for constraint in suite.constraints]) for suite in suites]
-        constraints = [constraint for suite, _ in self._suites for constraint in suite.constraints]
+        self._suites = [(suite, [_Check(suite, constraint) for constraint in suite.active]) for suite in suites]
+        constraints = [constraint for suite, _ in self._suites for constraint in suite.active]
         self._columns = frozenset(name for constraint in constraints for name in constraint.columns)
         engine = create_engine(engine) if isinstance(engine, str) else engine
         self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, constraints, engine))

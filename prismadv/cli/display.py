@@ -11,8 +11,8 @@ _MAX_CODE_LINES = 3
 
 def describe_suite(path: str, suite: Suite) -> list[str]:
     """The constraints that block, each with the line that needs it."""
-    blocking = [constraint for constraint in suite.constraints if constraint.severity == "error"]
-    lines = [f"{path} for {suite.task}: {len(blocking)} checks block, {len(suite.constraints) - len(blocking)} warn"]
+    blocking = [constraint for constraint in suite.active if constraint.severity == "error"]
+    lines = [f"{path} for {suite.task}: {len(blocking)} checks block, {len(suite.active) - len(blocking)} warn"]
     for constraint in blocking:
         places = [line for assumption in suite.assumptions_of(constraint) for line in assumption.lines]
         lines.append(f"  {constraint.label}" + (f"  ({places[0].file}:{places[0].line})" if places else ""))

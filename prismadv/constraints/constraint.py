@@ -25,7 +25,9 @@ class Constraint(Document):
         "violated", description="The result when the batch lacks a column that the check reads."
     )
     assumptions: tuple[str, ...] = Field((), description="The ids of the assumptions that this check guards.")
-    origin: Literal["person", "code", "import"] = "person"
+    origin: Literal["person", "code", "profile", "probe", "model", "outcomes", "import"] = "person"
+    muted: bool = Field(False, description="A muted check is not evaluated, and regeneration does not bring it back.")
+    stamp: str | None = Field(None, description="Set by generation, to tell later whether the check was edited.")
 
     @cached_property
     def id(self) -> str:
