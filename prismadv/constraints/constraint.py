@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import Compliance, DistinctCount, Frequency, Metric, Presence, Statistic, TypeShare
+from prismadv.constraints.metrics import Metric
 from prismadv.documents import Document, content_hash
 from prismadv.sql import columns_in
 
@@ -39,15 +39,7 @@ class Constraint(Document):
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that the check reads, those of its filter last."""
-        names: tuple[str, ...] = ()
-        match self.metric:
-            case Compliance(predicate=predicate):
-                names = columns_in(predicate)
-            case Presence() | TypeShare() | Statistic() | DistinctCount():
-                names = (self.metric.column,)
-            case Frequency(columns=columns):
-                names = columns
-        return tuple(dict.fromkeys(names + (columns_in(self.where) if self.where is not None else ())))
+        return tuple(dict.fromkeys(self.metric.reads + (columns_in(self.where) if self.where is not None else ())))
 
     def revised(self, **changes: object) -> Self:
         """A validated copy; `model_copy` would carry the cached id along."""
