@@ -37,6 +37,7 @@ class Registration(Event):
     task: Task
     source: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$", description="The topic that the task consumes.")
     sample: Sample
+    edited: Suite | None = Field(None, description="The suite whose edits to keep, if not the live one.")
 
 
 class RegistrationAnswer(Event):

@@ -1,17 +1,19 @@
 """`prismadv generate`."""
 
+from pathlib import Path
+
 import click
 
 from prismadv.cli.display import describe_suite, printable
 from prismadv.cli.options import input_options, stated_options
-from prismadv.suite import save_suite
+from prismadv.suite import load_suite, save_suite
 from prismadv.task import load_task
 
 
 @click.command()
 @click.argument("task_file", metavar="TASK")
 @click.option("--sample", required=True, metavar="FILE", help="Rows on which the task works.")
-@click.option("-o", "--output", required=True, metavar="SUITE", help="Where to write the suite.")
+@click.option("-o", "--output", required=True, metavar="SUITE", help="Where to write the suite. Edits to it are kept.")
 @click.option("--name", help="The task's name.  [default: its file's]")
 @input_options
 def generate(
@@ -25,10 +27,15 @@ def generate(
 ) -> None:
     """Derive the checks that a task's code needs."""
     from prismadv.generation import generate_suite
+    from prismadv.generation.edits import keep_edits
     from prismadv.tables import read_sample
 
     task = load_task(task_file, name)
+    # A file that is no suite is refused, not overwritten.
+    previous = load_suite(output) if Path(output).is_file() and Path(output).stat().st_size else None
     suite = generate_suite(task, read_sample(sample, stated_options(separator, encoding, nulls)))
+    if previous is not None and previous.task == suite.task:
+        suite = keep_edits(suite, previous)
     save_suite(suite, output)
     click.echo("\n".join(describe_suite(output, suite)))
     for note in suite.notes:

@@ -2,6 +2,7 @@
 
 from prismadv.analysis import analyse
 from prismadv.generation.assembly import assemble, holding_on
+from prismadv.generation.edits import stamped
 from prismadv.generation.needs import propose_for_needs
 from prismadv.profile import column_kinds
 from prismadv.suite import Suite
@@ -21,6 +22,6 @@ def generate_suite(task: Task, sample: Table) -> Suite:
         code_version=task.code_version,
         input=sample.options,
         notes=tuple(notes),
-        constraints=constraints,
+        constraints=tuple(map(stamped, constraints)),
         assumptions=assumptions,
     )

@@ -20,6 +20,7 @@ from prismadv.errors import first_problem
 @click.option("--name", help="The task's name. Default: its file's.")
 @click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Also save the live suite here.")
+@click.option("--edited", metavar="SUITE", help="A copy of the task's suite whose edits are to go live.")
 @click.option(
     "--wait",
     type=click.IntRange(0),
@@ -37,6 +38,7 @@ def register(
     name: str | None,
     broker: str | None,
     output: Path | None,
+    edited: str | None,
     wait: int,
     separator: str | None,
     encoding: str | None,
@@ -45,7 +47,7 @@ def register(
     """Send a task's code and a sample to the generator, which publishes the suite that gates it."""
     from prismadv.analysis import check_syntax
     from prismadv.events import Registration
-    from prismadv.suite import save_suite
+    from prismadv.suite import load_suite, save_suite
     from prismadv.tables import read_sample
     from prismadv.task import load_task
     from prismadv_services import registration as sending
@@ -66,7 +68,12 @@ def register(
     check_sample_size(sample)
     read_sample(sample, options)
     try:
-        request = Registration(task=task, source=source, sample=pack_sample(sample, options, owner, settings.storage))
+        request = Registration(
+            task=task,
+            source=source,
+            sample=pack_sample(sample, options, owner, settings.storage),
+            edited=load_suite(edited) if edited else None,
+        )
     except ValidationError as error:
         raise sending.RegistrationError(f"invalid {first_problem(error)}") from error
 

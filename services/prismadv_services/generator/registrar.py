@@ -10,6 +10,7 @@ import structlog
 from prismadv.errors import PrismaDVError
 from prismadv.events import Registration, RegistrationAnswer
 from prismadv.generation import generate_suite
+from prismadv.generation.edits import keep_edits
 from prismadv.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import read_sample
 from prismadv_services.generator.registry import Registry
@@ -76,6 +77,8 @@ class Registrar:
                 suite = generate_suite(registration.task, read_sample(file, sample.input))
             except PrismaDVError as error:
                 raise RegistrationError(str(error).replace(str(file), sample.file)) from error
+        if previous := registration.edited or self._registry.catalogue.live_suite(suite.task):
+            suite = keep_edits(suite, previous)
         if len(suite.model_dump_json().encode()) > MAX_SUITE_BYTES:
             raise RegistrationError(f"the suite would be larger than the limit of {MAX_SUITE_BYTES // 2**20} MiB")
         return suite

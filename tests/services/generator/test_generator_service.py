@@ -175,3 +175,12 @@ def test_sigterm_stops_the_generator_while_the_broker_is_down(tmp_path):
             generator.wait_until_ready()
         eventually(lambda: "Failed fetch" in generator.log.read_text())
         assert generator.stop() == 0
+
+
+def test_edits_go_live_and_outlast_the_next_registration(site):
+    suite = site.ask(site.registration("edited")).suite
+    muted = suite.revised(constraints=tuple(c.revised(muted=c.metric.kind == "type") for c in suite.constraints))
+    site.ask(site.registration("edited", edited=muted))
+    later = site.ask(site.registration("edited", CHANGED))
+    assert later.number == 3
+    assert [c.muted for c in later.suite.constraints if c.metric.kind == "type"] == [True]
