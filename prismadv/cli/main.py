@@ -11,6 +11,7 @@ from prismadv.errors import PrismaDVError
 
 _BUILT_IN = {
     "generate": "prismadv.cli.generate:generate",
+    "import": "prismadv.cli.import_:import_",
     "validate": "prismadv.cli.validate:validate",
 }
 

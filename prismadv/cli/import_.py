@@ -1,0 +1,59 @@
+"""`prismadv import`."""
+
+from pathlib import Path
+
+import click
+
+from prismadv.cli.display import printable
+from prismadv.cli.options import input_options, stated_options
+from prismadv.errors import SuiteError
+from prismadv.interchange.pydeequ_import import import_lines
+from prismadv.suite import MAX_SUITE_BYTES, Suite, save_suite
+from prismadv.task import task_name
+
+# A line is stored twice, as the label and as what it checks.
+MAX_FILE_BYTES = MAX_SUITE_BYTES // 4
+
+
+@click.group("import")
+def import_() -> None:
+    """Turn another tool's checks into a suite."""
+
+
+@import_.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, metavar="SUITE", type=click.Path(path_type=Path), help="Where to write.")
+@click.option("--name", help="The task's name.  [default: the file's]")
+@input_options
+def pydeequ(
+    file: Path, output: Path, name: str | None, separator: str | None, encoding: str | None, nulls: tuple[str, ...]
+) -> None:
+    """Read one PyDeequ call a line, such as .isComplete('id'), without running it.
+
+    Lines that cannot be taken are named on standard error, and the rest are written. The separator, encoding and null
+    spellings describe the batches, and are kept in the suite.
+    """
+    task = task_name(file, name)
+    constraints, refusals = import_lines(_read(file).split("\n"))
+    for number, line, reason in refusals:
+        click.echo(printable(f"prismadv: {file}:{number}: {reason}: {line[:2000]}"), err=True)
+    if not constraints:
+        raise SuiteError(f"{file} holds no call that can be imported")
+    if output.exists() and output.samefile(file):
+        raise SuiteError(f"the suite would overwrite {file}")
+    options = stated_options(separator, encoding, nulls)
+    save_suite(Suite(task=task, input=options, constraints=tuple(constraints)), output)
+    click.echo(printable(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines"))
+
+
+def _read(file: Path) -> str:
+    try:
+        with file.open("rb") as source:
+            content = source.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise SuiteError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise SuiteError(f"cannot read {file}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SuiteError(f"cannot read {file}: it is not UTF-8 text") from error

@@ -1,0 +1,1 @@
+"""Checks that come from other tools, and suites written for them."""
