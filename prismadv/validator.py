@@ -1,32 +1,40 @@
 """Suites in, verdicts out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
+from os import PathLike, fspath
 
 import polars as pl
 
 from prismadv.constraints.constraint import Constraint
 from prismadv.engines import create_engine
 from prismadv.engines.base import Engine, Failure, Reading
+from prismadv.errors import EngineError
 from prismadv.suite import Suite
-from prismadv.tables import Table, as_table
+from prismadv.tables import as_table
 from prismadv.validation.binding import Binding, Plan
 from prismadv.validation.explaining import describe, offending_rows
 from prismadv.validation.judging import judge
-from prismadv.verdict import Decision, Result, Verdict
+from prismadv.validation.references import References
+from prismadv.verdict import Decision, OffendingRow, Result, Verdict
 
 _PLANS_KEPT = 64
+
+_FindRows = Callable[[Constraint, Binding, Reading | Failure], tuple[OffendingRow, ...]]
 
 
 class Validator:
     """Checks batches against several suites in one scan. Keep it: it compiles once for each schema."""
 
-    def __init__(self, suites: Iterable[Suite], engine: str | Engine = "embedded") -> None:
+    def __init__(
+        self, suites: Iterable[Suite], engine: str | Engine = "embedded", references: Mapping[str, object] | None = None
+    ) -> None:
+        """`references` holds the tables that membership checks name."""
         self._suites = [(suite, [_Check(suite, constraint) for constraint in suite.active]) for suite in suites]
         constraints = [constraint for suite, _ in self._suites for constraint in suite.active]
         self._columns = frozenset(name for constraint in constraints for name in constraint.columns)
-        engine = create_engine(engine) if isinstance(engine, str) else engine
-        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, constraints, engine))
+        self._engine = create_engine(engine) if isinstance(engine, str) else engine
+        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, constraints, self._engine, References(references or {})))
 
     @property
     def columns(self) -> frozenset[str]:
@@ -38,7 +46,20 @@ class Validator:
         batch = as_table(table, self._columns)
         plan = self._plan(tuple(batch.frame.columns), tuple(batch.frame.dtypes))
         frame = plan.frame_of(batch)
-        answers = zip(plan.bindings, plan.read(frame), strict=True)
+        return self._verdicts(plan, plan.read(frame), batch.rows, partial(offending_rows, table=batch, frame=frame))
+
+    def validate_in_place(self, location: str | PathLike[str]) -> list[Verdict]:
+        """The same on a Parquet file, folder or glob that Spark reads where it lies. No offending rows are named."""
+        from prismadv.engines.spark import SparkEngine
+
+        if not isinstance(self._engine, SparkEngine):
+            raise EngineError("only the Spark engine reads Parquet in place")
+        batch = self._engine.open(fspath(location), self._columns)
+        plan = self._plan(tuple(batch.schema), tuple(batch.schema.values()))
+        return self._verdicts(plan, plan.read(plan.in_place(batch)), batch.height, lambda *_: ())
+
+    def _verdicts(self, plan: Plan, readings: list[Reading | Failure], rows: int, find: _FindRows) -> list[Verdict]:
+        answers = zip(plan.bindings, readings, strict=True)
         verdicts = []
         for suite, checks in self._suites:
             decision: Decision = "pass"
@@ -46,7 +67,7 @@ class Validator:
             for check, (binding, reading) in zip(checks, answers, strict=False):
                 passed_on, result = check.last_pass
                 if result is None or reading != passed_on:
-                    result = check.result(binding, reading, batch, frame)
+                    result = check.result(binding, reading, find)
                     if result.status == "violated" and result.severity == "error":
                         decision = "reject"
                 results.append(result)
@@ -55,7 +76,7 @@ class Validator:
                     task=suite.task,
                     suite_version=suite.version,
                     decision=decision,
-                    rows=batch.rows,
+                    rows=rows,
                     results=tuple(results),
                 )
             )
@@ -63,9 +84,13 @@ class Validator:
 
 
 def _plan(
-    constraints: list[Constraint], engine: Engine, names: tuple[str, ...], dtypes: tuple[pl.DataType, ...]
+    constraints: list[Constraint],
+    engine: Engine,
+    references: References,
+    names: tuple[str, ...],
+    dtypes: tuple[pl.DataType, ...],
 ) -> Plan:
-    return Plan(constraints, dict(zip(names, dtypes, strict=True)), engine)
+    return Plan(constraints, dict(zip(names, dtypes, strict=True)), engine, references)
 
 
 class _Check:
@@ -76,7 +101,7 @@ class _Check:
         self._constraint = constraint
         self.last_pass: tuple[Reading | Failure | None, Result | None] = (None, None)
 
-    def result(self, binding: Binding, reading: Reading | Failure, table: Table, frame: pl.DataFrame) -> Result:
+    def result(self, binding: Binding, reading: Reading | Failure, find: _FindRows) -> Result:
         constraint = self._constraint
         status, observed = judge(constraint, reading)
         if status == "passed":
@@ -93,7 +118,7 @@ class _Check:
             status=status,
             observed=observed,
             detail=detail,
-            offending_rows=offending_rows(constraint, binding, reading, table, frame),
+            offending_rows=find(constraint, binding, reading),
             assumption=" ".join(assumption.text for assumption in assumptions) or None,
             lines=tuple(dict.fromkeys(line for assumption in assumptions for line in assumption.lines)),
         )

@@ -17,12 +17,14 @@ from prismadv.verdict import Verdict
 @click.argument("batches", metavar="BATCH...", nargs=-1, required=True)
 @click.option("--engine", type=click.Choice(ENGINE_NAMES), default="embedded", show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a batch.")
+@click.option("--reference", "references", metavar="NAME=FILE", multiple=True, help="A table that the suite names.")
 @input_options
 def validate(
     suite_file: str,
     batches: tuple[str, ...],
     engine: str,
     as_json: bool,
+    references: tuple[str, ...],
     separator: str | None,
     encoding: str | None,
     nulls: tuple[str, ...],
@@ -31,16 +33,21 @@ def validate(
 
     Exits 0 if every batch passes, 1 if one is rejected, and 2 if it could not do its job.
     """
+    from prismadv.engines.spark_parquet import is_read_in_place
     from prismadv.tables import read_table
     from prismadv.validator import Validator
 
     suite = load_suite(suite_file)
     options = stated_options(separator, encoding, nulls, suite.input)
-    validator = Validator([suite], engine)
+    tables = {name: read_table(file) for name, file in _named_files(references).items()}
+    validator = Validator([suite], engine, tables)
     unreadable = rejected = unchecked = False
     for batch in batches:
         try:
-            [verdict] = validator.validate(read_table(batch, options))
+            if engine == "spark" and is_read_in_place(batch):
+                [verdict] = validator.validate_in_place(batch)
+            else:
+                [verdict] = validator.validate(read_table(batch, options))
         except InputError as error:
             unreadable = True
             click.echo(printable(f"prismadv: {error}"), err=True)
@@ -56,6 +63,17 @@ def validate(
     if unchecked:
         click.echo("prismadv: a check of severity error could not be evaluated", err=True)
     click.get_current_context().exit(2 if unreadable else 1 if rejected else 2 if unchecked else 0)
+
+
+def _named_files(references: tuple[str, ...]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for reference in references:
+        name, _, file = reference.partition("=")
+        if not name or not file:
+            raise InputError(f"--reference takes NAME=FILE, not {reference!r}")
+        if files.setdefault(name, file) != file:
+            raise InputError(f"--reference gives two files for {name!r}")
+    return files
 
 
 def _has_unchecked_error(verdict: Verdict) -> bool:

@@ -39,6 +39,12 @@ class Expectation:
     def admits(self, value: float, slack: float = 0.0) -> bool:
         return any(all(bound.admits(value, slack) for bound in bounds) for bounds in self.alternatives)
 
+    def settled(self, value: float, noise: float) -> float:
+        """The limit that the value is within `noise` of, else the value."""
+        limits = (bound.limit for bounds in self.alternatives for bound in bounds)
+        nearest = min(limits, key=lambda limit: abs(value - limit))
+        return nearest if abs(value - nearest) <= noise else value
+
     def __str__(self) -> str:
         return " or ".join(" and ".join(map(str, bounds)) for bounds in self.alternatives)
 

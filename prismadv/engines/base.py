@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
-from prismadv.constraints.metrics import Compliance, DistinctCount, Frequency, Size, Statistic
-
-Measurable = Size | Compliance | Statistic | Frequency | DistinctCount
+from prismadv.constraints.metrics import Metric
+from prismadv.sql import Node
 
 
 class BoundColumn(NamedTuple):
@@ -17,13 +16,23 @@ class BoundColumn(NamedTuple):
     dtype: pl.DataType
 
 
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A reference table's distinct keys, and the batch's values as they are compared with them."""
+
+    operands: tuple[Node, ...]
+    keys: pl.DataFrame
+
+
 @dataclass(frozen=True)
 class Measure:
     """A metric and its filter, with each name as written bound to a column that the batch has."""
 
-    metric: Measurable
+    # Never a presence or a type share, which binding settles or restates.
+    metric: Metric
     where: str | None
     columns: tuple[BoundColumn, ...]
+    lookup: Lookup | None = None
 
     def column(self, written: str) -> BoundColumn:
         return next(column for column in self.columns if column.written == written)
@@ -33,6 +42,8 @@ class Reading(NamedTuple):
     value: float | None
     # The rows that the value rests on: those that pass the filter, less any that the metric ignores.
     rows: int
+    # How far rounding may have moved the value.
+    noise: float = 0.0
 
 
 class Failure(NamedTuple):

@@ -1,25 +1,46 @@
-"""The engine that needs no Java: all measures become one Polars query."""
+"""The engine that needs no Java: all row counts and plain aggregates become one Polars query."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.constraints.metrics import Compliance, DistinctCount, Frequency, Size, Statistic
+from prismadv.constraints.metrics import Compliance, DistinctCount, Length, Membership, Size, Statistic
 from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan, first_line
+from prismadv.engines.distributions import Distribution, measure_distribution
+from prismadv.engines.noise import summed_reading
 from prismadv.sql import TypeMismatch, as_condition, parse_predicate
 from prismadv.sql.compiler import compile_predicate
+from prismadv.sql.compiler.expressions import compile_value
 
 # A panic in Polars is no Exception.
 QUERY_ERRORS = (Exception, pl.exceptions.PanicException)
 
 
+def _share(count: int, rows: int) -> Reading:
+    return Reading(count / rows if rows else 0, rows)
+
+
 class _Query(NamedTuple):
-    value: pl.Expr
-    # None stands for all the rows of the batch.
-    rows: pl.Expr | None
-    is_share: bool = False
+    """Aggregates for the shared scan, and what makes a reading of them."""
+
+    # None stands for the row count of the batch.
+    aggregates: tuple[pl.Expr | None, ...]
+    reading: Callable[..., Reading] = Reading
+
+
+class _OwnQuery(NamedTuple):
+    metric: Distribution
+    columns: list[pl.Expr]
+    where: pl.Expr | None
+
+    def run(self, frame: pl.DataFrame) -> Reading | Failure:
+        try:
+            rows = frame.lazy() if self.where is None else frame.lazy().filter(self.where)
+            return measure_distribution(self.metric, rows.select(self.columns).collect())
+        except QUERY_ERRORS as error:
+            return Failure("error", first_line(error))
 
 
 class EmbeddedEngine:
@@ -28,12 +49,11 @@ class EmbeddedEngine:
 
 
 class _EmbeddedScan:
-    def __init__(self, queries: Sequence[_Query | Failure]) -> None:
+    def __init__(self, queries: Sequence[_Query | _OwnQuery | Failure]) -> None:
         self._queries = queries
         self._expressions = [pl.len().alias("0")]
         self._places = [
-            query if isinstance(query, Failure) else (self._add(query.value), self._add(query.rows), query.is_share)
-            for query in queries
+            list(map(self._add, query.aggregates)) if isinstance(query, _Query) else [] for query in queries
         ]
 
     def __call__(self, frame: pl.DataFrame) -> list[Reading | Failure]:
@@ -45,12 +65,11 @@ class _EmbeddedScan:
             # One query spoilt the shared scan: run each alone, so that only its own result suffers.
             return [_EmbeddedScan([query])(frame)[0] for query in self._queries]
         readings: list[Reading | Failure] = []
-        for place in self._places:
-            if isinstance(place, Failure):
-                readings.append(place)
-                continue
-            value, rows = numbers[place[0]], numbers[place[1]]
-            readings.append(Reading(value / rows if place[2] and rows else value, rows))
+        for query, places in zip(self._queries, self._places, strict=True):
+            if isinstance(query, _Query):
+                readings.append(query.reading(*map(numbers.__getitem__, places)))
+            else:
+                readings.append(query if isinstance(query, Failure) else query.run(frame))
         return readings
 
     def _add(self, expression: pl.Expr | None) -> int:
@@ -71,8 +90,31 @@ def column_values(column: BoundColumn) -> pl.Expr:
     return pl.col(column.name)
 
 
+def metric_columns(measure: Measure) -> list[pl.Expr]:
+    """Named by their place, because a metric may name a column twice."""
+    return [column_values(measure.column(name)).alias(str(place)) for place, name in enumerate(measure.metric.reads)]
+
+
+def lengths(column: BoundColumn) -> pl.Expr:
+    return column_values(column).cast(pl.String).str.len_chars()
+
+
+def membership(measure: Measure) -> tuple[pl.Expr, pl.Expr]:
+    """Which rows count, and which are in the reference table."""
+    assert measure.lookup is not None
+    keys = measure.lookup.keys
+    bound = {column.written: (column_values(column), column.dtype) for column in measure.columns}
+    parts = [
+        compile_value(operand, bound.__getitem__).expr.alias(name)
+        for operand, name in zip(measure.lookup.operands, keys.columns, strict=True)
+    ]
+    value, known = (parts[0], keys.to_series()) if len(parts) == 1 else (pl.struct(parts), keys.to_struct())
+    present = pl.all_horizontal(column.is_not_null() for column in metric_columns(measure))
+    return present, value.is_in(known.implode()).fill_null(False)
+
+
 @lru_cache(maxsize=16_384)
-def _compile(measure: Measure) -> _Query | Failure:
+def _compile(measure: Measure) -> _Query | _OwnQuery | Failure:
     try:
         return _query(measure)
     except TypeMismatch as error:
@@ -81,7 +123,7 @@ def _compile(measure: Measure) -> _Query | Failure:
         return Failure("error", first_line(error))
 
 
-def _query(measure: Measure) -> _Query:
+def _query(measure: Measure) -> _Query | _OwnQuery:
     where = None if measure.where is None else row_condition(measure.where, measure.columns)
     rows = None if where is None else where.sum()
 
@@ -90,34 +132,26 @@ def _query(measure: Measure) -> _Query:
 
     match measure.metric:
         case Size():
-            return _Query(pl.len() if rows is None else rows, rows)
+            return _Query((rows, rows))
         case Compliance(predicate=predicate):
             holds = row_condition(predicate, measure.columns)
-            return _Query((holds if where is None else holds & where).sum(), rows, is_share=True)
+            return _Query(((holds if where is None else holds & where).sum(), rows), _share)
         case Statistic(kind="completeness", column=name):
-            return _Query(filtered(column_values(measure.column(name))).count(), rows, is_share=True)
+            return _Query((filtered(column_values(measure.column(name))).count(), rows), _share)
         case Statistic(kind=kind, column=name):
-            values = filtered(column_values(measure.column(name)).cast(pl.Float64))
-            summaries = {
-                "minimum": values.min(),
-                "maximum": values.max(),
-                "sum": values.sum(),
-                "mean": values.mean(),
-                "deviation": values.std(ddof=0),
-            }
-            return _Query(summaries[kind], values.count())
+            column = measure.column(name)
+            values = filtered(column_values(column).cast(pl.Float64))
+            if kind in ("minimum", "maximum"):
+                return _Query((values.min() if kind == "minimum" else values.max(), values.count()))
+            summary = {"sum": values.sum(), "mean": values.mean(), "deviation": values.std(ddof=0)}[kind]
+            return _Query((summary, values.count(), values.abs().sum()), partial(summed_reading, kind, column.dtype))
+        case Length(kind=kind, column=name):
+            values = filtered(lengths(measure.column(name)))
+            return _Query((values.min() if kind == "min_length" else values.max(), values.count()))
         case DistinctCount(column=name):
-            return _Query(filtered(column_values(measure.column(name))).n_unique(), rows)
-        case Frequency(kind=kind):
-            key, counted = frequency_key(measure, where)
-            keys = key.filter(counted)
-            count = keys.is_unique().sum() if kind == "uniqueness" else keys.n_unique()
-            return _Query(count, counted.sum(), is_share=True)
-
-
-def frequency_key(measure: Measure, where: pl.Expr | None) -> tuple[pl.Expr, pl.Expr]:
-    """A frequency's value combination, and which rows count."""
-    assert isinstance(measure.metric, Frequency)
-    parts = [column_values(measure.column(name)).alias(str(i)) for i, name in enumerate(measure.metric.columns)]
-    present = pl.any_horizontal(part.is_not_null() for part in parts)
-    return parts[0] if len(parts) == 1 else pl.struct(parts), present if where is None else present & where
+            return _Query((filtered(column_values(measure.column(name))).n_unique(), rows))
+        case Membership():
+            present, known = membership(measure)
+            return _Query((filtered(present & known).sum(), filtered(present).sum()), _share)
+    assert isinstance(measure.metric, Distribution)
+    return _OwnQuery(measure.metric, metric_columns(measure), where)

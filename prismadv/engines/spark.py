@@ -1,25 +1,46 @@
 """The engine whose metrics are Deequ's: all analyzers go into one run over the batch as Parquet."""
 
+import math
 import re
-import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from prismadv.constraints.metrics import Compliance, DistinctCount, Frequency, Size, Statistic
-from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan
-from prismadv.engines.spark_session import spark_cause, spark_session
+from prismadv.constraints.metrics import (
+    ApproximateDistinctCount,
+    Association,
+    Compliance,
+    Dependency,
+    DistinctCount,
+    Entropy,
+    Frequency,
+    Length,
+    Membership,
+    Quantile,
+    Size,
+    Statistic,
+)
+from prismadv.engines.base import BoundColumn, Failure, Lookup, Measure, Reading, Scan
+from prismadv.engines.noise import UNITLESS_NOISE, summed_reading
+from prismadv.engines.spark_parquet import ParquetBatch, open_parquet
+from prismadv.engines.spark_session import scratch_folder, spark_cause, spark_session
 from prismadv.errors import EngineError
-from prismadv.sql import as_condition, parse_predicate, render
+from prismadv.sql import Node, as_condition, parse_predicate, render
 
-_STATISTICS = {
+_ANALYZERS = {
     "minimum": "Minimum",
     "maximum": "Maximum",
     "sum": "Sum",
     "mean": "Mean",
     "deviation": "StandardDeviation",
+    "min_length": "MinLength",
+    "max_length": "MaxLength",
+    "uniqueness": "Uniqueness",
+    "distinctness": "Distinctness",
+    "unique_value_ratio": "UniqueValueRatio",
 }
 _SPARK_TYPES: dict[type, str] = {
     pl.Int64: "BIGINT",
@@ -44,15 +65,25 @@ class _Analyzer:
         """Called by PyDeequ's runner."""
 
 
+# Takes the batch and a scratch folder, and gives the rows that a query's analyzers run on.
+_View = Callable[[Any, Path], Any]
+
+
 class _Query(NamedTuple):
-    # The first analyzer counts the measured rows; `value` takes the metrics of all.
+    # The first analyzer counts the measured rows; `reading` takes the metrics of all.
     analyzers: tuple[_Analyzer, ...]
-    value: Callable[..., float] = lambda rows, metric: metric
+    reading: Callable[..., Reading] = lambda rows, metric: Reading(metric, rows)
+    # None stands for the batch itself, whose queries share one run.
+    view: _View | None = None
 
 
 class SparkEngine:
     def __init__(self, master: str | None = None) -> None:
         self._spark = spark_session(master)
+
+    def open(self, location: str, columns: frozenset[str]) -> ParquetBatch:
+        """A Parquet file, folder or glob, which this engine's scans take in place of a frame."""
+        return open_parquet(self._spark, location, columns)
 
     def prepare(self, measures: Sequence[Measure]) -> Scan:
         try:
@@ -74,20 +105,37 @@ class _SparkScan:
         self._analyzers: dict[str, _Analyzer] = {}
         self._queries = [self._compile(measure) for measure in measures]
 
-    def __call__(self, frame: pl.DataFrame) -> list[Reading | Failure]:
+    def __call__(self, batch: pl.DataFrame | ParquetBatch) -> list[Reading | Failure]:
         try:
-            with tempfile.TemporaryDirectory(prefix="prismadv-") as folder:
-                file = Path(folder, "batch.parquet")
-                self._write(frame, file)
-                data = self._project(self._spark.read.schema(self._schema).parquet(f"file:{file}"))
-                readings = self._run(data, self._queries)
-                # One failing analyzer fails all in its scan: run those again alone.
-                return [
-                    self._run(data, [query])[0] if isinstance(reading, Failure) and reading is not query else reading
-                    for query, reading in zip(self._queries, readings, strict=True)
-                ]
+            with scratch_folder() as folder:
+                data = self._project(self._load(batch, folder))
+                return self._measure(data, folder)
         except Exception as error:
             raise EngineError(f"Spark failed: {spark_cause(error)}") from error
+
+    def _load(self, batch: pl.DataFrame | ParquetBatch, folder: Path) -> Any:
+        if isinstance(batch, ParquetBatch):
+            return batch.select(self._aliases)
+        file = folder / "batch.parquet"
+        self._write(batch, file)
+        return self._spark.read.schema(self._schema).parquet(f"file:{file}")
+
+    def _measure(self, data: Any, folder: Path) -> list[Reading | Failure]:
+        shared = [query for query in self._queries if isinstance(query, _Query) and query.view is None]
+        readings = dict(zip(shared, self._run(data, shared), strict=True))
+
+        def answer(query: _Query | Failure) -> Reading | Failure:
+            if isinstance(query, Failure):
+                return query
+            if isinstance(reading := readings.get(query), Reading):
+                return reading
+            # One failing analyzer fails all in its scan, so those run again alone.
+            try:
+                return self._run(data if query.view is None else query.view(data, folder), [query])[0]
+            except Exception as error:
+                return Failure("error", spark_cause(error))
+
+        return list(map(answer, self._queries))
 
     def _write(self, frame: pl.DataFrame, file: Path) -> None:
         columns = [pl.int_range(frame.height, eager=True).alias("position")]
@@ -100,20 +148,17 @@ class _SparkScan:
     def _project(self, data: Any) -> Any:
         return data.selectExpr("position", *(f"{sql} AS {alias}" for alias, sql in self._projection.items()))
 
-    def _run(self, data: Any, queries: Sequence[_Query | Failure]) -> list[Reading | Failure]:
+    def _run(self, data: Any, queries: Sequence[_Query]) -> list[Reading | Failure]:
         from pydeequ.analyzers import AnalysisRunner
 
-        analyzers = dict.fromkeys(part for query in queries if isinstance(query, _Query) for part in query.analyzers)
+        analyzers = dict.fromkeys(part for query in queries for part in query.analyzers)
         runner = AnalysisRunner(self._spark).onData(data)
         for analyzer in analyzers:
             runner.addAnalyzer(analyzer)
         # Read one by one, because PyDeequ's JSON raises on a NaN metric.
         metric_of = runner.run().metricMap().apply
         metrics = {analyzer: _number(metric_of(analyzer._analyzer_jvm).value()) for analyzer in analyzers}
-        return [
-            query if isinstance(query, Failure) else _reading(query, [metrics[part] for part in query.analyzers])
-            for query in queries
-        ]
+        return [_reading(query, [metrics[part] for part in query.analyzers]) for query in queries]
 
     def _compile(self, measure: Measure) -> _Query | Failure:
         from pyspark.errors import PySparkException
@@ -141,31 +186,98 @@ class _SparkScan:
                 return _Query((size, self._analyzer("Compliance", holds, holds, where)))
             case Statistic(kind="completeness", column=name):
                 return _Query((size, self._analyzer("Completeness", self._flat(measure.column(name)), where)))
+            case Statistic(kind="minimum" | "maximum" as kind, column=name):
+                column = self._double(measure.column(name))
+                return _Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
             case Statistic(kind=kind, column=name):
-                column = self._derived(measure.column(name), "double", "CAST({} AS DOUBLE)")
-                return _Query((count_present([column]), self._analyzer(_STATISTICS[kind], column, where)))
+                bound = measure.column(name)
+                column = self._double(bound)
+                magnitude = self._analyzer("Sum", self._derived(bound, "abs", "abs(CAST({} AS DOUBLE))"), where)
+                return _Query(
+                    (count_present([column]), self._analyzer(_ANALYZERS[kind], column, where), magnitude),
+                    lambda rows, value, total: summed_reading(kind, bound.dtype, value, rows, total),
+                )
+            case Length(kind=kind, column=name):
+                column = self._derived(measure.column(name), "text", "CAST({} AS STRING)")
+                return _Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
+            case Quantile(column=name, quantile=quantile):
+                column = self._double(measure.column(name))
+                return _Query(
+                    (count_present([column]), self._analyzer("ApproxQuantile", column, quantile, 0.01, where))
+                )
+            case ApproximateDistinctCount(column=name):
+                column = self._aliases[measure.column(name).name]
+                return _Query((count_present([column]), self._analyzer("ApproxCountDistinct", column, where)))
+            case Entropy(column=name):
+                column = self._flat(measure.column(name))
+                return _Query((count_present([column]), self._analyzer("Entropy", column, where)), _unitless)
+            case Association(kind="correlation", columns=names):
+                return self._correlation([self._double(measure.column(name)) for name in names], where)
+            case Association(columns=names):
+                first, second = (measure.column(name) for name in names)
+                # Deequ joins on both names, so they must differ.
+                columns = [self._flat(first), self._flat(second, "second")]
+                pairs = self._analyzer("Size", _all_present(columns, where))
+                return _Query(
+                    (count_present(columns), self._analyzer("MutualInformation", columns, where), pairs),
+                    lambda rows, value, pairs: _unitless(rows if pairs > 0 else 0, value),
+                )
             case Frequency(kind=kind, columns=names):
                 columns = list(dict.fromkeys(self._flat(measure.column(name)) for name in names))
-                return _Query((count_present(columns), self._analyzer(kind.capitalize(), columns, where)))
+                return _Query((count_present(columns), self._analyzer(_ANALYZERS[kind], columns, where)))
+            case Dependency(determinant=names, dependent=name):
+                columns = list(dict.fromkeys(self._flat(measure.column(name)) for name in names))
+                return _Query(
+                    (self._analyzer("Sum", "members"), self._analyzer("Compliance", "fixed", "variants = 1")),
+                    view=partial(_groups, columns, self._flat(measure.column(name)), where),
+                )
+            case Membership(columns=names):
+                assert measure.lookup is not None
+                scope = _all_present([self._aliases[measure.column(name).name] for name in names], where)
+                operands = [self._sql(operand, measure) for operand in measure.lookup.operands]
+                return _Query(
+                    (self._analyzer("Size", None), self._analyzer("Compliance", "known", "key0 IS NOT NULL")),
+                    view=partial(_joined, measure.lookup, operands, scope),
+                )
             case DistinctCount(column=name):
                 # Deequ's CountDistinct takes no filter and leaves null out.
                 columns = [self._flat(measure.column(name))]
                 return _Query(
                     (size, count_present(columns), self._analyzer("Distinctness", columns, where)),
-                    lambda rows, present, share: (round(share * present) if present else 0) + (present < rows),
+                    lambda rows, present, share: Reading(
+                        (round(share * present) if present > 0 else 0) + (not present >= rows), rows
+                    ),
                 )
+        raise AssertionError(f"{measure.metric.kind} is settled by binding")
+
+    def _correlation(self, columns: list[str], where: str | None) -> _Query:
+        pairs = _all_present(columns, where)
+        extremes = [self._analyzer(kind, column, pairs) for column in columns for kind in ("Minimum", "Maximum")]
+
+        def reading(rows: int, value: float, *ends: float) -> Reading:
+            # Merging partitions moves a constant's mean by a rounding, which would pass for a spread.
+            return Reading(math.nan, rows) if ends[0] == ends[1] or ends[2] == ends[3] else _unitless(rows, value)
+
+        return _Query(
+            (self._analyzer("Size", pairs), self._analyzer("Correlation", *columns, where), *extremes), reading
+        )
+
+    def _sql(self, node: Node, measure: Measure) -> str:
+        return render(node, lambda name: self._aliases[measure.column(name).name])
 
     def _condition(self, predicate: str, measure: Measure) -> str:
         node = as_condition(parse_predicate(predicate))
         # Deequ has no value for a predicate that is NULL on every row.
-        sql = f"coalesce({render(node, lambda name: self._aliases[measure.column(name).name])}, false)"
+        sql = f"coalesce({self._sql(node, measure)}, false)"
         self._no_rows.filter(sql)  # Raises now what would spoil the shared scan.
         return sql
 
-    def _flat(self, column: BoundColumn) -> str:
+    def _flat(self, column: BoundColumn, suffix: str = "flat") -> str:
         """Deequ refuses to count or group arrays."""
-        is_list = isinstance(column.dtype, pl.List)
-        return self._derived(column, "json", "to_json({})") if is_list else self._aliases[column.name]
+        return self._derived(column, suffix, "to_json({})" if isinstance(column.dtype, pl.List) else "{}")
+
+    def _double(self, column: BoundColumn) -> str:
+        return self._derived(column, "double", "CAST({} AS DOUBLE)")
 
     def _derived(self, column: BoundColumn, suffix: str, template: str) -> str:
         alias = f"{self._aliases[column.name]}_{suffix}"
@@ -181,6 +293,34 @@ class _SparkScan:
         return self._analyzers[key]
 
 
+def _all_present(columns: Sequence[str], where: str | None) -> str:
+    return " AND ".join([*(f"{column} IS NOT NULL" for column in columns), where or "true"])
+
+
+def _groups(determinant: list[str], dependent: str, where: str | None, data: Any, _folder: Path) -> Any:
+    """For each combination of the determinant, its rows and how many dependent values they have."""
+    from pyspark.sql.functions import expr
+
+    rows = data.filter(where or "true").dropna(how="all", subset=determinant)
+    variants = f"count(DISTINCT {dependent}) + max(if({dependent} IS NULL, 1, 0)) AS variants"
+    return rows.groupBy(*determinant).agg(expr("count(*) AS members"), expr(variants))
+
+
+def _joined(lookup: Lookup, operands: list[str], scope: str, data: Any, folder: Path) -> Any:
+    """Each measured row beside its key in the reference table, or beside nulls."""
+    from pyspark.sql.functions import expr
+
+    file = folder / f"reference-{id(lookup)}.parquet"
+    lookup.keys.write_parquet(file)
+    keys = data.sparkSession.read.parquet(f"file:{file}")
+    equal = " AND ".join(f"{operand} = {key}" for operand, key in zip(operands, lookup.keys.columns, strict=True))
+    return data.filter(scope).join(keys, expr(equal), "left")
+
+
+def _unitless(rows: int, value: float) -> Reading:
+    return Reading(value, rows, UNITLESS_NOISE)
+
+
 def _number(attempt: Any) -> float | Failure:
     if attempt.isSuccess():
         return float(attempt.get())
@@ -190,11 +330,11 @@ def _number(attempt: Any) -> float | Failure:
 
 
 def _reading(query: _Query, metrics: list[Any]) -> Reading | Failure:
+    # Some analyzers fail on no rows, which is no fault.
+    if not isinstance(metrics[0], Failure) and not metrics[0] > 0:
+        return Reading(0, 0)
     failure = next((metric for metric in metrics if isinstance(metric, Failure)), None)
-    if failure is not None:
-        return failure
-    rows = int(metrics[0]) if metrics[0] > 0 else 0
-    return Reading(query.value(*metrics) if rows else 0, rows)
+    return failure or query.reading(int(metrics[0]), *metrics[1:])
 
 
 def _stored(dtype: Any) -> Any:

@@ -1,6 +1,9 @@
 """The one Spark session of this process, with Deequ on its class path."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +16,10 @@ if TYPE_CHECKING:
 
 _SETTINGS = {
     "spark.app.name": "prismadv",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.ansi.enabled": "false",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.inferTimestampNTZ.enabled": "false",
@@ -44,7 +46,11 @@ def spark_session(master: str | None = None) -> "SparkSession":
     require_java()
     jars = [str(jar) for jar in deequ_jars()]
     logging = Path(__file__).with_name("spark-log4j2.properties").as_uri()
+    host = os.environ.get("PRISMADV_SPARK_DRIVER_HOST") or "127.0.0.1"
     settings = _SETTINGS | {
+        "spark.driver.bindAddress": host,
+        "spark.driver.host": host,
+        "spark.executor.extraJavaOptions": "-Duser.timezone=UTC",
         "spark.master": master or os.environ.get("PRISMADV_SPARK_MASTER") or "local[*]",
         "spark.jars": ",".join(jars),
         "spark.driver.extraClassPath": os.pathsep.join(jars),
@@ -54,6 +60,18 @@ def spark_session(master: str | None = None) -> "SparkSession":
         return SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except Exception as error:
         raise EngineError(f"Spark did not start: {spark_cause(error)}") from error
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder for what the driver hands to the workers, under PRISMADV_SPARK_SCRATCH if that is set."""
+    shared = os.environ.get("PRISMADV_SPARK_SCRATCH") or None
+    with tempfile.TemporaryDirectory(prefix="prismadv-", dir=shared) as name:
+        folder = Path(name).resolve()
+        if shared:
+            # Workers may run as another user: whoever may enter the shared folder may enter this one.
+            folder.chmod(folder.parent.stat().st_mode & 0o2755)
+        yield folder
 
 
 def spark_cause(error: BaseException) -> str:

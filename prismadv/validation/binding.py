@@ -2,16 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Presence, Statistic, TypeShare
+from prismadv.constraints.metrics import (
+    Association,
+    Compliance,
+    Length,
+    Membership,
+    Metric,
+    Presence,
+    Quantile,
+    Statistic,
+    TypeShare,
+)
 from prismadv.engines.base import BoundColumn, Engine, Failure, Measure, Reading
 from prismadv.sql import quote_name
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import has_type
+from prismadv.validation.references import References
+
+if TYPE_CHECKING:
+    from prismadv.engines.spark_parquet import ParquetBatch
 
 Schema = Mapping[str, pl.DataType]
 
@@ -38,7 +53,10 @@ Binding = Measure | Failure | Present
 class Plan:
     """All constraints on one schema, with equal measures merged into one scan."""
 
-    def __init__(self, constraints: Sequence[Constraint], schema: Schema, engine: Engine) -> None:
+    def __init__(
+        self, constraints: Sequence[Constraint], schema: Schema, engine: Engine, references: References
+    ) -> None:
+        self._references = references
         self._schema = schema
         # Whether a String column's cells have a type is worked out per batch, as a column of its own.
         self._type_columns: dict[str, tuple[str, str]] = {}
@@ -57,8 +75,11 @@ class Plan:
         added += [table.frame.get_column(source).alias(name) for name, source in self._copies.items()]
         return table.frame.hstack(added) if added else table.frame
 
-    def read(self, frame: pl.DataFrame) -> list[Reading | Failure]:
-        """One answer for each constraint, in order."""
+    def in_place(self, batch: "ParquetBatch") -> "ParquetBatch":
+        return batch.extended(self._type_columns, self._copies)
+
+    def read(self, frame: Any) -> list[Reading | Failure]:
+        """One answer for each constraint, in order, on what `frame_of` or `in_place` gave."""
         rows = frame.height
         measured = self._scan(frame) if self._scan and rows else [_NO_ROWS] * self._measure_count
         # Without rows JSON has no columns either, so none can be said to be missing.
@@ -80,11 +101,20 @@ class Plan:
         }
         if isinstance(metric, TypeShare):
             return self._type_share(metric, constraint.where, columns)
-        if isinstance(metric, Statistic) and metric.kind != "completeness":
-            _, name, dtype = columns[metric.column]
-            if dtype != pl.Null and not dtype.is_numeric():
-                return Failure("mismatch", f"column {name!r} is of type {type_name(dtype)}, so it has no {metric.kind}")
-        return Measure(metric, constraint.where, tuple(columns.values()))
+        read = [columns[written] for written in metric.reads]
+        if needed := needed_type(metric):
+            for _, name, dtype in read:
+                if type_name(dtype) not in (needed, "null"):
+                    measured = metric.kind.replace("_", " ")
+                    return Failure(
+                        "mismatch", f"column {name!r} is of type {type_name(dtype)}, so it has no {measured}"
+                    )
+        lookup = None
+        if isinstance(metric, Membership):
+            lookup = self._references.lookup(metric, tuple(column.dtype for column in read))
+            if isinstance(lookup, Failure):
+                return lookup
+        return Measure(metric, constraint.where, tuple(columns.values()), lookup)
 
     def _type_share(self, metric: TypeShare, where: str | None, columns: dict[str, BoundColumn]) -> Measure:
         """As the compliance of the present values, so that no engine needs to know how a cell arrived."""
@@ -120,6 +150,18 @@ class Plan:
             near = " and ".join(map(repr, near_misses(name, self._schema)))
             parts.append(f"column {name!r} is missing" + (f" (the batch has {near})" if near else ""))
         return Failure("missing", "; ".join(parts))
+
+
+def needed_type(metric: Metric) -> str | None:
+    """The type that the metric's columns must have, if only one will do."""
+    match metric:
+        case Statistic(kind="completeness"):
+            return None
+        case Statistic() | Quantile() | Association(kind="correlation"):
+            return "number"
+        case Length():
+            return "text"
+    return None
 
 
 def type_name(dtype: pl.DataType) -> str:

@@ -18,13 +18,16 @@ def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, f
             return constraint.if_missing, None
         # A presence of 0 is a reading like any other: a suite may expect a column to be absent.
         return "passed" if parse_expectation(constraint.expect).admits(0) else constraint.if_missing, 0.0
-    value, rows = reading
+    value, rows, noise = reading
     needs_rows = not (isinstance(constraint.metric, Size) or (isinstance(constraint.metric, Presence) and value))
     if value is None or (rows == 0 and needs_rows):
         return "not_applicable", None
+    expectation = parse_expectation(constraint.expect)
+    if noise:
+        value = expectation.settled(value, noise)
     observed = float(value) if math.isfinite(value) else None
     if rows < constraint.min_rows:
         return "not_applicable", observed
     slack = constraint.tolerance / math.sqrt(max(rows, 1))
-    holds = not math.isnan(value) and parse_expectation(constraint.expect).admits(value, slack)
+    holds = not math.isnan(value) and expectation.admits(value, slack)
     return "passed" if holds else "violated", observed

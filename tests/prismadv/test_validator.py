@@ -11,7 +11,7 @@ import pytest
 
 from prismadv import PrismaDVError, Suite, Validator
 from prismadv.engines import create_engine
-from prismadv.engines.base import Failure
+from prismadv.engines.base import Failure, Reading
 from prismadv.engines.embedded import _EmbeddedScan, _Query
 from prismadv.tables import decode_records, read_table
 
@@ -249,10 +249,10 @@ def test_suites_share_measures_and_plans_but_not_decisions():
 
 
 def test_a_query_that_fails_while_running_spoils_no_other():
-    scan = _EmbeddedScan([_Query(pl.col("t").cast(pl.Int64).sum(), None), _Query(pl.col("t").count(), None)])
+    scan = _EmbeddedScan([_Query((pl.col("t").cast(pl.Int64).sum(), None)), _Query((pl.col("t").count(), None))])
     failed, measured = scan(pl.DataFrame({"t": ["x"]}))
     assert isinstance(failed, Failure)
-    assert measured == (1, 1)
+    assert measured == Reading(1, 1)
 
 
 def test_unknown_engines_and_tables_are_refused():
