@@ -4,6 +4,7 @@ from prismadv.sql import vocabulary
 from prismadv.sql.date_patterns import read_date_pattern
 from prismadv.sql.errors import PredicateError
 from prismadv.sql.java_regex import like_to_regex, read_replacement, translate_regex
+from prismadv.sql.json_text import read_json_path
 from prismadv.sql.tree import Call, Literal
 
 MAX_REPEAT = 100
@@ -24,9 +25,9 @@ def check_call(call: Call) -> Call:
 
 def _check_literals(name: str, values: list[object]) -> None:
     match name, values:
-        case "like" | "ilike", [_, pattern]:
+        case ("like" | "ilike", [_, pattern]) if pattern is not None:
             like_to_regex(str(pattern))
-        case "rlike" | "regexp_count" | "split", [_, pattern, *_]:
+        case "rlike" | "regexp_count" | "regexp_substr" | "regexp_instr" | "split", [_, pattern, *_]:
             translate_regex(str(pattern))
         case "regexp_extract" | "regexp_extract_all", [_, pattern, *rest]:
             group = rest[0] if rest else 1
@@ -37,6 +38,16 @@ def _check_literals(name: str, values: list[object]) -> None:
         case "to_date" | "to_timestamp" | "try_to_timestamp" | "unix_timestamp" | "date_format", [_, pattern]:
             if read_date_pattern(str(pattern)).has_weekday and name != "date_format":
                 raise PredicateError("the pattern letter E can write a date but not read one")
+        case "from_unixtime", [_, pattern]:
+            read_date_pattern(str(pattern))
+        case "get_json_object", [_, path]:
+            read_json_path(str(path))
+        case ("slice", [_, start, size]) if not (
+            isinstance(start, int) and start and isinstance(size, int) and size >= 0
+        ):
+            raise PredicateError("slice takes a whole start other than 0, and a whole length that is not negative")
+        case ("sha2", [_, bits]) if bits not in (0, 224, 256, 384, 512):
+            raise PredicateError("sha2 takes a length of 224, 256, 384 or 512 bits")
         case "element_at" | "try_element_at" | "split_part", [*_, 0]:
             raise PredicateError(f"{name} counts from 1, not from 0")
         case ("repeat" | "lpad" | "rpad", [_, size, *_]) if not isinstance(size, int) or size > MAX_REPEAT:

@@ -54,6 +54,18 @@ def like_to_regex(pattern: str) -> str:
     return r"(?s)\A" + re.sub(r"\\?.", piece, pattern, flags=re.DOTALL) + r"\z"
 
 
+def with_backslash_escapes(pattern: str, escape_character: str) -> str:
+    """A LIKE pattern that has another escape character, written with the usual one."""
+
+    def piece(found: re.Match[str]) -> str:
+        if found[0][0] == escape_character and found[0][1:] not in ("%", "_", escape_character):
+            raise PredicateError(f"in the LIKE pattern {pattern[:60]!r}, the escape must precede %, _ or itself")
+        last = found[0][-1]
+        return "\\" + last if last == "\\" or (len(found[0]) == 2 and last in "%_") else last
+
+    return re.sub(f"(?:{re.escape(escape_character)})?.", piece, pattern, flags=re.DOTALL)
+
+
 def read_replacement(replacement: str, pattern: JavaRegex) -> list[str | int]:
     """Java's replacement as characters and group numbers."""
     parts: list[str | int] = []

@@ -11,6 +11,7 @@ from sqlglot import exp
 from prismadv.sql import dialect, vocabulary
 from prismadv.sql.arguments import check_call
 from prismadv.sql.errors import PredicateError
+from prismadv.sql.java_regex import with_backslash_escapes
 from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
 
 MAX_LENGTH = 200_000
@@ -28,13 +29,17 @@ _COMPARISONS: dict[type, str] = {
 }
 _BINARY: dict[type, str] = {
     **_COMPARISONS, exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.IntDiv: "div",
-    exp.DPipe: "concat", exp.Like: "like", exp.ILike: "ilike", exp.RegexpLike: "rlike",
+    exp.DPipe: "concat", exp.Like: "like", exp.ILike: "ilike", exp.RegexpLike: "rlike", exp.BitwiseAnd: "&",
 }  # fmt: skip
 _TYPES = {name.upper(): name for name in vocabulary.CAST_FUNCTIONS} | {
     "TEXT": "string", "VARCHAR": "string", "CHAR": "string", "TIMESTAMPTZ": "timestamp", "TIMESTAMPLTZ": "timestamp",
 }  # fmt: skip
-_CONSTRUCTS: dict[type, str] = {exp.Window: "a window function", exp.Star: "*", exp.Escape: "LIKE with ESCAPE"}
-_DATE_FIELDS = {"year", "quarter", "month", "day", "dayofweek", "hour", "minute"}
+_CONSTRUCTS: dict[type, str] = {exp.Window: "a window function", exp.Star: "*"}
+_DATE_FIELDS = {
+    **{name + plural: name for name in ("year", "month", "day", "hour", "minute") for plural in ("", "s")},
+    "quarter": "quarter", "dayofweek": "dayofweek", "dow": "dayofweek", "doy": "dayofyear", "week": "weekofyear",
+}  # fmt: skip
+_TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
 
 @lru_cache(maxsize=4096)
@@ -74,6 +79,8 @@ class _Scope:
         if isinstance(node, exp.DPipe) and isinstance(node.expression, exp.Add | exp.Sub):
             # sqlglot and Spark group `a || b + 1` differently.
             raise PredicateError("a sum or difference after || needs parentheses")
+        if isinstance(node, exp.Like | exp.ILike) and isinstance(node.expression, exp.Any | exp.All):
+            return self._like_several(node)
         if type(node) in _BINARY:
             return self._call(_BINARY[type(node)], node.this, node.expression)
         match node:
@@ -108,6 +115,12 @@ class _Scope:
                 return self._call("<=>", node.this, node.expression)
             case exp.Between() if not node.args.get("symmetric"):
                 return self._call("between", node.this, node.args["low"], node.args["high"])
+            case exp.In() if node.expressions and isinstance(node.this, exp.Tuple):
+                return _joined("or", [self._same_row(node.this, option) for option in node.expressions])
+            case exp.Escape(this=exp.Like() | exp.ILike() as like):
+                return self._like_with_escape(like, node.expression)
+            case exp.CurrentDate() | exp.CurrentTimestamp() if not node.this:
+                return Call("current_date" if isinstance(node, exp.CurrentDate) else "current_timestamp", ())
             case exp.In() if node.expressions:
                 return self._call("in", node.this, *node.expressions)
             case exp.Case():
@@ -121,17 +134,20 @@ class _Scope:
             case exp.Concat() if all(part.is_string for part in node.expressions):
                 return Literal("".join(part.this for part in node.expressions), "string")
             case exp.Trim() if not node.expression and not node.args.get("collation"):
-                side = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.args.get("position") or "", "trim")
-                return self._call(side, node.this)
-            case exp.Trim() if node.args.get("position") == "BOTH":
+                return self._call(_TRIMS.get(node.args.get("position") or "", "trim"), node.this)
+            case exp.Trim() if node.args.get("position") in _TRIMS:
+                return self._call(_TRIMS[node.args["position"]], node.expression, node.this)
+            case exp.Trim() if not node.args.get("collation"):
                 return self._call("btrim", node.this, node.expression)
             case exp.Substring():
                 parts = (node.this, node.args.get("start"), node.args.get("length"))
                 return self._call("substring", *(part for part in parts if part is not None))
             case exp.StrPosition() if not node.args.get("position"):
                 return self._call("instr", node.this, node.args.get("substr"))
+            case exp.StrPosition():
+                return self._call("locate", node.args.get("substr"), node.this, node.args["position"])
             case exp.Extract() if node.name.lower() in _DATE_FIELDS:
-                return self._call(node.name.lower(), node.expression)
+                return self._call(_DATE_FIELDS[node.name.lower()], node.expression)
             case exp.Interval() if re.fullmatch(r"-?[0-9]{1,6}", node.name):
                 unit = Literal(node.text("unit").lower().removesuffix("s"), "string")
                 if unit.value in vocabulary.INTERVAL_UNITS:
@@ -139,11 +155,44 @@ class _Scope:
         construct = _CONSTRUCTS.get(type(node)) or repr(node.sql("spark")[:60])
         raise PredicateError(f"{construct} is not allowed in a predicate")
 
+    def _like_several(self, node: exp.Like | exp.ILike) -> Node:
+        listed = node.expression.this
+        patterns = listed.expressions if isinstance(listed, exp.Tuple) else [listed]
+        tests: list[Node] = [self._call(node.key, node.this, pattern) for pattern in patterns]
+        # `NOT LIKE ANY` negates each test, and the caller negates the whole: that swaps AND and OR.
+        return _joined("or" if isinstance(node.expression, exp.Any) != bool(node.args.get("negate")) else "and", tests)
+
+    def _like_with_escape(self, like: exp.Expr, escape: exp.Expr) -> Node:
+        if not (like.expression.is_string and escape.is_string and len(escape.name) == 1):
+            raise PredicateError("LIKE with ESCAPE takes a literal pattern and one character")
+        plain = like.copy()
+        plain.set("expression", exp.Literal.string(with_backslash_escapes(like.expression.name, escape.name)))
+        return self.convert(plain)
+
+    def _same_row(self, row: exp.Tuple, other: exp.Expr) -> Node:
+        if not isinstance(other, exp.Tuple) or len(other.expressions) != len(row.expressions):
+            raise PredicateError("the rows on both sides of IN must have the same length")
+        pairs = zip(row.expressions, other.expressions, strict=True)
+        return _joined("and", [self._call("<=>", *pair) for pair in pairs])
+
+    def _with_unit(self, name: str, unit: exp.Expr, first: exp.Expr, second: exp.Expr) -> Node:
+        word = unit.name.lower()
+        if not isinstance(unit, exp.Column) or word not in vocabulary.INTERVAL_UNITS:
+            raise PredicateError(f"{name} with three arguments takes a unit such as DAY first")
+        if "diff" in name:
+            return Call("timestampdiff", (Literal(word, "string"), self.convert(first), self.convert(second)))
+        amount = self.convert(first)
+        if not isinstance(amount, Literal) or amount.type != "int" or abs(int(amount.value or 0)) >= 10**6:
+            raise PredicateError(f"{name} takes a literal whole number of units, below a million")
+        return Call("+", (Cast(self.convert(second), "timestamp"), Call("interval", (amount, Literal(word, "string")))))
+
     def _column(self, node: exp.Expr) -> Node:
         parts = node.parts if isinstance(node, exp.Column | exp.Dot) else [node]
         if not all(isinstance(part, exp.Identifier) for part in parts):
             raise PredicateError(f"{node.sql('spark')[:60]!r} is not a column's name")
         name = ".".join(part.name for part in parts)
+        if name.lower() in vocabulary.CLOCK and not parts[0].args.get("quoted"):
+            return Call(name.lower(), ())
         if self.element is None:
             return Column(name)
         if name.lower() != self.element.lower():
@@ -170,7 +219,7 @@ class _Scope:
             raise PredicateError(f"a cast to {node.to.sql('spark')[:40]} is not allowed in a predicate")
         if isinstance(node.this, exp.Literal) and node.this.is_number and not isinstance(node, exp.TryCast):
             number = _number(node.this.this)  # sqlglot reads 1L, 1D and 1BD as casts.
-            if (number.type, target) == ("int", "bigint"):
+            if number.type in ("int", "bigint") and target == "bigint":
                 return Literal(number.value, target)
             if target == "double":
                 return Literal(float(node.this.this), target)
@@ -182,6 +231,12 @@ class _Scope:
             return Cast(self.convert(args[0]), name)
         if name in vocabulary.OPERATOR_FUNCTIONS and len(args) == 2:
             return self._call(vocabulary.OPERATOR_FUNCTIONS[name], *args)
+        if name in ("timestampdiff", "datediff", "timestampadd", "date_add") and len(args) == 3:
+            return self._with_unit(name, *args)
+        if name == "date_part" and len(args) == 2 and args[0].is_string and args[0].name.lower() in _DATE_FIELDS:
+            return self._call(_DATE_FIELDS[args[0].name.lower()], args[1])
+        if name == "unix_timestamp" and not args:
+            return Call(name, (Call("current_timestamp", ()),))
         if name not in vocabulary.FUNCTIONS:
             raise PredicateError(f"the function {name[:60]!r} is not allowed in a predicate")
         if name not in vocabulary.HIGHER_ORDER:
@@ -192,6 +247,12 @@ class _Scope:
             raise PredicateError("a lambda inside a lambda is not allowed in a predicate")
         body = replace(self, element=args[1].expressions[0].name).convert(args[1].this)
         return Call(name, (self.convert(args[0]), Lambda(body)))
+
+
+def _joined(connective: str, tests: list[Node]) -> Node:
+    if not tests:
+        raise PredicateError("the predicate has an empty list")
+    return Call(connective, tuple(tests)) if len(tests) > 1 else tests[0]
 
 
 def _number(text: str) -> Literal:

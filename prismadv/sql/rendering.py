@@ -85,6 +85,8 @@ def render(node: Node, alias: Callable[[str], str] | None = None) -> str:
                 return f"{operand(value)}[{write(position)}]"
             case "interval", (Literal(amount), Literal(str(unit))):
                 return f"INTERVAL '{amount}' {unit.upper()}"
+            case "timestampdiff", (Literal(str(unit)), start, end):
+                return f"timestampdiff({unit.upper()}, {write(start)}, {write(end)})"
             case "case", (*branches, default):
                 pairs = zip(branches[::2], branches[1::2], strict=True)
                 whens = " ".join(f"WHEN {write(test)} THEN {write(result)}" for test, result in pairs)

@@ -57,8 +57,7 @@ Arguments = dict[str, ast.expr]
 
 class Check(NamedTuple):
     metric: Metric
-    # The rows that the metric is over, where the method itself leaves some out.
-    scope: str | None
+    where: str | None
     expect: str
 
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from prismadv.constraints.constraint import Constraint
+from prismadv.constraints.metrics import Compliance, Statistic
 from prismadv.errors import SuiteError, first_problem
-from prismadv.interchange.pydeequ_import.checks import bind, read_check
+from prismadv.interchange.pydeequ_import.checks import Check, bind, read_check
 from prismadv.interchange.pydeequ_import.syntax import UnsupportedCall, text
-from prismadv.sql import PredicateError, parse_predicate
+from prismadv.sql import PredicateError, as_condition, parse_predicate, quote_name, render
+from prismadv.sql.tree import Call
 from prismadv.suite import MAX_CONSTRAINTS
 
 MAX_LINE_LENGTH = 100_000
@@ -31,13 +33,9 @@ def import_line(line: str) -> Constraint:
     if len(label) > MAX_LINE_LENGTH:
         raise UnsupportedCall(f"it is longer than {MAX_LINE_LENGTH:,} characters")
     try:
-        (method, call), *rest = _calls(label)
-        metric, scope, expect = read_check(method, call)
-        where = _filter(rest)
-        if where and scope:
-            # The line break ends a comment at the end of the filter.
-            where = f"CAST(({where}\n) AS BOOLEAN) AND {scope}"
-        constraint = Constraint(label=label, metric=metric, where=where or scope, expect=expect, origin="import")
+        checks = _checks(_calls(label))
+        metric, where, expect = checks[0] if len(checks) == 1 else _all_of(checks)
+        constraint = Constraint(label=label, metric=metric, where=where, expect=expect, origin="import")
         constraint.model_dump_json()  # A lone surrogate, written as an escape, cannot be stored.
     except ValidationError as error:
         raise UnsupportedCall(first_problem(error)) from None
@@ -89,12 +87,37 @@ def _calls(line: str) -> list[_Call]:
     return calls[::-1]
 
 
-def _filter(calls: list[_Call]) -> str | None:
-    match calls:
-        case []:
-            return None
-        case [("where", call)]:
-            condition = text(bind("where", "filter", call)["filter"])
-            parse_predicate(condition)
-            return condition
-    raise UnsupportedCall("a line holds one check, and at most one .where after it")
+def _checks(calls: list[_Call]) -> list[Check]:
+    checks: list[Check] = []
+    previous = "where"
+    for method, call in calls:
+        if method != "where":
+            checks.append(read_check(method, call))
+        elif previous == "where":
+            raise UnsupportedCall(".where must follow a check on the same line")
+        else:
+            conditions = [text(bind(method, "filter", call)["filter"]), checks[-1].where]
+            checks[-1] = checks[-1]._replace(where=_conjunction([part for part in conditions if part is not None]))
+        previous = method
+    return checks
+
+
+def _all_of(checks: list[Check]) -> Check:
+    """Checks that each want every row to pass are one check on all their conditions."""
+    conditions = []
+    for metric, where, expect in checks:
+        if expect in ("== 1", ">= 1") and where == checks[0].where:
+            if isinstance(metric, Compliance):
+                conditions.append(metric.predicate)
+            elif isinstance(metric, Statistic) and metric.kind == "completeness":
+                conditions.append(f"{quote_name(metric.column)} IS NOT NULL")
+    if len(conditions) < len(checks):
+        raise UnsupportedCall("these checks have no single result: give each a line of its own")
+    return Check(Compliance(predicate=_conjunction(conditions)), checks[0].where, "== 1")
+
+
+def _conjunction(conditions: list[str]) -> str:
+    """Written from the trees, so that a bracket or comment in one condition cannot reach into the next."""
+    if len(conditions) == 1:
+        return conditions[0]
+    return render(Call("and", tuple(as_condition(parse_predicate(part)) for part in conditions)), quote_name)

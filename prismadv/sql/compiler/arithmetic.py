@@ -14,6 +14,7 @@ from prismadv.sql.compiler.values import (
     BIGINT,
     DOUBLE,
     FLOAT,
+    INTEGER_BITS,
     MAX_PRECISION,
     VOID,
     Function,
@@ -132,6 +133,13 @@ def _as_decimal(value: Value) -> Value:
     return cast(value, decimals.as_decimal_type(value.type))
 
 
+def _bits_in_common(left: Value, right: Value) -> Value:
+    left, right = _operands(left, right)
+    if not (left.type.is_integer and right.type.is_integer):
+        raise TypeMismatch(f"expected integers, not {left.type} and {right.type}")
+    return Value(left.expr & right.expr, max(left.type, right.type, key=lambda of: INTEGER_BITS[of.name]))
+
+
 def _nonzero(divisor: pl.Expr) -> pl.Expr:
     return pl.when(divisor != 0).then(divisor)
 
@@ -150,4 +158,5 @@ FUNCTIONS: dict[str, Function] = {
     "pmod": _positive_remainder,
     "negate": _negate,
     "abs": _absolute,
+    "&": _bits_in_common,
 }

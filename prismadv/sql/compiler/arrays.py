@@ -12,7 +12,7 @@ from prismadv.sql.errors import TypeMismatch
 Body = Callable[[Value], Value]
 
 
-def _element_type(array: Value) -> Type:
+def element_type(array: Value) -> Type:
     if array.type.element is None:
         raise TypeMismatch(f"expected an array, not {array.type}")
     return array.type.element
@@ -25,7 +25,7 @@ def _offset(position: Value) -> pl.Expr:
 
 
 def _get(array: Value, offset: pl.Expr) -> Value:
-    element = _element_type(array)
+    element = element_type(array)
     return Value(array.expr.list.get(offset, null_on_oob=True), element)
 
 
@@ -49,38 +49,38 @@ def _array(*args: Value) -> Value:
 def _size(array: Value) -> Value:
     if array.type == VOID:
         return constant(-1, INT)
-    _element_type(array)
+    element_type(array)
     return Value(array.expr.list.len().cast(pl.Int64).fill_null(-1), INT)
 
 
 def _contains(array: Value, item: Value) -> Value:
     if item.type == VOID:
         raise TypeMismatch("array_contains cannot look for an untyped NULL")
-    common = wider(_element_type(array), item.type, to_string=False)
+    common = wider(element_type(array), item.type, to_string=False)
     items, wanted = cast(array, array_type(common)).expr, cast(item, common).expr
     found = wanted.is_in(items)
     return Value(pl.when(found | (items.list.drop_nulls().list.len() == items.list.len())).then(found), BOOLEAN)
 
 
 def _join(array: Value, separator: Value) -> Value:
-    _element_type(array)
+    element_type(array)
     return Value(cast(array, array_type(STRING)).expr.list.join(implicit(separator, STRING).expr), STRING)
 
 
 def _extreme(array: Value, is_greatest: bool) -> Value:
-    element = _element_type(array)
+    element = element_type(array)
     ordered = array.expr.list.sort(descending=is_greatest, nulls_last=True)
     return Value(ordered.list.first(), element)
 
 
 def _distinct(array: Value) -> Value:
-    _element_type(array)
+    element_type(array)
     return Value(array.expr.list.unique(maintain_order=True), array.type)
 
 
 def _each(array: Value, body: Body) -> Value:
     """The lambda's result on `pl.element()`, once for each element even where it is constant."""
-    result = body(Value(pl.element(), _element_type(array)))
+    result = body(Value(pl.element(), element_type(array)))
     return Value(pl.when(pl.element().is_null() | pl.element().is_not_null()).then(result.expr), result.type)
 
 

@@ -18,6 +18,8 @@ from prismadv.sql.compiler.values import (
     Type,
     Value,
     array_type,
+    per_row,
+    per_value,
 )
 from prismadv.sql.errors import TypeMismatch
 
@@ -46,6 +48,15 @@ def typed(parameters: Sequence[Type], result: Type, body: Callable[..., pl.Expr]
         return Value(body(*exprs).cast(result.dtype), result)
 
     return function
+
+
+def in_python(parameters: Sequence[Type], result: Type, body: Callable[..., object]) -> Function:
+    """A function with fixed types that Polars lacks. It is null where an argument is."""
+
+    def expression(*exprs: pl.Expr) -> pl.Expr:
+        return per_value(exprs[0], body, result.dtype) if len(exprs) == 1 else per_row(exprs, body, result.dtype)
+
+    return typed(parameters, result, expression)
 
 
 def as_number(value: Value) -> Value:

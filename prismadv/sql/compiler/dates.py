@@ -54,6 +54,8 @@ _MAX_MONTHS = 60_000
 
 def shifted(left: Value, right: Value, sign: int) -> Value | None:
     """A date plus or minus days, or a moment plus or minus an interval; None for other operands."""
+    if sign < 0 and left.type == right.type == DATE:
+        return Value(_days(left.expr) - _days(right.expr), DAYS)
     if sign > 0 and (left.type in (MONTHS, DAYS, SECONDS) or right.type == DATE):
         left, right = right, left
     if left.type == DATE and (right.type == DAYS or (right.type.is_integer and right.type != BIGINT)):
@@ -176,6 +178,9 @@ FUNCTIONS: dict[str, Function] = {
     "try_to_timestamp": _to_timestamp,
     "unix_timestamp": _unix_timestamp,
     "date_format": _date_format,
+    "from_unixtime": lambda seconds, source=None: _date_format(
+        cast(implicit(seconds, BIGINT), TIMESTAMP), source or constant("yyyy-MM-dd HH:mm:ss", STRING)
+    ),
     "date_trunc": lambda unit, value: _truncate(implicit(value, TIMESTAMP), unit, _TIME_UNITS),
     "trunc": lambda value, unit: _truncate(implicit(value, DATE), unit, _DATE_UNITS),
 }

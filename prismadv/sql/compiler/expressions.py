@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from prismadv.sql.compiler import arithmetic, arrays, dates, logic, maths, patterns, strings
+from prismadv.sql.compiler import arithmetic, arrays, codes, dates, logic, maths, moments, patterns, sets, strings
 from prismadv.sql.compiler.casts import cast
 from prismadv.sql.compiler.values import (
     BOOLEAN,
@@ -21,7 +21,8 @@ from prismadv.sql.compiler.values import (
     type_of,
 )
 from prismadv.sql.errors import TypeMismatch
-from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node
+from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
+from prismadv.sql.vocabulary import CLOCK
 
 Resolver = Callable[[str], tuple[pl.Expr, pl.DataType]]
 
@@ -30,7 +31,7 @@ MAX_COLUMN_READS = 50_000
 
 FUNCTIONS: dict[str, Function] = {
     name: function
-    for family in (logic, arithmetic, maths, strings, patterns, dates, arrays)
+    for family in (logic, arithmetic, maths, strings, codes, patterns, dates, moments, arrays, sets)
     for name, function in family.FUNCTIONS.items()
 }
 
@@ -38,7 +39,9 @@ FUNCTIONS: dict[str, Function] = {
 def compile_predicate(node: Node, resolve: Resolver) -> pl.Expr:
     """A nullable Boolean for each row. `resolve` gives a column's expression and dtype. Raises TypeMismatch."""
     expr = cast(compile_value(node, resolve), BOOLEAN).expr
-    return expr if expr.meta.root_names() else pl.repeat(pl.select(expr).item(), pl.len(), dtype=pl.Boolean)
+    if expr.meta.root_names() or _reads_clock(node):
+        return expr
+    return pl.repeat(pl.select(expr).item(), pl.len(), dtype=pl.Boolean)
 
 
 def compile_value(node: Node, resolve: Resolver) -> Value:
@@ -68,7 +71,7 @@ class _Compiler:
             case Call(name, (array, Lambda(body))):
                 subject = self.compile(array)
                 result = FUNCTIONS[name](subject, partial(self._lambda, body))
-                return folded(result) if subject.is_constant else _bounded(result)
+                return folded(result) if subject.is_constant and not _reads_clock(body) else _bounded(result)
             case Call(name, args):
                 return self._call(name, [self.compile(arg) for arg in args])
         raise TypeMismatch("a lambda is not a value")
@@ -83,7 +86,11 @@ class _Compiler:
             result = FUNCTIONS[name](*args)
         except TypeMismatch as error:
             raise TypeMismatch(f"{name.upper()}: {error}") from None
-        return folded(result) if all(arg.is_constant for arg in args) else _bounded(result)
+        return folded(result) if name not in CLOCK and all(arg.is_constant for arg in args) else _bounded(result)
+
+
+def _reads_clock(node: Node) -> bool:
+    return any(isinstance(part, Call) and part.name in CLOCK for part in walk(node))
 
 
 def _bounded(value: Value) -> Value:

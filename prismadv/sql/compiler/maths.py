@@ -8,10 +8,11 @@ import polars as pl
 
 from prismadv.sql.compiler import decimals
 from prismadv.sql.compiler.casts import cast, wrapped
-from prismadv.sql.compiler.coercion import as_number, typed
+from prismadv.sql.compiler.coercion import as_number, in_python, typed
 from prismadv.sql.compiler.values import (
     BIGINT,
     DOUBLE,
+    INT,
     MAX_PRECISION,
     Function,
     Value,
@@ -80,6 +81,10 @@ def _log10(number: pl.Expr) -> pl.Expr:
     return pl.when(pl.lit(10.0).pow(rough.round()) == number).then(rough.round()).otherwise(rough)
 
 
+def _unsigned_zero(number: pl.Expr) -> pl.Expr:
+    return pl.when(number == 0).then(0.0).otherwise(number)
+
+
 def _power(base: pl.Expr, exponent: pl.Expr) -> pl.Expr:
     return (
         pl.when((base.abs() == 1) & ~exponent.is_finite())
@@ -91,7 +96,21 @@ def _power(base: pl.Expr, exponent: pl.Expr) -> pl.Expr:
 _REAL: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     **{
         name: getattr(pl.Expr, name)
-        for name in ("sign", "sqrt", "cbrt", "exp", "sin", "cos", "tan", "degrees", "radians")
+        for name in (
+            "sign",
+            "sqrt",
+            "cbrt",
+            "exp",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "cot",
+            "degrees",
+            "radians",
+        )
     },
     "asin": pl.Expr.arcsin,
     "acos": pl.Expr.arccos,
@@ -108,6 +127,12 @@ FUNCTIONS: dict[str, Function] = {
     **{name: typed([DOUBLE], DOUBLE, body) for name, body in _REAL.items()},
     "log": typed([DOUBLE, DOUBLE], DOUBLE, _log),
     "pow": typed([DOUBLE, DOUBLE], DOUBLE, _power),
+    "atan2": typed([DOUBLE, DOUBLE], DOUBLE, lambda rise, run: pl.arctan2(_unsigned_zero(rise), _unsigned_zero(run))),
+    "hypot": in_python([DOUBLE, DOUBLE], DOUBLE, math.hypot),
+    "nanvl": typed(
+        [DOUBLE, DOUBLE], DOUBLE, lambda number, other: pl.when(number.is_nan()).then(other).otherwise(number)
+    ),
+    "factorial": in_python([INT], BIGINT, lambda number: math.factorial(number) if 0 <= number <= 20 else None),
     "floor": partial(_to_whole, False),
     "ceil": partial(_to_whole, True),
     "round": partial(_round, False),

@@ -1,14 +1,26 @@
 """LIKE and regular expressions: in Polars where it reads the pattern as Java does, else in the `regex` package."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import polars as pl
 import regex
 
 from prismadv.sql.compiler.coercion import implicit
 from prismadv.sql.compiler.strings import literal_text, text_of
-from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, Function, Type, Value, array_type, map_distinct
+from prismadv.sql.compiler.values import (
+    BOOLEAN,
+    INT,
+    STRING,
+    Function,
+    Type,
+    Value,
+    array_type,
+    constant,
+    map_distinct,
+    per_value,
+)
+from prismadv.sql.errors import PredicateError
 from prismadv.sql.java_regex import JavaRegex, like_to_regex, read_replacement, translate_regex
 
 TIMEOUT_SECONDS = 0.25
@@ -118,13 +130,40 @@ def _split(value: Value, source: Value, most: Value | None = None) -> Value:
     return _backtracking(value, pattern, array_type(STRING), pieces)
 
 
-def _like(text: pl.Expr, pattern: str) -> Value:
-    return Value(text.str.contains(like_to_regex(pattern)), BOOLEAN)
+def _like(ignores_case: bool, value: Value, pattern: Value) -> Value:
+    text = text_of(value).str.to_lowercase() if ignores_case else text_of(value)
+
+    def translated(source: str) -> str | None:
+        try:
+            return like_to_regex(source.lower() if ignores_case else source)
+        except PredicateError:
+            return None
+
+    if pattern.constant is not None:
+        return Value(text.str.contains(pl.lit(translated(literal_text(pattern)), pl.String)), BOOLEAN)
+    # Polars does not stretch one text over many patterns.
+    patterns = per_value(text_of(pattern), translated, pl.String())
+    return Value(pl.when(patterns.is_not_null()).then(text).str.contains(patterns, strict=False), BOOLEAN)
+
+
+def _first_match(value: Value, source: Value) -> Value:
+    text = _extract(value, source, constant(0, INT)).expr
+    return Value(pl.when(text != "").then(text), STRING)
+
+
+def _first_position(value: Value, source: Value) -> Value:
+    def position(text: str, matches: Matches) -> int:
+        # Java counts UTF-16 units.
+        return next((len(text[: found.start()].encode("utf-16-le")) // 2 + 1 for found in matches), 0)
+
+    return _backtracking(value, translate_regex(literal_text(source)), INT, position)
 
 
 FUNCTIONS: dict[str, Function] = {
-    "like": lambda value, pattern: _like(text_of(value), literal_text(pattern)),
-    "ilike": lambda value, pattern: _like(text_of(value).str.to_lowercase(), literal_text(pattern).lower()),
+    "like": partial(_like, False),
+    "ilike": partial(_like, True),
+    "regexp_substr": _first_match,
+    "regexp_instr": _first_position,
     "rlike": _rlike,
     "regexp_extract": _extract,
     "regexp_extract_all": _extract_all,

@@ -1,12 +1,13 @@
 """Functions on text. Positions count characters from 1, and `trim` removes spaces alone."""
 
+from collections.abc import Callable
 from functools import partial
 
 import polars as pl
 
 from prismadv.sql.compiler import arrays
-from prismadv.sql.compiler.coercion import implicit, typed, unified
-from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, Function, Value, array_type, per_value
+from prismadv.sql.compiler.coercion import implicit, in_python, typed, unified
+from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, Function, Value, array_type, constant, per_value
 
 
 def text_of(value: Value) -> pl.Expr:
@@ -36,7 +37,26 @@ def _position(text: pl.Expr, part: pl.Expr) -> pl.Expr:
     return pl.when(~found).then(0).when(found & (part == "")).then(1).when(found).then(before + 1)
 
 
+def _locate(part: Value, value: Value, start: Value | None = None) -> Value:
+    if start is None:
+        return typed([STRING, STRING], INT, _position)(value, part)
+    find = in_python(
+        [STRING, STRING, INT], INT, lambda part, text, at: text.find(part, at - 1 if part else 0) + 1 if at > 0 else 0
+    )
+    return Value(pl.when(implicit(start, INT).expr.is_null()).then(0).otherwise(find(part, value, start).expr), INT)
+
+
+def _trim_side(strip: Callable[[str, str], str], usual: Callable[[pl.Expr], pl.Expr], *args: Value) -> Value:
+    """With two arguments, the characters to remove come first."""
+    if len(args) == 1:
+        return typed([STRING], STRING, usual)(*args)
+    return in_python([STRING, STRING], STRING, strip)(*reversed(args))
+
+
 def _replace(value: Value, old: Value, new: Value | None = None) -> Value:
+    if old.constant is None or (new and new.constant is None):
+        replaced = in_python([STRING] * 3, STRING, lambda text, old, new: text.replace(old, new) if old else text)
+        return replaced(value, old, new or constant("", STRING))
     text, search = text_of(value), literal_text(old)
     return Value(text.str.replace_many([search], [literal_text(new) if new else ""]) if search else text, STRING)
 
@@ -104,11 +124,12 @@ FUNCTIONS: dict[str, Function] = {
     "upper": typed([STRING], STRING, lambda text: text.str.to_uppercase()),
     "initcap": typed([STRING], STRING, lambda text: per_value(text, _initcap, pl.String())),
     "trim": typed([STRING], STRING, lambda text: text.str.strip_chars(" ")),
-    "ltrim": typed([STRING], STRING, lambda text: text.str.strip_chars_start(" ")),
-    "rtrim": typed([STRING], STRING, lambda text: text.str.strip_chars_end(" ")),
+    "ltrim": partial(_trim_side, str.lstrip, lambda text: text.str.strip_chars_start(" ")),
+    "rtrim": partial(_trim_side, str.rstrip, lambda text: text.str.strip_chars_end(" ")),
     "btrim": typed([STRING, STRING], STRING, lambda text, characters=" ": text.str.strip_chars(characters)),
     "length": typed([STRING], INT, lambda text: text.str.len_chars()),
     "octet_length": typed([STRING], INT, lambda text: text.str.len_bytes()),
+    "bit_length": typed([STRING], INT, lambda text: text.str.len_bytes().cast(pl.Int64) * 8),
     "ascii": typed(
         [STRING], INT, lambda text: per_value(text.str.head(1), lambda first: ord(first or "\0"), pl.Int64())
     ),
@@ -116,7 +137,7 @@ FUNCTIONS: dict[str, Function] = {
     "startswith": typed([STRING, STRING], BOOLEAN, lambda text, part: text.str.starts_with(part)),
     "endswith": typed([STRING, STRING], BOOLEAN, lambda text, part: text.str.ends_with(part)),
     "instr": typed([STRING, STRING], INT, _position),
-    "locate": typed([STRING, STRING], INT, lambda part, text: _position(text, part)),
+    "locate": _locate,
     "left": typed([STRING, INT], STRING, lambda text, size: text.str.head(size.clip(0))),
     "right": typed([STRING, INT], STRING, lambda text, size: text.str.tail(size.clip(0))),
     "repeat": lambda value, times: Value(text_of(value).str.replace(r"(?s)\A.*", "${0}" * times.constant), STRING),

@@ -1,6 +1,6 @@
 """Spark's types, and a Polars expression that carries one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -133,6 +133,17 @@ def per_value(
         return results.fill_null(map_distinct(values.set(results.is_not_null(), None), function, dtype))
 
     return expr.map_batches(apply, return_dtype=dtype, is_elementwise=True)
+
+
+def per_row(exprs: Sequence[pl.Expr], function: Callable[..., object], dtype: pl.DataType) -> pl.Expr:
+    """Calls Python on each row's operands, unless one of them is null."""
+
+    def apply(rows: pl.Series) -> pl.Series:
+        answers = [None if None in row else function(*row) for row in rows.struct.unnest().iter_rows()]
+        return pl.Series(answers, dtype=dtype)
+
+    operands = pl.struct(expr.alias(str(place)) for place, expr in enumerate(exprs))
+    return operands.map_batches(apply, return_dtype=dtype, is_elementwise=True)
 
 
 def quotient(dividend: pl.Expr, divisor: pl.Expr) -> pl.Expr:

@@ -39,6 +39,8 @@ COLUMNS = {
     "t": [datetime(2020, 2, 29), datetime(1969, 12, 31, 23, 59, 59, 500000),
           datetime(2020, 1, 5, 10, 20, 30, 123456), None, datetime(2021, 1, 1, 12)],
     "a": [[1, 2], [], None, [None], [3, None, 1, 3], [0]],
+    "j": ['{"a": 1, "b": {"c": [1.50, "é"]}}', """[{'name': 'O\\'Neil "x"', 'id': 3}, null]""", '{"a": null}', "[]",
+          '{"a": "x"} junk', '{"a": [true, {}]}', '{"a": 1', "{'a': None}", "12", "", None],
     "z": [None],
 }  # fmt: skip
 ROWS = 84
