@@ -1,11 +1,12 @@
 """JSON objects, as Kafka records and the lines of a JSON Lines file carry them."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import orjson
 
+from prismadv.errors import InputError
 from prismadv.tables.cells import record_columns
 from prismadv.tables.names import select
 from prismadv.tables.table import Table, build_table
@@ -13,6 +14,7 @@ from prismadv.tables.table import Table, build_table
 MAX_RECORD_BYTES = 2**20
 MAX_NESTING = 32
 
+TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 
 
@@ -30,11 +32,22 @@ def decode_records(
     return build_table(record_columns(records, select(columns)), len(records), "jsonl"), undecodable
 
 
+def read_json_lines(lines: Iterable[str]) -> Table:
+    records = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip() or len(line) > MAX_RECORD_BYTES:
+                records.append(_decode(line.rstrip("\r\n").encode()))
+        except ValueError as error:
+            raise InputError(f"line {number} is {error} (JSON Lines has one object a line)") from None
+    return build_table(record_columns(records, select(None)), len(records), "jsonl")
+
+
 def _decode(value: bytes | None) -> dict[str, Any]:
     if not value:
         raise ValueError("the record has no value")
     if len(value) > MAX_RECORD_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record")
+        raise ValueError(TOO_LARGE)
     try:
         record = orjson.loads(value)
     except orjson.JSONDecodeError as error:

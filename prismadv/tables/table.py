@@ -32,13 +32,21 @@ class Table:
     options: InputOptions = NO_OPTIONS
     format: Format = "memory"
     arrived_as: Mapping[str, pl.Series] = field(default_factory=dict)
+    # What looks like a slip in the file, but was read as the consumer would read it.
+    remarks: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:
         return self.frame.height
 
 
-def build_table(columns: Iterable[Column], rows: int, format: Format, options: InputOptions = NO_OPTIONS) -> Table:
+def build_table(
+    columns: Iterable[Column],
+    rows: int,
+    format: Format,
+    options: InputOptions = NO_OPTIONS,
+    remarks: tuple[str, ...] = (),
+) -> Table:
     """Of a flat and a nested field with the same dotted name, each row keeps the one that it has."""
     series: dict[str, pl.Series] = {}
     arrived_as: dict[str, pl.Series] = {}
@@ -54,7 +62,7 @@ def build_table(columns: Iterable[Column], rows: int, format: Format, options: I
         if kinds is not None and series[name].dtype == pl.String:
             arrived_as[name] = kinds
     frame = pl.DataFrame(list(series.values())) if series else pl.DataFrame(height=rows)
-    return Table(frame, options, format, arrived_as)
+    return Table(frame, options, format, arrived_as, remarks)
 
 
 def as_text(values: pl.Series) -> pl.Series:

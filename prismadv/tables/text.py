@@ -4,10 +4,11 @@ import polars as pl
 
 from prismadv.tables.table import Column, Table, numbers_as_text
 
+_GLANCE = 100
 _LEADING_ZERO = r"^\s*[+-]?0[0-9]"
 _LONG_INTEGER = r"^\s*[+-]?[0-9]{16,}\s*$"
 _DATE = r"^\s*([0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})([T ].*)?$"
-_NULL_SPELLINGS = ["na", "n/a", "#n/a", "<na>", "n.a.", "null", "(null)", "none", "nil", "nat", r"\n", "-", "?"]
+NULL_SPELLINGS = ["na", "n/a", "#n/a", "<na>", "n.a.", "null", "(null)", "none", "nil", "nat", r"\n", "-", "?"]
 
 
 def looks_like_number(text: pl.Series) -> pl.Series:
@@ -21,8 +22,12 @@ def looks_like_boolean(text: pl.Series) -> pl.Series:
 
 def infer_column(text: pl.Series) -> Column:
     """Give a delimited file's column a type only if every value has it."""
+    head = text.head(_GLANCE)
+    if not (looks_like_number(head).all() or looks_like_boolean(head).all()):
+        return Column(text)
     gaps = text.null_count()
-    trimmed = text.str.strip_chars()
+    # Trimming copies the column.
+    trimmed = text.str.strip_chars() if text.str.contains(r"^\s|\s$").any() else text
     numbers = trimmed.cast(pl.Float64, strict=False)
     if numbers.null_count() == gaps and not text.str.contains(_LEADING_ZERO).any():
         integers = trimmed.cast(pl.Int64, strict=False)
@@ -30,7 +35,7 @@ def infer_column(text: pl.Series) -> Column:
             return Column(integers)
         return numbers_as_text(trimmed) if text.str.contains(_LONG_INTEGER).any() else Column(numbers)
     if looks_like_boolean(text).all():
-        return Column(trimmed.str.to_lowercase() == "true")
+        return Column(text.str.contains("(?i)true"))
     return Column(text)
 
 
@@ -38,7 +43,7 @@ def null_spellings(table: Table) -> tuple[str, ...]:
     """The usual spellings of a missing value that stand in otherwise numeric, boolean or date columns."""
     found: set[str] = set()
     for values in _distinct_texts(table):
-        is_spelling = values.str.strip_chars().str.to_lowercase().is_in(_NULL_SPELLINGS)
+        is_spelling = values.str.strip_chars().str.to_lowercase().is_in(NULL_SPELLINGS)
         rest = values.filter(~is_spelling)
         if len(rest) and any(
             test.all() for test in (looks_like_number(rest), looks_like_boolean(rest), rest.str.contains(_DATE))
