@@ -101,7 +101,7 @@ class _SparkScan:
         fields = [f"{self._aliases[name]} {_spark_type(dtype)}" for name, dtype in self._dtypes.items()]
         self._schema = ", ".join(["position BIGINT", *fields])
         self._projection = {alias: self._source(name) for name, alias in self._aliases.items()}
-        self._no_rows = self._project(spark.read.schema(self._schema).parquet())
+        self._no_rows = self._project(spark.createDataFrame([], self._schema))
         self._analyzers: dict[str, _Analyzer] = {}
         self._queries = [self._compile(measure) for measure in measures]
 

@@ -9,39 +9,17 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from prismadv import PrismaDVError, Suite, Validator
+from prismadv import PrismaDVError, Validator
 from prismadv.engines import create_engine
 from prismadv.engines.base import Failure, Reading
 from prismadv.engines.embedded import _EmbeddedScan, _Query
 from prismadv.tables import decode_records, read_table
+from tests.support.suites import check, findings, holds, run, suite
 
 
 @pytest.fixture(scope="session", params=["embedded", pytest.param("spark", marks=pytest.mark.spark)])
 def engine(request):
     return create_engine(request.param)
-
-
-def check(kind, expect="== 1", *, column=None, columns=None, predicate=None, type=None, **settings):
-    metric = {"kind": kind, "column": column, "columns": columns, "predicate": predicate, "type": type}
-    metric = {key: value for key, value in metric.items() if value is not None}
-    return {"label": kind, "metric": metric, "expect": expect, **settings}
-
-
-def holds(predicate, expect="== 1", **settings):
-    return check("compliance", expect, predicate=predicate, **settings)
-
-
-def suite(*constraints, task="task"):
-    return Suite.model_validate({"task": task, "constraints": constraints})
-
-
-def run(engine, table, *constraints):
-    [verdict] = Validator([suite(*constraints)], engine).validate(pl.DataFrame(table) if type(table) is dict else table)
-    return verdict
-
-
-def findings(verdict):
-    return [(result.status, result.observed, [row.row for row in result.offending_rows]) for result in verdict.results]
 
 
 def test_large_magnitudes_awkward_names_quotes_and_empty_matches(engine):
@@ -184,12 +162,21 @@ def test_the_row_checks_of_ten_tasks_share_one_spark_scan(spark):
     def jobs_of(tasks):
         group = f"scan-of-{tasks}"
         spark.sparkContext.setJobGroup(group, group)
-        suites = [suite(holds(f"n > {task}"), task=f"t{task}") for task in range(tasks)]
-        Validator(suites, "spark").validate(pl.DataFrame({"n": [1, 20]}))
+        suites = [
+            suite(
+                holds(f"n > {task}"),
+                holds(f"k RLIKE '^a{task}'", where=f"n != {task}"),
+                check("completeness", column="k", where=f"n < {task + 2}"),
+                task=f"t{task}",
+            )
+            for task in range(tasks)
+        ]
+        Validator(suites, "spark").validate(pl.DataFrame({"n": [1, 20], "k": ["a1", None]}))
         spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
         return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
 
-    assert jobs_of(10) == jobs_of(1) > 0
+    # Spark runs one aggregation as a job that scans and a job that merges.
+    assert 0 < jobs_of(10) == jobs_of(1) <= 2
 
 
 @pytest.mark.parametrize(
