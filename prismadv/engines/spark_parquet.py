@@ -13,6 +13,7 @@ from prismadv.engines.spark_session import spark_cause
 from prismadv.errors import EngineError, InputError
 from prismadv.sql import quote_value
 from prismadv.tables.names import select
+from prismadv.tables.parquet import is_marker
 from prismadv.tables.table import OBJECT
 
 _LARGE_FILE_BYTES = 64 * 2**20
@@ -89,8 +90,7 @@ def parquet_files(location: str) -> list[Path]:
         file
         for match in map(Path, matches)
         for file in (match.rglob("*") if match.is_dir() else [match])
-        if file.is_file()
-        and not any(part.startswith(("_", ".")) for part in file.relative_to(match).parts or [file.name])
+        if file.is_file() and not any(is_marker(part) for part in file.relative_to(match).parts or [file.name])
     }
     return sorted(files)
 

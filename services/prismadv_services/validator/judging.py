@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from prismadv.engines.base import Engine
+from prismadv.engines.base import Engine, Measure, Scan
 from prismadv.events import VerdictEvent
 from prismadv.suite import Suite
-from prismadv.tables import decode_records
+from prismadv.tables import Table, decode_records
 from prismadv.validator import Validator
 from prismadv.verdict import Decision, Verdict
 from prismadv_services.validator.batching import SourceBatch
@@ -27,12 +27,24 @@ class Judgement:
         return reasons | {position: f"undecodable: {cause[:200]}" for position, cause in self.undecodable.items()}
 
 
+@dataclass(frozen=True)
+class StockedEngine:
+    """An engine, with the reference tables that every judge who uses it may look values up in."""
+
+    engine: Engine
+    references: Mapping[str, Table]
+
+    def prepare(self, measures: Sequence[Measure]) -> Scan:
+        return self.engine.prepare(measures)
+
+
 class Judge:
     """Evaluates all the tasks of a source in one scan."""
 
     def __init__(self, suites: Sequence[Suite], engine: Engine) -> None:
         self.suites = tuple(suites)
-        self._validator = Validator(self.suites, engine)
+        references = engine.references if isinstance(engine, StockedEngine) else {}
+        self._validator = Validator(self.suites, engine, references)
 
     def judge(self, batch: SourceBatch) -> Judgement:
         values = {at: value for at, message in enumerate(batch.messages) if (value := message.value()) is not None}

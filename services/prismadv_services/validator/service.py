@@ -13,10 +13,12 @@ from prismadv.engines.base import Engine
 from prismadv.errors import BrokerError
 from prismadv.kafka import broker_errors
 from prismadv.suite import Suite
+from prismadv.tables import read_table
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.validator.gate import Gate
+from prismadv_services.validator.judging import StockedEngine
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.writer import Writer
@@ -36,11 +38,12 @@ def serve(config: Path | None) -> None:
 
 def run(settings: ValidatorSettings, runtime: Runtime, engine: Engine | None = None) -> None:
     """Gate every source until `runtime.stopping` is set. Unfinished batches are left to the next validator."""
+    references = {name: read_table(file) for name, file in settings.references.items()}
     with ExitStack() as stack, broker_errors("the validator cannot go on"):
         parser = EventParser(runtime.registry)
         catalogue = stack.enter_context(closing(Catalogue(settings.cluster, settings.topics, parser)))
         writer = stack.enter_context(closing(Writer(settings)))
-        engine = engine or create_engine(settings.engine)
+        engine = StockedEngine(engine or create_engine(settings.engine), references)
         gates = stack.enter_context(closing(_Gates(settings, engine, writer, ValidatorMetrics(runtime.registry))))
         writer.open()
         catalogue.catch_up()

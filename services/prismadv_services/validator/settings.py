@@ -1,5 +1,6 @@
 """The validator's own settings."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -15,5 +16,6 @@ class ValidatorSettings(ServiceSettings):
     batch_seconds: float = Field(5, gt=0, le=3600)
     buffer_bytes: int = Field(64 * 2**20, ge=1, description="What all unfinished batches of a source may hold.")
     retry_seconds: float = Field(5, gt=0, le=3600)
+    references: dict[Name, Path] = Field(default_factory=dict, description="The file of each reference table.")
     group: Name = "validator"
     instance: Name | None = Field(None, description="A stable name ends a crashed predecessor's transaction at once.")

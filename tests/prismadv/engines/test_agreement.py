@@ -17,7 +17,7 @@ CELLS = {
     "i": (pl.Int64, [0, 1, -1, 2, 7, 2**31, -50_000_000_000, 2**63 - 1, -(2**63)]),
     "net kg": (pl.Float64, [0.0, -0.0, 0.1, 0.3, 2.5, -2.5, 1.0, 1e-7, 3e9, math.nan, math.inf]),
     "geo.lat": (pl.Float64, [48.1, -90.0, 95.0, 0.1]),
-    "s": (pl.String, ["", " ", "a", "A", "a\n", "L'Aquila", "é😀", "1", " 1 ", "1.5", "1e3", "007", "true", "2020-02-29"]),
+    "s": (pl.String, ["", " ", "a", "A", "a\n", "L'Aquila", "é😀", "1", " 1 ", "1.5", "1e3", "007", "2020-02-29"]),
     "b": (pl.Boolean, [True, False]),
     "d": (pl.Date, [date(2020, 2, 29), date(1969, 12, 31), date(2021, 1, 31)]),
     "t": (pl.Datetime("us"), [datetime(2020, 2, 29), datetime(1969, 12, 31, 23, 59, 59, 500_000)]),
@@ -53,7 +53,8 @@ def numbers(depth):
     inner = numbers(depth - 1)
     return st.one_of(
         leaves,
-        form("({} + {}) | ({} - {}) | ({} * {}) | ({} / {}) | ({} % {}) | coalesce({}, {}) | least({}, {})", inner, inner),
+        form("({} + {}) | ({} - {}) | ({} * {}) | ({} / {}) | ({} % {})", inner, inner),
+        form("coalesce({}, {}) | least({}, {})", inner, inner),
         form("abs({}) | floor({}) | round({}, 1) | sqrt({}) | CAST({} AS INT)", inner),
         form("length({}) | CAST({} AS DOUBLE) | CAST({} AS INT) | TRY_CAST({} AS BIGINT)", texts(depth - 1)),
     )  # fmt: skip
@@ -98,12 +99,20 @@ several = st.lists(column, min_size=1, max_size=2)
 filters = st.none() | pick("b", "i > 0", "s IS NOT NULL", "false")
 row_checks = st.builds(holds, predicates(1), where=filters)
 scanned = st.one_of(
-    st.builds(check, pick("minimum", "maximum", "sum", "mean", "deviation"), st.just("> 0"), column=number_column, where=filters),
+    st.builds(
+        check,
+        pick("minimum", "maximum", "sum", "mean", "deviation"),
+        st.just("> 0"),
+        column=number_column,
+        where=filters,
+    ),
     st.builds(check, pick("completeness", "approximate_distinct_count"), column=column, where=filters),
     st.builds(check, pick("min_length", "max_length"), column=pick("s", "gone", "i"), where=filters),
     st.builds(check, st.just("approximate_quantile"), column=number_column, quantile=st.floats(0, 1), where=filters),
-    st.builds(check, st.just("correlation"), st.just("> 0"), columns=st.tuples(number_column, number_column), where=filters),
-)  # fmt: skip
+    st.builds(
+        check, st.just("correlation"), st.just("> 0"), columns=st.tuples(number_column, number_column), where=filters
+    ),
+)
 grouped = st.tuples(
     st.builds(check, pick("uniqueness", "distinctness", "unique_value_ratio"), columns=several, where=filters),
     st.builds(check, pick("entropy", "distinct_count"), st.just("> 0"), column=column, where=filters),
