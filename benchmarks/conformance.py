@@ -1,6 +1,6 @@
 """How far imported PyDeequ calls agree with the verdicts that Deequ gave them.
 
-python benchmarks/conformance.py CORPUS [--reader pandas|cli|cli-nulls] [--examples N]
+python benchmarks/conformance.py CORPUS [--reader pandas|cli|cli-empty] [--examples N]
 """
 
 import argparse
@@ -24,11 +24,6 @@ from prismadv.interchange.pydeequ_import import import_lines
 Results = dict[str, dict[str, Any]]
 Reader = Callable[[list[Constraint], list[Path]], Iterator[Results]]
 
-# What `pandas.read_csv` takes for null, beside the empty field.
-PANDAS_NULLS = (
-    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
-    "NaN", "None", "n/a", "nan", "null",
-)  # fmt: skip
 EXPECTED = {"P": "passed", "F": "violated"}
 
 
@@ -74,7 +69,7 @@ def through_commands(*options: str) -> Reader:
 READERS: dict[str, Reader] = {
     "pandas": through_pandas,
     "cli": through_commands(),
-    "cli-nulls": through_commands(*(f"--null={spelling}" for spelling in PANDAS_NULLS)),
+    "cli-empty": through_commands("--null="),
 }
 
 

@@ -13,6 +13,11 @@ from prismadv.task import task_name
 
 # A line is stored twice, as the label and as what it checks.
 MAX_FILE_BYTES = MAX_SUITE_BYTES // 4
+# There is no sample to learn from, and one `NA` would turn a number column into text: so do as `pandas.read_csv` does.
+USUAL_NULLS = (
+    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
+    "NaN", "None", "n/a", "nan", "null",
+)  # fmt: skip
 
 
 @click.group("import")
@@ -31,7 +36,8 @@ def pydeequ(
     """Read one PyDeequ call a line, such as .isComplete('id'), without running it.
 
     Lines that cannot be taken are named on standard error, and the rest are written. The separator, encoding and null
-    spellings describe the batches, and are kept in the suite.
+    spellings describe the batches, and are kept in the suite. Without --null, the spellings are those of pandas (NA,
+    NULL, None and so on); --null '' leaves only the empty field.
     """
     task = task_name(file, name)
     constraints, refusals = import_lines(_read(file).split("\n"))
@@ -41,9 +47,11 @@ def pydeequ(
         raise SuiteError(f"{file} holds no call that can be imported")
     if output.exists() and output.samefile(file):
         raise SuiteError(f"the suite would overwrite {file}")
-    options = stated_options(separator, encoding, nulls)
+    options = stated_options(separator, encoding, nulls or USUAL_NULLS)
     save_suite(Suite(task=task, input=options, constraints=tuple(constraints)), output)
     click.echo(printable(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines"))
+    if not nulls:
+        click.echo("In CSV batches NA, NULL, None and the like count as missing; --null states other spellings.")
 
 
 def _read(file: Path) -> str:

@@ -67,8 +67,8 @@ def _fold(node: ast.expr) -> float | None:
             function = FUNCTIONS[called]
         case _:
             return None
-    values = [_fold(operand) for operand in operands]
-    return None if None in values else float(function(*values))
+    values = [found for operand in operands if (found := _fold(operand)) is not None]
+    return None if len(values) < len(operands) else float(function(*values))
 
 
 def number(node: ast.expr) -> float:
