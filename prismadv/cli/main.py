@@ -10,6 +10,7 @@ import click
 from prismadv.errors import PrismaDVError
 
 _BUILT_IN = {
+    "export": "prismadv.cli.export:export",
     "generate": "prismadv.cli.generate:generate",
     "import": "prismadv.cli.import_:import_",
     "validate": "prismadv.cli.validate:validate",

@@ -61,7 +61,7 @@ COMMON = [
 # Great Expectations has nothing with the meaning of these.
 BEYOND_GX = [
     check("n > 0", ">= 0.75"),
-    check("n IS NULL OR town = 'Bari'"),
+    check("n IS NULL OR town IN ('Bari', 'L\\'Aquila')"),
     check("n % 2 = 0 OR n < 4 AND n > 0"),
     check("n > 0", min_rows=4),
     check(of("mean", "n"), "<= 2", tolerance=3),

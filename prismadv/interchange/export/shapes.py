@@ -1,0 +1,206 @@
+"""Common predicate shapes, read off the tree as the rules that other tools have names for.
+
+A list of rules holds where all of them do. Every rule but `Nullity` holds on a row where a column of its own is null.
+"""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.constraints.expectation import Bound, Expectation, parse_expectation
+from prismadv.constraints.metrics import Compliance, Statistic
+from prismadv.interchange.export.result import InexpressibleError
+from prismadv.sql import Node, parse_predicate
+from prismadv.sql.java_regex import escape, like_to_regex
+from prismadv.sql.tree import Call, Cast, Column, Literal
+
+Value = bool | int | float | str
+
+_OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_ANCHORS = {"startswith": r"\A{}", "endswith": r"{}\z", "contains": "{}"}
+_UNKNOWN_SHAPE = "it is not a range, set, pattern, length or comparison of two columns"
+
+
+@dataclass(frozen=True)
+class Nullity:
+    column: str
+    is_null: bool
+
+
+@dataclass(frozen=True)
+class Range:
+    column: str
+    bounds: tuple[Bound, ...]
+    of_length: bool = False
+
+
+@dataclass(frozen=True)
+class Members:
+    column: str
+    values: tuple[Value, ...]
+    inside: bool
+
+
+@dataclass(frozen=True)
+class Pattern:
+    column: str
+    java_regex: str
+    matches: bool
+
+
+@dataclass(frozen=True)
+class Pair:
+    column: str
+    operator: str  # =, > or >=
+    other: str
+
+
+Rule = Nullity | Range | Members | Pattern | Pair
+
+
+def rules_of(predicate: str, holds: bool = True) -> list[Rule]:
+    """The rules that a row meets exactly when the predicate is true, or with `holds` off, when it is not."""
+    rules: list[Rule] = []
+    for rule in dict.fromkeys(_rules(parse_predicate(predicate), holds, null_ok=not holds)):
+        last = next((old for old in rules if _same_subject(old, rule)), None)
+        if isinstance(last, Range) and isinstance(rule, Range):
+            rules[rules.index(last)] = replace(last, bounds=last.bounds + rule.bounds)
+        else:
+            rules.append(rule)
+    return rules
+
+
+def row_predicate(constraint: Constraint) -> tuple[Rule, ...] | None:
+    """The rules whose share the constraint measures, if it measures such a share."""
+    match constraint.metric:
+        case Compliance(predicate=predicate):
+            return tuple(rules_of(predicate))
+        case Statistic(kind="completeness", column=column):
+            return (Nullity(column, False),)
+    return None
+
+
+def least_share(constraint: Constraint) -> float | None:
+    """The `m` of an expectation that says of a share no more than `>= m`."""
+    match parse_expectation(constraint.expect):
+        case Expectation(((Bound("==", 1),),)):
+            return 1.0
+        case Expectation(((Bound(">=", limit),),) | ((Bound(">=", limit), Bound("<=", 1)),)) if 0 <= limit <= 1:
+            return limit
+    return None
+
+
+def tightest(bounds: tuple[Bound, ...]) -> tuple[Bound | None, Bound | None]:
+    """The lower and the upper end of what all the bounds admit."""
+    if any(bound.operator == "!=" for bound in bounds):
+        raise InexpressibleError("what it expects is not one interval")
+    lows = [Bound(bound.operator.replace("==", ">="), bound.limit) for bound in bounds if "<" not in bound.operator]
+    highs = [Bound(bound.operator.replace("==", "<="), bound.limit) for bound in bounds if ">" not in bound.operator]
+    low = max(lows, key=lambda bound: (bound.limit, bound.operator == ">"), default=None)
+    high = min(highs, key=lambda bound: (bound.limit, bound.operator != "<"), default=None)
+    if low and high and low.limit > high.limit:
+        raise InexpressibleError("its range is empty")
+    return low, high
+
+
+def _same_subject(first: Rule, second: Rule) -> bool:
+    if not isinstance(first, Range) or not isinstance(second, Range):
+        return False
+    return (first.column, first.of_length) == (second.column, second.of_length)
+
+
+def _columns(rule: Rule) -> tuple[str, ...]:
+    return (rule.column, rule.other) if isinstance(rule, Pair) else (rule.column,)
+
+
+def _rules(node: Node, truth: bool, null_ok: bool) -> list[Rule]:
+    """The rules for "the node is `truth`", or with `null_ok` for "it is `truth` or NULL"."""
+    match node:
+        case Call("not", (inner,)):
+            return _rules(inner, not truth, null_ok)
+        case Cast(Call() as inner, "boolean"):
+            return _rules(inner, truth, null_ok)
+        case Call("coalesce", (inner, Literal(bool(default)))):
+            return _rules(inner, truth, default == truth)
+        case Call("isnull" | "isnotnull" as test, (Column(name),)):
+            return [Nullity(name, (test == "isnull") == truth)]
+        case Call("case" | "if", (Call("isnull") as guard, Literal(True), rest)):
+            return _rules(Call("or", (guard, rest)), truth, null_ok)
+        case Call("between", (value, low, high)):
+            return _rules(Call("and", (Call(">=", (value, low)), Call("<=", (value, high)))), truth, null_ok)
+        case Call("and" | "or" as junction, parts):
+            branches = [_rules(part, truth, null_ok) for part in parts]
+            return [rule for rules in branches for rule in rules] if (junction == "and") == truth else _either(branches)
+        case Call(operator, (Literal() as value, subject)) if operator in _MIRRORED and not isinstance(
+            subject, Literal
+        ):
+            return _rules(Call(_MIRRORED[operator], (subject, value)), truth, null_ok)
+        case Call(operator, (Call("coalesce", (subject, Literal() as default)), Literal() as value)) if (
+            operator in _OPPOSITE
+        ):
+            bound = Bound("==" if operator == "=" else operator, _number(value))
+            return _rules(Call(operator, (subject, value)), truth, bound.admits(_number(default)) == truth)
+    rule = _test(node, truth)
+    return [rule] if null_ok else [*(Nullity(name, False) for name in _columns(rule)), rule]
+
+
+def _either(branches: list[list[Rule]]) -> list[Rule]:
+    """Only `x IS NULL OR ...`, where the rest says nothing of a row whose `x` is null."""
+    guards = [rules for rules in branches if len(rules) == 1 and isinstance(rules[0], Nullity) and rules[0].is_null]
+    others = [rules for rules in branches if rules not in guards]
+    excused = {rules[0].column for rules in guards}
+    if len(others) == 1:
+        rules = [rule for rule in others[0] if not any(rule == Nullity(name, False) for name in excused)]
+        if rules and all(excused <= set(_columns(rule)) for rule in rules):
+            return rules
+    raise InexpressibleError("it offers alternatives other than a null in the column that it tests")
+
+
+def _test(node: Node, truth: bool) -> Rule:
+    match node:
+        case Call("in", (Column(name), *options)):
+            return Members(name, _values(options), truth)
+        case Call("rlike", (Column(name) | Cast(Column(name), "string"), Literal(str(pattern)))):
+            return Pattern(name, pattern, truth)
+        case Call("like", (Column(name), Literal(str(pattern)))):
+            return Pattern(name, like_to_regex(pattern), truth)
+        case Call(function, (Column(name), Literal(str(text)))) if function in _ANCHORS:
+            return Pattern(name, _ANCHORS[function].format("".join(map(escape, text))), truth)
+        case Call(operator, (left, right)) if operator in _OPPOSITE:
+            return _comparison(left, operator if truth else _OPPOSITE[operator], right)
+    raise InexpressibleError(_UNKNOWN_SHAPE)
+
+
+def _comparison(left: Node, operator: str, right: Node) -> Rule:
+    match left, right:
+        case Column(name), Column(other) if operator != "!=":
+            return Pair(other, _MIRRORED[operator], name) if "<" in operator else Pair(name, operator, other)
+        case Column(name), Literal() if operator in ("=", "!="):
+            return Members(name, _values([right]), operator == "=")
+        case ((Column(name) | Cast(Column(name), "double")), Literal()) if operator not in ("=", "!="):
+            return Range(name, (Bound(operator, _number(right)),))
+        case Call("length", (Column(name),)), Literal(int(length)) if operator != "!=":
+            # Lengths are whole, so a strict bound is the next length.
+            step = {">": 1, "<": -1}.get(operator, 0)
+            return Range(name, (Bound(operator[0] + "=", length + step),), of_length=True)
+    raise InexpressibleError(_UNKNOWN_SHAPE)
+
+
+def _values(nodes: list[Node]) -> tuple[Value, ...]:
+    values = [
+        node.value if isinstance(node, Literal) and isinstance(node.value, str | bool) else _number(node)
+        for node in nodes
+    ]
+    if len({float if type(value) is int else type(value) for value in values}) > 1:
+        raise InexpressibleError("its set mixes types, which Spark casts")
+    return tuple(values)
+
+
+def _number(node: Node) -> int | float:
+    value = node.value if isinstance(node, Literal) else None
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        raise InexpressibleError("it compares with something that is not a plain number")
+    if Decimal(repr(float(value))) != Decimal(str(value)):
+        raise InexpressibleError(f"a 64-bit float cannot hold {value}")
+    return value if isinstance(value, int) else float(value)
