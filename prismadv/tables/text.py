@@ -4,6 +4,7 @@ import polars as pl
 
 from prismadv.tables.table import Column, Table, numbers_as_text
 
+_TYPES = (pl.Int64(), pl.Float64(), pl.Boolean())
 _GLANCE = 100
 _LEADING_ZERO = r"^\s*[+-]?0[0-9]"
 _LONG_INTEGER = r"^\s*[+-]?[0-9]{16,}\s*$"
@@ -20,23 +21,48 @@ def looks_like_boolean(text: pl.Series) -> pl.Series:
     return text.str.contains(r"(?i)^\s*(true|false)\s*$")
 
 
-def infer_column(text: pl.Series) -> Column:
-    """Give a delimited file's column a type only if every value has it."""
-    head = text.head(_GLANCE)
-    if not (looks_like_number(head).all() or looks_like_boolean(head).all()):
-        return Column(text)
-    gaps = text.null_count()
-    # Trimming copies the column.
-    trimmed = text.str.strip_chars() if text.str.contains(r"^\s|\s$").any() else text
-    numbers = trimmed.cast(pl.Float64, strict=False)
-    if numbers.null_count() == gaps and not text.str.contains(_LEADING_ZERO).any():
-        integers = trimmed.cast(pl.Int64, strict=False)
-        if integers.null_count() == gaps:
-            return Column(integers)
-        return numbers_as_text(trimmed) if text.str.contains(_LONG_INTEGER).any() else Column(numbers)
-    if looks_like_boolean(text).all():
-        return Column(text.str.contains("(?i)true"))
-    return Column(text)
+def packed(text: pl.Series) -> pl.Series:
+    """A chunk of a column as numbers or booleans, which take less room, if they spell exactly the same text."""
+    glance = text.head(_GLANCE)
+    for dtype in _TYPES:
+        if _read_as(dtype, glance).cast(pl.String).equals(glance):
+            values = _read_as(dtype, text)
+            if values.cast(pl.String).equals(text):
+                return values
+    return text
+
+
+def as_written(chunks: list[pl.Series]) -> pl.Series:
+    return pl.concat([chunk.cast(pl.String) for chunk in chunks], rechunk=False)
+
+
+def infer_column(chunks: list[pl.Series]) -> Column:
+    """Give a delimited file's column, in `packed` chunks, a type only if every value has it."""
+    for dtype in _TYPES:
+        if (values := _converted(dtype, chunks)) is None:
+            continue
+        inexact = (chunk for chunk in chunks if dtype == pl.Float64 and chunk.dtype != pl.Float64)
+        if any(chunk.cast(pl.String).str.contains(_LONG_INTEGER).any() for chunk in inexact):
+            return numbers_as_text(as_written(chunks).str.strip_chars())
+        return Column(values)
+    return Column(as_written(chunks))
+
+
+def _converted(dtype: pl.DataType, chunks: list[pl.Series]) -> pl.Series | None:
+    """None at the first chunk with a value that does not convert."""
+    parts = []
+    for chunk in chunks:
+        parts.append(chunk if chunk.dtype == dtype else _read_as(dtype, chunk.cast(pl.String)))
+        if parts[-1].null_count() > chunk.null_count():
+            return None
+    return pl.concat(parts, rechunk=False)
+
+
+def _read_as(dtype: pl.DataType, text: pl.Series) -> pl.Series:
+    """Null where a value is not of the type."""
+    if dtype == pl.Boolean:
+        return text.str.contains("(?i)true").set(~looks_like_boolean(text).fill_null(True), None)
+    return text.str.strip_chars().cast(dtype, strict=False).set(text.str.contains(_LEADING_ZERO).fill_null(False), None)
 
 
 def null_spellings(table: Table) -> tuple[str, ...]:

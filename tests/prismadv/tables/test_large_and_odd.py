@@ -111,3 +111,17 @@ def test_a_pipe_is_read_and_its_remarks_reach_standard_error():
     )
     assert done.stdout == "1\n"
     assert done.stderr.startswith("prismadv: in '/dev/stdin', row 1 of 'b' has '2,5', with a decimal comma")
+
+
+def test_a_late_value_decides_the_type_and_earlier_ones_keep_their_spelling(tmp_path):
+    (tmp_path / "b.csv").write_text("a,b,c,d,e\n" + "1,1,2.50,true,1.5\n" * 300_000 + "0.5,x,x,x,x\n")
+    frame = read_table(tmp_path / "b.csv").frame
+    assert frame.unique(maintain_order=True).rows() == [(1.0, "1", "2.50", "true", "1.5"), (0.5, "x", "x", "x", "x")]
+
+
+def test_quotes_mean_the_same_wherever_a_block_ends(tmp_path, monkeypatch):
+    (tmp_path / "b.csv").write_bytes(b'a,b\r\n5" nail,"x""\r\n,y"\r\n"",""""\r\n"q"r",z')
+    for size in range(1, 12):
+        monkeypatch.setattr("prismadv.tables.files.MAX_RECORD_BYTES", 0)
+        monkeypatch.setattr("prismadv.tables.delimited._BLOCK_CHARACTERS", size)
+        assert read_table(tmp_path / "b.csv").frame.rows() == [('5" nail', 'x"\r\n,y'), (None, '"'), ('qr"', "z")]
