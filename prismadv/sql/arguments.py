@@ -40,6 +40,8 @@ def _check_literals(name: str, values: list[object]) -> None:
                 raise PredicateError("the pattern letter E can write a date but not read one")
         case "from_unixtime", [_, pattern]:
             read_date_pattern(str(pattern))
+        case ("from_json", [_, schema]) if str(schema).lower().replace(" ", "") != "array<string>":
+            raise PredicateError("from_json takes only the schema 'array<string>': use get_json_object")
         case "get_json_object", [_, path]:
             read_json_path(str(path))
         case ("slice", [_, start, size]) if not (

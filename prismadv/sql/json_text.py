@@ -52,6 +52,10 @@ def text_at(text: str, path: Path) -> str | None:
     if value is None:
         # A null field is missing, but a null item is written out.
         return "null" if path and isinstance(path[-1], int) else None
+    return as_text(value)
+
+
+def as_text(value: object) -> str:
     return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 

@@ -187,7 +187,7 @@ class _Scope:
         return Call("+", (Cast(self.convert(second), "timestamp"), Call("interval", (amount, Literal(word, "string")))))
 
     def _column(self, node: exp.Expr) -> Node:
-        parts = node.parts if isinstance(node, exp.Column | exp.Dot) else [node]
+        parts = _name_parts(node)
         if not all(isinstance(part, exp.Identifier) for part in parts):
             raise PredicateError(f"{node.sql('spark')[:60]!r} is not a column's name")
         name = ".".join(part.name for part in parts)
@@ -195,9 +195,11 @@ class _Scope:
             return Call(name.lower(), ())
         if self.element is None:
             return Column(name)
-        if name.lower() != self.element.lower():
-            raise PredicateError(f"a lambda may read only its own parameter, not {name!r}")
-        return Element()
+        if name.lower() == self.element.lower():
+            return Element()
+        if self.element.lower() == parts[0].name.lower():
+            raise PredicateError(f"a lambda's parameter has no fields, so {name!r} cannot be read")
+        return Column(name)
 
     def _case(self, node: exp.Case) -> Node:
         args: list[Node] = []
@@ -247,6 +249,12 @@ class _Scope:
             raise PredicateError("a lambda inside a lambda is not allowed in a predicate")
         body = replace(self, element=args[1].expressions[0].name).convert(args[1].this)
         return Call(name, (self.convert(args[0]), Lambda(body)))
+
+
+def _name_parts(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Dot):
+        return [*_name_parts(node.this), *_name_parts(node.expression)]
+    return list(node.parts) if isinstance(node, exp.Column) else [node]
 
 
 def _joined(connective: str, tests: list[Node]) -> Node:

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from prismadv.sql.dialect import KEYWORDS
 from prismadv.sql.errors import PredicateError
-from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node
+from prismadv.sql.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
 from prismadv.sql.vocabulary import INFIX
 
 _OTHER_OPERATORS = {"not", "negate", "in", "between"}
@@ -50,6 +50,11 @@ def quote_value(value: object) -> str:
 def render(node: Node, alias: Callable[[str], str] | None = None) -> str:
     """Spark 3.5 SQL with the tree's meaning. What `alias` returns for a column's name is written as it is."""
 
+    names = {(alias or str)(part.name).strip("`").lower() for part in walk(node) if isinstance(part, Column)}
+    parameter = "item"
+    while parameter in names:
+        parameter += "_"
+
     def write(node: Node) -> str:
         match node:
             case Column(name):
@@ -57,9 +62,9 @@ def render(node: Node, alias: Callable[[str], str] | None = None) -> str:
             case Literal():
                 return _literal(node)
             case Element():
-                return "item"
+                return parameter
             case Lambda(body):
-                return f"item -> {write(body)}"
+                return f"{parameter} -> {write(body)}"
             case Cast(value, target, strict):
                 return f"{'TRY_CAST' if strict else 'CAST'}({write(value)} AS {target.upper()})"
             case Call(name, args):

@@ -17,7 +17,7 @@ _BY_ARITY = {
     (2, 2): """nullif pow pmod left right contains startswith endswith instr repeat rlike regexp_count
         datediff date_add date_sub add_months date_format date_trunc trunc
         element_at try_element_at get array_contains array_join exists forall filter transform
-        nanvl atan2 hypot levenshtein find_in_set sha2 regexp_substr regexp_instr get_json_object next_day
+        nanvl atan2 hypot levenshtein find_in_set sha2 regexp_substr regexp_instr get_json_object from_json next_day
         array_except array_intersect array_union arrays_overlap array_remove array_position""",
     (2, 3): "substring replace lpad rpad split regexp_extract regexp_extract_all locate months_between",
     (3, 3): "if nvl2 translate substring_index split_part regexp_replace make_date slice timestampdiff",
@@ -50,7 +50,7 @@ LITERAL_ARGUMENTS = {
     "round": (1,), "bround": (1,), "concat_ws": (0,), "array_join": (1,), "to_date": (1,), "to_timestamp": (1,),
     "try_to_timestamp": (1,), "unix_timestamp": (1,), "date_format": (1,), "date_trunc": (0,), "trunc": (1,),
     "regexp_substr": (1,), "regexp_instr": (1,), "get_json_object": (1,), "from_unixtime": (1,),
-    "sort_array": (1,), "slice": (1, 2), "sha2": (1,), "months_between": (2,),
+    "from_json": (1,), "sort_array": (1,), "slice": (1, 2), "sha2": (1,), "months_between": (2,),
 }  # fmt: skip
 
 INFIX = {

@@ -9,7 +9,7 @@ from prismadv.constraints.metrics import Compliance, Metric
 from prismadv.interchange.pydeequ_import import formats
 from prismadv.interchange.pydeequ_import.assertions import read_assertion, read_lambda, solve
 from prismadv.interchange.pydeequ_import.syntax import UnsupportedCall, is_none, items, number, text, unsupported
-from prismadv.sql import PredicateError, columns_in, quote_name, quote_value
+from prismadv.sql import quote_name, quote_value
 
 _STATISTICS: dict[str, Any] = {
     "isComplete": "completeness", "hasCompleteness": "completeness", "hasMin": "minimum", "hasMax": "maximum",
@@ -128,7 +128,7 @@ def _predicate(method: str, given: Arguments) -> str:
     if method == "satisfies":
         return text(given["columnCondition"])
     if method in _COMPARISONS:
-        return f"{_operand(given['columnA'])} {_COMPARISONS[method]} {_operand(given['columnB'])}"
+        return f" {_COMPARISONS[method]} ".join(quote_name(_column(given[name])) for name in ("columnA", "columnB"))
     if method in _COMPLETENESS:
         tests = (f"{quote_name(name)} IS NOT NULL" for name in _columns(given["columns"]))
         return f" {_COMPLETENESS[method]} ".join(tests)
@@ -196,17 +196,6 @@ def _columns(node: ast.expr) -> tuple[str, ...]:
     if not names:
         raise unsupported(node, "names no column")
     return names
-
-
-def _operand(node: ast.expr) -> str:
-    """Deequ pastes these arguments into SQL, so people also write a literal, a sum or a call in a column's place."""
-    written = text(node)
-    try:
-        if not columns_in(written) or re.search(r"\w\(| [-+*/] ", re.sub("`[^`]*`", "", written)):
-            return f"({written})"
-    except PredicateError:
-        pass
-    return quote_name(_column(node))
 
 
 def _member(node: ast.expr) -> str:

@@ -1,15 +1,25 @@
 """Functions on arrays. An index out of range gives null, and the size of a null array is -1."""
 
-from collections.abc import Callable
+from functools import partial
+from itertools import compress
 
 import polars as pl
 
 from prismadv.sql.compiler.casts import cast
 from prismadv.sql.compiler.coercion import implicit, unified, wider
-from prismadv.sql.compiler.values import BOOLEAN, INT, STRING, VOID, Function, Type, Value, array_type, constant
+from prismadv.sql.compiler.values import (
+    BOOLEAN,
+    INT,
+    STRING,
+    VOID,
+    Function,
+    Type,
+    Value,
+    array_type,
+    constant,
+    per_row,
+)
 from prismadv.sql.errors import TypeMismatch
-
-Body = Callable[[Value], Value]
 
 
 def element_type(array: Value) -> Type:
@@ -78,30 +88,43 @@ def _distinct(array: Value) -> Value:
     return Value(array.expr.list.unique(maintain_order=True), array.type)
 
 
-def _each(array: Value, body: Body) -> Value:
-    """The lambda's result on `pl.element()`, once for each element even where it is constant."""
-    result = body(Value(pl.element(), element_type(array)))
-    return Value(pl.when(pl.element().is_null() | pl.element().is_not_null()).then(result.expr), result.type)
+def mapped(array: Value, columns: list[pl.Expr], result: Value) -> Value:
+    """`result` for each element, which it reads as "item"; it reads the columns by their places."""
+    of = array_type(result.type)
+
+    def apply(rows: pl.Series) -> pl.Series:
+        table = rows.struct.unnest().with_row_index("row")
+        items = table.filter(pl.col("item").list.len() > 0).explode("item").with_columns(result=result.expr)
+        grouped = table.join(items.group_by("row").agg("result"), on="row", how="left", maintain_order="left")
+        results = pl.col("result").cast(of.dtype).fill_null(pl.lit([], of.dtype))
+        return grouped.select(pl.when(pl.col("item").is_not_null()).then(results)).to_series()
+
+    fields = pl.struct(array.expr.alias("item"), *(expr.alias(str(place)) for place, expr in enumerate(columns)))
+    return Value(fields.map_batches(apply, of.dtype, is_elementwise=True), of)
 
 
-def _transform(array: Value, body: Body) -> Value:
-    result = _each(array, body)
-    return Value(array.expr.list.eval(result.expr), array_type(result.type))
+def _truths(results: Value) -> pl.Expr:
+    implicit(Value(pl.element(), element_type(results)), BOOLEAN)
+    return cast(results, array_type(BOOLEAN)).expr
 
 
-def _filter(array: Value, body: Body) -> Value:
-    return Value(array.expr.list.filter(implicit(_each(array, body), BOOLEAN).expr), array.type)
+def _filter(array: Value, results: Value) -> Value:
+    def kept(items: list[object], truths: list[bool | None]) -> list[object]:
+        return list(compress(items, truths))
+
+    return Value(per_row([array.expr, _truths(results)], kept, array.type.dtype), array.type)
 
 
-def _exists(array: Value, body: Body) -> Value:
-    # Ranking false, null and true as 0, 1 and 2 makes three-valued OR a maximum.
-    rank = (implicit(_each(array, body), BOOLEAN).expr.cast(pl.Int8) * 2).fill_null(1)
-    best = array.expr.list.eval(rank).list.max().fill_null(0)
-    return Value(pl.when(array.expr.is_not_null() & (best != 1)).then(best == 2), BOOLEAN)
+def _any_is(wanted: bool, results: Value) -> pl.Expr:
+    # Ranking a miss, null and a hit as 0, 1 and 2 makes three-valued OR a maximum.
+    rank = ((pl.element() == wanted).cast(pl.Int8) * 2).fill_null(1)
+    best = _truths(results).list.eval(rank).list.max()
+    return best.replace_strict({0: False, 1: None, 2: True}, return_dtype=pl.Boolean)
 
 
-def _for_all(array: Value, body: Body) -> Value:
-    return Value(~_exists(array, lambda item: Value(~implicit(body(item), BOOLEAN).expr, BOOLEAN)).expr, BOOLEAN)
+def _quantified(is_universal: bool, array: Value, results: Value) -> Value:
+    found = pl.when(array.expr.list.len() == 0).then(False).otherwise(_any_is(not is_universal, results))
+    return Value(~found if is_universal else found, BOOLEAN)
 
 
 FUNCTIONS: dict[str, Function] = {
@@ -116,8 +139,8 @@ FUNCTIONS: dict[str, Function] = {
     "array_distinct": _distinct,
     "array_min": lambda array: _extreme(array, is_greatest=False),
     "array_max": lambda array: _extreme(array, is_greatest=True),
-    "transform": _transform,
+    "transform": lambda _, results: results,
     "filter": _filter,
-    "exists": _exists,
-    "forall": _for_all,
+    "exists": partial(_quantified, False),
+    "forall": partial(_quantified, True),
 }

@@ -14,6 +14,7 @@ from prismadv.sql.compiler.values import (
     DOUBLE,
     FLOAT,
     INTEGER_BITS,
+    MICROS,
     STRING,
     TIMESTAMP,
     VOID,
@@ -85,6 +86,8 @@ def _convert(value: Value, target: Type, strict: bool) -> pl.Expr | None:
         return cast(Value(expr.to_physical() // 1_000_000, BIGINT), target, strict=True).expr
     if source == TIMESTAMP and (target.is_numeric or (target == BOOLEAN and not strict)):
         return cast(Value(quotient(expr.to_physical().cast(pl.Float64), pl.lit(1e6)), DOUBLE), target).expr
+    if (source, target) == (DAYS, MICROS):
+        return expr * MICROS_PER_DAY
     if source == DAYS and target.is_integer:
         return cast(Value(expr, BIGINT), target, strict=True).expr
     if source == BOOLEAN and target.is_numeric:

@@ -7,7 +7,7 @@ from prismadv.sql.compiler.coercion import in_python
 from prismadv.sql.compiler.strings import literal_text
 from prismadv.sql.compiler.values import BIGINT, BOOLEAN, INT, STRING, VOID, Function, Value, array_type
 from prismadv.sql.errors import TypeMismatch
-from prismadv.sql.json_text import read_json, read_json_path, storable, text_at
+from prismadv.sql.json_text import as_text, read_json, read_json_path, storable, text_at
 
 MAX_EDIT_CELLS = 250_000
 
@@ -52,12 +52,23 @@ def _place_in_set(item: str, listed: str) -> int:
 def _digest(algorithm: str, value: Value) -> Value:
     if value.type not in (STRING, VOID):
         raise TypeMismatch(f"expected string, not {value.type}")
-    digest = partial(hashlib.new, algorithm, usedforsecurity=False)
-    return in_python([STRING], STRING, lambda text: digest(text.encode()).hexdigest())(value)
+
+    def digest(text: str) -> str:
+        return hashlib.new(algorithm, text.encode(), usedforsecurity=False).hexdigest()
+
+    return in_python([STRING], STRING, digest)(value)
 
 
 def _json_at(value: Value, path: Value) -> Value:
     return in_python([STRING], STRING, partial(text_at, path=read_json_path(literal_text(path))))(value)
+
+
+def _json_texts(value: Value, schema: Value) -> Value:
+    def texts(text: str) -> list[str | None] | None:
+        items = read_json(text)
+        return [None if item is None else as_text(item) for item in items] if isinstance(items, list) else None
+
+    return in_python([STRING], array_type(STRING), texts)(value)
 
 
 def _json_length(text: str) -> int | None:
@@ -80,6 +91,7 @@ FUNCTIONS: dict[str, Function] = {
     "sha1": partial(_digest, "sha1"),
     "sha2": lambda value, bits: _digest(f"sha{int(bits.constant) or 256}", value),
     "get_json_object": _json_at,
+    "from_json": _json_texts,
     "json_array_length": in_python([STRING], INT, _json_length),
     "json_object_keys": in_python([STRING], array_type(STRING), _json_keys),
 }

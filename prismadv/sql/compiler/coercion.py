@@ -9,8 +9,10 @@ from prismadv.sql.compiler.decimals import wider_decimal
 from prismadv.sql.compiler.values import (
     BOOLEAN,
     DATE,
+    DAYS,
     DOUBLE,
     INTEGER_BITS,
+    MICROS,
     STRING,
     TIMESTAMP,
     VOID,
@@ -74,6 +76,8 @@ def wider(left: Type, right: Type, to_string: bool) -> Type:
         return DOUBLE if left.is_floating or right.is_floating else wider_decimal(left, right)
     if {left, right} == {DATE, TIMESTAMP}:
         return TIMESTAMP
+    if {left, right} == {DAYS, MICROS}:
+        return MICROS
     if left.element and right.element:
         return array_type(wider(left.element, right.element, to_string))
     if to_string and STRING in (left, right) and BOOLEAN not in (left, right) and not (left.element or right.element):

@@ -6,15 +6,15 @@ from collections.abc import Callable
 import polars as pl
 
 from prismadv.sql.compiler.casts import cast, date_from_days, timestamp_from_micros
-from prismadv.sql.compiler.coercion import implicit, typed
+from prismadv.sql.compiler.coercion import implicit, typed, unified
 from prismadv.sql.compiler.strings import literal_text
 from prismadv.sql.compiler.values import (
     BIGINT,
     DATE,
     DAYS,
     INT,
+    MICROS,
     MONTHS,
-    SECONDS,
     STRING,
     TIMESTAMP,
     VOID,
@@ -23,12 +23,12 @@ from prismadv.sql.compiler.values import (
     constant,
     per_value,
 )
-from prismadv.sql.date_patterns import MICROS_PER_DAY, read_date_pattern
+from prismadv.sql.date_patterns import read_date_pattern
 from prismadv.sql.errors import TypeMismatch
 
 _INTERVALS = {
     "year": (MONTHS, 12), "month": (MONTHS, 1), "week": (DAYS, 7), "day": (DAYS, 1),
-    "hour": (SECONDS, 3600), "minute": (SECONDS, 60), "second": (SECONDS, 1),
+    "hour": (MICROS, 3600 * 10**6), "minute": (MICROS, 60 * 10**6), "second": (MICROS, 10**6),
 }  # fmt: skip
 _DATE_UNITS = {
     "year": "1y",
@@ -53,18 +53,24 @@ _MAX_MONTHS = 60_000
 
 
 def shifted(left: Value, right: Value, sign: int) -> Value | None:
-    """A date plus or minus days, or a moment plus or minus an interval; None for other operands."""
+    """A sum or difference of dates, timestamps, intervals or days; None for other operands."""
     if sign < 0 and left.type == right.type == DATE:
         return Value(_days(left.expr) - _days(right.expr), DAYS)
-    if sign > 0 and (left.type in (MONTHS, DAYS, SECONDS) or right.type == DATE):
+    if sign < 0 and {left.type, right.type} in ({TIMESTAMP}, {TIMESTAMP, DATE}):
+        end, start = (cast(moment, TIMESTAMP).expr.to_physical() for moment in (left, right))
+        return Value(end - start, MICROS)
+    if {left.type, right.type} <= {MONTHS, DAYS, MICROS}:
+        (first, second), common = unified((left, right))
+        return Value(first + sign * second, common)
+    if sign > 0 and (left.type in (MONTHS, DAYS, MICROS) or right.type == DATE):
         left, right = right, left
     if left.type == DATE and (right.type == DAYS or (right.type.is_integer and right.type != BIGINT)):
         return Value(date_from_days(_days(left.expr) + sign * right.expr), DATE)
     if right.type == MONTHS:
         moment = left if left.type == DATE else implicit(left, TIMESTAMP)
         result = Value(_add_months(moment.expr, sign * right.expr), moment.type)
-    elif right.type in (DAYS, SECONDS):
-        step = right.expr * sign * (MICROS_PER_DAY if right.type == DAYS else 1_000_000)
+    elif right.type in (DAYS, MICROS):
+        step = cast(right, MICROS).expr * sign
         result = Value(timestamp_from_micros(implicit(left, TIMESTAMP).expr.to_physical() + step), TIMESTAMP)
     else:
         return None
@@ -140,6 +146,10 @@ def _date_format(value: Value, source: Value) -> Value:
     return Value(pl.concat_str(pieces) if pieces else moment.cast(pl.String).str.head(0), STRING)
 
 
+def _from_unix_time(seconds: Value, source: Value | None = None) -> Value:
+    return _date_format(cast(implicit(seconds, BIGINT), TIMESTAMP), source or constant("yyyy-MM-dd HH:mm:ss", STRING))
+
+
 def _truncate(moment: Value, unit: Value, units: dict[str, str]) -> Value:
     every = units.get(literal_text(unit).lower())
     return Value(moment.expr.dt.truncate(every), moment.type) if every else constant(None, moment.type)
@@ -178,9 +188,7 @@ FUNCTIONS: dict[str, Function] = {
     "try_to_timestamp": _to_timestamp,
     "unix_timestamp": _unix_timestamp,
     "date_format": _date_format,
-    "from_unixtime": lambda seconds, source=None: _date_format(
-        cast(implicit(seconds, BIGINT), TIMESTAMP), source or constant("yyyy-MM-dd HH:mm:ss", STRING)
-    ),
+    "from_unixtime": _from_unix_time,
     "date_trunc": lambda unit, value: _truncate(implicit(value, TIMESTAMP), unit, _TIME_UNITS),
     "trunc": lambda value, unit: _truncate(implicit(value, DATE), unit, _DATE_UNITS),
 }

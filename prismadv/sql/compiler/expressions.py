@@ -1,9 +1,8 @@
 """Walks the tree, giving each node a Spark type and a Polars expression."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 
 import polars as pl
 
@@ -70,16 +69,23 @@ class _Compiler:
                 return self.compile(Call("isnotnull", args))
             case Call(name, (array, Lambda(body))):
                 subject = self.compile(array)
-                result = FUNCTIONS[name](subject, partial(self._lambda, body))
-                return folded(result) if subject.is_constant and not _reads_clock(body) else _bounded(result)
+                result = FUNCTIONS[name](subject, self._each(subject, body))
+                is_varying = _reads_clock(body) or any(isinstance(part, Column) for part in walk(body))
+                return folded(result) if subject.is_constant and not is_varying else _bounded(result)
             case Call(name, args):
                 return self._call(name, [self.compile(arg) for arg in args])
         raise TypeMismatch("a lambda is not a value")
 
-    def _lambda(self, body: Node, item: Value) -> Value:
-        # `pl.element()` is not counted as a read, so a stand-in column checks the body's size first.
-        replace(self, element=Value(pl.col("item"), item.type)).compile(body)
-        return replace(self, element=item).compile(body)
+    def _each(self, array: Value, body: Node) -> Value:
+        """The array of a lambda's results. It sees a table with a row for each element, beside that row's columns."""
+        names = list(dict.fromkeys(part.name for part in walk(body) if isinstance(part, Column)))
+        columns = {name: self.resolve(name) for name in names}
+
+        def beside(name: str) -> tuple[pl.Expr, pl.DataType]:
+            return pl.col(str(names.index(name))), columns[name][1]
+
+        result = _Compiler(beside, Value(pl.col("item"), arrays.element_type(array))).compile(body)
+        return arrays.mapped(array, [expr for expr, _ in columns.values()], result)
 
     def _call(self, name: str, args: list[Value]) -> Value:
         try:

@@ -52,12 +52,12 @@ class Type:
 VOID, BOOLEAN, STRING, DATE, TIMESTAMP = map(Type, ("void", "boolean", "string", "date", "timestamp"))
 INT, BIGINT, FLOAT, DOUBLE = map(Type, ("int", "bigint", "float", "double"))
 # An interval is a count of one of these.
-MONTHS, DAYS, SECONDS = map(Type, ("interval month", "interval day", "interval second"))
+MONTHS, DAYS, MICROS = map(Type, ("interval month", "interval day", "interval day to second"))
 
 _DTYPES: dict[str, pl.DataType] = {
     "void": pl.Null(), "boolean": pl.Boolean(), "string": pl.String(), "date": pl.Date(),
     "timestamp": pl.Datetime("us"), "double": pl.Float64(), "float": pl.Float64(), "decimal": pl.Int128(),
-    MONTHS.name: pl.Int64(), DAYS.name: pl.Int64(), SECONDS.name: pl.Int64(),
+    MONTHS.name: pl.Int64(), DAYS.name: pl.Int64(), MICROS.name: pl.Int64(),
 }  # fmt: skip
 
 

@@ -389,7 +389,23 @@ sort_array(a)
 sort_array(split(s, '/'), false)
 slice(a, 2, 2)
 slice(a, -3, 2)
+exists(a, v -> v = i)
+forall(array('a', 'b'), v -> contains(s, v))
+filter(split(w, '-'), v -> v < n AND b)
+transform(a, v -> v + size(a))
+exists(a, v -> NULL)
+transform(split(w, ','), v -> split(v, '-'))
+forall(array(1, 2), v -> v > 0)
+from_json(j, 'array<string>')
+from_json('["a", 1, [true]]', 'ARRAY<STRING>')
+to_timestamp(w) - t < INTERVAL 36 HOURS
+t - d > INTERVAL 1 DAY
+d - to_date(t) >= INTERVAL 24 HOURS
+d + INTERVAL 1 YEAR 2 MONTHS
+d - INTERVAL 1 YEAR 2 MONTHS
+t - INTERVAL 1 DAY 2 HOURS
 -- Spark refuses these.
+! exists(a, v -> v)
 ! i AND b
 ! b > 0
 ! b + 1

@@ -105,3 +105,11 @@ def test_no_value_or_type_makes_an_expression_raise():
             continue
         evaluated += 1
     assert evaluated > 500
+
+
+def test_a_compiled_predicate_reads_the_clock_at_each_scan(monkeypatch):
+    predicate = compile_predicate(parse_predicate("year(current_date) = 1970"), None)
+    rows = pl.DataFrame({"x": [1, 2]})
+    assert rows.select(predicate).to_series().to_list() == [False, False]
+    monkeypatch.setattr("prismadv.sql.compiler.moments.time.time_ns", lambda: 0)
+    assert rows.select(predicate).to_series().to_list() == [True, True]

@@ -45,7 +45,7 @@ LINES = Path(__file__).with_name("expressions.sql").read_text().splitlines()
         ("to_date(x, 'YYYY-MM-dd') IS NULL", "'YYYY'"),
         ("to_date(x, 'EEE yyyy') IS NULL", "letter E"),
         ("element_at(x, 0) = 1", "counts from 1"),
-        ("exists(a, v -> v > y)", "not 'y'"),
+        ("exists(a, v -> v.x > y)", "has no fields"),
         pytest.param("(" * 5000 + "x" + ")" * 5000, "32 deep", id="brackets"),
         pytest.param("- " * 5000 + "x", "deep", id="negations"),
         pytest.param("x" + " + 1" * 5000, "64 deep", id="sums"),

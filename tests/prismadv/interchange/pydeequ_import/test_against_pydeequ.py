@@ -32,8 +32,7 @@ def deequ_values(spark, tmp_path_factory):
     ensure_callback_server_started(spark.sparkContext._gateway)
     path = tmp_path_factory.mktemp("import") / "rows.parquet"
     FRAME.write_parquet(path)
-    values, checks = {}, {}
-    run = VerificationSuite(spark).onData(spark.read.parquet(str(path)))
+    values, check = {}, Check(spark, CheckLevel.Error, "all")
     for call in CALLS:
 
         def see(value, call=call):
@@ -41,12 +40,12 @@ def deequ_values(spark, tmp_path_factory):
             return True
 
         names = {"ASSERTION": see, "see": see, "ConstrainableDataTypes": ConstrainableDataTypes}
-        checks[call] = eval("check" + call, {"check": Check(spark, CheckLevel.Error, call), **names})
-        run = run.addCheck(checks[call])
-    for row in run.run().checkResults:
+        eval("check" + call, {"check": check, **names})  # noqa: S307
+    run = VerificationSuite(spark).onData(spark.read.parquet(str(path))).addCheck(check).run()
+    for call, row in zip(CALLS, run.checkResults, strict=True):
         # A check that takes no assertion tells its value in its message.
         if found := re.match(r"Value: (\S+)", row["constraint_message"]):
-            values[row["check"]] = float(found[1])
+            values[call] = float(found[1])
     return values
 
 

@@ -25,7 +25,7 @@ def expectation(body):
 
 @pytest.mark.parametrize("body", BODIES)
 def test_expectation_holds_where_the_lambda_does(body):
-    function = eval(f"lambda x: {body}", {"math": math})
+    function = eval(f"lambda x: {body}", {"math": math})  # noqa: S307
     expect = parse_expectation(expectation(body))
     marks = [bound.limit for bounds in expect.alternatives for bound in bounds] + [n / 20 for n in range(-200, 500)]
     values = {math.nextafter(mark, towards) for mark in marks for towards in (-math.inf, mark, math.inf)}
