@@ -31,6 +31,11 @@ COMMON = [
     check("COALESCE(n, 0.0) >= 0", severity="warning"),
     check("NOT (0 > `geo.lat`)"),
     check("n != 0"),
+    check("CASE WHEN n BETWEEN 1 AND 9 THEN 1 ELSE 0 END"),
+    check("CASE WHEN n > 8 THEN FALSE ELSE TRUE END"),
+    check("n IS NULL OR town IN ('Bari', 'L\\'Aquila')"),
+    check("town = 'Bari' OR `net kg` > 1"),
+    check("CASE WHEN `net kg` > 1 THEN id <= n ELSE TRUE END"),
     check("n < 0", "== 0"),
     check("town IN ('Bari', 'L\\'Aquila')", label=ODD_TEXT),
     check("town IS NULL OR town NOT IN ('{object}', '${HOME}', 'x\"y\\\\')"),
@@ -61,7 +66,7 @@ COMMON = [
 # Great Expectations has nothing with the meaning of these.
 BEYOND_GX = [
     check("n > 0", ">= 0.75"),
-    check("n IS NULL OR town IN ('Bari', 'L\\'Aquila')"),
+    check("abs(n) < 9"),
     check("n % 2 = 0 OR n < 4 AND n > 0"),
     check("n > 0", min_rows=4),
     check(of("mean", "n"), "<= 2", tolerance=3),

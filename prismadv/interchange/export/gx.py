@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ from prismadv.interchange.export.shapes import (
     Range,
     Rule,
     Value,
+    implication_of,
     least_share,
     row_predicate,
     rules_of,
@@ -94,13 +96,31 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
         conditions = [part for rule in scope for part in _conditions(rule, scope, text_columns)]
     except InexpressibleError as reason:
         raise InexpressibleError(f"its filter is no row condition: {reason}") from None
-    calls = _calls(constraint, scope, text_columns)
+    try:
+        calls = _calls(constraint, scope, text_columns)
+    except InexpressibleError:
+        if not isinstance(constraint.metric, Compliance) or least_share(constraint) != 1:
+            raise
+        with suppress(InexpressibleError):
+            return _conditional_calls(constraint.metric.predicate, conditions, text_columns)
+        raise
     if not conditions:
         return calls
     if calls[0][0] in _NEED_VALUES:
         if scope == [Nullity(calls[0][1]["column"], False)] and "non_null" not in calls[0][0]:
             return calls
         raise InexpressibleError("the target would fail it whenever its filter leaves no row")
+    return _filtered(calls, conditions)
+
+
+def _conditional_calls(predicate: str, conditions: list[dict[str, Any]], text_columns: frozenset[str]) -> list[_Call]:
+    kinds, rules = implication_of(predicate)
+    calls = [_expectation(rule, text_columns) for rule in rules]
+    filters = [[part for rule in kind for part in _conditions(rule, kind, text_columns)] for kind in kinds]
+    return [call for parts in filters for call in _filtered(calls, conditions + parts)]
+
+
+def _filtered(calls: list[_Call], conditions: list[dict[str, Any]]) -> list[_Call]:
     if len(conditions) > 100:
         raise InexpressibleError("its filter has more than the target's 100 conditions")
     condition = conditions[0] if len(conditions) == 1 else {"type": "and", "conditions": conditions}
@@ -179,7 +199,7 @@ def _expectation(rule: Rule, text_columns: frozenset[str]) -> _Call:
 
 def _conditions(rule: Rule, scope: list[Rule], text_columns: frozenset[str]) -> list[dict[str, Any]]:
     # The target pastes a condition into an expression that pandas evaluates, and escapes no back quote.
-    if not re.fullmatch(r"\w([\w .-]*\w)?", rule.column, re.ASCII):
+    if not re.fullmatch(r"\w([\w .()/-]*[\w)])?", rule.column, re.ASCII):
         raise InexpressibleError(f"the target does not quote the name {rule.column!r}")
     column = {"column": {"name": rule.column}}
     comparison = {"type": "comparison", **column}

@@ -19,6 +19,7 @@ Value = bool | int | float | str
 _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ANCHORS = {"startswith": r"\A{}", "endswith": r"{}\z", "contains": "{}"}
+_MAX_KINDS = 8
 _UNKNOWN_SHAPE = "it is not a range, set, pattern, length or comparison of two columns"
 
 
@@ -61,8 +62,32 @@ Rule = Nullity | Range | Members | Pattern | Pair
 
 def rules_of(predicate: str, holds: bool = True) -> list[Rule]:
     """The rules that a row meets exactly when the predicate is true, or with `holds` off, when it is not."""
+    return _merged(_rules(parse_predicate(predicate), holds, null_ok=not holds))
+
+
+def implication_of(predicate: str) -> tuple[list[list[Rule]], list[Rule]]:
+    """For "if this then that": the kinds of row that it speaks of, and the rules that those must meet."""
+    match parse_predicate(predicate):
+        case Call("or", (*excuses, demand)):
+            premise = [rule for excuse in excuses for rule in _rules(excuse, False, null_ok=True)]
+        case Call("case" | "if", (test, demand, Literal(1))):
+            premise = _rules(test, True, null_ok=False)
+        case _:
+            raise InexpressibleError(_UNKNOWN_SHAPE)
+    # A rule holds on a null too, which becomes a kind of row of its own.
+    kinds = [[rule for rule in premise if isinstance(rule, Nullity)]]
+    for rule in _merged([rule for rule in premise if not isinstance(rule, Nullity)]):
+        present, absent = Nullity(rule.column, False), Nullity(rule.column, True)
+        with_value = [[*kind, present, rule] for kind in kinds if absent not in kind]
+        kinds = with_value + [[*kind, absent] for kind in kinds if present not in kind]
+        if not 0 < len(kinds) <= _MAX_KINDS:
+            raise InexpressibleError(_UNKNOWN_SHAPE)
+    return [_merged(kind) for kind in kinds], _merged(_rules(demand, True, null_ok=False))
+
+
+def _merged(parts: list[Rule]) -> list[Rule]:
     rules: list[Rule] = []
-    for rule in dict.fromkeys(_rules(parse_predicate(predicate), holds, null_ok=not holds)):
+    for rule in dict.fromkeys(parts):
         last = next((old for old in rules if _same_subject(old, rule)), None)
         if isinstance(last, Range) and isinstance(rule, Range):
             rules[rules.index(last)] = replace(last, bounds=last.bounds + rule.bounds)
@@ -125,6 +150,9 @@ def _rules(node: Node, truth: bool, null_ok: bool) -> list[Rule]:
             return _rules(inner, truth, default == truth)
         case Call("isnull" | "isnotnull" as test, (Column(name),)):
             return [Nullity(name, (test == "isnull") == truth)]
+        case Call("case" | "if", (test, Literal(int(then)), Literal(int(otherwise)))) if bool(then) != bool(otherwise):
+            taken = bool(then) == truth
+            return _rules(test, taken, not taken)
         case Call("case" | "if", (Call("isnull") as guard, Literal(True), rest)):
             return _rules(Call("or", (guard, rest)), truth, null_ok)
         case Call("between", (value, low, high)):
