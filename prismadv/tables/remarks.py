@@ -29,6 +29,7 @@ def remarks_on(texts: pl.DataFrame, rows: int, options: InputOptions) -> tuple[s
         *_totals(texts, rows),
         *_numbers(columns, rows, options.separator),
         *_dates(texts, rows),
+        *_accents(texts, rows),
     )
 
 
@@ -89,6 +90,13 @@ def _dates(texts: pl.DataFrame, rows: int) -> Iterator[str]:
         if values.str.contains(_OTHER_DATE).sum() * 2 > values.count():
             place = _first(values, values.str.contains(_OTHER_DATE), rows)
             yield f"{place}, a date not written like 2024-12-31, which only a check that states its format can read"
+
+
+def _accents(texts: pl.DataFrame, rows: int) -> Iterator[str]:
+    for values in texts:
+        if place := _first(values, values.str.normalize("NFC") != values, rows):
+            yield f"{place}, which is not in Unicode's composed form (NFC) and so differs from text that looks the same"
+            return
 
 
 def _is_number(values: pl.Series) -> pl.Series:

@@ -22,6 +22,7 @@ from prismadv.tables import read_sample, read_table
         ("id, town\n1, Bari\n", "a space follows each separator", (1, " Bari")),
         ("id ,town\n1,Bari\n", "the spaces around the name 'id '", (1, "Bari")),
         ("id,town\n1,Bari \n", "whose outer spaces stay", (1, "Bari ")),
+        ("id,town\n1,Ko\u0308ln\n", "composed form (NFC)", (1, "Ko\u0308ln")),
         ("id,day\n1,01/02/2024\n", "a date not written like 2024-12-31", (1, "01/02/2024")),
     ],
     ids=lambda value: str(value)[:24],
