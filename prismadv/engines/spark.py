@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -23,10 +23,12 @@ from prismadv.constraints.metrics import (
     Size,
     Statistic,
 )
-from prismadv.engines.base import BoundColumn, Failure, Lookup, Measure, Reading, Scan
+from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan
+from prismadv.engines.deequ import Analyzer, Query, run_queries
 from prismadv.engines.noise import UNITLESS_NOISE, summed_reading
 from prismadv.engines.spark_parquet import ParquetBatch, open_parquet
 from prismadv.engines.spark_session import scratch_folder, spark_cause, spark_session
+from prismadv.engines.spark_views import determinant_groups, joined_with_keys
 from prismadv.errors import EngineError
 from prismadv.sql import Node, as_condition, parse_predicate, render
 
@@ -54,29 +56,6 @@ _SPARK_TYPES: dict[type, str] = {
 }
 
 
-class _Analyzer:
-    """A PyDeequ analyzer whose JVM twin is built once. PyDeequ builds it anew, in a dozen calls, at each use."""
-
-    def __init__(self, analyzer: Any, jvm: Any) -> None:
-        analyzer._set_jvm(jvm)
-        self._analyzer_jvm = analyzer._analyzer_jvm
-
-    def _set_jvm(self, jvm: Any) -> None:
-        """Called by PyDeequ's runner."""
-
-
-# Takes the batch and a scratch folder, and gives the rows that a query's analyzers run on.
-_View = Callable[[Any, Path], Any]
-
-
-class _Query(NamedTuple):
-    # The first analyzer counts the measured rows; `reading` takes the metrics of all.
-    analyzers: tuple[_Analyzer, ...]
-    reading: Callable[..., Reading] = lambda rows, metric: Reading(metric, rows)
-    # None stands for the batch itself, whose queries share one run.
-    view: _View | None = None
-
-
 class SparkEngine:
     def __init__(self, master: str | None = None) -> None:
         self._spark = spark_session(master)
@@ -102,7 +81,7 @@ class _SparkScan:
         self._schema = ", ".join(["position BIGINT", *fields])
         self._projection = {alias: self._source(name) for name, alias in self._aliases.items()}
         self._no_rows = self._project(spark.createDataFrame([], self._schema))
-        self._analyzers: dict[str, _Analyzer] = {}
+        self._analyzers: dict[str, Analyzer] = {}
         self._queries = [self._compile(measure) for measure in measures]
 
     def __call__(self, batch: pl.DataFrame | ParquetBatch) -> list[Reading | Failure]:
@@ -121,17 +100,17 @@ class _SparkScan:
         return self._spark.read.schema(self._schema).parquet(f"file:{file}")
 
     def _measure(self, data: Any, folder: Path) -> list[Reading | Failure]:
-        shared = [query for query in self._queries if isinstance(query, _Query) and query.view is None]
-        readings = dict(zip(shared, self._run(data, shared), strict=True))
+        shared = [query for query in self._queries if isinstance(query, Query) and query.view is None]
+        readings = dict(zip(shared, run_queries(data, shared), strict=True))
 
-        def answer(query: _Query | Failure) -> Reading | Failure:
+        def answer(query: Query | Failure) -> Reading | Failure:
             if isinstance(query, Failure):
                 return query
             if isinstance(reading := readings.get(query), Reading):
                 return reading
             # One failing analyzer fails all in its scan, so those run again alone.
             try:
-                return self._run(data if query.view is None else query.view(data, folder), [query])[0]
+                return run_queries(data if query.view is None else query.view(data, folder), [query])[0]
             except Exception as error:
                 return Failure("error", spark_cause(error))
 
@@ -148,19 +127,7 @@ class _SparkScan:
     def _project(self, data: Any) -> Any:
         return data.selectExpr("position", *(f"{sql} AS {alias}" for alias, sql in self._projection.items()))
 
-    def _run(self, data: Any, queries: Sequence[_Query]) -> list[Reading | Failure]:
-        from pydeequ.analyzers import AnalysisRunner
-
-        analyzers = dict.fromkeys(part for query in queries for part in query.analyzers)
-        runner = AnalysisRunner(self._spark).onData(data)
-        for analyzer in analyzers:
-            runner.addAnalyzer(analyzer)
-        # Read one by one, because PyDeequ's JSON raises on a NaN metric.
-        metric_of = runner.run().metricMap().apply
-        metrics = {analyzer: _number(metric_of(analyzer._analyzer_jvm).value()) for analyzer in analyzers}
-        return [_reading(query, [metrics[part] for part in query.analyzers]) for query in queries]
-
-    def _compile(self, measure: Measure) -> _Query | Failure:
+    def _compile(self, measure: Measure) -> Query | Failure:
         from pyspark.errors import PySparkException
 
         try:
@@ -170,47 +137,45 @@ class _SparkScan:
             cause = re.sub(r"\bc\d+\b", lambda alias: names.get(alias[0], alias[0]), spark_cause(error))
             return Failure("mismatch" if cause.startswith("[DATATYPE_MISMATCH") else "error", cause)
 
-    def _query(self, measure: Measure) -> _Query:
+    def _query(self, measure: Measure) -> Query:
         where = None if measure.where is None else self._condition(measure.where, measure)
 
-        def count_present(columns: list[str]) -> _Analyzer:
+        def count_present(columns: list[str]) -> Analyzer:
             present = " OR ".join(f"{column} IS NOT NULL" for column in columns)
             return self._analyzer("Size", present if where is None else f"({present}) AND {where}")
 
         size = self._analyzer("Size", where)
         match measure.metric:
             case Size():
-                return _Query((size, size))
+                return Query((size, size))
             case Compliance(predicate=predicate):
                 holds = self._condition(predicate, measure)
-                return _Query((size, self._analyzer("Compliance", holds, holds, where)))
+                return Query((size, self._analyzer("Compliance", holds, holds, where)))
             case Statistic(kind="completeness", column=name):
-                return _Query((size, self._analyzer("Completeness", self._flat(measure.column(name)), where)))
+                return Query((size, self._analyzer("Completeness", self._flat(measure.column(name)), where)))
             case Statistic(kind="minimum" | "maximum" as kind, column=name):
                 column = self._double(measure.column(name))
-                return _Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
+                return Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
             case Statistic(kind=kind, column=name):
                 bound = measure.column(name)
                 column = self._double(bound)
                 magnitude = self._analyzer("Sum", self._derived(bound, "abs", "abs(CAST({} AS DOUBLE))"), where)
-                return _Query(
+                return Query(
                     (count_present([column]), self._analyzer(_ANALYZERS[kind], column, where), magnitude),
                     lambda rows, value, total: summed_reading(kind, bound.dtype, value, rows, total),
                 )
             case Length(kind=kind, column=name):
                 column = self._derived(measure.column(name), "text", "CAST({} AS STRING)")
-                return _Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
+                return Query((count_present([column]), self._analyzer(_ANALYZERS[kind], column, where)))
             case Quantile(column=name, quantile=quantile):
                 column = self._double(measure.column(name))
-                return _Query(
-                    (count_present([column]), self._analyzer("ApproxQuantile", column, quantile, 0.01, where))
-                )
+                return Query((count_present([column]), self._analyzer("ApproxQuantile", column, quantile, 0.01, where)))
             case ApproximateDistinctCount(column=name):
                 column = self._aliases[measure.column(name).name]
-                return _Query((count_present([column]), self._analyzer("ApproxCountDistinct", column, where)))
+                return Query((count_present([column]), self._analyzer("ApproxCountDistinct", column, where)))
             case Entropy(column=name):
                 column = self._flat(measure.column(name))
-                return _Query((count_present([column]), self._analyzer("Entropy", column, where)), _unitless)
+                return Query((count_present([column]), self._analyzer("Entropy", column, where)), _unitless)
             case Association(kind="correlation", columns=names):
                 return self._correlation([self._double(measure.column(name)) for name in names], where)
             case Association(columns=names):
@@ -218,31 +183,31 @@ class _SparkScan:
                 # Deequ joins on both names, so they must differ.
                 columns = [self._flat(first), self._flat(second, "second")]
                 pairs = self._analyzer("Size", _all_present(columns, where))
-                return _Query(
+                return Query(
                     (count_present(columns), self._analyzer("MutualInformation", columns, where), pairs),
                     lambda rows, value, pairs: _unitless(rows if pairs > 0 else 0, value),
                 )
             case Frequency(kind=kind, columns=names):
                 columns = list(dict.fromkeys(self._flat(measure.column(name)) for name in names))
-                return _Query((count_present(columns), self._analyzer(_ANALYZERS[kind], columns, where)))
+                return Query((count_present(columns), self._analyzer(_ANALYZERS[kind], columns, where)))
             case Dependency(determinant=names, dependent=name):
                 columns = list(dict.fromkeys(self._flat(measure.column(name)) for name in names))
-                return _Query(
+                return Query(
                     (self._analyzer("Sum", "members"), self._analyzer("Compliance", "fixed", "variants = 1")),
-                    view=partial(_groups, columns, self._flat(measure.column(name)), where),
+                    view=partial(determinant_groups, columns, self._flat(measure.column(name)), where),
                 )
             case Membership(columns=names):
                 assert measure.lookup is not None
                 scope = _all_present([self._aliases[measure.column(name).name] for name in names], where)
                 operands = [self._sql(operand, measure) for operand in measure.lookup.operands]
-                return _Query(
+                return Query(
                     (self._analyzer("Size", None), self._analyzer("Compliance", "known", "key0 IS NOT NULL")),
-                    view=partial(_joined, measure.lookup, operands, scope),
+                    view=partial(joined_with_keys, measure.lookup, operands, scope),
                 )
             case DistinctCount(column=name):
                 # Deequ's CountDistinct takes no filter and leaves null out.
                 columns = [self._flat(measure.column(name))]
-                return _Query(
+                return Query(
                     (size, count_present(columns), self._analyzer("Distinctness", columns, where)),
                     lambda rows, present, share: Reading(
                         (round(share * present) if present > 0 else 0) + (not present >= rows), rows
@@ -250,7 +215,7 @@ class _SparkScan:
                 )
         raise AssertionError(f"{measure.metric.kind} is settled by binding")
 
-    def _correlation(self, columns: list[str], where: str | None) -> _Query:
+    def _correlation(self, columns: list[str], where: str | None) -> Query:
         pairs = _all_present(columns, where)
         extremes = [self._analyzer(kind, column, pairs) for column in columns for kind in ("Minimum", "Maximum")]
 
@@ -258,7 +223,7 @@ class _SparkScan:
             # Merging partitions moves a constant's mean by a rounding, which would pass for a spread.
             return Reading(math.nan, rows) if ends[0] == ends[1] or ends[2] == ends[3] else _unitless(rows, value)
 
-        return _Query(
+        return Query(
             (self._analyzer("Size", pairs), self._analyzer("Correlation", *columns, where), *extremes), reading
         )
 
@@ -284,12 +249,12 @@ class _SparkScan:
         self._projection[alias] = template.format(self._source(column.name))
         return alias
 
-    def _analyzer(self, kind: str, *arguments: object) -> _Analyzer:
+    def _analyzer(self, kind: str, *arguments: object) -> Analyzer:
         from pydeequ import analyzers
 
         key = f"{kind}{arguments!r}"
         if key not in self._analyzers:
-            self._analyzers[key] = _Analyzer(getattr(analyzers, kind)(*arguments), self._spark._jvm)
+            self._analyzers[key] = Analyzer(getattr(analyzers, kind)(*arguments), self._spark._jvm)
         return self._analyzers[key]
 
 
@@ -297,44 +262,8 @@ def _all_present(columns: Sequence[str], where: str | None) -> str:
     return " AND ".join([*(f"{column} IS NOT NULL" for column in columns), where or "true"])
 
 
-def _groups(determinant: list[str], dependent: str, where: str | None, data: Any, _folder: Path) -> Any:
-    """For each combination of the determinant, its rows and how many dependent values they have."""
-    from pyspark.sql.functions import expr
-
-    rows = data.filter(where or "true").dropna(how="all", subset=determinant)
-    variants = f"count(DISTINCT {dependent}) + max(if({dependent} IS NULL, 1, 0)) AS variants"
-    return rows.groupBy(*determinant).agg(expr("count(*) AS members"), expr(variants))
-
-
-def _joined(lookup: Lookup, operands: list[str], scope: str, data: Any, folder: Path) -> Any:
-    """Each measured row beside its key in the reference table, or beside nulls."""
-    from pyspark.sql.functions import expr
-
-    file = folder / f"reference-{id(lookup)}.parquet"
-    lookup.keys.write_parquet(file)
-    keys = data.sparkSession.read.parquet(f"file:{file}")
-    equal = " AND ".join(f"{operand} = {key}" for operand, key in zip(operands, lookup.keys.columns, strict=True))
-    return data.filter(scope).join(keys, expr(equal), "left")
-
-
 def _unitless(rows: int, value: float) -> Reading:
     return Reading(value, rows, UNITLESS_NOISE)
-
-
-def _number(attempt: Any) -> float | Failure:
-    if attempt.isSuccess():
-        return float(attempt.get())
-    cause = attempt.exception().toString()
-    # No row was left to measure, which the count beside this metric shows too.
-    return float("nan") if "EmptyStateException" in cause else Failure("error", spark_cause(Exception(cause)))
-
-
-def _reading(query: _Query, metrics: list[Any]) -> Reading | Failure:
-    # Some analyzers fail on no rows, which is no fault.
-    if not isinstance(metrics[0], Failure) and not metrics[0] > 0:
-        return Reading(0, 0)
-    failure = next((metric for metric in metrics if isinstance(metric, Failure)), None)
-    return failure or query.reading(int(metrics[0]), *metrics[1:])
 
 
 def _stored(dtype: Any) -> Any:

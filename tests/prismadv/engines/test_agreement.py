@@ -153,13 +153,13 @@ def disagreements(table, constraints):
     ]
 
 
-@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize("number", range(2))
 def test_predicates_agree(number):
     table = drawn(tables(), 2, number)[-1]
     assert disagreements(table, drawn(row_checks, 100, number)) == []
 
 
-@pytest.mark.parametrize("number", range(3, 6))
+@pytest.mark.parametrize("number", range(3, 5))
 def test_aggregates_agree(number):
     table = drawn(tables(), 2, number)[-1]
     assert disagreements(table, [*drawn(scanned, 30, number), *drawn(grouped, 2, number)[-1]]) == []

@@ -64,6 +64,15 @@ def test_a_file_folder_or_glob_gives_the_verdict_of_its_rows(tmp_path):
         assert gist(validator.validate_in_place(location)[0]) == expected
 
 
+def test_partition_folders_are_columns_and_a_part_may_lack_one(tmp_path):
+    for day, part in enumerate([{"n": [1, 2]}, {"n": [3], "late": ["x"]}]):
+        (tmp_path / f"day={day}").mkdir()
+        pl.DataFrame(part).write_parquet(tmp_path / f"day={day}" / "part.parquet")
+    validator = Validator([suite(check("sum", column="n", where="day = 0"), holds("late = 'x'"))], "spark")
+    [verdict] = validator.validate_in_place(tmp_path)
+    assert [result.observed for result in verdict.results] == [3, 1 / 3]
+
+
 def test_what_cannot_be_read_in_place_is_refused(tmp_path):
     validator = Validator([suite(holds("n > 0"))], "spark")
     with pytest.raises(PrismaDVError, match="no file was found"):

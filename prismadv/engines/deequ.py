@@ -1,0 +1,60 @@
+"""Running Deequ's analyzers through PyDeequ, and turning their metrics into readings."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from prismadv.engines.base import Failure, Reading
+from prismadv.engines.spark_session import spark_cause
+
+
+class Analyzer:
+    """A PyDeequ analyzer whose JVM twin is built once. PyDeequ builds it anew, in a dozen calls, at each use."""
+
+    def __init__(self, analyzer: Any, jvm: Any) -> None:
+        analyzer._set_jvm(jvm)
+        self._analyzer_jvm = analyzer._analyzer_jvm
+
+    def _set_jvm(self, jvm: Any) -> None:
+        """Called by PyDeequ's runner."""
+
+
+# Takes the batch and a scratch folder, and gives the rows that a query's analyzers run on.
+View = Callable[[Any, Path], Any]
+
+
+class Query(NamedTuple):
+    # The first analyzer counts the measured rows; `reading` takes the metrics of all.
+    analyzers: tuple[Analyzer, ...]
+    reading: Callable[..., Reading] = lambda rows, metric: Reading(metric, rows)
+    # None stands for the batch itself, whose queries share one run.
+    view: View | None = None
+
+
+def run_queries(data: Any, queries: Sequence[Query]) -> list[Reading | Failure]:
+    from pydeequ.analyzers import AnalysisRunner
+
+    analyzers = dict.fromkeys(part for query in queries for part in query.analyzers)
+    runner = AnalysisRunner(data.sparkSession).onData(data)
+    for analyzer in analyzers:
+        runner.addAnalyzer(analyzer)
+    # Read one by one, because PyDeequ's JSON raises on a NaN metric.
+    metric_of = runner.run().metricMap().apply
+    metrics = {analyzer: _number(metric_of(analyzer._analyzer_jvm).value()) for analyzer in analyzers}
+    return [_reading(query, [metrics[part] for part in query.analyzers]) for query in queries]
+
+
+def _number(attempt: Any) -> float | Failure:
+    if attempt.isSuccess():
+        return float(attempt.get())
+    cause = attempt.exception().toString()
+    # No row was left to measure, which the count beside this metric shows too.
+    return float("nan") if "EmptyStateException" in cause else Failure("error", spark_cause(Exception(cause)))
+
+
+def _reading(query: Query, metrics: list[Any]) -> Reading | Failure:
+    # Some analyzers fail on no rows, which is no fault.
+    if not isinstance(metrics[0], Failure) and not metrics[0] > 0:
+        return Reading(0, 0)
+    failure = next((metric for metric in metrics if isinstance(metric, Failure)), None)
+    return failure or query.reading(int(metrics[0]), *metrics[1:])
