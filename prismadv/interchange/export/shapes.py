@@ -75,7 +75,7 @@ def implication_of(predicate: str) -> tuple[list[list[Rule]], list[Rule]]:
         case _:
             raise InexpressibleError(_UNKNOWN_SHAPE)
     # A rule holds on a null too, which becomes a kind of row of its own.
-    kinds = [[rule for rule in premise if isinstance(rule, Nullity)]]
+    kinds: list[list[Rule]] = [[rule for rule in premise if isinstance(rule, Nullity)]]
     for rule in _merged([rule for rule in premise if not isinstance(rule, Nullity)]):
         present, absent = Nullity(rule.column, False), Nullity(rule.column, True)
         with_value = [[*kind, present, rule] for kind in kinds if absent not in kind]
