@@ -10,6 +10,7 @@ from prismadv.constraints.metrics import Compliance, DistinctCount, Length, Memb
 from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan, first_line
 from prismadv.engines.distributions import Distribution, measure_distribution
 from prismadv.engines.noise import summed_reading
+from prismadv.engines.shortcuts import ShortcutScan
 from prismadv.sql import TypeMismatch, as_condition, parse_predicate
 from prismadv.sql.compiler import compile_predicate
 from prismadv.sql.compiler.expressions import compile_value
@@ -45,7 +46,11 @@ class _OwnQuery(NamedTuple):
 
 class EmbeddedEngine:
     def prepare(self, measures: Sequence[Measure]) -> Scan:
-        return _EmbeddedScan([_compile(measure) for measure in measures])
+        return ShortcutScan(measures, full_scan)
+
+
+def full_scan(measures: Sequence[Measure]) -> Scan:
+    return _EmbeddedScan([_compile(measure) for measure in measures])
 
 
 class _EmbeddedScan:

@@ -26,6 +26,7 @@ from prismadv.constraints.metrics import (
 from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan
 from prismadv.engines.deequ import Analyzer, Query, run_queries
 from prismadv.engines.noise import UNITLESS_NOISE, summed_reading
+from prismadv.engines.screening import screens
 from prismadv.engines.spark_parquet import ParquetBatch, open_parquet
 from prismadv.engines.spark_session import scratch_folder, spark_cause, spark_session
 from prismadv.engines.spark_views import determinant_groups, joined_with_keys
@@ -83,6 +84,12 @@ class _SparkScan:
         self._no_rows = self._project(spark.createDataFrame([], self._schema))
         self._analyzers: dict[str, Analyzer] = {}
         self._queries = [self._compile(measure) for measure in measures]
+        query_of = dict(zip(measures, self._queries, strict=True))
+        self._screens = {
+            screen: [query for measure in group if isinstance(query := query_of[measure], Query)]
+            for wanted, group in screens(measures).items()
+            if isinstance(screen := self._compile(wanted), Query)
+        }
 
     def __call__(self, batch: pl.DataFrame | ParquetBatch) -> list[Reading | Failure]:
         try:
@@ -100,8 +107,18 @@ class _SparkScan:
         return self._spark.read.schema(self._schema).parquet(f"file:{file}")
 
     def _measure(self, data: Any, folder: Path) -> list[Reading | Failure]:
-        shared = [query for query in self._queries if isinstance(query, Query) and query.view is None]
+        screened = {query for group in self._screens.values() for query in group}
+        shared = [q for q in self._queries if isinstance(q, Query) and q.view is None and q not in screened]
+        shared += self._screens
         readings = dict(zip(shared, run_queries(data, shared), strict=True))
+        doubted = []
+        for screen, group in self._screens.items():
+            if isinstance(reading := readings[screen], Reading) and reading.value == 1:
+                readings |= dict.fromkeys(group, reading)
+            else:
+                doubted += group
+        if doubted:
+            readings |= zip(doubted, run_queries(data, doubted), strict=True)
 
         def answer(query: Query | Failure) -> Reading | Failure:
             if isinstance(query, Failure):
