@@ -79,19 +79,9 @@ def numbers_as_text(values: pl.Series) -> Column:
 
 def _settled(values: pl.Series) -> pl.Series:
     """Remove the differences of type that come from the format and not from the rows."""
-    is_float = isinstance(values.dtype, pl.Float64)
-    if is_float and math.isnan(values.sum()):
+    if isinstance(values.dtype, pl.Float64) and math.isnan(values.sum()):
         values = values.fill_nan(None)
     gaps = values.null_count()
     if gaps == len(values):
         return pl.Series(values.name, dtype=pl.Null).extend_constant(None, gaps)
-    # pandas turns an integer column with a gap into floats, in memory and in every file that it writes.
-    if is_float and gaps and _is_whole(values):
-        return values.cast(pl.Int64)
     return values
-
-
-def _is_whole(values: pl.Series) -> bool:
-    if not float(values.sum()).is_integer():
-        return False
-    return bool(((values == values.floor()) & (values.abs() <= EXACT_INTEGERS)).all())
