@@ -1,0 +1,57 @@
+"""The Spark engine beside one PyDeequ VerificationSuite a task: python benchmarks/spark.py SAMPLE.csv [MASTER]
+
+Both share one warm session. PyDeequ gets a ready Parquet file and keeps its checks; PrismaDV gets a table in memory.
+"""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from workload import median_seconds, report, resample, spoilt, suites, tasks_for
+
+from prismadv import Validator
+from prismadv.engines.spark import SparkEngine
+from prismadv.engines.spark_session import spark_session
+
+
+def pydeequ(spark, tasks, aliases):
+    from pydeequ.checks import Check, CheckLevel
+    from pydeequ.verification import VerificationSuite
+
+    def check(checks):
+        built, text = Check(spark, CheckLevel.Error, "task"), aliases[checks.text_column]
+        for name, (low, high) in checks.ranges.items():
+            built = built.isComplete(aliases[name]).satisfies(f"{aliases[name]} BETWEEN {low} AND {high}", name)
+        return built.isContainedIn(text, checks.members).hasPattern(text, checks.pattern)
+
+    def validate(file):
+        data = spark.read.parquet(str(file))
+        return [VerificationSuite(spark).onData(data).addCheck(check).run().status == "Success" for check in built]
+
+    built = [check(checks) for checks in tasks]
+    return validate
+
+
+def main(sample_file, master=None):
+    from pyspark.java_gateway import ensure_callback_server_started
+
+    spark, tasks = spark_session(master), tasks_for(sample_file)
+    ensure_callback_server_started(spark.sparkContext._gateway)
+    validator = Validator(suites(tasks), SparkEngine(master))
+    # Deequ does not quote every name.
+    aliases = {name: f"c{place}" for place, name in enumerate(resample(sample_file, 1).columns)}
+    peer = pydeequ(spark, tasks, aliases)
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in (10_000, 1_000_000):
+            clean = resample(sample_file, rows)
+            for title, table in (("rows, one bad", spoilt(clean, tasks)), ("clean rows", clean)):
+                table.rename(aliases).write_parquet(file := Path(folder, f"{rows} {title[:4]}.parquet"))
+                passed = [verdict.decision == "pass" for verdict in validator.validate(table)]
+                assert passed == peer(file) and all(passed) == (table is clean), "the contenders disagree"
+                runs = {"PrismaDV": partial(validator.validate, table), "PyDeequ": partial(peer, file)}
+                report(f"{rows:,} {title}", median_seconds(runs, 3))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
