@@ -1,4 +1,4 @@
-"""Ask once for several columns whether their null and range checks all hold, and measure each only where not.
+"""Cheaper questions for Deequ whose answer proves that many checks hold. Only the others are measured one by one.
 
 Spark's cost grows with the number of aggregates, steeply past a hundred, and most checks hold on most batches.
 """
@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
+import polars as pl
+
 from prismadv.constraints.metrics import Compliance
 from prismadv.engines.base import BoundColumn, Measure
 from prismadv.sql import parse_predicate, quote_name, quote_value
@@ -16,6 +18,8 @@ from prismadv.sql.ranges import Range, range_of
 _COLUMNS_A_SCREEN = 4
 # With fewer, the second scan that a violation costs outweighs what is saved.
 _MIN_MEASURES = 24
+# A job of their own pays once the predicates would be evaluated this often, on a column with so few values.
+_MIN_EVALUATIONS, _MAX_DISTINCT = 2_000_000, 1_000
 _PRESENT = Range(-math.inf, math.inf)
 
 
@@ -34,6 +38,20 @@ def screens(measures: Sequence[Measure]) -> dict[Measure, list[Measure]]:
         screen = Measure(Compliance(predicate=" AND ".join(tests)), None, chosen)
         found_screens[screen] = [measure for column in chosen for measure in by_column[column]]
     return found_screens
+
+
+def on_few_values(measures: Sequence[Measure], batch: pl.DataFrame) -> tuple[list[Measure], pl.DataFrame]:
+    """The predicates on one text column that has few values, and rows that hold every one of those values."""
+    by_column: dict[str, list[Measure]] = defaultdict(list)
+    for measure in measures:
+        alone = len(measure.columns) == 1 and measure.where is None
+        if alone and isinstance(measure.metric, Compliance) and measure.columns[0].dtype == pl.String:
+            by_column[measure.columns[0].name].append(measure)
+    if batch.height * sum(map(len, by_column.values())) < _MIN_EVALUATIONS:
+        return [], batch.clear()
+    firsts = {name: rows for name in by_column if len(rows := batch[name].arg_unique()) <= _MAX_DISTINCT}
+    chosen = [measure for name in firsts for measure in by_column[name]]
+    return chosen, batch[pl.concat(firsts.values())] if firsts else batch.clear()
 
 
 def _range(measure: Measure) -> Range | None:

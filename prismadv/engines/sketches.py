@@ -58,7 +58,7 @@ def estimate_distinct(values: pl.Series) -> int:
     empty = registers.count(0)
     if empty and (linear := _REGISTERS * math.log(_REGISTERS / empty)) <= _LINEAR_COUNTING_LIMIT:
         return round(linear)
-    raw = _SCALE / sum(2.0**-register for register in registers)
+    raw: float = _SCALE / sum(2.0**-register for register in registers)
     return round(raw if raw >= 5 * _REGISTERS else _unbiased(raw))
 
 

@@ -26,7 +26,7 @@ from prismadv.constraints.metrics import (
 from prismadv.engines.base import BoundColumn, Failure, Measure, Reading, Scan
 from prismadv.engines.deequ import Analyzer, Query, run_queries
 from prismadv.engines.noise import UNITLESS_NOISE, summed_reading
-from prismadv.engines.screening import screens
+from prismadv.engines.screening import on_few_values, screens
 from prismadv.engines.spark_parquet import ParquetBatch, open_parquet
 from prismadv.engines.spark_session import scratch_folder, spark_cause, spark_session
 from prismadv.engines.spark_views import determinant_groups, joined_with_keys
@@ -84,7 +84,7 @@ class _SparkScan:
         self._no_rows = self._project(spark.createDataFrame([], self._schema))
         self._analyzers: dict[str, Analyzer] = {}
         self._queries = [self._compile(measure) for measure in measures]
-        query_of = dict(zip(measures, self._queries, strict=True))
+        self._query_of = query_of = dict(zip(measures, self._queries, strict=True))
         self._screens = {
             screen: [query for measure in group if isinstance(query := query_of[measure], Query)]
             for wanted, group in screens(measures).items()
@@ -94,27 +94,34 @@ class _SparkScan:
     def __call__(self, batch: pl.DataFrame | ParquetBatch) -> list[Reading | Failure]:
         try:
             with scratch_folder() as folder:
-                data = self._project(self._load(batch, folder))
-                return self._measure(data, folder)
+                proved = {} if isinstance(batch, ParquetBatch) else self._proved_by_distinct_values(batch, folder)
+                return self._measure(self._load(batch, folder / "batch.parquet"), folder, proved)
         except Exception as error:
             raise EngineError(f"Spark failed: {spark_cause(error)}") from error
 
-    def _load(self, batch: pl.DataFrame | ParquetBatch, folder: Path) -> Any:
+    def _load(self, batch: pl.DataFrame | ParquetBatch, file: Path) -> Any:
         if isinstance(batch, ParquetBatch):
-            return batch.select(self._aliases)
-        file = folder / "batch.parquet"
+            return self._project(batch.select(self._aliases))
         self._write(batch, file)
-        return self._spark.read.schema(self._schema).parquet(f"file:{file}")
+        return self._project(self._spark.read.schema(self._schema).parquet(f"file:{file}"))
 
-    def _measure(self, data: Any, folder: Path) -> list[Reading | Failure]:
-        screened = {query for group in self._screens.values() for query in group}
-        shared = [q for q in self._queries if isinstance(q, Query) and q.view is None and q not in screened]
+    def _proved_by_distinct_values(self, batch: pl.DataFrame, folder: Path) -> dict[Query, Reading | Failure]:
+        measures, rows = on_few_values(list(self._query_of), batch)
+        queries = [query for measure in measures if isinstance(query := self._query_of[measure], Query)]
+        if not queries:
+            return {}
+        readings = zip(queries, run_queries(self._load(rows, folder / "distinct.parquet"), queries), strict=True)
+        return {query: Reading(1.0, batch.height) for query, reading in readings if _holds_throughout(reading)}
+
+    def _measure(self, data: Any, folder: Path, proved: dict[Query, Reading | Failure]) -> list[Reading | Failure]:
+        spared = {query for group in self._screens.values() for query in group} | proved.keys()
+        shared = [q for q in self._queries if isinstance(q, Query) and q.view is None and q not in spared]
         shared += self._screens
-        readings = dict(zip(shared, run_queries(data, shared), strict=True))
+        readings = proved | dict(zip(shared, run_queries(data, shared), strict=True))
         doubted = []
         for screen, group in self._screens.items():
-            if isinstance(reading := readings[screen], Reading) and reading.value == 1:
-                readings |= dict.fromkeys(group, reading)
+            if _holds_throughout(readings[screen]):
+                readings |= dict.fromkeys(group, readings[screen])
             else:
                 doubted += group
         if doubted:
@@ -273,6 +280,10 @@ class _SparkScan:
         if key not in self._analyzers:
             self._analyzers[key] = Analyzer(getattr(analyzers, kind)(*arguments), self._spark._jvm)
         return self._analyzers[key]
+
+
+def _holds_throughout(reading: Reading | Failure) -> bool:
+    return isinstance(reading, Reading) and reading.value == 1
 
 
 def _all_present(columns: Sequence[str], where: str | None) -> str:

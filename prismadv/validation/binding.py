@@ -109,11 +109,10 @@ class Plan:
                     return Failure(
                         "mismatch", f"column {name!r} is of type {type_name(dtype)}, so it has no {measured}"
                     )
-        lookup = None
-        if isinstance(metric, Membership):
-            lookup = self._references.lookup(metric, tuple(column.dtype for column in read))
-            if isinstance(lookup, Failure):
-                return lookup
+        dtypes = tuple(column.dtype for column in read)
+        lookup = self._references.lookup(metric, dtypes) if isinstance(metric, Membership) else None
+        if isinstance(lookup, Failure):
+            return lookup
         return Measure(metric, constraint.where, tuple(columns.values()), lookup)
 
     def _type_share(self, metric: TypeShare, where: str | None, columns: dict[str, BoundColumn]) -> Measure:

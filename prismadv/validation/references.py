@@ -35,7 +35,8 @@ class References:
         frame = self._frames.get(metric.reference)
         if frame is None:
             return Failure("error", f"no reference table named {metric.reference!r} was supplied")
-        operands, keys = [], []
+        operands = []
+        keys: list[pl.Series] = []
         for written, dtype, key in zip(metric.columns, dtypes, metric.keys, strict=True):
             name = resolve_name(key, frame.columns)
             if name is None:
