@@ -33,7 +33,7 @@ def read_delimited(head: str, rest: TextIO, options: InputOptions, usual_separat
     ends = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     rows = 0
     for block in _read_blocks(pieces, layout, names):
-        if len(names) > 1:
+        if len(names) > 1 and (block.to_series().str.strip_chars() == "").any():
             block = block.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
         block = block.select(pl.when(~pl.all().is_in(nulls)).then(pl.all()).name.keep())
         if not block.height and chunks[names[0]]:
