@@ -13,6 +13,15 @@ from prismadv.sql import columns_in
 Severity = Literal["error", "warning"]
 
 
+class Witness(Document):
+    """The smallest change to the sample on which the task was seen to suffer."""
+
+    effect: Literal["warning", "damage", "crash"]
+    change: str = Field(description="What was changed, in words.")
+    value: str | float | bool | None = None
+    detail: str = Field("", description="What the task did.")
+
+
 class Constraint(Document):
     label: str = Field(description="What is expected, in a few words.")
     severity: Severity = Field("error", description="An error blocks the batch; a warning is only recorded.")
@@ -26,6 +35,7 @@ class Constraint(Document):
     )
     assumptions: tuple[str, ...] = Field((), description="The ids of the assumptions that this check guards.")
     origin: Literal["person", "code", "profile", "probe", "model", "outcomes", "import"] = "person"
+    witness: Witness | None = None
     muted: bool = Field(False, description="A muted check is not evaluated, and regeneration does not bring it back.")
     stamp: str | None = Field(None, description="Set by generation, to tell later whether the check was edited.")
 

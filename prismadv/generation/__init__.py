@@ -1,21 +1,37 @@
 """From a task's code and a sample to its suite."""
 
-from prismadv.analysis import analyse
+from collections.abc import Collection
+from typing import Literal
+
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.edits import stamped
+from prismadv.generation.evidence import Proposer, gather
 from prismadv.generation.needs import propose_for_needs
-from prismadv.profile import column_kinds
+from prismadv.probing.report import ProbeReport
 from prismadv.suite import Suite
 from prismadv.tables import Table
 from prismadv.task import Task
 
+Source = Literal["dataflow", "profile"]
 
-def generate_suite(task: Task, sample: Table) -> Suite:
-    kinds = column_kinds(sample)
-    flow = analyse(task, kinds)
-    constraints, assumptions = assemble(holding_on(sample, propose_for_needs(flow)), list(kinds))
-    notes = list(flow.notes)
-    if not flow.reads:
+
+def generate_suite(
+    task: Task,
+    sample: Table,
+    probes: ProbeReport | None = None,
+    model: Proposer | None = None,
+    without: Collection[Source] = (),
+) -> Suite:
+    """`without` turns sources of evidence off, to measure what each adds."""
+    evidence = gather(task, sample, probes)
+    notes = list(evidence.flow.notes)
+    candidates = holding_on(sample, [] if "dataflow" in without else propose_for_needs(evidence.flow))
+    if model is not None:
+        proposal = model(evidence, candidates)
+        candidates += holding_on(sample, proposal.candidates)
+        notes += proposal.notes
+    constraints, assumptions = assemble(candidates, sample.frame.columns)
+    if not evidence.flow.reads:
         notes.append("The code names none of the sample's columns, so nothing is checked.")
     return Suite(
         task=task.name,

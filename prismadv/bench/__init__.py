@@ -1,0 +1,1 @@
+"""Scoring on the benchmarks of the PrismaDV paper, and on others in their layout."""

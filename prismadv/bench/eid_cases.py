@@ -1,0 +1,86 @@
+"""The tasks, batches and labels of a benchmark in EIDBench's layout."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from prismadv.errors import InputError
+from prismadv.task import Task, load_task
+
+BATCH_FILE = "new_data.csv"
+TASKS = Path("benchmarks", "EIDBench-synth")
+ASSERTION_BLOCK = re.compile(r"^[ \t]*# ASSERTION_START.*?# ASSERTION_END[^\n]*\n?", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    name: str
+
+    @property
+    def scripts(self) -> Path:
+        return self.root / TASKS / self.name / "scripts" / "general"
+
+    @property
+    def sample(self) -> Path:
+        return self.clean_batch.with_name("previous_data.csv")
+
+    @property
+    def clean_batch(self) -> Path:
+        return self._folder(1) / "files_with_clean_new_data" / BATCH_FILE
+
+    @property
+    def numbers(self) -> list[int]:
+        return sorted(int(folder.name) for folder in self._folder(1).parent.glob("*") if folder.name.isdigit())
+
+    def tasks(self) -> list[Task]:
+        """As a generator may see them: without their assertion blocks."""
+        tasks = map(load_task, sorted(self.scripts.glob("*.py")))
+        return [Task(name=task.name, file=task.file, code=ASSERTION_BLOCK.sub("", task.code)) for task in tasks]
+
+    def batch(self, number: int) -> Path:
+        return self._folder(number) / "files_with_corrupted_new_data" / BATCH_FILE
+
+    def label_file(self, task: Task, number: int) -> Path:
+        return self._folder(number) / "output_validation" / Path(task.file).stem / "basic_metrics_evaluation.json"
+
+    def is_harmful(self, task: Task, number: int) -> bool:
+        return not _field(self.label_file(task, number), "corrupted_data_is_safe")
+
+    def accessed_columns(self, task: Task) -> set[str] | None:
+        file = self.root / TASKS / self.name / "annotations" / "general" / f"{Path(task.file).stem}.yaml"
+        return set(_field(file, "annotations", "accessed_columns")) if file.exists() else None
+
+    def recorded_constraints(self, task: Task, model: str) -> dict[str, Any]:
+        folder = self._folder(1) / "constraints" / Path(task.file).stem
+        files = [file for file in folder.glob("post_processed_prismadv--*") if file.name.split("--")[1] == model]
+        if not files:
+            raise InputError(f"{folder} has no recorded suite of {model}")
+        return dict(_field(max(files), "constraints"))
+
+    def _folder(self, number: int) -> Path:
+        return self.root / "data_processed" / self.name / "general" / str(number)
+
+
+def find_datasets(root: Path, names: tuple[str, ...] = ()) -> list[Dataset]:
+    found = sorted(folder.parent.name for folder in (root / TASKS).glob("*/scripts"))
+    if not found:
+        raise InputError(f"{root} has no tasks under {TASKS}")
+    for name in set(names) - set(found):
+        raise InputError(f"{root} has no dataset {name!r}, but {', '.join(found)}")
+    return [Dataset(root, name) for name in found if name in names or not names]
+
+
+def _field(file: Path, *path: str) -> Any:
+    try:
+        content = yaml.load(file.read_bytes(), yaml.CSafeLoader)
+        for key in path:
+            content = content[key]
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise InputError(f"{file} has no {'.'.join(path)}") from error
+    return content

@@ -1,0 +1,35 @@
+"""All that is known of a task before any constraint is proposed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from prismadv.analysis import analyse
+from prismadv.analysis.flow import Flow
+from prismadv.generation.candidates import Candidate
+from prismadv.probing.report import ProbeReport
+from prismadv.profile import ColumnProfile, column_kinds, profile_columns
+from prismadv.tables import Table
+from prismadv.task import Task
+
+
+@dataclass(frozen=True)
+class Evidence:
+    task: Task
+    sample: Table
+    profile: dict[str, ColumnProfile]
+    flow: Flow
+    probes: ProbeReport | None = None
+
+
+class Proposal(NamedTuple):
+    candidates: Sequence[Candidate]
+    notes: Sequence[str] = ()
+
+
+# Takes the evidence and the candidates that the rules made of it, and adds its own.
+Proposer = Callable[[Evidence, Sequence[Candidate]], Proposal]
+
+
+def gather(task: Task, sample: Table, probes: ProbeReport | None = None) -> Evidence:
+    return Evidence(task, sample, profile_columns(sample), analyse(task, column_kinds(sample)), probes)

@@ -1,0 +1,1 @@
+"""Probes: the task run on mutated copies of its sample."""

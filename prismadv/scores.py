@@ -1,0 +1,62 @@
+"""How well decisions on batches agree with what the task did."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int = 0
+    false_alarms: int = 0
+    rejected: int = 0
+    missed: int = 0
+
+    @classmethod
+    def of(cls, decisions: Iterable[tuple[bool, bool]]) -> Self:
+        """Each pair says whether the batch was rejected, and whether it was harmful."""
+        pairs = Counter(decisions)
+        return cls(pairs[False, False], pairs[True, False], pairs[True, True], pairs[False, True])
+
+    def __add__(self, other: Self) -> "Counts":
+        return Counts(
+            self.passed + other.passed,
+            self.false_alarms + other.false_alarms,
+            self.rejected + other.rejected,
+            self.missed + other.missed,
+        )
+
+    @property
+    def errors(self) -> int:
+        return self.false_alarms + self.missed
+
+    @property
+    def f1_safe(self) -> float:
+        return self._f1(self.passed)
+
+    @property
+    def f1_erroneous(self) -> float:
+        return self._f1(self.rejected)
+
+    @property
+    def macro_f1(self) -> float:
+        return (self.f1_safe + self.f1_erroneous) / 2
+
+    def _f1(self, hits: int) -> float:
+        """In percent. A class that neither occurs nor is predicted is scored in full."""
+        return 200 * hits / (2 * hits + self.errors) if hits or self.errors else 100.0
+
+
+def score_table(rows: dict[str, Counts]) -> list[str]:
+    width = max(map(len, rows), default=0)
+    lines = [f"{'':<{width}}  passed  false alarm  rejected  missed  F1 safe  F1 erroneous  macro-F1"]
+    for name, c in rows.items():
+        counts = f"{c.passed:>8}{c.false_alarms:>13}{c.rejected:>10}{c.missed:>8}"
+        lines.append(f"{name:<{width}}{counts}{c.f1_safe:>9.1f}{c.f1_erroneous:>14.1f}{c.macro_f1:>10.1f}")
+    return lines
+
+
+def trivial_baselines(counts: Counts) -> dict[str, Counts]:
+    safe, harmful = counts.passed + counts.false_alarms, counts.rejected + counts.missed
+    return {"pass everything": Counts(safe, 0, 0, harmful), "reject everything": Counts(0, safe, harmful, 0)}
