@@ -34,7 +34,8 @@ class Dataset:
 
     @property
     def numbers(self) -> list[int]:
-        return sorted(int(folder.name) for folder in self._folder(1).parent.glob("*") if folder.name.isdigit())
+        """The protocol's batches start at 1."""
+        return sorted(int(folder.name) for folder in self._folder(1).parent.glob("[1-9]*") if folder.name.isdigit())
 
     def tasks(self) -> list[Task]:
         """As a generator may see them: without their assertion blocks."""
