@@ -35,19 +35,21 @@ def validate(
     """
     from prismadv.engines.spark_parquet import is_read_in_place
     from prismadv.tables import read_table
+    from prismadv.tables.files import BatchReader
     from prismadv.validator import Validator
 
     suite = load_suite(suite_file)
     options = stated_options(separator, encoding, nulls, suite.input)
     tables = {name: read_table(file) for name, file in _named_files(references).items()}
     validator = Validator([suite], engine, tables)
+    reader = BatchReader(options, validator.columns)
     unreadable = rejected = unchecked = False
     for batch in batches:
         try:
             if engine == "spark" and is_read_in_place(batch):
                 [verdict] = validator.validate_in_place(batch)
             else:
-                [verdict] = validator.validate(read_table(batch, options))
+                [verdict] = validator.validate(reader.read(batch))
         except InputError as error:
             unreadable = True
             click.echo(printable(f"prismadv: {error}"), err=True)

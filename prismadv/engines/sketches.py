@@ -14,7 +14,7 @@ _RANK_ERROR = 0.01
 _SEED = 42
 _INDEX_BITS = 9
 _REST_BITS = 64 - _INDEX_BITS
-_REGISTERS = 2**_INDEX_BITS
+_REGISTERS = 1 << _INDEX_BITS
 _SCALE = 0.7213 / (1 + 1.079 / _REGISTERS) * _REGISTERS**2
 _LINEAR_COUNTING_LIMIT = 400
 _LAYOUTS: dict[type, str] = {pl.Int64: "<q", pl.Datetime: "<q", pl.Date: "<i", pl.Boolean: "<i", pl.Float64: "<d"}
@@ -58,7 +58,7 @@ def estimate_distinct(values: pl.Series) -> int:
     empty = registers.count(0)
     if empty and (linear := _REGISTERS * math.log(_REGISTERS / empty)) <= _LINEAR_COUNTING_LIMIT:
         return round(linear)
-    raw: float = _SCALE / sum(2.0**-register for register in registers)
+    raw = _SCALE / sum(2.0**-register for register in registers)
     return round(raw if raw >= 5 * _REGISTERS else _unbiased(raw))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from glob import glob
 from itertools import chain
@@ -17,6 +18,7 @@ from prismadv.tables.delimited import read_delimited
 from prismadv.tables.memory import as_table
 from prismadv.tables.parquet import is_marker, read_parquet_file, read_parquet_parts
 from prismadv.tables.records import MAX_RECORD_BYTES, read_json_lines
+from prismadv.tables.remarks import remark_on_header
 from prismadv.tables.table import NO_OPTIONS, Table
 from prismadv.tables.text import null_spellings, text_columns
 
@@ -43,6 +45,25 @@ def read_sample(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -
         table = _read(Path(path), table.options.model_copy(update={"nulls": nulls}))
     names = tuple(dict.fromkeys(options.text_columns + text_columns(table)))
     return _remarked(path, replace(table, options=table.options.model_copy(update={"text_columns": names})))
+
+
+class BatchReader:
+    """Reads batches for a suite that reads `columns`. They mostly share a header, so that is remarked on once."""
+
+    def __init__(self, options: InputOptions, columns: Collection[str]) -> None:
+        self._options = options
+        self._columns = columns
+        self._said: set[str] = set()
+
+    def read(self, path: str | PathLike[str]) -> Table:
+        table = _read(Path(path), self._options)
+        remarks, names = list(table.remarks), table.frame.columns
+        if (general := remark_on_header(names)) and general in remarks:
+            remarks.remove(general)
+            if (remark := remark_on_header(names, self._columns)) and remark not in self._said:
+                self._said.add(remark)
+                remarks.insert(0, remark)
+        return _remarked(path, replace(table, remarks=tuple(remarks)))
 
 
 def _remarked(path: str | PathLike[str], table: Table) -> Table:

@@ -1,10 +1,11 @@
 """Habits of saved and typed files that a consumer receives unrepaired, and that are therefore named, not undone."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
 from prismadv.suite import InputOptions
+from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import NULL_SPELLINGS
 
 HEAD_ROWS = 1_000
@@ -33,13 +34,26 @@ def remarks_on(texts: pl.DataFrame, rows: int, options: InputOptions) -> tuple[s
     )
 
 
+def remark_on_header(names: Sequence[str], wanted: Collection[str] | None = None) -> str | None:
+    """Given the names that a suite reads, a name's own spaces matter only if they hide the column from it."""
+    if _is_spaced_out(names):
+        return f"a space follows each separator, and stays part of names such as {names[-1]!r} and of text; remove it"
+    padded = [name for name in names if name != name.strip()]
+    if padded and wanted is not None:
+        missing = [name for name in wanted if resolve_name(name, names) is None]
+        padded = [name for name in padded if near_misses(name, missing)]
+    return f"the spaces around the name {padded[0]!r} stay part of it" if padded else None
+
+
+def _is_spaced_out(names: Sequence[str]) -> bool:
+    return len(names) > 1 and all(name.startswith(" ") for name in names[1:])
+
+
 def _spaces(texts: pl.DataFrame, rows: int) -> Iterator[str]:
-    padded = [name for name in texts.columns if name != name.strip()]
-    if texts.width > 1 and all(name.startswith(" ") for name in texts.columns[1:]):
-        yield f"a space follows each separator, and stays part of names such as {padded[-1]!r} and of text; remove it"
+    if remark := remark_on_header(texts.columns):
+        yield remark
+    if _is_spaced_out(texts.columns):
         return
-    if padded:
-        yield f"the spaces around the name {padded[0]!r} stay part of it"
     for values in texts:
         if not _is_number(values).all() and (place := _first(values, values.str.contains(r"^\s+\S|\S\s+$"), rows)):
             yield f"{place}, whose outer spaces stay part of the value"

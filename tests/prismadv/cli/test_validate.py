@@ -75,3 +75,27 @@ def test_spark_prints_only_the_verdict_and_exits():
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 1, run.stderr
     assert json.loads(run.stdout)["results"][0]["observed"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("header", "predicate", "remarks"),
+    [
+        ("id ,kg ", "kg > 0", ["prismadv: in 'a.csv', the spaces around the name 'kg ' stay part of it"]),
+        ("id,kg ", "`KG ` > 0", []),
+        ("id ,kg", "kg > 0", []),
+    ],
+)
+def test_spaces_around_a_name_are_named_once_if_they_hide_a_column(tmp_path, caplog, header, predicate, remarks):
+    constraint = {"label": "kg above 0", "metric": {"kind": "compliance", "predicate": predicate}}
+    (tmp_path / "suite.json").write_text(json.dumps({"task": "ship", "constraints": [constraint]}))
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text(f"{header}\n1,2\n")
+    assert validate("a.csv", "b.csv").exit_code == len(remarks)
+    assert caplog.messages == remarks
+
+
+def test_a_slip_in_the_rows_is_named_for_each_batch(tmp_path, caplog):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("id,kg\n1,2\nTotal,2\n")
+    validate("a.csv", "b.csv")
+    assert ["a row of totals" in message for message in caplog.messages] == [True, True]
