@@ -1,26 +1,45 @@
 """What the probes found. It travels with a registration, so that no service runs a task's code."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from prismadv.documents import Document
 
+# warning: a doubtful sign. damage: the task went on, and its output is broken.
 Effect = Literal["none", "warning", "damage", "crash"]
+# copied: its values reach the output unchanged, and nothing else depends on them.
+Influence = Literal["none", "copied", "computed", "unknown"]
 MAX_FINDINGS = 2_000
+MAX_ROWS = 12
+MAX_TEXT = 300
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Number = Annotated[int, Field(gt=-(2**63), lt=2**63)] | float
 
 
 class Finding(Document):
     column: str
-    fault: str = Field(description="What was done to the column, such as 'null' or 'below'.")
-    value: JsonValue = Field(None, description="The value put in; after a search, the mildest one that does harm.")
+    fault: Text = Field(description="What was done to the column, such as 'null', 'huge' or 'drop'.")
+    rows: tuple[Annotated[int, Field(ge=0)], ...] = Field(
+        (), max_length=MAX_ROWS, description="The sample's rows that were changed, from 0; none stands for all."
+    )
+    values: tuple[bool | Number | Text | None, ...] = Field(
+        (), max_length=MAX_ROWS, description="What each was given; after a search, the mildest value that does harm."
+    )
+    safe: Number | None = Field(None, description="After a search, the nearest value that does none.")
     effect: Effect
-    detail: str = Field("", max_length=300)
+    detail: Text = ""
     line: int | None = Field(None, description="Where the task crashed or warned.")
 
 
 class ProbeReport(Document):
     format: Literal[1] = 1
     code_version: str
-    failure: str | None = Field(None, description="Why the task failed on the unchanged sample.")
+    failure: Text | None = Field(None, description="Why there are no probes, such as a crash on the unchanged sample.")
+    sample_rows: int = 0
+    runs: int = 0
     findings: tuple[Finding, ...] = Field((), max_length=MAX_FINDINGS)
+    influence: dict[str, Influence] = Field({}, description="What each column's values do to the output.")
+    reached: tuple[int, ...] = Field((), description="The task's lines that ran on the unchanged sample, if known.")
+    untried: tuple[str, ...] = Field((), description="The columns whose probes were not all run.")

@@ -1,0 +1,221 @@
+"""Run a task on a batch by the user's command, in a scratch folder and under limits. This is no sandbox."""
+
+import json
+import os
+import re
+import select
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Literal, NamedTuple, Self
+
+from prismadv.errors import TaskError
+
+_SERVER = str(Path(__file__).with_name("fork_server.py"))
+_PYTHON = re.compile(r"python[0-9.]*")
+_PLACEHOLDER = re.compile(r"\{(task|batch|input|output)\}")
+_WARNING = re.compile(r"^(?:(.+?):(\d+): (\w*Warning: .*)|(.*\b(?:WARN|WARNING|ERROR)\b.*))$", re.MULTILINE)
+_EXCEPTION = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(.+)", re.MULTILINE)
+_ENVIRONMENT = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS", "PYTHONDONTWRITEBYTECODE"), "1"
+) | {"PYTHONHASHSEED": "0", "NO_COLOR": "1"}
+_MAX_FILES = 200
+_GRACE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 60
+    memory_bytes: int = 4 * 2**30
+    output_bytes: int = 64 * 2**20  # For each file written, and for all that is read back.
+
+
+class Remark(NamedTuple):
+    text: str
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Run:
+    status: Literal["succeeded", "crashed", "timed_out"]
+    seconds: float = 0
+    exception: str = ""
+    line: int | None = None  # The task's own last line in the traceback.
+    warnings: tuple[Remark, ...] = ()
+    stdout: str = ""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    reached: frozenset[int] = frozenset()  # The task's lines that ran, if a warm run was traced.
+
+
+class TaskRunner:
+    """`run` may be called from `width` threads at once. `PYTHON {task} ...` is run from a fork server, if `warm`."""
+
+    def __init__(
+        self, command: str, task_file: Path, batch_name: str, limits: Limits | None = None, warm: bool = True
+    ) -> None:
+        self._task = str(task_file.absolute())
+        self._arguments = _split(command, self._task)
+        self._batch_name = Path(batch_name).name
+        self._limits = limits or Limits()
+        program, *rest = self._arguments
+        self.is_warm = warm and rest[:1] == ["{task}"] and _PYTHON.fullmatch(Path(program).name) is not None
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.width = min(2, cores)
+        self._idle: SimpleQueue[_Server] = SimpleQueue()
+        self._servers: list[_Server] = []
+
+    def __enter__(self) -> Self:
+        self._scratch = tempfile.TemporaryDirectory(prefix="prismadv-", ignore_cleanup_errors=True)
+        start = [self._arguments[0], _SERVER, self._task] if self.is_warm else [sys.executable, "-IS", _SERVER]
+        self._servers = [_Server(start, self._scratch.name) for _ in range(self.width)]
+        for server in self._servers:
+            self._idle.put(server)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for server in self._servers:
+            server.is_closed = True
+            server.stop()
+        self._scratch.cleanup()
+
+    def run(self, batch: Path | bytes, seconds: float | None = None, trace: bool = False) -> Run:
+        """The task gets a copy, so the batch itself is safe from it."""
+        server = self._idle.get()
+        try:
+            with tempfile.TemporaryDirectory(dir=self._scratch.name, ignore_cleanup_errors=True) as folder:
+                return self._run(server, Path(folder), batch, max(seconds or self._limits.seconds, 0.01), trace)
+        except OSError as error:
+            raise TaskError(f"cannot run the task: {error}") from error
+        finally:
+            self._idle.put(server)
+
+    def _run(self, server: "_Server", root: Path, batch: Path | bytes, seconds: float, trace: bool) -> Run:
+        work = root / "work"
+        copy = work / "input" / self._batch_name
+        for folder in (copy.parent, work / "output"):
+            folder.mkdir(parents=True)
+        if isinstance(batch, bytes):
+            copy.write_bytes(batch)
+        else:
+            (shutil.copytree if batch.is_dir() else shutil.copyfile)(batch, copy)
+        places = {"task": self._task, "batch": copy, "input": copy.parent, "output": work / "output"}
+        request = {
+            "arguments": [_PLACEHOLDER.sub(lambda name: str(places[name[1]]), word) for word in self._arguments],
+            "folder": str(work),
+            "stdout": str(root / "stdout"),
+            "stderr": str(root / "stderr"),
+            "trace": str(root / "trace") if trace else None,
+            "seconds": seconds,
+            "memory": self._limits.memory_bytes,
+            "file": self._limits.output_bytes,
+        }
+        answer, took = server.ask(request, seconds)
+        if answer["timed_out"]:
+            return Run("timed_out", took, f"it did not finish in {seconds:.3g} s")
+
+        def read(file: Path) -> bytes:
+            # The scratch folder's name differs from run to run, and must not look like a change.
+            content = file.read_bytes() if file.is_file() else b""
+            return content.replace(bytes(root), b"/" + b"_" * (len(bytes(root)) - 1))
+
+        stdout, stderr = (read(root / name).decode(errors="replace") for name in ("stdout", "stderr"))
+        warnings = tuple(
+            Remark(text or logged, int(line) if file == self._task else None)
+            for file, line, text, logged in _WARNING.findall(stderr[: 2**16])
+        )
+        if answer["code"]:
+            exception, line = _cause(stderr[-(2**16) :], self._task, answer["code"])
+            return Run("crashed", took, exception, line, warnings, stdout)
+        files = {str(file.relative_to(work)): read(file) for file in self._written(work, copy)}
+        reached = frozenset(map(int, read(root / "trace").split()))
+        return Run("succeeded", took, warnings=warnings, stdout=stdout, files=files, reached=reached)
+
+    def _written(self, work: Path, batch: Path) -> list[Path]:
+        files, room = [], self._limits.output_bytes
+        for file in sorted(work.rglob("*")):
+            is_output = file.is_file() and not file.is_symlink() and not file.is_relative_to(batch)
+            if is_output and file.stat().st_size <= room:
+                room -= file.stat().st_size
+                files.append(file)
+        return files[:_MAX_FILES]
+
+
+class _Server:
+    """One fork server, started when first needed and again if a run took it down."""
+
+    def __init__(self, command: list[str], folder: str) -> None:
+        self._command = command
+        self._folder = folder
+        self._process: subprocess.Popen[bytes] | None = None
+        self.is_closed = False
+
+    def ask(self, request: Mapping[str, object], seconds: float) -> tuple[dict[str, Any], float]:
+        started = time.monotonic()
+        try:
+            if self._process is None and not self.is_closed:
+                self._process = subprocess.Popen(
+                    self._command,
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    cwd=self._folder,
+                    env=os.environ | _ENVIRONMENT,
+                    start_new_session=True,
+                )
+                self._exchange(b"", seconds + _GRACE_SECONDS)
+                started = time.monotonic()
+            answer = self._exchange(json.dumps(request).encode() + b"\n", seconds + _GRACE_SECONDS)
+        except (TimeoutError, BrokenPipeError, ValueError) as error:
+            self.stop()
+            answer = {"code": 1, "timed_out": isinstance(error, TimeoutError)}
+        return answer, time.monotonic() - started
+
+    def _exchange(self, request: bytes, seconds: float) -> dict[str, Any]:
+        process = self._process
+        if process is None or process.stdin is None or process.stdout is None:
+            raise BrokenPipeError
+        process.stdin.write(request)
+        if not select.select([process.stdout], [], [], seconds)[0]:
+            raise TimeoutError
+        return dict(json.loads(process.stdout.readline()))
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with process:
+                process.terminate()  # It ends its run first.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_SECONDS)
+                process.kill()
+
+
+def _split(command: str, task: str) -> list[str]:
+    if os.name != "posix":
+        raise TaskError("running a task needs Linux or macOS")
+    try:
+        program, *rest = shlex.split(command) or [""]
+    except ValueError as error:
+        raise TaskError(f"cannot read the command {command!r}: {error}") from error
+    found = shutil.which(program.replace("{task}", task))
+    if found is None:
+        raise TaskError(f"cannot run the command {command!r}: there is no program {program!r}")
+    if not any(name in command for name in ("{batch}", "{input}")):
+        raise TaskError(f"the command {command!r} gives the task no batch: put {{batch}} or {{input}} in it")
+    # Not resolved: a virtual environment's interpreter is a link.
+    return [str(Path(found).absolute()), *rest]
+
+
+def _cause(stderr: str, task: str, code: int) -> tuple[str, int | None]:
+    lines = re.findall(rf'File "{re.escape(task)}", line (\d+)', stderr)
+    ending = f"signal {-code}" if code < 0 else f"exit status {code}"
+    said = _EXCEPTION.findall(stderr) or stderr.strip().splitlines() or [ending]
+    return said[-1].strip(), int(lines[-1]) if lines else None
