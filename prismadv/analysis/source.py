@@ -1,11 +1,12 @@
 """Parse a task's code."""
 
 import ast
-import textwrap
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from prismadv.analysis.fragments import has_stray_exit, parse_fragment
+from prismadv.analysis.notebooks import as_python, code_cells
 from prismadv.errors import TaskError
 
 
@@ -14,6 +15,8 @@ class Source:
     file: str
     lines: list[str]
     tree: ast.Module
+    notes: list[str] = field(default_factory=list)
+    places: list[tuple[str, int]] = field(default_factory=list)  # For each line of a notebook, its cell and line there.
 
     @cached_property
     def imports(self) -> set[str]:
@@ -24,10 +27,41 @@ class Source:
 
 
 def parse_source(file: str, code: str) -> Source:
+    if file.lower().endswith(".ipynb"):
+        return _parse_notebook(file, code)
+    code = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    tree, notes = _parse(file, code)
+    return Source(file, code.split("\n"), tree, notes)
+
+
+def _parse(file: str, code: str) -> tuple[ast.Module, list[str]]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Source(file, code.split("\n"), ast.parse(textwrap.dedent(code)))
+            tree, repairs = parse_fragment(code)
+        repairs += ["it has a `return` outside any function"] * has_stray_exit(tree)
     except SyntaxError as error:
-        raise TaskError(f"{file} does not parse: {error.msg} (line {error.lineno})") from error
+        raise TaskError(f"{file} does not parse: {error.msg} (line {error.lineno or 1})") from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise TaskError(f"{file} does not parse: it is not text, or is nested too deeply") from error
+    return tree, [f"{file} was read as a fragment: {'; '.join(repairs)}."] if repairs else []
+
+
+def _parse_notebook(file: str, text: str) -> Source:
+    source = Source(file, [], ast.Module([], []))
+    failures = []
+    for number, cell in enumerate(code_cells(file, text), 1):
+        place, lines = f"{file}:cell {number}", cell.split("\n")
+        try:
+            tree, notes = _parse(place, as_python(cell))
+        except TaskError as error:
+            # A notebook often keeps a scratch cell that nobody runs.
+            failures.append(error)
+            source.notes.append(f"{error}. The cell was left out.")
+            continue
+        source.tree.body += ast.increment_lineno(tree, len(source.lines)).body
+        source.lines.extend(lines)
+        source.notes.extend(notes)
+        source.places.extend((place, line) for line in range(1, len(lines) + 1))
+    if failures and not source.tree.body:
+        raise failures[0]
+    return source

@@ -1,0 +1,1 @@
+"""Follow the batch through the SQL that a task runs."""

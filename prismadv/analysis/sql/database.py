@@ -1,0 +1,192 @@
+"""Run SQL statements symbolically, keeping the tables that they make."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Frame
+from prismadv.analysis.sql import functions
+from prismadv.analysis.sql.engines import ENGINES, Engine, Site
+from prismadv.analysis.sql.queries import Query
+from prismadv.analysis.symbolic.causes import is_missing
+from prismadv.analysis.symbolic.logic import both, negate
+from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, make, opaque
+
+PARAMETER = "_parameter_"
+_PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|(\?|%s)|(?<![:\w])[:$](\w+)|%\((\w+)\)s""")
+
+
+class UnreadableError(Exception):
+    """No dialect parses the text."""
+
+
+def parse(text: str, engine: Engine) -> tuple[list[exp.Expr], Engine]:
+    """The statements, and the first engine, starting with the given one, whose dialect they are in."""
+    positions = iter(range(1, len(text) + 1))
+    text = _PLACEHOLDER.sub(lambda m: f"{PARAMETER}{m[2] or m[3] or next(positions)}" if m.lastindex else m[0], text)
+    problems = []
+    for candidate in dict.fromkeys([engine, *ENGINES.values()]):
+        try:
+            with _quiet():
+                return [tree for tree in sqlglot.parse(text, read=candidate.dialect) if tree], candidate
+        except ParseError as error:
+            detail = error.errors[0] if error.errors else {}
+            problems.append(f"unexpected {detail.get('highlight', 'text')!r} (line {detail.get('line', 1)})")
+        except (SqlglotError, RecursionError, ValueError):
+            problems.append("a quote is not closed, or it is nested too deeply")
+    raise UnreadableError(problems[0])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """sqlglot logs each statement that it knows only by its first word."""
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger("sqlglot").addFilter(drop)
+    try:
+        yield
+    finally:
+        logging.getLogger("sqlglot").removeFilter(drop)
+
+
+@dataclass
+class Database:
+    state: State
+    find_variable: Callable[[str], Frame | None] = lambda name: None
+    at: Callable[[int], None] = lambda line: None
+    tables: dict[str, Frame] = field(default_factory=dict)
+    schemas: dict[str, exp.Schema] = field(default_factory=dict)
+    latest: Frame | None = None  # What a cursor would fetch.
+
+    def run(self, text: str, engine: Engine, parameters: Mapping[str, Term] | None = None) -> Frame:
+        result = Frame({})
+        for statement in self._read(text, engine):
+            result = self.execute(statement, self.query(engine, parameters))
+        self.latest = result
+        return result
+
+    def compute(self, text: str, engine: Engine, frame: Frame) -> dict[str, Term]:
+        """Expressions over one table, as `selectExpr` and string filters take them."""
+        query = self.query(engine)
+        query.tables, query.rows = {"self": frame}, frame.rows
+        found = [tree for tree in self._read(f"SELECT {text}", engine) if isinstance(tree, exp.Select)]
+        return query.project(found[0].expressions) if found else {"_0": opaque()}
+
+    def query(self, engine: Engine, parameters: Mapping[str, Term] | None = None) -> Query:
+        return Query(self.state, engine, self.find, parameters or {}, self.at)
+
+    def find(self, name: str) -> Frame | None:
+        return self.tables.get(name.lower()) or self.find_variable(name)
+
+    def execute(self, node: exp.Expr, query: Query) -> Frame:
+        target = node.find(exp.Table)
+        name = "" if target is None else target.name.lower()
+        match node:
+            case exp.Query():
+                return query.run(node)
+            case exp.Create() | exp.Insert():
+                name = (node.this.this if isinstance(node.this, exp.Schema) else node.this).name.lower()
+                if isinstance(node, exp.Insert):
+                    self._insert(name, node, query)
+                elif node.expression is not None:
+                    self.tables[name] = query.run(node.expression)
+                elif isinstance(node.this, exp.Schema):
+                    self.schemas[name] = node.this
+                elif isinstance(node.this, exp.Index) and node.args.get("unique") and target is not None:
+                    frame = query.run(target)
+                    names = [column.name for column in node.this.find_all(exp.Column)]
+                    self._require_unique(frame, names)
+            case exp.Copy() if isinstance(node.this, exp.Query):
+                self.state.use("output", query.run(node.this))
+            case exp.Copy() if node.args.get("kind"):
+                self.store(name, self.state.batch("spark", origin=name), query.engine)
+            case exp.Copy() | exp.Delete() | exp.Update() if target is not None:
+                self._change(node, name, query.run(target).copy(), query)
+        return Frame({})
+
+    def store(self, name: str, frame: Frame, engine: Engine, on_conflict: str = "") -> None:
+        """Rows go into a table, which must take them."""
+        self.tables[name.lower()] = frame = frame.copy(shape="table")
+        schema = self.schemas.get(name.lower())
+        if schema is None:
+            return
+        query = self.query(engine)
+        query.tables, query.rows = {name.lower(): frame}, frame.rows
+        spelling = {column.lower(): column for column in frame.columns}
+        for item in schema.expressions:
+            own = [item.name] if isinstance(item, exp.ColumnDef) else []
+            if own and item.name.lower() not in spelling:
+                continue
+            if own and item.args.get("kind") and "cast" in engine.raises:
+                column = spelling[item.name.lower()]
+                site = Site(self.state, engine, frame.rows)
+                frame.columns[column] = functions.cast(
+                    site, self.state.pick(frame, column).term, item.args["kind"].sql()
+                )
+            for rule in item.walk() if on_conflict != "IGNORE" else ():
+                names = [part.name for part in rule.find_all(exp.Identifier)] or own
+                columns = [spelling.get(column.lower(), column) for column in names]
+                primary = isinstance(rule, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint)
+                if (primary or isinstance(rule, exp.UniqueColumnConstraint)) and not on_conflict:
+                    self._require_unique(frame, columns)
+                not_null = isinstance(rule, exp.NotNullColumnConstraint) and not rule.args.get("allow_null")
+                # SQLite lets NULL into a primary key.
+                for column in columns if not_null or (primary and engine.dialect != "sqlite") else ():
+                    self._refuse(is_missing(self.state.pick(frame, column).term), "takes no NULL there", frame.rows)
+                if isinstance(rule, exp.CheckColumnConstraint | exp.Check):
+                    self._refuse(query.expressions().test(rule.this)[1], "checks it", frame.rows)
+
+    def _read(self, text: str, engine: Engine) -> list[exp.Expr]:
+        try:
+            return parse(text, engine)[0]
+        except UnreadableError as error:
+            note = f"The SQL at {self.state.line.file}:{self.state.line.line} was left out: {error}."
+            self.state.flow.notes += [note] * (note not in self.state.flow.notes)
+            return []
+
+    def _insert(self, name: str, node: exp.Insert, query: Query) -> None:
+        if isinstance(node.expression, exp.Values):
+            terms = [query.expressions().value(item) for item in node.expression.expressions[0].expressions]
+            frame = Frame({f"_{position}": term for position, term in enumerate(terms)}, origin=name)
+        else:
+            frame = query.run(node.expression) if node.expression else Frame({})
+        layout = node.this if isinstance(node.this, exp.Schema) else self.schemas.get(name, exp.Schema())
+        names = [item.name for item in layout.expressions if isinstance(item, exp.ColumnDef | exp.Identifier)]
+        if names and not node.args.get("by_name"):
+            frame = frame.copy(columns=dict(zip(names, frame.columns.values(), strict=False)))
+        if any(term.columns for term in frame.columns.values()):
+            upsert = "UPDATE" if node.args.get("conflict") else ""
+            self.store(name, frame, query.engine, node.text("alternative").upper() or upsert)
+        else:
+            self.tables.setdefault(name, Frame({}))
+
+    def _change(self, node: exp.Expr, name: str, frame: Frame, query: Query) -> None:
+        query.tables, query.rows = {name: frame}, frame.rows
+        where = node.args.get("where")
+        chosen = query.expressions().test(where.this)[0] if where else TRUE
+        if isinstance(node, exp.Copy):
+            self.state.use("output", frame)
+        elif isinstance(node, exp.Delete):
+            frame.rows = both(frame.rows, negate(chosen))
+        for change in node.expressions if isinstance(node, exp.Update) else ():
+            term = query.expressions().where(chosen).value(change.expression)
+            frame.columns.setdefault(change.this.name, NULL)
+            self.state.assign(frame, change.this.name, term, chosen)
+        self.tables[name] = frame
+
+    def _require_unique(self, frame: Frame, names: list[str]) -> None:
+        if names:
+            keys = [self.state.pick(frame, name).term for name in names]
+            self._refuse(make("duplicate", *keys, kind="boolean"), "takes each key once", frame.rows)
+
+    def _refuse(self, failure: Term, what: str, rows: Term) -> None:
+        self.state.crash(failure, "IntegrityError", f"the table that it goes into {what}", rows)

@@ -1,0 +1,53 @@
+"""How SQL engines differ. To add one, add a row to `ENGINES`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell
+from prismadv.analysis.symbolic.causes import mistyped
+from prismadv.analysis.symbolic.terms import TRUE, Term
+
+Fault = Literal["cast", "domain", "division", "subquery", "type"]
+
+
+@dataclass(frozen=True)
+class Engine:
+    dialect: str  # As sqlglot names it.
+    packages: tuple[str, ...]  # Importing one of these says that the task uses the engine.
+    raises: tuple[Fault, ...]  # On any other fault it goes on, with NULL, NaN or a made-up value.
+
+
+ENGINES = {
+    "duckdb": Engine("duckdb", ("duckdb",), ("cast", "domain", "subquery", "type")),
+    "sqlite": Engine("sqlite", ("sqlite3", "aiosqlite"), ()),
+    "postgres": Engine("postgres", ("psycopg", "psycopg2", "asyncpg"), ("cast", "domain", "division", "subquery", "type")),
+    "mysql": Engine("mysql", ("pymysql", "mysql", "MySQLdb"), ("subquery",)),
+    "spark": Engine("spark", ("pyspark",), ("subquery",)),
+    "bigquery": Engine("bigquery", (), ("cast", "domain", "division", "subquery", "type")),
+    "snowflake": Engine("snowflake", ("snowflake",), ("cast", "domain", "division", "subquery", "type")),
+    "polars": Engine("duckdb", ("polars",), ("cast", "type")),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an expression is computed: by which engine, and on which rows."""
+
+    state: State
+    engine: Engine
+    rows: Term = TRUE
+
+    def fault(self, fault: Fault, failure: Term, reason: str, result: Term | None = None) -> None:
+        if fault in self.engine.raises:
+            self.state.crash(failure, "Error", reason, self.rows)
+        else:
+            self.state.need(failure, "damage", reason, self.rows, result)
+
+    def require_numbers(self, *terms: Term, reason: str = "the task calculates with it") -> None:
+        for term in terms:
+            if term.kind == "number":
+                self.fault("type", mistyped(term, "number"), reason)
+
+    def cell(self, term: Term) -> Cell:
+        return Cell(term, self.rows, vector=True, library="spark")

@@ -1,0 +1,225 @@
+"""What SQL's functions do and need, by the names that sqlglot and PySpark give them.
+
+To add one, write a function from a site, its name and its arguments to a term, and register it.
+"""
+
+import re
+from collections.abc import Callable
+from functools import reduce
+
+from prismadv.analysis.operations.numbers import DOMAINS
+from prismadv.analysis.sql.engines import Site
+from prismadv.analysis.symbolic.algebra import arithmetic, case, coalesce, compare, concatenate, convert, missing, truth
+from prismadv.analysis.symbolic.causes import unparsable
+from prismadv.analysis.symbolic.logic import both, either, exists, negate
+from prismadv.analysis.symbolic.terms import NULL, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
+
+Function = Callable[[Site, str, list[Term]], Term]
+FUNCTIONS: dict[str, Function] = {}
+AGGREGATES = {
+    **{name: name for name in ("sum", "mean", "median", "min", "max", "corr", "count")},
+    **dict.fromkeys(["stddev", "stddev_samp", "stddev_pop", "std"], "std"),
+    **dict.fromkeys(["variance", "variance_pop", "var_samp", "var_pop"], "var"),
+    **dict.fromkeys(["count_distinct", "countdistinct", "approx_distinct", "approx_count_distinct"], "nunique"),
+    **dict.fromkeys(["logical_and", "bool_and", "every"], "all"),
+    **dict.fromkeys(["logical_or", "bool_or"], "any"),
+    **dict.fromkeys(["quantile", "approx_quantile", "percentile", "percentile_approx"], "quantile"),
+    **{name: name for name in ("first", "last", "collect_list", "collect_set", "count_if")},
+    "avg": "mean",
+}
+_NUMERIC_AGGREGATES = {"sum", "mean", "median", "std", "var", "corr", "quantile"}
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "int_div": "/", "mod": "%", "pow": "pow", "power": "pow"}
+
+
+def apply(site: Site, name: str, args: list[Term]) -> Term:
+    return FUNCTIONS[name](site, name, args) if args and name in FUNCTIONS else opaque(*args)
+
+
+def summarise(site: Site, name: str, args: list[Term]) -> Term:
+    """Aggregates skip NULL."""
+    name, rows, term = AGGREGATES.get(name, name), site.rows, args[0] if args else TRUE
+    if name in _NUMERIC_AGGREGATES:
+        site.require_numbers(term, reason=f"the task takes its {name}")
+    if term.op == "case" and name in ("count", "sum", "mean") and all(arg.is_literal for arg in term.args[1:]):
+        # SUM(CASE WHEN … THEN 1 ELSE 0 END) counts rows.
+        then, otherwise = (arg.value for arg in term.args[1:])
+        if name == "count" and (then is None) != (otherwise is None):
+            name, term = "count_if", term.args[0] if otherwise is None else negate(term.args[0])
+        elif name != "count" and (then, otherwise) in ((1, 0), (0, 1), (1, None if name == "sum" else 0)):
+            term = term.args[0] if then else negate(term.args[0])
+    if name == "count":
+        return aggregate("count", rows=both(rows, negate(missing(term))))
+    if name == "count_if" or (name == "sum" and term.kind == "boolean"):
+        return aggregate("count", rows=both(rows, term))
+    if name in ("any", "all"):
+        return exists(both(rows, term)) if name == "any" else negate(exists(both(rows, negate(term))))
+    inputs = args if name in ("corr", "nunique") else [term]
+    return aggregate(name, *inputs, rows=rows, kind=term.kind if name in ("min", "max", "first", "last") else "number")
+
+
+def cast(site: Site, term: Term, type_name: str, lenient: bool = False, pattern: str | None = None) -> Term:
+    type_name = type_name.lower()
+    if term.is_literal and not type_name.startswith(("date", "timestamp")):
+        return term
+    if re.match(r"u?(tiny|small|big|huge)?int(?!erval)|long|short|byte|float|double|decimal|numeric|real", type_name):
+        if term.kind == "boolean":
+            return term
+        result, failure, noun = convert("number", term, "number"), unparsable(term, "number"), "a number"
+        if re.search("int|long|short|byte", type_name):
+            result = make("truncate", result, kind="number")
+    elif type_name.startswith(("date", "timestamp")) and term.kind != "number":
+        result = term if term.kind == "date" else make("date", term, value=pattern, kind="date")
+        failure, noun = unparsable(term, "date", pattern), "a date"
+    else:
+        return convert("text", term, "text") if re.search("char|text|string", type_name) else term
+    if lenient:
+        site.state.need(failure, "handled", f"the task tries to read it as {noun}", site.rows)
+    else:
+        # SQLite makes 0 of any text, which no later COALESCE can tell from a real one.
+        mendable = result if site.engine.dialect != "sqlite" else None
+        site.fault("cast", failure, f"the task converts it to {noun}", mendable)
+    return result
+
+
+def matches(term: Term, pattern: Term) -> Term:
+    known = pattern.is_literal and pattern.kind == "text"
+    return make("matches", term, value=pattern.value, kind="boolean") if known else opaque(term, kind="boolean")
+
+
+def like(term: Term, pattern: Term, any_case: bool = False) -> Term:
+    if not pattern.is_literal:
+        return opaque(term, pattern, kind="boolean")
+    body = "".join({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in str(pattern.value))
+    return matches(term, literal(f"{'(?i)' * any_case}^{body}$"))
+
+
+def _named(names: str) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        FUNCTIONS.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register
+
+
+@_named(" ".join(_OPERATORS) + " safe_divide try_divide")
+def _calculate(site: Site, name: str, args: list[Term]) -> Term:
+    left, right, op = args[0], args[-1], _OPERATORS.get(name, "/")
+    site.require_numbers(left, right)
+    if name not in _OPERATORS:
+        return case(compare("=", right, ZERO), NULL, arithmetic(op, left, right))
+    result = derived(op, left, right) if "text" in (left.kind, right.kind) else arithmetic(op, left, right)
+    if op in "/%":
+        site.fault("division", compare("=", right, ZERO), "the task divides by it", result)
+    return result
+
+
+@_named(" ".join(DOMAINS) + " abs exp floor ceil sin cos tan sign")
+def _mathematical(site: Site, name: str, args: list[Term]) -> Term:
+    term = args[-1] if name == "log" else args[0]
+    limits, noun = DOMAINS.get(name, ([], name))
+    site.require_numbers(term)
+    stated = name in ("ln", "sqrt", "abs", "exp", "floor", "ceil")
+    result = make(name, term, kind="number") if stated else derived(name, term)
+    failure = either(*(compare(op, term, literal(limit)) for op, limit in limits))
+    site.fault("domain", failure, f"the task takes its {noun}", result)
+    return result
+
+
+@_named("round bround")
+def _round(site: Site, name: str, args: list[Term]) -> Term:
+    site.require_numbers(args[0])
+    return make("round", args[0], value=int(args[-1].number or 0) if args[1:] else 0, kind="number")
+
+
+@_named("greatest least")
+def _extreme(site: Site, name: str, args: list[Term]) -> Term:
+    """These skip NULL, so a constant among them also fills."""
+    floor = next((arg for arg in args if arg.number is not None), NULL)
+    return reduce(lambda a, b: arithmetic(name, a, b), (coalesce(arg, floor) for arg in args))
+
+
+@_named("coalesce ifnull nvl nanvl")
+def _coalesce(site: Site, name: str, args: list[Term]) -> Term:
+    return reduce(lambda rest, first: coalesce(first, rest), reversed(args))
+
+
+@_named("nullif")
+def _null_if(site: Site, name: str, args: list[Term]) -> Term:
+    return case(compare("=", args[0], args[-1]), NULL, args[0])
+
+
+@_named("isnull isnan is_nan")
+def _is_missing(site: Site, name: str, args: list[Term]) -> Term:
+    return missing(args[0])
+
+
+@_named("lower upper trim ltrim rtrim initcap")
+def _normalise(site: Site, name: str, args: list[Term]) -> Term:
+    return derived(name, args[0], kind="text") if args[1:] else make(name, args[0], kind="text")
+
+
+@_named("substring substr replace regexp_replace")
+def _edit_text(site: Site, name: str, args: list[Term]) -> Term:
+    stated = len(args) == 3 or (len(args) == 2 and name.startswith("sub"))
+    return make("substring" if name.startswith("sub") else name, *args, kind="text") if stated else opaque(*args)
+
+
+@_named("left")
+def _left(site: Site, name: str, args: list[Term]) -> Term:
+    return make("substring", args[0], literal(1), args[-1], kind="text")
+
+
+@_named("length size year month day hour")
+def _measure(site: Site, name: str, args: list[Term]) -> Term:
+    return make(name, args[0], kind="number")
+
+
+@_named("d_pipe concat")
+def _concatenate(site: Site, name: str, args: list[Term]) -> Term:
+    skips_null = name == "concat" and site.engine.dialect in ("duckdb", "postgres")
+    return opaque(*args, kind="text") if skips_null else reduce(concatenate, args)
+
+
+@_named("split regexp_split string_to_array")
+def _split(site: Site, name: str, args: list[Term]) -> Term:
+    if len(args) < 2 or not args[1].is_literal:
+        return opaque(*args, kind="list")
+    pattern = str(args[1].value)
+    return make("split", args[0], value=(pattern if name == "regexp_split" else re.escape(pattern), -1), kind="list")
+
+
+@_named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains")
+def _search(site: Site, name: str, args: list[Term]) -> Term:
+    if len(args) < 2 or not args[1].is_literal:
+        return opaque(*args, kind="boolean")
+    text = str(args[1].value) if name.startswith("r") else re.escape(str(args[1].value))
+    shapes = {"regexp_full_match": "^(?:{})$", "startswith": "^{}", "endswith": "{}$"}
+    return matches(args[0], literal(shapes.get(name.replace("s_with", "swith"), "{}").format(text)))
+
+
+@_named("str_to_time str_to_date ts_or_ds_to_date ts_or_ds_to_timestamp to_date to_timestamp date try_strptime")
+def _parse_date(site: Site, name: str, args: list[Term]) -> Term:
+    formats = [arg.value for arg in args[1:] if isinstance(arg.value, str) and arg.is_literal and "%" in arg.value]
+    pattern = formats[0].replace("strict", "").replace("%-", "%") if formats else None
+    return cast(site, args[0], "date", name.startswith("try"), pattern)
+
+
+@_named("date_diff datediff date_add date_sub date_trunc timestamp_trunc time_to_str date_format extract")
+def _date_arithmetic(site: Site, name: str, args: list[Term]) -> Term:
+    return (
+        derived(name, *(arg for arg in args if arg.columns), kind="unknown")
+        if any(a.columns for a in args)
+        else opaque()
+    )
+
+
+@_named("assert_true")
+def _assert(site: Site, name: str, args: list[Term]) -> Term:
+    site.state.crash(negate(truth(args[0])), "Error", "the task asserts it", site.rows)
+    return NULL
+
+
+@_named("error raise_error")
+def _raise(site: Site, name: str, args: list[Term]) -> Term:
+    site.state.crash(TRUE, "Error", "the task raises an error otherwise", site.rows)
+    return opaque()

@@ -1,0 +1,208 @@
+"""Follow a query from its tables to the rows and columns that it gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Frame
+from prismadv.analysis.sql.engines import Engine, Site
+from prismadv.analysis.sql.expressions import Expressions
+from prismadv.analysis.symbolic.algebra import case
+from prismadv.analysis.symbolic.causes import is_missing
+from prismadv.analysis.symbolic.logic import both, either, negate
+from prismadv.analysis.symbolic.terms import TRUE, Term, make, opaque
+
+
+@dataclass
+class Query:
+    state: State
+    engine: Engine
+    find_table: Callable[[str], Frame | None]
+    parameters: Mapping[str, Term] = field(default_factory=dict)
+    at: Callable[[int], None] = lambda line: None  # Told the line of the SQL text that is being read.
+    common: dict[str, Frame] = field(default_factory=dict)  # The tables of WITH.
+    outer: "Query | None" = None
+    tables: dict[str, Frame] = field(default_factory=dict)
+    aliases: dict[str, exp.Expr] = field(default_factory=dict)
+    rows: Term = TRUE
+    keys: tuple[Term, ...] = ()
+
+    def run(self, node: exp.Expr, single_row: bool = False) -> Frame:
+        inner = replace(self, outer=self, common=dict(self.common), tables={}, aliases={}, rows=TRUE, keys=())
+        for table in node.ctes if isinstance(node, exp.Query) else ():
+            inner.common[table.alias.lower()] = Frame({})  # What a recursive one sees of itself.
+            inner.common[table.alias.lower()] = _renamed(inner.run(table.this), table.alias_column_names)
+        if isinstance(node, exp.Subquery):
+            return inner.run(node.this, single_row)
+        if isinstance(node, exp.SetOperation):
+            first, second = inner.run(node.this), inner.run(node.expression)
+            if not isinstance(node, exp.Union):
+                return first.copy(rows=both(first.rows, opaque(kind="boolean")))
+            pairs = zip(first.columns.items(), second.columns.values(), strict=False)
+            side = both(opaque(kind="boolean"), second.rows)
+            return Frame({name: case(side, b, a) for (name, a), b in pairs}, either(first.rows, second.rows))
+        if isinstance(node, exp.Table):
+            return inner.table(node) or self.state.batch("spark", origin=node.name.lower())
+        return inner._select(node, single_row) if isinstance(node, exp.Select) else Frame({})
+
+    def expressions(self, *keys: Term) -> Expressions:
+        return Expressions(Site(self.state, self.engine, self.rows), self._resolve, self.run, keys)
+
+    def table(self, node: exp.Expr) -> Frame | None:
+        """None for a table that the code does not define, which may be the batch."""
+        if isinstance(node, exp.Subquery):
+            return _renamed(self.run(node.this), node.alias_column_names)
+        if not isinstance(node, exp.Table):
+            return Frame({})
+        return self.common.get(node.name.lower()) or self.find_table(node.name)
+
+    def project(self, nodes: list[exp.Expr], keys: tuple[Term, ...] = ()) -> dict[str, Term]:
+        columns: dict[str, Term] = {}
+        for node in nodes:
+            if isinstance(star := node.this if isinstance(node, exp.Column) else node, exp.Star):
+                left_out = {column.name for column in star.args.get("except_") or []}
+                for alias, frame in self.tables.items():
+                    if node.text("table").lower() in ("", alias):
+                        columns = columns | {k: v for k, v in frame.columns.items() if k not in {*left_out, *columns}}
+                columns |= self.project(star.args.get("replace") or [])
+            else:
+                name = node.alias or (node.name if isinstance(node, exp.Column) else "")
+                columns[name if name and name not in columns else f"_{len(columns)}"] = self.expressions(*keys).value(
+                    node
+                )
+        return columns
+
+    def _select(self, node: exp.Select, single_row: bool) -> Frame:
+        self._open_tables(node)
+        self.aliases = {item.alias.lower(): item.this for item in node.expressions if isinstance(item, exp.Alias)}
+        where = node.args.get("where")
+        if single_row and where and not node.find(exp.AggFunc, exp.Limit, exp.Distinct):
+            self._require_single_row(where.this)
+        elif where:
+            self.rows = both(self.rows, self.expressions().test(where.this)[0])
+        keys = self.keys = self._group_keys(node)
+        filters = [node.args[clause].this for clause in ("having", "qualify") if node.args.get(clause)]
+        kept = both(*(self.expressions(*keys).test(condition)[0] for condition in filters))
+        columns = self.project(node.expressions, keys)
+        for key in order.expressions if (order := node.args.get("order")) else ():
+            self.state.use("order", self.expressions().site.cell(self.expressions(*keys).value(key)))
+        sums_up = not keys and any(
+            found.parent_select is node and not found.find_ancestor(exp.Window)
+            for item in node.expressions
+            for found in item.find_all(exp.AggFunc)
+        )
+        if (distinct := node.args.get("distinct")) and columns:
+            on = distinct.args.get("on")
+            unique = [self.expressions().value(key) for key in on.expressions] if on else columns.values()
+            kept = both(kept, negate(make("duplicate", *unique, kind="boolean")))
+        origin = None if keys or sums_up else next((t.origin for t in self.tables.values() if t.origin), None)
+        return Frame(columns, both(TRUE if sums_up else self.rows, kept), "spark", origin=origin, born=self.state.when)
+
+    def _group_keys(self, node: exp.Select) -> tuple[Term, ...]:
+        group = node.args.get("group")
+        items = [] if group is None else group.expressions
+        if group is not None and group.args.get("all"):
+            items = [item for item in node.expressions if not item.find(exp.AggFunc)]
+        by_position = {str(position): item for position, item in enumerate(node.expressions, 1)}
+        keys = tuple(self.expressions().value(by_position.get(i.name, i) if i.is_int else i) for i in items)
+        self.state.use("group", *map(self.expressions().site.cell, keys))
+        return keys
+
+    def _open_tables(self, node: exp.Select) -> None:
+        joins = node.args.get("joins") or []
+        sources = [clause.this for clause in [node.args.get("from_"), *joins] if clause]
+        known = [self.table(source) for source in sources]
+        batch = self._likeliest_batch(node, [s for s, frame in zip(sources, known, strict=True) if frame is None])
+        if any(term.columns for frame in known if frame for term in frame.columns.values()):
+            batch = None
+        for source, frame in zip(sources, known, strict=True):
+            name = source.name.lower() or source.sql()
+            frame = frame or (self.state.batch("spark", origin=name) if source.name == batch else Frame({}))
+            if frame.origin is not None and any(frame.origin == other.origin for other in self.tables.values()):
+                # In a self-join, the second table's values are those of other rows.
+                partners = {key: make("window", term, kind=term.kind) for key, term in frame.columns.items()}
+                frame = frame.copy(columns=partners, rows=TRUE)
+            self.tables[source.alias.lower() or name] = frame
+        self.rows = next((frame.rows for frame in self.tables.values() if frame.columns), TRUE)
+        for join in joins:
+            self._join(join)
+
+    def _likeliest_batch(self, node: exp.Select, candidates: list[exp.Expr]) -> str | None:
+        names = {name.lower() for name in self.state.kinds}
+
+        def fit(table: exp.Expr) -> int:
+            own = {c.name.lower() for c in node.find_all(exp.Column) if c.table.lower() == table.alias_or_name.lower()}
+            return len(own & names) - 2 * len(own - names - {"*"})
+
+        best = max(candidates, key=fit, default=None)
+        return None if best is None or (fit(best) < 0 and self.outer and self.outer.tables) else best.name
+
+    def _join(self, join: exp.Join) -> None:
+        joined = self.tables.get(join.this.alias_or_name.lower(), Frame({}))
+        on, values = join.args.get("on"), self.expressions()
+        parts = [] if on is None else list(on.flatten()) if isinstance(on, exp.And) else [on.unnest()]
+        pairs = [(values.value(p.this), values.value(p.expression)) for p in parts if isinstance(p, exp.EQ)]
+        pairs += [(values.value(exp.column(name.name)), opaque()) for name in join.args.get("using") or []]
+        pairs = [pair for pair in pairs if not any(term.is_literal for term in pair)]
+        for part in parts:
+            holds = values.test(part)[0]
+            if not join.side and holds.columns and not any(t.op in ("opaque", "window") for t in holds.walk()):
+                self.rows = both(self.rows, holds if not isinstance(part, exp.EQ) or not pairs else TRUE)
+        keys = [term for pair in pairs for term in pair if term.columns and term.op != "window"]
+        self.state.use("join", *map(values.site.cell, keys))
+        if join.kind in ("ANTI", "SEMI"):
+            return
+        for key in (term for a, b in pairs if not (a.columns and b.columns) for term in (a, b) if term in keys):
+            reason = "a row without it finds no partner in the join"
+            self.state.need(is_missing(key), "handled" if join.side else "damage", reason, self.rows)
+        looked_up = [t for pair in pairs for t in pair if t.columns and t in joined.columns.values()]
+        if looked_up and joined.origin is not None and len(looked_up) == len(pairs) == len(parts or pairs):
+            repeated = make("duplicate", *(t.args[0] if t.op == "window" else t for t in looked_up), kind="boolean")
+            self.state.need(repeated, "damage", "a repeated key multiplies rows in the join", joined.rows)
+
+    def _require_single_row(self, condition: exp.Expr) -> None:
+        """A subquery that stands for one value finds its row by a key."""
+        keys = []
+        for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
+            sides = [part.this, part.expression] if isinstance(part, exp.EQ) else []
+            own = [side for side in sides if isinstance(side, exp.Column) and self._owner(side)]
+            keys += [self._resolve(side) for side in own[:1]]
+            if not own or any(isinstance(side, exp.Literal) for side in sides):
+                self.rows = both(self.rows, self.expressions().test(part)[0])
+        if keys:
+            repeated = make("duplicate", *keys, kind="boolean")
+            self.expressions().site.fault("subquery", repeated, "a subquery expects one row for it")
+
+    def _owner(self, node: exp.Column) -> tuple[Frame, str] | None:
+        table = node.table.lower()
+        # `a.b` is a column of a table, or a field of a struct.
+        wanted = node.name if table in self.tables or not table else f"{node.table}.{node.name}"
+        for frame in [self.tables[table]] if table in self.tables else self.tables.values():
+            same = [name for name in frame.columns if name.lower() == wanted.lower()]
+            if same:
+                return frame, wanted if wanted in same else same[0]
+        return None
+
+    def _resolve(self, node: exp.Column) -> Term:
+        if line := node.this.meta.get("line"):
+            self.at(line)
+        if node.name in self.parameters:
+            return self.parameters[node.name]
+        if owner := self._owner(node):
+            return self.state.pick(*owner).term
+        if not node.table and (aliased := self.aliases.pop(node.name.lower(), None)):
+            term = self.expressions(*self.keys).value(aliased)
+            self.aliases[node.name.lower()] = aliased
+            return term
+        if self.outer is not None and self.outer.tables:
+            term = self.outer._resolve(node)
+            return make("window", term, kind=term.kind) if term.columns else term
+        if len(self.tables) == 1:
+            return self.state.pick(next(iter(self.tables.values())), node.name).term
+        return opaque()
+
+
+def _renamed(frame: Frame, names: list[str]) -> Frame:
+    return frame.copy(columns=dict(zip(names, frame.columns.values(), strict=False))) if names else frame
