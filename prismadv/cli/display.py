@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import click
+
 from prismadv.suite import Suite
 from prismadv.verdict import Result, Verdict
 
@@ -44,6 +46,10 @@ def describe_violation(result: Result) -> list[str]:
         lines.append(f"  why: {result.assumption}")
     lines += [f"  {line.file}:{line.line}: {line.code.strip()}" for line in result.lines[:_MAX_CODE_LINES]]
     return [printable(line) for line in lines]
+
+
+def say(remark: str) -> None:
+    click.echo(printable(f"prismadv: {remark}"), err=True)
 
 
 def printable(text: str) -> str:

@@ -7,6 +7,7 @@ from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.edits import stamped
 from prismadv.generation.evidence import Proposer, gather
 from prismadv.generation.needs import propose_for_needs
+from prismadv.generation.reliance import propose_for_regularities
 from prismadv.probing.report import ProbeReport
 from prismadv.suite import Suite
 from prismadv.tables import Table
@@ -25,7 +26,9 @@ def generate_suite(
     """`without` turns sources of evidence off, to measure what each adds."""
     evidence = gather(task, sample, probes)
     notes = list(evidence.flow.notes)
-    candidates = holding_on(sample, [] if "dataflow" in without else propose_for_needs(evidence.flow))
+    proposed = [] if "dataflow" in without else list(propose_for_needs(evidence.flow))
+    proposed += [] if "profile" in without else propose_for_regularities(evidence)
+    candidates = holding_on(sample, proposed)
     if model is not None:
         proposal = model(evidence, candidates)
         candidates += holding_on(sample, proposal.candidates)

@@ -1,0 +1,48 @@
+"""Which results a wild value in a column can drag along, and which are shielded by a clip, a threshold or a rank."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from prismadv.analysis.symbolic.terms import Term
+
+_BOUNDED = {"lookup", "bin", "%", "length", "size"}
+_ROBUST_SUMMARIES = {"any", "count", "counts", "median", "mode", "nunique", "quantile", "rank"}
+
+
+class Pull(NamedTuple):
+    """Far out on this side, 1 for high and -1 for low, the column takes the term far out in this direction."""
+
+    column: str
+    side: int
+    direction: int
+
+
+@lru_cache(maxsize=16384)
+def pulls_on(term: Term) -> frozenset[Pull]:
+    if term.op == "column":
+        return frozenset({Pull(term.value, 1, 1), Pull(term.value, -1, -1)})
+    is_robust = term.op in ("aggregate", "window", "derived") and term.value in _ROBUST_SUMMARIES
+    if not term.columns or term.kind == "boolean" or term.op in _BOUNDED or is_robust:
+        return frozenset()
+    args = term.args
+    match term.op:
+        case "least" | "greatest":
+            stopped = 1 if term.op == "least" else -1
+            return frozenset(pull for arg in args for pull in pulls_on(arg) if pull.direction != stopped)
+        case "case":
+            tested = args[0].columns if any(part.op in ("<", "<=", ">", ">=") for part in args[0].walk()) else ()
+            # A branch taken under a threshold on the column is taken to keep it within bounds.
+            return frozenset(pull for arg in args[1:] for pull in pulls_on(arg) if pull.column not in tested)
+        case "-":
+            return pulls_on(args[0]) | _turned(pulls_on(args[1]))
+        case "*" | "/" if (factor := args[1].number) is not None:
+            return pulls_on(args[0]) if factor > 0 else _turned(pulls_on(args[0]))
+        case "*" if (factor := args[0].number) is not None:
+            return pulls_on(args[1]) if factor > 0 else _turned(pulls_on(args[1]))
+    passed = frozenset[Pull]().union(*map(pulls_on, args))
+    keeps_direction = term.op in ("+", "number", "truncate", "round", "coalesce", "floor", "ceil", "ln", "sqrt")
+    return passed if keeps_direction else passed | _turned(passed)
+
+
+def _turned(pulls: frozenset[Pull]) -> frozenset[Pull]:
+    return frozenset(pull._replace(direction=-pull.direction) for pull in pulls)

@@ -1,0 +1,85 @@
+"""EIDBench's protocol: one suite a task, made from the sample alone, and one decision a batch."""
+
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from prismadv.analysis import analyse
+from prismadv.bench.eid_cases import Dataset
+from prismadv.errors import TaskError
+from prismadv.profile import column_kinds
+from prismadv.scores import Counts, score_table, trivial_baselines
+from prismadv.suite import Suite
+from prismadv.tables import Table, read_sample
+from prismadv.tables.files import BatchReader
+from prismadv.task import Task
+from prismadv.validator import Validator
+
+Generate = Callable[[Dataset, Task, Table], Suite]
+
+_SLICE_ROWS, _SLICES = (10, 30, 100), 10
+
+
+@dataclass
+class Scores:
+    datasets: dict[str, Counts] = field(default_factory=dict)
+    # Each column counts as a decision: rejected stands for found.
+    columns: Counts = field(default_factory=Counts)
+    clean_passed: list[bool] = field(default_factory=list)
+    slices_rejected: list[bool] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def total(self) -> Counts:
+        return sum(self.datasets.values(), Counts())
+
+    def lines(self) -> list[str]:
+        lines = score_table(self.datasets | {"all": self.total} | trivial_baselines(self.total))
+        lines.append(f"tasks that pass the clean batch: {sum(self.clean_passed)} of {len(self.clean_passed)}")
+        lines.append(f"clean slices rejected: {sum(self.slices_rejected)} of {len(self.slices_rejected)}")
+        if self.columns != Counts():
+            lines.append(f"accessed columns, F1: {self.columns.f1_erroneous:.1f}")
+        return [*lines, f"seconds a task: median {statistics.median(self.seconds):.2f}, most {max(self.seconds):.2f}"]
+
+
+def score_eid(datasets: Iterable[Dataset], generate: Generate, progress: Callable[[str], None]) -> Scores:
+    scores = Scores()
+    for dataset in datasets:
+        sample, tasks, suites = read_sample(dataset.sample), dataset.tasks(), []
+        for number, task in enumerate(tasks, 1):
+            progress(f"{dataset.name}: task {number} of {len(tasks)}")
+            start = time.perf_counter()
+            try:
+                suites.append(generate(dataset, task, sample))
+                scores.seconds.append(time.perf_counter() - start)
+                found = set(analyse(task, column_kinds(sample)).reads)
+            except TaskError as error:
+                progress(f"{dataset.name}: {error}; it passes every batch")
+                suites.append(Suite(task=task.name, constraints=()))
+                found = set()
+            if (annotated := dataset.accessed_columns(task)) is not None:
+                scores.columns += Counts.of((name in found, name in annotated) for name in found | annotated)
+        _decide(dataset, tasks, suites, sample, scores)
+    return scores
+
+
+def _decide(dataset: Dataset, tasks: list[Task], suites: list[Suite], sample: Table, scores: Scores) -> None:
+    blocking = [suite.revised(constraints=[c for c in suite.active if c.severity == "error"]) for suite in suites]
+    validator = Validator(blocking)
+    read = BatchReader(sample.options, validator.columns).read
+
+    def rejections(table: object) -> list[bool]:
+        return [verdict.decision == "reject" for verdict in validator.validate(table)]
+
+    scores.datasets[dataset.name] = Counts.of(
+        (rejected, dataset.is_harmful(task, number))
+        for number in dataset.numbers
+        for task, rejected in zip(tasks, rejections(read(dataset.batch(number))), strict=True)
+    )
+    clean, chance = read(dataset.clean_batch), random.Random(0)
+    scores.clean_passed += [not rejected for rejected in rejections(clean)]
+    for rows in (rows for rows in _SLICE_ROWS if rows <= clean.rows):
+        for _ in range(_SLICES):
+            scores.slices_rejected += rejections(clean.frame.slice(chance.randint(0, clean.rows - rows), rows))

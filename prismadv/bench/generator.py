@@ -1,0 +1,38 @@
+"""Generation as a benchmark asks for it, with each source of evidence on or off."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prismadv.bench.eid_cases import BATCH_FILE, Dataset
+from prismadv.bench.replay import replay
+from prismadv.generation import Source, generate_suite
+from prismadv.generation.evidence import Proposer
+from prismadv.probing import probe
+from prismadv.probing.report import ProbeReport
+from prismadv.suite import Suite
+from prismadv.tables import Table
+from prismadv.task import Task
+
+
+@dataclass(frozen=True)
+class Generator:
+    run: str | None = None
+    model: Proposer | None = None
+    recorded_model: str | None = None
+    without: tuple[Source, ...] = ()
+
+    def __call__(self, dataset: Dataset, task: Task, sample: Table) -> Suite:
+        model = replay(dataset.recorded_constraints(task, self.recorded_model)) if self.recorded_model else self.model
+        probes = probe_stripped(dataset, task, sample, self.run) if self.run else None
+        return generate_suite(task, sample, probes, model, self.without)
+
+
+def probe_stripped(dataset: Dataset, task: Task, sample: Table, command: str) -> ProbeReport:
+    """The task's own file holds its assertions, and it looks for its input under the batch's name."""
+    with TemporaryDirectory(prefix="prismadv-bench-") as folder:
+        task_file, sample_file = Path(folder, task.file), Path(folder, BATCH_FILE)
+        task_file.write_text(task.code, encoding="utf-8")
+        shutil.copyfile(dataset.sample, sample_file)
+        return probe(task_file, task, sample_file, sample, command)

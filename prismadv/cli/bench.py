@@ -1,0 +1,59 @@
+"""`prismadv bench`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from prismadv.cli.display import say
+from prismadv.cli.evidence_options import model_option, proposing, run_option
+from prismadv.cli.groups import LazyGroup
+
+path_argument = click.argument("path", type=click.Path(exists=True, file_okay=False, path_type=Path))
+dataset_option = click.option("--dataset", "names", multiple=True, metavar="NAME", help="Only this one; repeatable.")
+_without_option = click.option(
+    "--without", multiple=True, type=click.Choice(["dataflow", "profile"]), help="Turn evidence off; repeatable."
+)
+
+
+@click.group(cls=LazyGroup, built_in={}, added="prismadv.benchmarks")
+def bench() -> None:
+    """Measure the quality of generated suites."""
+
+
+@bench.command()
+@path_argument
+@dataset_option
+@run_option
+@model_option
+@click.option("--replay", metavar="MODEL", help="Take this model's recorded constraints as the model's candidates.")
+@_without_option
+def eid(
+    path: Path, names: tuple[str, ...], run: str | None, model: str | None, replay: str | None, without: tuple[Any, ...]
+) -> None:
+    """Score EIDBench in a clone of the paper's repository."""
+    from prismadv.bench.eid import score_eid
+    from prismadv.bench.eid_cases import find_datasets
+    from prismadv.bench.generator import Generator
+
+    if model and replay:
+        raise click.UsageError("give --model or --replay, not both")
+    with proposing(model) as proposer:
+        scores = score_eid(find_datasets(path, names), Generator(run, proposer, replay, without), say)
+    click.echo("\n".join(scores.lines()))
+
+
+@bench.command()
+@path_argument
+@model_option
+@_without_option
+def icd(path: Path, model: str | None, without: tuple[Any, ...]) -> None:
+    """Score ICDBench in a clone of the paper's repository."""
+    from prismadv.bench.icd import WHOLE_SUITE, score_icd
+    from prismadv.generation import generate_suite
+    from prismadv.scores import score_table, trivial_baselines
+
+    with proposing(model) as proposer:
+        scores = score_icd(path, partial(generate_suite, model=proposer, without=without), say)
+    click.echo("\n".join(score_table(scores | trivial_baselines(scores[WHOLE_SUITE]))))

@@ -1,0 +1,35 @@
+"""Options that add probes or a model to generation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from prismadv.cli.display import say
+
+if TYPE_CHECKING:
+    from prismadv.generation.evidence import Proposer
+
+run_option = click.option(
+    "--run",
+    metavar="COMMAND",
+    help="RUNS THE TASK'S CODE on changed copies of the sample. Takes {task}, {batch}, {input} and {output}.",
+)
+probe_seconds_option = click.option(
+    "--probe-seconds", type=click.FloatRange(1), default=25, show_default=True, help="The time budget of --run."
+)
+model_option = click.option("--model", metavar="NAME", help="A language model to consult, such as openai/gpt-5.")
+
+
+@contextmanager
+def proposing(model: str | None) -> Iterator["Proposer | None"]:
+    """The model's proposer, if one is named; what it cost is reported afterwards."""
+    if model is None:
+        yield None
+        return
+    from prismadv.model import ModelProposer, ModelSettings
+
+    proposer = ModelProposer(ModelSettings(name=model))
+    yield proposer
+    say(str(proposer.usage))

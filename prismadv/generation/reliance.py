@@ -1,0 +1,70 @@
+"""Grade the sample's regularities: one blocks only where the code leans on it and has no guard of its own."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.evidence import Evidence
+from prismadv.generation.usage import Usage, Way, usage_of
+from prismadv.profile.regularities import Aspect, Regularity, regularities_of, scale_end
+from prismadv.profile.relations import choices_among, relations_of
+from prismadv.suite import CodeLine
+
+_MAX_PAIRS = 300
+
+
+class Reliance(NamedTuple):
+    ways: tuple[Way, ...]
+    guards: tuple[Way, ...]
+    reason: str
+
+
+_CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
+_SPREAD = Reliance(("fitted", "spread"), ("clipped",), "one wild value would shift a statistic over all rows")
+_RELIANCE: dict[Aspect, Reliance] = {
+    "present": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it and expects no gap"),
+    "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
+    "whole": Reliance(("truncated",), (), "the task would silently cut a fraction off"),
+    "flag": Reliance((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
+    "sign": Reliance(_CALCULATED, ("clipped", "signed"), "the task calculates with it and never looks at its sign"),
+    "ceiling": _SPREAD,
+    "scale": _SPREAD,
+    "format": Reliance(("parsed",), (), "the task takes it apart"),
+}
+_JOINT: set[Aspect] = {"order", "differ", "one_of", "present_if", "ceiling_if"}
+
+
+def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
+    usage = usage_of(evidence.flow)
+    columns = [column for name, column in evidence.profile.items() if name in usage]
+    pairs = [(one, other) for one, other in combinations(columns, 2) if other.name in usage[one.name].beside]
+    found = [regularity for column in columns for regularity in regularities_of(column)]
+    found += [regularity for pair in pairs[:_MAX_PAIRS] for regularity in relations_of(*pair)]
+    for regularity in (*found, *choices_among(columns)):
+        constraint = regularity.constraint
+        if regularity.firm and (relied_on := _reliance(regularity, usage, evidence)):
+            reason, line = relied_on
+            yield Candidate(constraint, f"{constraint.label}, as throughout the sample, because {reason}.", (line,))
+        else:
+            sentence = f"{constraint.label} in the sample. The task reads it, but may not depend on that."
+            lines = tuple(dict.fromkeys(evidence.flow.reads[name] for name in constraint.columns))
+            yield Candidate(constraint.revised(severity="warning"), sentence, lines)
+
+
+def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidence) -> tuple[str, CodeLine] | None:
+    name, *others = regularity.constraint.columns
+    used = usage[name]
+    if regularity.aspect in _JOINT:
+        guarded = regularity.aspect == "present_if" and used.line("filled", "checked")
+        if guarded or not used.beside.keys() >= set(others):
+            return None
+        return "the task combines these columns", used.beside[others[0]]
+    if regularity.aspect == "ceiling" and not used.line("clipped"):
+        end = scale_end(evidence.profile[name].present)
+        if end is not None and end in used.wholes:
+            return f"the task takes {end:g} as the full scale", used.wholes[end]
+    rule = _RELIANCE.get(regularity.aspect)
+    if rule is None or used.line(*rule.guards) or (line := used.line(*rule.ways)) is None:
+        return None
+    return rule.reason, line

@@ -1,0 +1,85 @@
+"""How the code treats each column, summed up from its dataflow."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prismadv.analysis.exposure import pulls_on
+from prismadv.analysis.flow import Flow
+from prismadv.analysis.symbolic.terms import Term
+from prismadv.suite import CodeLine
+
+Way = Literal[
+    "calculated", "compared", "parsed", "truncated", "fitted", "spread", "filled", "checked", "clipped", "signed"
+]
+
+# Operations that leave a value what it was, for the purposes of what comes after.
+_WRAPPERS = {"number", "text", "round", "truncate", "coalesce", "trim", "lower", "upper", "greatest", "least", "case"}
+_WAYS: dict[str, Way] = {
+    **dict.fromkeys(("+", "-", "*", "/", "pow", "ln", "sqrt", "exp", "derived", "aggregate", "window"), "calculated"),
+    **dict.fromkeys(("<", "<=", ">", ">="), "compared"),
+    **dict.fromkeys(("split", "extract", "match", "substring"), "parsed"),
+    **dict.fromkeys(("greatest", "least"), "clipped"),
+    "truncate": "truncated",
+    "coalesce": "filled",
+    "missing": "checked",
+    "abs": "signed",
+}
+_MAX_WRAPPERS = 8
+
+
+@dataclass
+class Usage:
+    """Everything here comes with the first line on which it happens."""
+
+    ways: dict[Way, CodeLine] = field(default_factory=dict)
+    # The columns that meet this one in a value.
+    beside: dict[str, CodeLine] = field(default_factory=dict)
+    # The constants that it is divided by or taken from.
+    wholes: dict[float, CodeLine] = field(default_factory=dict)
+
+    def line(self, *ways: Way) -> CodeLine | None:
+        return next((self.ways[way] for way in ways if way in self.ways), None)
+
+
+def usage_of(flow: Flow) -> dict[str, Usage]:
+    usage: dict[str, Usage] = defaultdict(Usage)
+    for term, line in flow.steps.items():
+        for name, way in _ways(term):
+            usage[name].ways.setdefault(way, line)
+        if term.op in ("/", "-"):
+            part, whole = term.args if term.op == "/" else reversed(term.args)
+            for name in _carried(part) if whole.number else ():
+                usage[name].wholes.setdefault(whole.value, line)
+        for name in term.columns:
+            for other in term.columns - usage[name].beside.keys() - {name}:
+                usage[name].beside[other] = line
+    for use in flow.uses:
+        for pull in pulls_on(use.term) if use.role == "model" else ():
+            usage[pull.column].ways.setdefault("fitted", use.line)
+    # Dropping or skipping rows leaves no value behind, only a condition.
+    for when, line in {found.when: found.line for found in (*flow.uses, *flow.needs)}.items():
+        for name, way in (pair for part in when.walk() for pair in _ways(part)):
+            usage[name].ways.setdefault(way, line)
+    return {name: usage[name] for name in flow.reads}
+
+
+def _ways(term: Term) -> Iterator[tuple[str, Way]]:
+    if term.op not in _WAYS or term.value in ("any", "count", "counts", "nunique", "mode"):
+        return
+    names = [name for arg in term.args for name in _carried(arg)]
+    yield from ((name, _WAYS[term.op]) for name in names)
+    if _WAYS[term.op] == "compared" and term.args[1].number == 0:
+        yield from ((name, "signed") for name in names)
+    if term.op in ("aggregate", "window") and term.value not in ("sum", "min", "max"):
+        yield from ((pull.column, "spread") for pull in pulls_on(term))
+
+
+def _carried(term: Term, depth: int = _MAX_WRAPPERS) -> Iterator[str]:
+    """The columns whose own values a term passes on."""
+    if term.op == "column":
+        yield term.value
+    elif depth and term.op in _WRAPPERS:
+        for arg in term.args[term.op == "case" :]:
+            yield from _carried(arg, depth - 1)
