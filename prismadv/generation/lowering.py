@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from prismadv.analysis.symbolic.algebra import compare
 from prismadv.analysis.symbolic.logic import both, conjuncts, negate
 from prismadv.analysis.symbolic.sql_text import InexpressibleError, expressible, to_sql
-from prismadv.analysis.symbolic.terms import TRUE, Term, make
+from prismadv.analysis.symbolic.terms import TRUE, Term, literal, make
 from prismadv.analysis.symbolic.wording import describe
 from prismadv.constraints.constraint import Constraint
 
@@ -51,13 +52,33 @@ def _check(failure: Term) -> dict[str, Any]:
     negated = failure.op == "not"
     test = subject if negated else failure
     if negated and test.op == "aggregate" and test.value == "any":
-        return {"metric": {"kind": "size"}, "rows": test.args[0], "expect": "> 0"}
-    if test.op not in _OPPOSITE or test.args[0].op != "aggregate" or test.args[1].number is None:
+        return {"metric": {"kind": "compliance", "predicate": to_sql(test.args[0])}, "expect": "> 0"}
+    if test.op not in _OPPOSITE:
         raise InexpressibleError
-    summary, limit = test.args[0], test.args[1].number
-    if summary.value == "var":
-        limit = max(limit, 0) ** 0.5
     op = test.op.replace("=", "==") if negated and test.op == "=" else test.op if negated else _OPPOSITE[test.op]
+    summary, limit = test.args[0], test.args[1].number
+    if {side.value for side in test.args} == {"min", "max"} and summary.args == test.args[1].args:
+        if op in ("!=", ">" if summary.value == "max" else "<"):
+            return {"expect": "> 0", **_measure(make("aggregate", *summary.args, value="std"))}
+    if summary.op == "abs" and summary.args[0].op == "aggregate" and limit is not None and op in ("<", "<="):
+        return {"expect": f"{op.replace('<', '>')} {-limit!r} and {op} {limit!r}", **_measure(summary.args[0])}
+    if summary.op != "aggregate" or limit is None:
+        raise InexpressibleError
+    return _bounded(summary, op, max(limit, 0) ** 0.5 if summary.value == "var" else limit)
+
+
+def _bounded(summary: Term, op: str, limit: float) -> dict[str, Any]:
+    rows, subject = summary.args[0], summary.args[-1]
+    if subject.op == "aggregate" and subject.value == "counts":
+        unique = {"metric": {"kind": "uniqueness", "columns": [_column(subject.args[1])]}, "rows": subject.args[0]}
+        if (summary.value, op, limit) in (("min", ">=", 2), ("min", ">", 1)):
+            return {**unique, "expect": "== 0"}
+        if (summary.value, op, limit) in (("max", "<=", 1), ("max", "==", 1), ("max", "<", 2)):
+            return unique
+    if (summary.value, op[0]) in (("min", ">"), ("max", "<")) and subject.op != "column":
+        # An extreme of a computed value is a bound on every row's.
+        predicate = to_sql(negate(compare(_OPPOSITE[op], subject, literal(limit))))
+        return {"metric": {"kind": "compliance", "predicate": predicate}, "rows": rows}
     return {"expect": f"{op} {limit!r}", **_measure(summary)}
 
 
@@ -70,6 +91,14 @@ def _measure(summary: Term) -> dict[str, Any]:
     if summary.value == "nunique":
         present = negate(make("missing", inputs[0], kind="boolean"))
         return {"metric": {"kind": "distinct_count", "column": _column(inputs[0])}, "rows": both(rows, present)}
+    if summary.value == "corr" and len(inputs) == 2:
+        return {"metric": {"kind": "correlation", "columns": [*map(_column, inputs)]}, "rows": rows}
+    if summary.value == "median" or (summary.value == "quantile" and len(inputs) == 2):
+        share = inputs[1].number if len(inputs) == 2 else 0.5
+        return {
+            "metric": {"kind": "approximate_quantile", "column": _column(inputs[0]), "quantile": share},
+            "rows": rows,
+        }
     if summary.value in _STATISTICS:
         return {"metric": {"kind": _STATISTICS[summary.value], "column": _column(inputs[0])}, "rows": rows}
     raise InexpressibleError

@@ -1,6 +1,7 @@
 """Propose a constraint for each thing that the code cannot take."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from prismadv.analysis.flow import Flow, Need
 from prismadv.analysis.symbolic.causes import is_missing, why_missing
@@ -8,13 +9,23 @@ from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, negate
 from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term
 from prismadv.constraints.constraint import Severity
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.evidence import Evidence
+from prismadv.generation.fitting import in_sample_spelling, spare_small_batches
 from prismadv.generation.lowering import forbid, split_rows
+from prismadv.generation.vocabulary import needs_by_sample
 from prismadv.suite import CodeLine
 
 _MAX_LINES = 6
 
 
-def propose_for_needs(flow: Flow) -> Iterator[Candidate]:
+def propose_from_code(evidence: Evidence) -> list[Candidate]:
+    """What the code needs, fitted to the sample."""
+    flow = replace(evidence.flow, needs=[*evidence.flow.needs, *needs_by_sample(evidence.flow, evidence.profile)])
+    proposed = propose_for_needs(flow, lambda term: in_sample_spelling(term, evidence.profile))
+    return spare_small_batches(list(proposed), evidence.sample)
+
+
+def propose_for_needs(flow: Flow, respell: Callable[[Term], Term] = lambda term: term) -> Iterator[Candidate]:
     seen: set[tuple[Term, Severity]] = set()
     for need in [*flow.needs, *_needs_of_uses(flow)]:
         blocks = need.harm == "crash" or (need.harm == "damage" and not _mended_later(need, flow))
@@ -31,7 +42,7 @@ def propose_for_needs(flow: Flow) -> Iterator[Candidate]:
             if (clause, severity) in seen or (failure.op == "absent" and need.harm == "handled"):
                 continue
             seen.add((clause, severity))
-            if (constraint := forbid(failure, rows)) is not None:
+            if (constraint := forbid(respell(failure), respell(rows))) is not None:
                 sentence = f"{constraint.label}, because {need.reason}."
                 yield Candidate(constraint.revised(severity=severity), sentence, _lines(flow, need.line, failure))
 
@@ -80,7 +91,12 @@ def _mended_later(need: Need, flow: Flow) -> bool:
         return False
     for term in flow.steps:
         chooses = term.op == "case" and not term.args[0].columns.isdisjoint(need.failure.columns)
-        if (chooses or term.op == "coalesce") and need.result.columns <= term.columns and need.result in term.walk():
+        clips = term.op == "greatest" and need.result in term.args and need.result.op == "-"
+        if (
+            (chooses or term.op == "coalesce" or clips)
+            and need.result.columns <= term.columns
+            and need.result in term.walk()
+        ):
             return True
     return False
 

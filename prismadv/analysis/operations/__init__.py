@@ -8,8 +8,22 @@ from prismadv.analysis.operations import (
     files,
     frames,
     keys,
+    limits,
+    models,
     numbers,
     text,
 )
 
-__all__ = ["aggregates", "columns", "containers", "conversions", "files", "frames", "keys", "numbers", "text"]
+__all__ = [
+    "aggregates",
+    "columns",
+    "containers",
+    "conversions",
+    "files",
+    "frames",
+    "keys",
+    "limits",
+    "models",
+    "numbers",
+    "text",
+]

@@ -1,6 +1,7 @@
 """Operations that sum up many rows."""
 
 from dataclasses import replace
+from typing import Any
 
 from prismadv.analysis.operations.numbers import extreme
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
@@ -9,7 +10,7 @@ from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, 
 from prismadv.analysis.symbolic.algebra import arithmetic, compare, missing, truth
 from prismadv.analysis.symbolic.causes import is_missing
 from prismadv.analysis.symbolic.logic import both, either, exists, negate
-from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term, aggregate, make
+from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term, aggregate, literal, make
 
 NUMERIC = {
     **{name: name for name in ("sum", "mean", "median", "std", "var", "quantile", "prod", "skew", "kurt", "sem")},
@@ -63,7 +64,13 @@ def frequency(counts: Term, value: Term) -> Term:
 
 @COLUMN_METHODS.named(" ".join([*NUMERIC, *OTHER]))
 def _summary(call: Call[Cell]) -> Value:
-    return summarise(call.state, call.name, call.receiver)
+    cell = call.receiver
+    if call.name == "quantile" and isinstance(share := call.option(0, "q"), float):
+        call.state.require_number(cell, "the task takes its quantile")
+        return Cell(aggregate("quantile", cell.term, literal(share), rows=cell.rows), library=cell.library)
+    if call.name in ("idxmax", "idxmin", "argmax", "argmin") and cell.term.per_row and cell.term.op != "window":
+        call.state.crash(negate(exists(cell.rows)), "ValueError", "the task picks one such row")
+    return summarise(call.state, call.name, cell)
 
 
 method_as_function("any all numpy.any numpy.all numpy.nanmin numpy.nanmax", nanmin="min", nanmax="max")
@@ -147,11 +154,18 @@ def _get(call: Call[Cell]) -> Value:
     return call.unknown()
 
 
+def _require_spread(call: Call[Any], cell: Cell) -> None:
+    if not call.name.endswith(("cov", "dot", "lstsq", "ttest_ind")):
+        constant_column = compare("=", aggregate("std", cell.term, rows=cell.rows), ZERO)
+        call.state.need(constant_column, "damage", "the statistic is undefined on a constant")
+
+
 @COLUMN_METHODS.named("corr cov")
 def _correlation(call: Call[Cell]) -> Value:
     pair = [call.receiver, call.cell(0, "other")]
     for cell in pair:
         call.state.require_number(cell, "the task correlates it")
+        _require_spread(call, cell)
     return Cell(aggregate(call.name, *(cell.term for cell in pair), rows=call.receiver.rows), library="pandas")
 
 
@@ -164,6 +178,8 @@ def _fit(call: Call[None]) -> Value:
     for cell in cells:
         call.state.require_number(cell, "the task fits a line to it")
         call.state.need(is_missing(cell.term), "damage", "one missing value spoils the fit", cell.rows)
+    for cell in cells if call.name.endswith(("corrcoef", "pearsonr", "zscore")) else cells[:1]:
+        _require_spread(call, cell)
     call.state.use("model", *cells)
     name = "corr" if call.name.endswith(("corrcoef", "pearsonr")) else "fit"
     return Cell(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prismadv.analysis.operations.columns import lookup
-from prismadv.analysis.operations.registry import DICT_METHODS, FUNCTIONS, LIST_METHODS, Call, as_column
+from prismadv.analysis.operations.registry import COLUMN_METHODS, DICT_METHODS, FUNCTIONS, LIST_METHODS, Call, as_column
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
@@ -21,7 +21,7 @@ from prismadv.analysis.python.values import (
     unknown,
 )
 from prismadv.analysis.symbolic.algebra import among, case
-from prismadv.analysis.symbolic.logic import beyond, both, conjuncts
+from prismadv.analysis.symbolic.logic import beyond, both, conjuncts, exists
 from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, make
 
 MAX_UNROLLED = 120
@@ -118,8 +118,16 @@ def _index(call: Call[Items]) -> Value:
     return found
 
 
+@LIST_METHODS.named("issuperset")
+def _is_superset(call: Call[Items]) -> Value:
+    return COLUMN_METHODS["issubset"](call.on(call.cell(0), args=[call.receiver]))
+
+
 @LIST_METHODS.named("difference issubset")
 def _compare_sets(call: Call[Items]) -> Value:
+    wanted, found = plain(call.receiver), call.arg(0)
+    if call.name == "issubset" and isinstance(wanted, tuple) and isinstance(found, Cell) and found.vector:
+        return Cell(both(*(exists(both(found.rows, among(found.term, [value]))) for value in wanted)))
     return difference(call.state, call.receiver, call.arg(0) or Items(), as_test=call.name == "issubset")
 
 

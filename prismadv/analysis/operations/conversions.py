@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from prismadv.analysis.operations.limits import assemble_date
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Cell, External, Frame, Items, Value, plain, unknown
+from prismadv.analysis.python.values import Cell, Entries, External, Frame, Items, Value, as_cell, plain, unknown
 from prismadv.analysis.symbolic.algebra import convert, missing, outside, truth
 from prismadv.analysis.symbolic.causes import mistyped, unparsable
 from prismadv.analysis.symbolic.logic import both, negate
@@ -37,9 +38,9 @@ def to_integer(state: State, cell: Cell, nullable: bool = False) -> Cell:
     reason = "the task converts it to an integer"
     if cell.term.kind == "boolean" or cell.term.is_literal:
         return cell
-    state.crash(
-        unparsable(cell.term, "integer" if cell.term.kind == "text" else "number"), "ValueError", reason, cell.rows
-    )
+    # Code that strips a value takes it for text, whatever it looks like in the sample.
+    is_text = cell.term.kind == "text" or make("trim", cell.term, kind="text") in state.flow.steps
+    state.crash(unparsable(cell.term, "integer" if is_text else "number"), "ValueError", reason, cell.rows)
     number = convert("number", cell.term, "number")
     if nullable and cell.library == "pandas":
         state.crash(make("fractional", number, kind="boolean"), "TypeError", reason, cell.rows)
@@ -124,6 +125,12 @@ def _to_numeric(call: Call[None]) -> Value:
 @FUNCTIONS.named("pandas.to_datetime pandas.Timestamp")
 def _to_datetime(call: Call[None]) -> Value:
     strict = call.option(1, "errors", default="raise") == "raise"
+    parts = call.arg(0, "arg")
+    if strict and isinstance(parts, Frame | Entries):
+        names = parts.columns if isinstance(parts, Frame) else parts.fixed
+        fields = {str(k): parts.cell(str(k)) if isinstance(parts, Frame) else as_cell(parts.fixed[k]) for k in names}
+        if len(fields) >= 3:
+            return assemble_date(call.state, fields)
     return to_date(call.state, call.cell(0, "arg"), call.option(None, "format"), strict)
 
 

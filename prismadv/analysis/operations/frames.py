@@ -1,6 +1,7 @@
 """Methods of a table that keep or drop rows and columns."""
 
 from dataclasses import replace
+from functools import reduce
 
 from prismadv.analysis.operations.containers import elements
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call, as_column
@@ -27,7 +28,7 @@ _UNCHANGED = (
 )
 _COLUMNWISE = (
     "fillna fill_null fill ffill bfill interpolate astype clip round abs replace isna isnull notna notnull log log1p "
-    "sqrt map applymap"
+    "sqrt map applymap isin isnan isfinite gt ge lt le eq ne"
 )
 _SUMMARIES = "sum mean median std var min max count nunique any all quantile"
 
@@ -269,6 +270,8 @@ def _summary(call: Call[Frame]) -> Value:
     if call.option(0, "axis") not in (1, "columns"):
         if call.name in ("any", "all") and not any(cell.term.per_row for cell in cells):
             return Cell((either if call.name == "any" else both)(*(truth(cell.term) for cell in cells)))
+        if call.name == "sum" and cells and not any(cell.term.per_row for cell in cells):
+            return Cell(reduce(lambda a, b: arithmetic("+", a, b), (cell.term for cell in cells)))
         return frame.copy(
             columns={str(c.name): as_cell(COLUMN_METHODS[call.name](call.on(c))).term for c in cells}, rows=TRUE
         )
@@ -279,6 +282,17 @@ def _summary(call: Call[Frame]) -> Value:
             call.state.require_number(cell, "the task calculates with it")
         term = opaque(*(arithmetic("*", cell.term, ONE) for cell in cells), ZERO, kind="number")
     return Cell(term, frame.rows, True, frame.library)
+
+
+@FRAME_METHODS.named("corr cov")
+def _correlations(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    numbers = [frame.cell(name) for name, term in frame.columns.items() if term.kind == "number"]
+    for cell in numbers if not call.option(None, "numeric_only") else ():
+        call.state.require_number(cell, "the task correlates it")
+    if len(numbers) == 2:
+        return COLUMN_METHODS[call.name](call.on(numbers[0], args=[numbers[1]]))
+    return frame.copy(columns={str(cell.name): aggregate("fit", cell.term, rows=frame.rows) for cell in numbers})
 
 
 @FRAME_METHODS.named("apply")

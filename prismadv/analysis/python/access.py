@@ -1,5 +1,6 @@
 """Subscripts and attributes, read and written."""
 
+import re
 from dataclasses import replace
 
 from prismadv.analysis.operations import aggregates, containers, conversions, text
@@ -29,6 +30,7 @@ from prismadv.analysis.symbolic.logic import both, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, aggregate, literal, make, opaque
 
 _CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
+_REMAINDER = re.compile(r"(?<![a-z])(left|remaining)(?![a-z])", re.IGNORECASE)
 _INDEXERS = {"loc", "iloc", "at", "iat"}
 
 
@@ -38,6 +40,9 @@ def slice_of(*limits: Value) -> Instance:
 
 def get_attribute(state: State, owner: Value, name: str) -> Value:
     match owner:
+        case External(name="datetime.datetime") if name in ("datetime", "date", "timedelta"):
+            # A fragment may mean the module or its class by `datetime`.
+            return External(f"datetime.{name}")
         case External():
             return constant(_CONSTANTS[name]) if name in _CONSTANTS else External(f"{owner.name}.{name}")
         case Instance() if (found := owner.find(name)) is not None:
@@ -49,6 +54,8 @@ def get_attribute(state: State, owner: Value, name: str) -> Value:
             return _frame_attribute(state, owner, name)
         case Groups() if name in owner.frame.columns:
             return get_item(state, owner, constant(name))
+        case Items(fixed=[Cell(), Frame(shape="row") as row]) if name in row.columns or name == "get":
+            return get_attribute(state, row, name)
         case Cell():
             return _cell_attribute(state, owner, name)
     return Method(owner, name)
@@ -60,6 +67,8 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
         case Method(receiver=Frame() as frame) if owner.name in _INDEXERS:
             rows, columns = _rows_and_columns(key)
             picked = keep_rows(frame, _mask(rows))
+            if owner.name.startswith("i") and plain(rows) in (0, -1):
+                _require_a_row(state, frame.rows)
             if isinstance(rows, Cell) and not rows.vector and rows.term.kind != "boolean":
                 picked = picked.copy(shape="row")
             return picked if columns is None or _is_slice(columns) else get_item(state, picked, columns)
@@ -81,6 +90,9 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
                 cell.with_term(lookup(cell.term, owner.fixed)), "KeyError", "the task looks it up in a table"
             )
             return containers.entry(cell, owner)
+        case Items(fixed=[Cell(), Frame(shape="row") as row]) if isinstance(name, str):
+            # A pair from `iterrows` that the code takes for the row itself.
+            return get_item(state, row, key)
         case Items():
             return _list_item(state, owner, key)
         case Cell():
@@ -155,6 +167,9 @@ def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
 def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if name in ("str", "dt", "cat"):
         return replace(cell, accessor=name)
+    if cell.vector and cell.term.op != "aggregate" and name in ("size", "shape"):
+        size = aggregates.summarise(state, "nunique" if cell.accessor == "unique" else "size", cell)
+        return size if name == "size" else Items([size])
     if name in ("values", "T", "list") or name in _INDEXERS:
         return cell
     if cell.term.columns and (part := conversions.attribute(cell, name)) is not None:
@@ -206,6 +221,8 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
         return replace(cell, vector=False) if term.value == "corr" else unknown(cell, kind="number")
     if cell.vector and cell.accessor != "str":
         single = isinstance(key, Cell) and not key.vector
+        if index in (0, -1):
+            _require_a_row(state, cell.rows)
         return replace(cell, rows=both(cell.rows, _mask(key)), vector=not single)
     if isinstance(key, Instance) and _is_slice(key) and term.kind == "text":
         text.require_text(state, cell, "the task takes a part of it")
@@ -250,6 +267,14 @@ def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, 
         if rows is not TRUE:
             frame.columns.setdefault(name, NULL)
         state.assign(frame, name, term, rows)
+        if _REMAINDER.search(name) and term.op == "-" and (term.args[0].number or 0) > 0:
+            reason = "the task works out what is left of a fixed total"
+            state.need(compare("<", term, ZERO), "damage", reason, both(frame.rows, rows), term)
+
+
+def _require_a_row(state: State, rows: Term) -> None:
+    if not state.row_depth:
+        state.crash(negate(exists(rows)), "IndexError", "the task takes one such row")
 
 
 def _rows_and_columns(key: Value) -> tuple[Value, Value | None]:

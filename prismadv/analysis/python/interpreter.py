@@ -3,11 +3,13 @@
 import ast
 import builtins
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
-from prismadv.analysis.operations import registry, text
+from prismadv.analysis.operations import models, registry, text
 from prismadv.analysis.python import access
+from prismadv.analysis.python.comments import read_stated_rules
 from prismadv.analysis.python.parameters import guess_shape
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.statements import StatementWalker
@@ -29,17 +31,18 @@ from prismadv.analysis.python.values import (
     unknown,
 )
 from prismadv.analysis.source import Source
-from prismadv.analysis.symbolic.logic import beyond, negate
-from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, literal
+from prismadv.analysis.symbolic.logic import beyond, either, exists, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, literal
 from prismadv.suite import CodeLine
 
 MAX_CALL_DEPTH = 12
 MAX_STATEMENTS = 30_000
 _CUSTOMARY_IMPORTS = {
     "pd": "pandas", "np": "numpy", "pl": "polars", "F": "pyspark.sql.functions", "plt": "matplotlib.pyplot",
+    "log": "math.log", "sqrt": "math.sqrt", "defaultdict": "collections.defaultdict", "Counter": "collections.Counter",
     "datetime": "datetime.datetime", **{name: name for name in ("math", "re", "json", "csv", "duckdb", "sys")},
 }  # fmt: skip
-_VALIDATOR = re.compile(r"(validate|verify|check|is_valid)")
+_VALIDATOR = re.compile(r"_?(validate|verify|check|is_valid)")
 
 
 class TooLongError(Exception):
@@ -59,6 +62,7 @@ class Interpreter(StatementWalker):
         self.scope, self.returned = Scope(self._main.file), []
 
     def run_task(self) -> None:
+        read_stated_rules(self.state, self._main)
         module = self._import("__main__")
         assert isinstance(module, Instance)
         named = {node.id for node in ast.walk(self._main.tree) if isinstance(node, ast.Name)}
@@ -116,10 +120,29 @@ class Interpreter(StatementWalker):
                 members = {k: replace(v, scope=outer) if isinstance(v, Function) else v for k, v in body.names.items()}
                 names[node.name] = Instance(members, bases, node.name, node)
             case _:
-                super().execute(node)
+                with self._contained():
+                    super().execute(node)
 
     def call(self, callee: Value, args: list[Value], kwargs: dict[str, Value] | None = None) -> Value:
-        kwargs = kwargs or {}
+        with self._contained():
+            return self._dispatch(callee, args, kwargs or {})
+        return unknown(*args)
+
+    @contextmanager
+    def _contained(self) -> Iterator[None]:
+        """A use of an operation that its entry in the tables did not foresee costs that operation alone."""
+        when, scope = self.state.when, self.scope
+        try:
+            yield
+        except (TooLongError, RecursionError):
+            raise
+        except Exception:
+            self.state.when, self.scope = when, scope
+            note = f"An operation at {self.state.line.file}:{self.state.line.line} could not be followed."
+            if note not in self.state.flow.notes:
+                self.state.flow.notes.append(note)
+
+    def _dispatch(self, callee: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
         call = registry.Call(self.state, self.call, getattr(callee, "name", ""), None, args, kwargs)
         match callee:
             case Function():
@@ -134,6 +157,8 @@ class Interpreter(StatementWalker):
                 return self.call(Method(args[0], name.removeprefix("str.")), args[1:])
             case External(name=name) if name in registry.FUNCTIONS:
                 return registry.FUNCTIONS[name](call)
+            case External(name=name) if known := models.operation_name(name):
+                return registry.FUNCTIONS[known](call)
             case External(name=name) if name.startswith(
                 ("logging.", "warnings.", "os.", "numpy.", "pandas.")
             ) or hasattr(builtins, name):
@@ -263,13 +288,13 @@ class Interpreter(StatementWalker):
             for p in parameters
         }
         batches: dict[str, Value] = {parameter: frame for parameter, frame in guesses.items() if frame is not None}
-        if not batches and self.state.flow.reads:
+        if not batches and self.state.names_asked:
             return
         per_row = any(frame is not None and frame.shape == "row" for frame in guesses.values())
         with self.state.assuming(TRUE, per_row):
             result = self._call_function(function, [], batches)
-        if _VALIDATOR.match(name) and isinstance(result, Cell) and result.term.kind == "boolean":
-            self.state.need(negate(result.term), "damage", "the task declares the data invalid otherwise")
+        if _VALIDATOR.match(name) and (invalid := _finds_fault(result)) is not None:
+            self.state.need(invalid, "damage", "the task declares the data invalid otherwise")
         else:
             self.state.use("output", result)
 
@@ -281,6 +306,16 @@ class Interpreter(StatementWalker):
         if shape is None:
             return None
         return self.state.batch(library if shape == "table" else "python", origin=name).copy(shape=shape)
+
+
+def _finds_fault(result: Value) -> Term | None:
+    """When a validation function objects: it returns False, or a list of errors, or both."""
+    if isinstance(result, Cell):
+        return negate(result.term) if result.term.kind == "boolean" else None
+    if isinstance(result, Items) and result.repeated:
+        messages = (rows for item, rows in result.repeated if not isinstance(item, Frame))
+        return either(*(exists(rows) for rows in messages if rows is not TRUE))
+    return _finds_fault(result.fixed[0]) if isinstance(result, Items) and result.fixed else None
 
 
 def _takes_text_methods(cell: Cell, name: str) -> bool:

@@ -42,6 +42,9 @@ def condition(value: Value) -> Term:
             return TRUE if value.fixed else exists(either(*(rows for _, rows in value.repeated)))
         case Entries():
             return TRUE if value.fixed else opaque(kind="boolean") if value.repeated or value.has_default else FALSE
+        case Frame() if terms := _verdicts(value):
+            # As in `df.isna().values.any()`, which is taken column by column here.
+            return either(*terms) if all(term.op != "not" for term in terms) else both(*terms)
         case Frame(shape="records"):
             return exists(value.rows)
     return TRUE
@@ -54,6 +57,8 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
         return Items((left.fixed + right.fixed)[:10_000], (left.repeated + right.repeated)[:1000], state.when)
     if isinstance(left, Entries) and isinstance(right, Entries):
         return Entries(left.fixed | right.fixed, born=state.when)
+    if isinstance(left, Items) and isinstance(op, ast.Mult) and isinstance(times := plain(right), int):
+        return Items(left.fixed * min(times, containers.MAX_UNROLLED), born=state.when)
     if isinstance(left, Items) and isinstance(op, ast.Sub) and not isinstance(right, Cell):
         return containers.difference(state, left, right)
     if isinstance(left, Cell) and left.accessor == "unique" and isinstance(op, ast.Sub) and isinstance(right, Items):
@@ -92,6 +97,11 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
     return unknown(left, right, kind="boolean")
 
 
+def _verdicts(frame: Frame) -> list[Term]:
+    terms = list(frame.columns.values())
+    return terms if frame.shape == "table" and all(t.kind == "boolean" and not t.per_row for t in terms) else []
+
+
 def _contains(state: State, collection: Value, item: Value) -> Cell:
     name, cell = plain(item), as_cell(item)
     names = tuple(collection.columns) if isinstance(collection, Frame) else plain(collection)
@@ -126,7 +136,7 @@ def _contains(state: State, collection: Value, item: Value) -> Cell:
         if isinstance(collection, Entries):
             collection.consulted.update(keys)
         return Cell(make("duplicate", *keys, kind="boolean"))
-    if isinstance(collection, Cell) and collection.vector:
+    if isinstance(collection, Cell) and collection.vector and not cell.term.per_row:
         return Cell(exists(both(collection.rows, compare("=", collection.term, cell.term))))
     if isinstance(collection, Cell) and collection.term.kind == "text" and isinstance(name, str):
         if collection.term.is_literal:

@@ -122,6 +122,9 @@ class State:
     def hand_on(self, *values: Value) -> Cell:
         """The result of code that the analysis cannot see, which receives these values."""
         self.use("handed_on", *values)
+        for value in values:
+            if isinstance(value, Cell) and self.row_depth and not value.vector and value.library != "spark":
+                self.need(is_missing(value.term), "damage", "the task hands it on", value.rows)
         result = unknown(*values)
         return combine(result.term, result) if result.term.columns else Cell(result.term)
 

@@ -1,0 +1,71 @@
+"""Operations that take only some values: calendar fields, weights, counts and charts."""
+
+from functools import reduce
+
+from prismadv.analysis.operations.registry import FOREIGN_METHODS, FUNCTIONS, Call, as_column
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Items, Value, as_cell, unknown
+from prismadv.analysis.symbolic.algebra import arithmetic, compare
+from prismadv.analysis.symbolic.logic import either
+from prismadv.analysis.symbolic.terms import ZERO, aggregate, literal
+
+_CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
+
+
+def assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
+    reason = "the task builds a date from it"
+    for name, cell in fields.items():
+        if (limits := _CALENDAR.get(name.lower().removesuffix("s"))) is not None:
+            state.require_number(cell, reason)
+            state.require_present(cell, "ValueError", reason)
+            beyond = either(compare("<", cell.term, literal(limits[0])), compare(">", cell.term, literal(limits[1])))
+            state.crash(beyond, "ValueError", reason, cell.rows)
+    return unknown(*fields.values(), kind="date")
+
+
+def _require_weights(state: State, weights: Value, reason: str) -> None:
+    listed = isinstance(weights, Items) and weights.fixed
+    cells = [as_cell(item) for item in weights.fixed] if isinstance(weights, Items) and listed else [as_column(weights)]
+    for cell in cells:
+        state.require_number(cell, reason)
+        state.require_present(cell, "ValueError", reason)
+        state.crash(compare("<", cell.term, ZERO), "ValueError", reason, cell.rows)
+    totals = [aggregate("sum", cell.term, rows=cell.rows) if cell.vector else cell.term for cell in cells]
+    state.crash(compare("=", reduce(lambda a, b: arithmetic("+", a, b), totals), ZERO), "ValueError", reason)
+
+
+@FUNCTIONS.named("datetime.datetime datetime.date datetime.datetime.datetime datetime.datetime.date")
+def _date(call: Call[None]) -> Value:
+    given = dict(zip(_CALENDAR, call.args, strict=False)) | call.kwargs
+    return assemble_date(call.state, {name: as_cell(value) for name, value in given.items()})
+
+
+@FOREIGN_METHODS.named("pie")
+def _pie(call: Call[None]) -> Value:
+    sizes = call.arg(0, "x") or call.unknown()
+    _require_weights(call.state, sizes, "the task draws it as shares of a whole")
+    call.state.use("output", sizes)
+    return unknown()
+
+
+@FUNCTIONS.named("numpy.random.choice random.choices")
+def _draw(call: Call[None]) -> Value:
+    if (weights := call.arg(None, "p", "weights")) is not None:
+        _require_weights(call.state, weights, "the task draws by it as a weight")
+    return call.unknown()
+
+
+@FUNCTIONS.named("numpy.bincount numpy.repeat")
+def _counts(call: Call[None]) -> Value:
+    cell, reason = call.cell(1, "repeats") if call.name.endswith("repeat") else call.cell(0), "the task counts with it"
+    call.state.require_number(cell, reason)
+    call.state.require_present(cell, "ValueError", reason)
+    call.state.crash(compare("<", cell.term, ZERO), "ValueError", reason, cell.rows)
+    return call.unknown()
+
+
+@FOREIGN_METHODS.named("plot bar barh hist scatter boxplot histplot countplot barplot lineplot heatmap text format")
+def _show(call: Call[None]) -> Value:
+    """These take a missing value in their stride."""
+    call.state.use("output", *call.args, *call.kwargs.values())
+    return unknown(*call.args, kind="text") if call.name == "format" else unknown()

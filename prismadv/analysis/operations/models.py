@@ -1,0 +1,241 @@
+"""Fitting and applying models: scikit-learn, the boosters that share its interface, and statsmodels."""
+
+import re
+from dataclasses import replace
+
+from prismadv.analysis.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Frame, Instance, Items, Value, cells_in, constant, plain, unknown
+from prismadv.analysis.symbolic.algebra import coalesce, compare, outside
+from prismadv.analysis.symbolic.causes import is_missing, unparsable
+from prismadv.analysis.symbolic.logic import both, either, exists, negate
+from prismadv.analysis.symbolic.terms import ONE, ZERO, Term, aggregate, derived, literal, opaque
+
+_CLASSIFIER = re.compile(r"\w*(Classifier|NB|SVC|DiscriminantAnalysis)(CV)?|LogisticRegression(CV)?|Perceptron")
+_OTHER_MODEL = re.compile(
+    r"\w*(Regressor|Regression|SVR|KMeans|Clustering|PCA|SVD|Mixture)|(Ridge|Lasso|ElasticNet)(CV)?|DBSCAN|TSNE|NMF"
+    r"|IsolationForest|LocalOutlierFactor|OneClassSVM|NearestNeighbors|SelectKBest|PolynomialFeatures|Normalizer"
+    r"|KBinsDiscretizer|SMOTE|ADASYN"
+)
+_PREPARES = re.compile(
+    r"\w+(Scaler|Imputer|Vectorizer)|(OneHot|Ordinal|Label)Encoder|LabelBinarizer|(Column|Power|Quantile)Transformer"
+    r"|Pipeline|make_pipeline|make_column_transformer|Random(Under|Over)Sampler"
+)
+_TAKES_MISSING = ("HistGradientBoosting", "XGB", "LGBM", "CatBoost", "Dummy")
+_TAKES_NO_NEGATIVE = ("MultinomialNB", "ComplementNB", "CategoricalNB", "NMF")
+_LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "xgb.", "lightgbm.", "lgb.", "catboost.", "scipy.", "statsmodels.")
+_FITS = "the task fits a model to it"
+
+
+def operation_name(dotted: str) -> str | None:
+    """These libraries offer a name from several modules, and a fragment leaves out its imports."""
+    name = dotted.rpartition(".")[2]
+    if name != dotted and not dotted.startswith((*_LIBRARIES, "sm.", "stats.", "preprocessing.", "metrics.")):
+        return None
+    if any(pattern.fullmatch(name) for pattern in (_CLASSIFIER, _OTHER_MODEL, _PREPARES)):
+        return "model.estimator"
+    return next((known for known in (f"model.{name}", f"scipy.stats.{name}") if known in FUNCTIONS), None)
+
+
+@FUNCTIONS.named("model.estimator")
+def _estimator(call: Call[None]) -> Value:
+    settings = {**call.kwargs, "class": constant(call.name.rpartition(".")[2]), "positional": Items(call.args)}
+    return Instance(settings, type_name="Estimator")
+
+
+@FUNCTIONS.named("model.GridSearchCV model.RandomizedSearchCV model.clone model.add_constant")
+def _wrapped(call: Call[None]) -> Value:
+    return call.arg(0, "estimator", "data") or call.unknown()
+
+
+@OBJECT_METHODS.named("Estimator.fit Estimator.partial_fit Estimator.fit_resample")
+def _fit(call: Call[Instance]) -> Value:
+    features, label = call.arg(0, "X") or Items(), call.arg(1, "y")
+    _apply(call.state, call.receiver, features, label, fitting=True)
+    call.receiver.attributes["learned"] = Cell(aggregate("fit", unknown(features, label or Items()).term))
+    return Items([features, label or Items()]) if call.name.endswith("resample") else call.receiver
+
+
+@OBJECT_METHODS.named(
+    "Estimator.fit_transform Estimator.fit_predict Estimator.transform Estimator.predict Estimator.predict_proba "
+    "Estimator.decision_function Estimator.score Estimator.kneighbors"
+)
+def _use(call: Call[Instance]) -> Value:
+    return _apply(call.state, call.receiver, call.arg(0, "X") or Items(), call.arg(1, "y"), ".fit" in call.name)
+
+
+@FUNCTIONS.named("model.cross_val_score model.cross_validate model.cross_val_predict")
+def _cross_validate(call: Call[None]) -> Value:
+    model = call.arg(0, "estimator")
+    if isinstance(model, Instance):
+        _apply(call.state, model, call.arg(1, "X") or Items(), call.arg(2, "y"), fitting=True)
+    return call.unknown()
+
+
+@FOREIGN_METHODS.named("fit predict predict_proba")
+def _unseen_model(call: Call[None]) -> Value:
+    """A model from elsewhere may encode text, but few take a missing number."""
+    cells = _data(call.arg(0, "X"))
+    _require_numbers(call.state, [cell for cell in cells if cell.term.kind == "number"], "a model takes it")
+    if call.name == "fit":
+        _require_label(call.state, _data(call.arg(1, "y")), classes=False)
+    return unknown(*call.args, kind="number")
+
+
+@FUNCTIONS.named(
+    "model.OLS model.WLS model.GLM model.Logit model.Probit model.Poisson model.cosine_similarity model.cdist "
+    "model.pdist model.euclidean_distances model.pairwise_distances model.linkage model.normalize model.curve_fit "
+    "model.mean_squared_error model.mean_absolute_error model.r2_score model.seasonal_decompose model.adfuller"
+)
+def _numeric_routine(call: Call[None]) -> Value:
+    cells = [cell for value in call.args[:3] for cell in _data(value)]
+    if "missing" not in call.kwargs:
+        _require_numbers(call.state, cells, _FITS)
+    if call.name.endswith(("Logit", "Probit")):
+        for cell in _data(call.arg(0, "endog")):
+            beyond = either(compare("<", cell.term, ZERO), compare(">", cell.term, ONE))
+            call.state.crash(beyond, "ValueError", "the model takes it as a probability", cell.rows)
+    return call.unknown()
+
+
+@FUNCTIONS.named("model.roc_auc_score model.roc_curve model.log_loss")
+def _ranking_score(call: Call[None]) -> Value:
+    _require_label(call.state, _data(call.arg(0, "y_true")), classes=True)
+    return call.unknown()
+
+
+@FUNCTIONS.named("model.train_test_split")
+def _split(call: Call[None]) -> Value:
+    state = call.state
+    for cell in _data(call.args[1]) if len(call.args) == 2 else ():
+        state.need(_one_class(cell), "damage", "a model learns nothing from a label that never varies")
+    for cell in _data(call.arg(None, "stratify")):
+        state.require_present(cell, "ValueError", "the task splits the rows by it")
+        rarest = aggregate("min", aggregate("counts", cell.term, rows=cell.rows))
+        state.crash(compare("<", rarest, literal(2)), "ValueError", "a stratified split takes two rows of each class")
+    return Items([part.copy() if isinstance(part, Frame) else part for part in call.args for _ in range(2)])
+
+
+def _apply(state: State, model: Instance, data: Value, label: Value | None, fitting: bool) -> Value:
+    """Record what the estimator needs of its input, and give its output."""
+    name, cells = str(plain(model.attributes.get("class"))), _data(data)
+    if name in ("Pipeline", "make_pipeline"):
+        for step in _parts(model, "steps"):
+            inner = step.fixed[-1] if isinstance(step, Items) and step.fixed else step
+            data = _apply(state, inner, data, label, fitting) if isinstance(inner, Instance) else unknown(data)
+        return data
+    if name in ("ColumnTransformer", "make_column_transformer"):
+        return _by_column(state, model, data, fitting) if isinstance(data, Frame) else unknown(data)
+    if name.endswith("Sampler"):
+        return data
+    if _PREPARES.fullmatch(name):
+        if fitting and isinstance(plain(data), tuple):
+            model.attributes["categories"] = data
+        model.attributes["inputs"] = constant([cell.name for cell in cells])
+        terms = [_prepare(state, model, name, cell, fitting) for cell in cells]
+        if isinstance(data, Frame):
+            return data.copy(columns={str(cell.name): term for cell, term in zip(cells, terms, strict=True)})
+        return cells[0].with_term(terms[0]) if len(cells) == 1 else unknown(data, kind="number")
+    _require_numbers(state, cells, _FITS, takes_missing=name.startswith(_TAKES_MISSING))
+    for cell in cells if name in _TAKES_NO_NEGATIVE else ():
+        state.crash(compare("<", cell.term, ZERO), "ValueError", "the model takes no negative value", cell.rows)
+    _require_label(state, _data(label), classes=fitting and bool(_CLASSIFIER.fullmatch(name) or name == "SMOTE"))
+    return unknown(data, kind="number")
+
+
+def _prepare(state: State, model: Instance, name: str, cell: Cell, fitting: bool) -> Term:
+    settings, term = model.attributes, cell.term
+    state.use("model", cell)
+    if name.endswith("Imputer"):
+        if plain(settings.get("strategy")) not in ("most_frequent", "constant"):
+            state.require_number(cell, "the task fills its gaps with an average")
+        return coalesce(term, opaque(kind=term.kind))
+    if name.endswith("Vectorizer"):
+        if name != "DictVectorizer":
+            state.require_present(cell, "ValueError", "the task splits it into words")
+        return opaque(term, kind="number")
+    if name.endswith(("Scaler", "Transformer")):
+        state.require_number(cell, "the task scales it")
+        if plain(settings.get("method")) == "box-cox":
+            state.crash(compare("<=", term, ZERO), "ValueError", "the task takes its Box-Cox transform", cell.rows)
+        return derived("scaled", term)
+    if plain(settings.get("handle_unknown"), "error") == "error" and (known := _categories(model, cell)):
+        state.crash(outside(term, known), "ValueError", "the encoder knows no other category", cell.rows)
+        if None not in known:
+            state.require_present(cell, "ValueError", "the encoder knows no other category")
+    if fitting:
+        state.use("group", cell)
+    return derived("code", term) if name in ("OrdinalEncoder", "LabelEncoder") else opaque(term, kind="number")
+
+
+def _categories(encoder: Instance, cell: Cell) -> tuple[object, ...]:
+    """The categories that the encoder was given for this column, or was fitted on as constants."""
+    given = plain(encoder.attributes.get("categories"), ())
+    if not isinstance(given, tuple) or not any(isinstance(item, tuple) for item in given):
+        return given if isinstance(given, tuple) else ()
+    inputs = plain(encoder.attributes.get("inputs"), ())
+    lists = dict(zip(inputs, given, strict=False))
+    return tuple(lists.get(cell.name, given[0] if len(given) == 1 else ()))
+
+
+def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Value:
+    columns: dict[str, Term] = {}
+    rest = dict(frame.columns)
+    for entry in _parts(model, "transformers"):
+        if not isinstance(entry, Items) or len(entry.fixed) < 2:
+            continue
+        step, chosen = entry.fixed[-2], plain(entry.fixed[-1], ...)
+        if chosen is ...:
+            # Columns chosen in a way that is not followed may be any of the rest.
+            return unknown(frame, kind="number")
+        order = list(frame.columns)
+        listed = chosen if isinstance(chosen, tuple) else (chosen,)
+        names = [order[n] if isinstance(n, int) and n < len(order) else str(n) for n in listed]
+        part: Value = frame.copy(columns={name: state.pick(frame, name).term for name in names})
+        rest = {name: term for name, term in rest.items() if name not in names}
+        if isinstance(step, Instance):
+            part = _apply(state, step, part, None, fitting)
+        if isinstance(step, Instance) or plain(step) == "passthrough":
+            columns |= {f"{cell.name}_{len(columns)}": cell.term for cell in _data(part)}
+    return frame.copy(columns=columns | (rest if plain(model.attributes.get("remainder")) == "passthrough" else {}))
+
+
+def _parts(model: Instance, keyword: str) -> list[Value]:
+    given = model.attributes.get(keyword) or model.attributes["positional"]
+    if isinstance(given, Items) and keyword not in model.attributes and plain(model.attributes["class"])[0].isupper():
+        given = next(iter(given.fixed), Items())
+    return given.fixed if isinstance(given, Items) else []
+
+
+def _data(value: Value | None) -> list[Cell]:
+    cells = [] if value is None or isinstance(value, Instance) else cells_in(value)
+    return [replace(as_column(cell), library="pandas") for cell in cells if cell.term.columns]
+
+
+def _require_numbers(state: State, cells: list[Cell], reason: str, takes_missing: bool = False) -> None:
+    state.use("model", *cells)
+    for cell in cells:
+        state.require_number(cell, reason)
+        if cell.term.kind == "text" and not takes_missing:
+            state.crash(unparsable(cell.term, "number"), "ValueError", reason, cell.rows)
+        if not takes_missing:
+            state.require_present(cell, "ValueError", reason)
+
+
+def _require_label(state: State, labels: list[Cell], classes: bool) -> None:
+    state.use("model", *labels)
+    for cell in labels:
+        state.crash(is_missing(cell.term), "ValueError", "it is the model's label", cell.rows)
+        if classes:
+            state.crash(_one_class(cell), "ValueError", "a classifier takes at least two classes")
+
+
+def _one_class(label: Cell) -> Term:
+    term = label.term
+    if term.op == "case" and term.args[1].is_literal and term.args[2].is_literal:
+        term = term.args[0]
+    if term.kind == "boolean" and term.op != "column":
+        return either(*(negate(exists(both(label.rows, side))) for side in (term, negate(term))))
+    while term.op in ("lookup", "derived") and term.args:
+        term = term.args[0]
+    return compare("<", aggregate("nunique", term, rows=label.rows), literal(2))

@@ -1,0 +1,86 @@
+"""Fit what the code needs to the sample at hand: the spelling of its dates, and the size of its batches."""
+
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+
+from prismadv.analysis.symbolic.terms import Term, make
+from prismadv.constraints.constraint import Constraint
+from prismadv.generation.candidates import Candidate
+from prismadv.profile import ColumnProfile
+from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.tables import Table
+from prismadv.validator import Validator
+
+# In the order in which pandas tries them: the month comes first wherever it can.
+_DAYS = (
+    "%Y/%m/%d", "%Y.%m.%d", "%m/%d/%Y", "%d/%m/%Y", "%m-%d-%Y", "%d-%m-%Y", "%m.%d.%Y", "%d.%m.%Y", "%m/%d/%y",
+    "%d/%m/%y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y",
+)  # fmt: skip
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DATES_TRIED = 200
+_SLICE_SIZES = (10, 30, 100)
+_SLICES = 16
+
+
+def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
+    """A parser that is given no format works it out from the data, where SQL would take only ISO dates."""
+
+    @lru_cache(maxsize=None)
+    def rewrite(part: Term) -> Term:
+        guessed = part.value == ("date", None) if part.op == "unparsable" else part.op == "date" and part.value is None
+        if guessed and len(part.columns) == 1 and (spelling := _spelling(profile[min(part.columns)])):
+            return make(part.op, *part.args, value=("date", spelling) if part.value else spelling, kind=part.kind)
+        args = tuple(map(rewrite, part.args))
+        return part if args == part.args else make(part.op, *args, value=part.value, kind=part.kind)
+
+    return rewrite(term)
+
+
+def spare_small_batches(candidates: list[Candidate], sample: Table) -> list[Candidate]:
+    """A check on a whole batch applies only from the size at which slices of the sample meet it."""
+    checks = {c.constraint.id: c.constraint for c in candidates if _judges_whole_batch(c.constraint)}
+    rows = sample.frame.height
+    sizes = [size for size in _SLICE_SIZES if 2 * size <= rows]
+    if not checks or not sizes:
+        return candidates
+    validator = Validator([Suite(task="slices", constraints=tuple(checks.values())[:MAX_CONSTRAINTS])])
+    tripped: dict[str, int] = {}
+    for size in sizes:
+        for start in range(0, rows - size + 1, max(size, rows // _SLICES)):
+            [verdict] = validator.validate(replace(sample, frame=sample.frame.slice(start, size), arrived_as={}))
+            tripped |= {result.id: size for result in verdict.results if result.status == "violated"}
+    return [
+        replace(c, constraint=_spared(c.constraint, min(3 * tripped[c.constraint.id] + 1, rows // 2 + 1)))
+        if c.constraint.id in tripped
+        else c
+        for c in candidates
+    ]
+
+
+def _spared(constraint: Constraint, min_rows: int) -> Constraint:
+    if constraint.metric.kind == "size":
+        return constraint.revised(severity="warning")
+    return constraint.revised(min_rows=min_rows)
+
+
+def _judges_whole_batch(constraint: Constraint) -> bool:
+    by_row = constraint.expect == "== 1" and constraint.metric.kind != "distinct_count"
+    return constraint.severity == "error" and not by_row and bool(constraint.columns)
+
+
+@lru_cache(maxsize=32)
+def _spelling(column: ColumnProfile) -> str | None:
+    if column.kind != "text":
+        return None
+    texts = column.present.unique(maintain_order=True).head(_DATES_TRIED).to_list()
+    formats = (day + time for day in _DAYS for time in _TIMES)
+    return next((form for form in formats if texts and all(_reads(text, form) for text in texts)), None)
+
+
+def _reads(text: str, form: str) -> bool:
+    try:
+        datetime.strptime(text, form)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,89 @@
+"""Needs that show only when the constants in the code are held against the sample."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from prismadv.analysis.flow import Flow, Need
+from prismadv.analysis.symbolic.algebra import compare, missing, outside
+from prismadv.analysis.symbolic.logic import both, conjuncts, negate
+from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term
+from prismadv.profile import ColumnProfile
+from prismadv.suite import CodeLine
+
+_MAX_VOCABULARY = 20
+_CONSTANT_NAME = re.compile(r"[A-Z]{4,}(_[A-Z]+)*|[A-Z]+(_[A-Z]+)+")
+
+
+def needs_by_sample(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
+    terms = _all_terms(flow)
+    yield from _vocabularies(terms, profile)
+    yield from _markers(terms, profile)
+    yield from _filled_where_used(flow, profile)
+
+
+def _vocabularies(terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
+    """Code that goes through a column's values one by one, with no fallback, knows of no others."""
+    named: dict[Term, dict[str, CodeLine]] = defaultdict(dict)
+    open_ended = set()
+    for term, line in terms.items():
+        if (source := _source(term.args[0]) if term.args else None) is not None:
+            if term.op in ("=", "replace") and all(arg.is_literal and arg.kind == "text" for arg in term.args[1:]):
+                named[source] |= {arg.value: line for arg in term.args[1:]}
+            elif term.op in ("in", "outside", "lookup", "lower", "upper", "trim", "matches", "split"):
+                open_ended.add(source)
+        elif term.op == "case" and term.args[0].op == "=" and (tested := _source(term.args[0].args[0])) is not None:
+            if _source(term) is tested and term.args[1].kind == "text":
+                named[tested][term.args[1].value] = line
+            elif term.args[2].is_literal and term.args[2].value is not None:
+                open_ended.add(tested)
+    for source, values in named.items():
+        if source in open_ended or source.kind != "text" or not profile[source.value].categories:
+            continue
+        # Columns that the code treats alike, as with a home and an away side, share their values.
+        alike = [other.value for other in named if named[other].keys() == values.keys()]
+        seen = {value for name in alike for value in profile[name].categories}
+        known = seen | values.keys()
+        spelt_out = 2 * len(values) >= len(known) and len(values) > 1
+        enumeration = all(isinstance(value, str) and _CONSTANT_NAME.fullmatch(value) for value in known)
+        beyond_sample = not values.keys() <= seen and (spelt_out or enumeration)
+        if len(known) <= _MAX_VOCABULARY and (beyond_sample or (spelt_out and seen <= values.keys())):
+            reason = "the task tells its values apart by name, and neither it nor the sample knows another"
+            yield Need(outside(source, sorted(known, key=str)), TRUE, "damage", reason, next(iter(values.values())))
+
+
+def _markers(terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
+    """A negative constant that the code singles out stands for "unknown" in a column that is never negative."""
+    markers: dict[Term, dict[float, CodeLine]] = defaultdict(dict)
+    for term, line in terms.items():
+        if term.op == "=" and term.args[0].op == "column" and (term.args[1].number or 0) < 0:
+            markers[term.args[0]][term.args[1].value] = line
+    for source, values in markers.items():
+        if profile[source.value].is_whole:
+            reason = "the task knows no other negative value"
+            yield Need(compare("<", source, ZERO), outside(source, values), "damage", reason, [*values.values()][0])
+
+
+def _filled_where_used(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
+    """A column with gaps, but none on the rows that are handed on, is needed on those rows."""
+    for use in flow.uses:
+        if use.role == "handed_on" and use.term.op == "column" and use.term in flow.steps:
+            selects = use.when.per_row and negate(missing(use.term)) not in conjuncts(use.when)
+            if selects and profile[use.term.value].gaps:
+                yield Need(missing(use.term), both(use.when), "damage", "the task hands it on", use.line)
+
+
+def _all_terms(flow: Flow) -> dict[Term, CodeLine]:
+    found = dict(flow.steps)
+    for use in flow.uses:
+        for root in (use.term, use.when):
+            if root not in found:
+                found |= {term: use.line for term in root.walk() if term not in found}
+    return found
+
+
+def _source(term: Term) -> Term | None:
+    """The column of which a term is a copy with some values renamed."""
+    while term.op in ("replace", "text", "coalesce") or (term.op == "case" and term.args[1].is_literal):
+        term = term.args[2 if term.op == "case" else 0]
+    return term if term.op == "column" else None
