@@ -7,6 +7,7 @@ from uuid import uuid4
 from pydantic import AwareDatetime, Field, model_validator
 
 from prismadv.documents import Document, Name
+from prismadv.probing.report import ProbeReport
 from prismadv.suite import InputOptions, Suite
 from prismadv.task import Task
 from prismadv.verdict import Decision, Result
@@ -38,6 +39,7 @@ class Registration(Event):
     source: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$", description="The topic that the task consumes.")
     sample: Sample
     edited: Suite | None = Field(None, description="The suite whose edits to keep, if not the live one.")
+    probes: ProbeReport | None = Field(None, description="What `register --run` saw when it ran the task.")
 
 
 class RegistrationAnswer(Event):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,9 @@ from prismadv.cli.display import say
 
 if TYPE_CHECKING:
     from prismadv.generation.evidence import Proposer
+    from prismadv.probing.report import ProbeReport
+    from prismadv.tables import Table
+    from prismadv.task import Task
 
 run_option = click.option(
     "--run",
@@ -30,6 +34,17 @@ def proposing(model: str | None) -> Iterator["Proposer | None"]:
         return
     from prismadv.model import ModelProposer, ModelSettings
 
-    proposer = ModelProposer(ModelSettings(name=model))
+    proposer = ModelProposer(ModelSettings.load(name=model))
     yield proposer
-    say(str(proposer.usage))
+    say(f"{model}: {proposer.usage}")
+
+
+def probed(
+    task_file: Path, task: "Task", sample_file: Path, sample: "Table", command: str | None, seconds: float
+) -> "ProbeReport | None":
+    if command is None:
+        return None
+    from prismadv.probing import probe
+
+    say(f"running {task.file} on changed copies of the sample, with your rights, for up to {seconds:g} s")
+    return probe(task_file, task, sample_file, sample, command, seconds)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import describe_suite, printable
+from prismadv.cli.display import describe_suite, say
+from prismadv.cli.evidence_options import model_option, probe_seconds_option, probed, proposing, run_option
 from prismadv.cli.options import input_options, stated_options
 from prismadv.suite import load_suite, save_suite
 from prismadv.task import load_task
@@ -15,12 +16,18 @@ from prismadv.task import load_task
 @click.option("--sample", required=True, metavar="FILE", help="Rows on which the task works.")
 @click.option("-o", "--output", required=True, metavar="SUITE", help="Where to write the suite. Edits to it are kept.")
 @click.option("--name", help="The task's name.  [default: its file's]")
+@run_option
+@probe_seconds_option
+@model_option
 @input_options
 def generate(
     task_file: str,
     sample: str,
     output: str,
     name: str | None,
+    run: str | None,
+    probe_seconds: float,
+    model: str | None,
     separator: str | None,
     encoding: str | None,
     nulls: tuple[str, ...],
@@ -33,10 +40,14 @@ def generate(
     task = load_task(task_file, name)
     # A file that is no suite is refused, not overwritten.
     previous = load_suite(output) if Path(output).is_file() and Path(output).stat().st_size else None
-    suite = generate_suite(task, read_sample(sample, stated_options(separator, encoding, nulls)))
+    table = read_sample(sample, stated_options(separator, encoding, nulls))
+    with proposing(model) as proposer:
+        suite = generate_suite(
+            task, table, probed(Path(task_file), task, Path(sample), table, run, probe_seconds), proposer
+        )
     if previous is not None and previous.task == suite.task:
         suite = keep_edits(suite, previous)
     save_suite(suite, output)
     click.echo("\n".join(describe_suite(output, suite)))
     for note in suite.notes:
-        click.echo(printable(f"prismadv: {note}"), err=True)
+        say(note)

@@ -7,7 +7,9 @@ from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.edits import stamped
 from prismadv.generation.evidence import Proposer, gather
 from prismadv.generation.needs import propose_for_needs
+from prismadv.generation.probes import weigh
 from prismadv.generation.reliance import propose_for_regularities
+from prismadv.generation.review import review
 from prismadv.probing.report import ProbeReport
 from prismadv.suite import Suite
 from prismadv.tables import Table
@@ -31,8 +33,12 @@ def generate_suite(
     candidates = holding_on(sample, proposed)
     if model is not None:
         proposal = model(evidence, candidates)
-        candidates += holding_on(sample, proposal.candidates)
+        candidates += holding_on(sample, review(proposal.candidates, evidence))
         notes += proposal.notes
+    if probes is not None:
+        weighed = weigh(candidates, evidence)
+        candidates = holding_on(sample, weighed.candidates)
+        notes += weighed.notes
     constraints, assumptions = assemble(candidates, sample.frame.columns)
     if not evidence.flow.reads:
         notes.append("The code names none of the sample's columns, so nothing is checked.")

@@ -21,7 +21,7 @@ class Reliance(NamedTuple):
 
 
 _CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
-_SPREAD = Reliance(("fitted", "spread"), ("clipped",), "one wild value would shift a statistic over all rows")
+_SPREAD = Reliance(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results")
 _RELIANCE: dict[Aspect, Reliance] = {
     "present": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it and expects no gap"),
     "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),

@@ -72,8 +72,10 @@ def _ways(term: Term) -> Iterator[tuple[str, Way]]:
     yield from ((name, _WAYS[term.op]) for name in names)
     if _WAYS[term.op] == "compared" and term.args[1].number == 0:
         yield from ((name, "signed") for name in names)
-    if term.op in ("aggregate", "window") and term.value not in ("sum", "min", "max"):
-        yield from ((pull.column, "spread") for pull in pulls_on(term))
+    if term.per_row and term.op != "window":
+        # A statistic that comes back into each row's result.
+        statistics = [arg for arg in term.args if not arg.per_row]
+        yield from ((pull.column, "spread") for statistic in statistics for pull in pulls_on(statistic))
 
 
 def _carried(term: Term, depth: int = _MAX_WRAPPERS) -> Iterator[str]:

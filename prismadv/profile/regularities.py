@@ -98,7 +98,7 @@ def plausible_range(values: pl.Series) -> tuple[float, float]:
 def _of_numbers(column: ColumnProfile, firm: bool) -> Iterator[Regularity]:
     if column.ends is None or column.distinct < 2:
         return
-    name, number, (least, greatest) = column.name, as_number(column.name), column.ends
+    name, number, least = column.name, as_number(column.name), column.ends[0]
     if set(column.categories) == {0, 1}:
         yield holds("flag", f"{name} is 0 or 1", unless_null(f"{number} IN (0, 1)"), firm)
         return

@@ -7,6 +7,7 @@ import click
 from pydantic import ValidationError
 
 from prismadv.cli.display import printable
+from prismadv.cli.evidence_options import probe_seconds_option, probed, run_option
 from prismadv.cli.options import input_options, stated_options
 from prismadv.documents import NAME_PATTERN
 from prismadv.errors import first_problem
@@ -29,6 +30,8 @@ from prismadv.errors import first_problem
     metavar="SECONDS",
     help="How long to wait for the generator's answer; 0 only sends.",
 )
+@run_option
+@probe_seconds_option
 @input_options
 def register(
     task_file: Path,
@@ -40,6 +43,8 @@ def register(
     output: Path | None,
     edited: str | None,
     wait: int,
+    run: str | None,
+    probe_seconds: float,
     separator: str | None,
     encoding: str | None,
     nulls: tuple[str, ...],
@@ -66,13 +71,14 @@ def register(
     task, options = load_task(task_file, name), stated_options(separator, encoding, nulls)
     check_syntax(task)
     check_sample_size(sample)
-    read_sample(sample, options)
+    probes = probed(task_file, task, sample, read_sample(sample, options), run, probe_seconds)
     try:
         request = Registration(
             task=task,
             source=source,
             sample=pack_sample(sample, options, owner, settings.storage),
             edited=load_suite(edited) if edited else None,
+            probes=probes,
         )
     except ValidationError as error:
         raise sending.RegistrationError(f"invalid {first_problem(error)}") from error

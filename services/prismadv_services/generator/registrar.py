@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -17,6 +17,9 @@ from prismadv_services.generator.registry import Registry
 from prismadv_services.registration import RegistrationError
 from prismadv_services.storage import StorageSettings, unpack_sample
 
+if TYPE_CHECKING:
+    from prismadv.model import ModelProposer
+
 MAX_REGISTRATION_BYTES = 4 * 2**20
 MAX_CLOCK_LEAD = timedelta(minutes=5)
 
@@ -24,7 +27,8 @@ log = structlog.get_logger(__name__)
 
 
 class Registrar:
-    def __init__(self, settings: StorageSettings, registry: Registry) -> None:
+    def __init__(self, settings: StorageSettings, registry: Registry, model: "ModelProposer | None" = None) -> None:
+        self._model = model
         self._settings = settings
         self._registry = registry
 
@@ -74,7 +78,8 @@ class Registrar:
             file = Path(folder, sample.file)
             file.write_bytes(unpack_sample(sample, owner, self._settings.storage))
             try:
-                suite = generate_suite(registration.task, read_sample(file, sample.input))
+                model = None if self._model is None else self._model.renewed()
+                suite = generate_suite(registration.task, read_sample(file, sample.input), registration.probes, model)
             except PrismaDVError as error:
                 raise RegistrationError(str(error).replace(str(file), sample.file)) from error
         if previous := registration.edited or self._registry.catalogue.live_suite(suite.task):

@@ -17,6 +17,7 @@ from prismadv_services.generator.registrar import MAX_REGISTRATION_BYTES, Regist
 from prismadv_services.generator.registry import Registry
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.model import configured_model
 from prismadv_services.registration import ANSWER_KEY_PREFIX, DEFAULT_OWNER, EventWriter
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.settings import ConfigError
@@ -47,7 +48,7 @@ class Generator:
         self._parser = EventParser(runtime.registry)
         self._writer = EventWriter(settings.cluster)
         self._registry = Registry(settings.cluster, settings.topics, self._parser, self._writer)
-        self._registrar = Registrar(settings, self._registry)
+        self._registrar = Registrar(settings, self._registry, configured_model(runtime.registry))
         self._answers = Counter(
             "prismadv_registrations", "Registrations answered.", ["owner", "status"], registry=runtime.registry
         )
