@@ -11,7 +11,6 @@ from prismadv.profile import ColumnProfile
 Cells = dict[int, Cell]
 Operator = Callable[[ColumnProfile, Sequence[int], Random], Cells]
 
-ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _DATE = re.compile(r"([0-9]{4})([-/.])[0-9]{1,2}\2[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\3([0-9]{4})")
 _MAX_CODES = 20
 

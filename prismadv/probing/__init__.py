@@ -13,6 +13,6 @@ def probe(
     task_file: Path, task: "Task", sample_file: Path, sample: "Table", command: str, seconds: float = 25
 ) -> "ProbeReport":
     """This runs the task's code. A command that cannot be started raises `TaskError`."""
-    from prismadv.probing import search  # Those who only read a report need none of it.
+    from prismadv.probing import start  # Those who only read a report need none of it.
 
-    return search.probe(task_file, task, sample_file, sample, command, seconds)
+    return start.probe(task_file, task, sample_file, sample, command, seconds)

@@ -70,7 +70,9 @@ class Baseline:
             place = file if name in ("", "words") else f"{name} in {file}"
             for mark, noun in ((INFINITY, "infinite"), (GAP, "missing")):
                 usual = max(before.get(name, []).count(mark), again.get(name, []).count(mark))
-                if (gained := cells.count(mark) - usual) > 0:
+                gained = cells.count(mark) - usual
+                # Where gaps are usual, a few rows more or less with one is no sign.
+                if gained >= (changed_rows if usual else 1):
                     # Gaps where the task leaves some anyway, or passes the sample's own on, may be meant.
                     is_new = not usual and name in before and not self._columns.get(name, Counter())[mark]
                     is_new |= name not in before and not any(mark in other for other in before.values())

@@ -82,10 +82,10 @@ def become_run(request: dict[str, Any], is_warm: bool) -> int:
     for kind, limit in limits.items():
         with contextlib.suppress(ValueError, OSError):  # A lower limit holds already.
             resource.setrlimit(kind, (limit, limit))
-    if is_warm:
-        return run_script(request["arguments"][1:], request["trace"])
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvp(request["arguments"][0], request["arguments"])
+    if not is_warm:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execvp(request["arguments"][0], request["arguments"])
+    return run_script(request["arguments"][1:], request["trace"])
 
 
 def supervise(child: int, seconds: float) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Finding(Document):
     )
     safe: Number | None = Field(None, description="After a search, the nearest value that does none.")
     effect: Effect
+    noticed: bool = Field(False, description="The output changed, so the task did not pass these rows by.")
     detail: Text = ""
     line: int | None = Field(None, description="Where the task crashed or warned.")
 
@@ -43,3 +44,9 @@ class ProbeReport(Document):
     influence: dict[str, Influence] = Field({}, description="What each column's values do to the output.")
     reached: tuple[int, ...] = Field((), description="The task's lines that ran on the unchanged sample, if known.")
     untried: tuple[str, ...] = Field((), description="The columns whose probes were not all run.")
+
+
+def brief(text: str) -> str:
+    """One printable line that fits a report."""
+    line = " ".join("".join(mark if mark.isprintable() else " " for mark in text[: 4 * MAX_TEXT]).split())
+    return line if len(line) <= MAX_TEXT else line[: MAX_TEXT - 1] + "…"

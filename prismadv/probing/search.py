@@ -1,86 +1,23 @@
 """Choose the probes, run them within the time given, and shrink those that did harm."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
-from random import Random
 
-from prismadv.analysis import analyse
-from prismadv.errors import InputError
-from prismadv.faults import FAULTS, Cell, Sheet, inject, open_sheet, spread_rows
+from prismadv.faults import FAULTS, Cell, Sheet, inject, spread_rows
 from prismadv.probing.boundary import find_boundary
 from prismadv.probing.damage import EFFECTS, Baseline, Observation
-from prismadv.probing.report import MAX_FINDINGS, MAX_ROWS, MAX_TEXT, Finding, Influence, ProbeReport
+from prismadv.probing.report import MAX_FINDINGS, MAX_ROWS, MAX_TEXT, Finding, Influence, ProbeReport, brief
 from prismadv.probing.runner import Run, TaskRunner
-from prismadv.profile import ColumnProfile, column_kinds, profile_columns
+from prismadv.profile import profile_columns
 from prismadv.tables import Table
 from prismadv.task import Task
 
-_SUBSET_ROWS = 600
 _FIRST_SHARE = 0.7  # Of the time; the rest is kept for shrinking.
 _INFLUENCES: tuple[Influence, ...] = ("none", "copied", "unknown", "computed")
 
 
-def probe(
-    task_file: Path, task: Task, sample_file: Path, sample: Table, command: str, seconds: float = 25
-) -> ProbeReport:
-    """This runs the task's code. A command that cannot be started raises `TaskError`."""
-    deadline = time.monotonic() + seconds
-    runners = [TaskRunner(command, task_file, sample_file.name, warm=warm) for warm in (True, False)]
-    try:
-        whole = open_sheet(sample_file, sample)
-    except InputError as error:
-        return ProbeReport(code_version=task.code_version, failure=_brief(str(error)))
-    reads = list(analyse(task, column_kinds(sample)).reads)
-    # Some libraries do not survive a fork, so a task that fails warm is tried cold.
-    for runner in runners[not runners[0].is_warm :]:
-        with _threads(runner) as pool:
-            for rows in _selections(sample, reads):
-                sheet = whole.take(rows)
-                first, second = _run_twice(runner, pool, sheet.to_bytes(), max(deadline - time.monotonic(), 1))
-                failed = next((run for run in (second, first) if run.status != "succeeded"), None)
-                if failed is None:
-                    search = _Search(runner, pool, sheet, sample, rows, (first, second), deadline)
-                    return search.report(task, reads)
-                if time.monotonic() >= deadline:
-                    break
-        if time.monotonic() >= deadline:
-            break
-    assert failed is not None
-    place = f" at {task.file}:{failed.line}" if failed.line else ""
-    failure = f"the task fails on the unchanged sample{place}: {failed.exception}"
-    return ProbeReport(code_version=task.code_version, failure=_brief(failure))
-
-
-@contextmanager
-def _threads(runner: TaskRunner) -> Iterator[ThreadPoolExecutor]:
-    """The runner closes first, so that an interrupt need not wait for runs."""
-    pool = ThreadPoolExecutor(runner.width)
-    try:
-        with runner:
-            yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _run_twice(runner: TaskRunner, pool: ThreadPoolExecutor, batch: bytes, seconds: float) -> list[Run]:
-    return list(pool.map(lambda trace: runner.run(batch, seconds, trace), (True, False)))
-
-
-def _selections(sample: Table, reads: Sequence[str]) -> Iterator[list[int]]:
-    """Of a large sample, first a part that has every category which the task reads."""
-    if sample.rows > _SUBSET_ROWS:
-        rows = set(Random(0).sample(range(sample.rows), _SUBSET_ROWS * 3 // 4))
-        for name, column in profile_columns(sample).items():
-            if name in reads and column.categories:
-                rows.update(column.values.arg_unique())
-        yield sorted(rows)
-    yield list(range(sample.rows))
-
-
-class _Search:
+class Search:
     """Rows count within the part of the sample that is used, until the report is written."""
 
     def __init__(
@@ -181,9 +118,16 @@ class _Search:
         if fault != "drop" or seen.effect != "crash":
             self._influences[name].append(seen.influence)
         rows, values = ((), tuple(cells.values())[:1]) if fault == "constant" else (tuple(cells), tuple(cells.values()))
-        detail = _brief(seen.detail)
+        detail = brief(seen.detail)
         return Finding(
-            column=name, fault=fault, rows=rows, values=values, effect=seen.effect, detail=detail, line=seen.line
+            column=name,
+            fault=fault,
+            rows=rows,
+            values=values,
+            effect=seen.effect,
+            noticed=seen.influence == "computed",
+            detail=detail,
+            line=seen.line,
         )
 
     def _observe(self, sheet: Sheet, columns: Sequence[str], changed_rows: int) -> Observation | None:
@@ -198,7 +142,7 @@ class _Search:
         return self._baseline.compare(run, columns, changed_rows)
 
     def _mildest(self, finding: Finding) -> Finding:
-        column: ColumnProfile = self._profile[finding.column]
+        column = self._profile[finding.column]
         if finding.fault not in ("negative", "huge") or column.ends is None:
             return finding
         mildest = finding
@@ -208,7 +152,7 @@ class _Search:
             trial = self._try(finding.column, finding.fault, dict.fromkeys(finding.rows, value))
             if trial is not None and trial.effect in ("crash", "damage"):
                 mildest = trial
-            return trial and trial is mildest
+            return None if trial is None else trial is mildest
 
         start = finding.values[0]
         assert isinstance(start, int | float)
@@ -216,7 +160,8 @@ class _Search:
         return mildest.model_copy(update={"safe": safe})
 
     def _fewest_rows(self, finding: Finding) -> Finding:
-        """Mostly any one row will do; if not, halve."""
+        """Mostly any one row will do; if not, halve. Harm that cannot be repeated is only a doubt."""
+        original = finding
         cells = list(zip(finding.rows, finding.values, strict=False))
         while len(cells) > 1:
             half = len(cells) // 2
@@ -227,9 +172,8 @@ class _Search:
                     break
             else:
                 break
+        if finding is original and cells:
+            again = self._try(finding.column, finding.fault, dict(cells))
+            if again is not None and again.effect in ("none", "warning"):
+                return finding.model_copy(update={"effect": "warning"})
         return finding
-
-
-def _brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= MAX_TEXT else line[: MAX_TEXT - 1] + "…"

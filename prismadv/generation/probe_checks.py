@@ -1,0 +1,99 @@
+"""The check that keeps out the fault which a probe put in."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.probing.report import Finding
+from prismadv.profile import ColumnProfile
+from prismadv.sql import PredicateError, quote_name, quote_value
+
+# Above this chance of a new value, the sample's categories cannot stand for those that the task knows.
+_CLOSED_SET = 0.02
+_CHANCE_OF_CONSTANT = 0.001
+_DATE_PATTERNS = [order.replace(" ", mark) for mark in "-/." for order in ("yyyy M d", "d M yyyy", "M d yyyy")]
+
+
+def checks_against(finding: Finding, column: ColumnProfile) -> list[Constraint]:
+    """Alternatives, the best first: the sample may break some of them."""
+    severity = "warning" if finding.effect == "warning" else "error"
+    try:
+        return [
+            Constraint.model_validate({"origin": "probe", "severity": severity, **fields})
+            for fields in _checks(finding, column)
+        ]
+    except (ValueError, PredicateError):
+        return []
+
+
+def _checks(finding: Finding, column: ColumnProfile) -> Iterator[dict[str, Any]]:
+    name, sql = column.name.strip(), quote_name(column.name)
+    number = f"CAST({sql} AS DOUBLE)"
+    value = finding.values[0] if finding.values else None
+
+    def metric(label: str, kind: str, **more: object) -> dict[str, Any]:
+        return {"label": label, "metric": {"kind": kind, "column": column.name, **more}}
+
+    def rows(label: str, predicate: str, subject: str = sql) -> dict[str, Any]:
+        """Gaps, and text among numbers, have probes of their own."""
+        return {"label": label, "metric": {"kind": "compliance", "predicate": f"{subject} IS NULL OR {predicate}"}}
+
+    match finding.fault, column.kind:
+        case "drop", _:
+            yield metric(f"the batch has the column {name}", "presence")
+        case "null", _:
+            yield metric(f"{name} is never missing", "completeness")
+        case "text", "number" | "boolean":
+            yield metric(f"{name} is a {column.kind}", "type", type=column.kind)
+        case "zero", "number":
+            yield rows(f"{name} != 0", f"{number} <> 0", number)
+        case "negative" | "huge", "number" if isinstance(value, int | float) and column.ends:
+            op, limit = _bound(finding, value, column)
+            yield rows(f"{name} {op} {limit:.10g}", f"{number} {op} {quote_value(float(limit))}", number)
+        case "fraction", "number":
+            yield rows(f"{name} is a whole number", f"{number} = floor({number})", number)
+        case "unseen", "number" | "text" if column.categories:
+            subject = number if column.kind == "number" else sql
+            label = f"{name} is one of the sample's {len(column.categories)} values"
+            doubt = {"severity": "warning"} if column.unseen > _CLOSED_SET else {}
+            yield rows(label, f"{subject} IN ({_listed(column.categories)})", subject) | doubt
+        case "case", "text" if column.categories:
+            lowered = _listed({text.lower() for text in column.categories})
+            predicate = f"{sql} IN ({_listed(column.categories)}) OR lower({sql}) NOT IN ({lowered})"
+            yield rows(f"{name} keeps the sample's letter case", predicate)
+        case "case", "text":
+            yield rows(f"{name} is in lower case", f"{sql} = lower({sql})")
+            yield rows(f"{name} is in upper case", f"{sql} = upper({sql})")
+        case "padding", "text":
+            yield rows(f"{name} has no spaces around it", f"{sql} = trim({sql})")
+        case "format", "text" if column.format:
+            yield rows(f"{name} matches {column.format}"[:160], f"{sql} RLIKE {quote_value(column.format)}")
+        case "date", "text":
+            yield rows(f"{name} reads as a date", f"CAST({sql} AS TIMESTAMP) IS NOT NULL")
+            for pattern in _DATE_PATTERNS:
+                day = f"to_timestamp(substring_index({sql}, ' ', 1), '{pattern}')"
+                yield rows(f"{name} reads as a date ({pattern})", f"{day} IS NOT NULL")
+        case "duplicate", _:
+            yield {"label": f"{name} is unique", "metric": {"kind": "uniqueness", "columns": [column.name]}}
+        case "constant", _ if column.distinct > 1:
+            # A small batch has one value by chance.
+            share = max(column.categories.values(), default=1) / len(column.present)
+            enough = max(10, math.ceil(math.log(_CHANCE_OF_CONSTANT) / math.log(share)))
+            yield metric(f"{name} has more than one value", "distinct_count") | {"expect": "> 1", "min_rows": enough}
+
+
+def _bound(finding: Finding, harmful: float, column: ColumnProfile) -> tuple[str, float]:
+    """What lies between the last harmless value and the first harmful one passes, unless they are neighbours."""
+    op = "<" if finding.fault == "huge" else ">"
+    safe = finding.safe
+    if safe is None:
+        is_sign = finding.fault == "negative" and finding.effect == "warning" and (column.present >= 0).all()
+        return (">=", 0) if is_sign else (op, harmful)
+    are_neighbours = abs(harmful - safe) <= (1 if column.is_whole else 0.00101)
+    is_rounder = harmful != 0 and len(f"{abs(safe):.12g}".strip("0.")) <= len(f"{abs(harmful):.12g}".strip("0."))
+    return (f"{op}=", safe) if are_neighbours and is_rounder else (op, harmful)
+
+
+def _listed(values: Iterable[Any]) -> str:
+    return ", ".join(map(quote_value, sorted(values)))
