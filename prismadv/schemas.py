@@ -7,10 +7,12 @@ import orjson
 
 from prismadv import events
 from prismadv.documents import Document
+from prismadv.model import Prompts
 from prismadv.suite import Suite
 
 MODELS: dict[str, type[Document]] = {
     "suite": Suite,
+    "prompts": Prompts,
     "registration": events.Registration,
     "registration-answer": events.RegistrationAnswer,
     "task-record": events.TaskRecord,

@@ -1,16 +1,17 @@
 """Options that add probes or a model to generation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
 from prismadv.cli.display import say
 
 if TYPE_CHECKING:
-    from prismadv.generation.evidence import Proposer
+    from prismadv.generation.candidates import Candidate
+    from prismadv.generation.evidence import Evidence, Proposal, Proposer
     from prismadv.probing.report import ProbeReport
     from prismadv.tables import Table
     from prismadv.task import Task
@@ -35,8 +36,16 @@ def proposing(model: str | None) -> Iterator["Proposer | None"]:
     from prismadv.model import ModelProposer, ModelSettings
 
     proposer = ModelProposer(ModelSettings.load(name=model))
-    yield proposer
-    say(f"{model}: {proposer.usage}")
+    used = []
+
+    def propose(evidence: "Evidence", rules: Sequence["Candidate"]) -> "Proposal":
+        # The call budget is for one task.
+        used.append(proposer.renewed())
+        return cast("Proposal", used[-1](evidence, rules))
+
+    yield propose
+    for one in used:
+        say(f"{model}: {one.usage}")
 
 
 def probed(

@@ -21,15 +21,13 @@ class Reliance(NamedTuple):
 
 
 _CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
-_SPREAD = Reliance(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results")
 _RELIANCE: dict[Aspect, Reliance] = {
     "present": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it and expects no gap"),
     "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
     "whole": Reliance(("truncated",), (), "the task would silently cut a fraction off"),
     "flag": Reliance((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
     "sign": Reliance(_CALCULATED, ("clipped", "signed"), "the task calculates with it and never looks at its sign"),
-    "ceiling": _SPREAD,
-    "scale": _SPREAD,
+    "scale": Reliance(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results"),
     "format": Reliance(("parsed",), (), "the task takes it apart"),
 }
 _JOINT: set[Aspect] = {"order", "differ", "one_of", "present_if", "ceiling_if"}

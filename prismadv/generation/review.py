@@ -7,16 +7,26 @@ from prismadv.constraints.constraint import Constraint
 from prismadv.constraints.metrics import Compliance, Frequency
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
+from prismadv.profile.regularities import FIRM_ROWS
 from prismadv.sql import parse_predicate
 from prismadv.sql.tree import Literal, walk
+
+_EXTREMES = ("minimum", "maximum", "min_length", "max_length")
 
 
 def review(candidates: Iterable[Candidate], evidence: Evidence) -> Iterator[Candidate]:
     for candidate in candidates:
-        if _is_grounded(candidate.constraint, evidence):
-            yield candidate
-        else:
-            yield replace(candidate, constraint=candidate.constraint.revised(severity="warning"))
+        constraint = candidate.constraint
+        if not _is_grounded(constraint, evidence):
+            constraint = constraint.revised(severity="warning")
+        if _varies_with_size(constraint) and not constraint.min_rows:
+            constraint = constraint.revised(min_rows=min(evidence.sample.rows // 2, FIRM_ROWS))
+        yield replace(candidate, constraint=constraint)
+
+
+def _varies_with_size(constraint: Constraint) -> bool:
+    """A mean or a share that holds on the sample may well fail on ten clean rows."""
+    return constraint.expect != "== 1" and constraint.metric.kind not in _EXTREMES
 
 
 def _is_grounded(constraint: Constraint, evidence: Evidence) -> bool:

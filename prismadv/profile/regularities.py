@@ -12,7 +12,7 @@ from prismadv.profile.columns import ColumnProfile
 from prismadv.sql import quote_name, quote_value
 
 Aspect = Literal[
-    "present", "type", "whole", "flag", "sign", "ceiling", "scale", "categories", "format", "date", "key",
+    "present", "type", "whole", "flag", "sign", "ceiling", "range", "scale", "categories", "format", "date", "key",
     "order", "differ", "one_of", "present_if", "ceiling_if", "correlation",
 ]  # fmt: skip
 
@@ -24,6 +24,8 @@ _CLOSED_SIZE, _CLOSED_COUNT = 12, 5
 _MAX_UNSEEN = 0.02
 # Lets one odd row in ten pass, three in a hundred, and eleven in a thousand.
 _FEW_ROWS = 0.35
+# Past the first a value is unusual. Past the second it is in the wrong unit, or no measurement at all.
+_MARGINS: dict[Aspect, float] = {"range": 0.5, "scale": 5}
 _SCALE_ENDS = (1, 5, 10, 20, 24, 100, 200, 1000)
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?$"
 
@@ -79,14 +81,14 @@ def regularities_of(column: ColumnProfile) -> Iterator[Regularity]:
         yield from _of_text(column, firm)
 
 
-def plausible_range(values: pl.Series) -> tuple[float, float]:
-    """Wide enough for what the tails may still hold: only a wrong unit or a wrong value falls outside."""
+def plausible_range(values: pl.Series, margin: float) -> tuple[float, float]:
+    """Wider on each side by `margin` times the sample's span, and by what its tails suggest they still hold."""
     ordered = values.filter(values.is_finite()).cast(pl.Float64).sort()
     least, greatest = ordered[0], ordered[-1]
     tail = max(len(ordered) // 20, 2)
     width = (greatest - least) or abs(greatest)
-    low = least - max(width / 2, 3 * (ordered[tail] - least))
-    high = greatest + max(width / 2, 3 * (greatest - ordered[-tail - 1]))
+    low = least - max(width * margin, 3 * (ordered[tail] - least))
+    high = greatest + max(width * margin, 3 * (greatest - ordered[-tail - 1]))
     if least >= 0 and (shoulder := ordered[-tail - 1]) > 0:
         # A heavy tail grows by factors, not by steps.
         high = max(high, greatest * (greatest / shoulder) ** 1.5)
@@ -104,7 +106,6 @@ def _of_numbers(column: ColumnProfile, firm: bool) -> Iterator[Regularity]:
         return
     if column.is_whole:
         yield holds("whole", f"{name} is a whole number", unless_null(f"{number} = floor({number})"), firm)
-    low, high = plausible_range(column.present)
     counts_from_one = least == 1 and (column.present == 1).sum() >= len(column.present) / 10
     if counts_from_one:
         yield holds("sign", f"{name} is above 0", unless_null(f"{number} > 0"), firm)
@@ -114,11 +115,13 @@ def _of_numbers(column: ColumnProfile, firm: bool) -> Iterator[Regularity]:
         return
     if (end := scale_end(column.present)) is not None:
         yield holds("ceiling", f"{name} is at most {end:g}", unless_null(f"{number} <= {quote_value(end)}"), firm)
-    if least < 0 or low > 0:
-        label, test = f"between {low:.12g} and {high:.12g}", f"BETWEEN {quote_value(low)} AND {quote_value(high)}"
-    else:
-        label, test = f"at most {high:.12g}", f"<= {quote_value(high)}"
-    yield holds("scale", f"{name} is {label}", unless_null(f"{number} {test}"), firm)
+    for aspect, margin in _MARGINS.items():
+        low, high = plausible_range(column.present, margin)
+        if least < 0 or low > 0:
+            label, test = f"between {low:.12g} and {high:.12g}", f"BETWEEN {quote_value(low)} AND {quote_value(high)}"
+        else:
+            label, test = f"at most {high:.12g}", f"<= {quote_value(high)}"
+        yield holds(aspect, f"{name} is {label}", unless_null(f"{number} {test}"), firm)
 
 
 def scale_end(values: pl.Series) -> float | None:

@@ -71,9 +71,13 @@ def test_a_small_sample_makes_no_law():
 def test_a_model_blocks_unless_it_restates_the_sample_or_leaves_the_code():
     proposed = {
         "error": [holds("kg < 70")],
-        "warning": [holds("origin IN ('Bern', 'Chur', 'Graz', 'Linz', 'Metz', 'Ulm')"), holds("rating < 10"), check("uniqueness", columns=["id"])],
+        "warning": [
+            holds(f"origin IN {tuple(sorted(set(SAMPLE['origin'])))}"),
+            holds("rating < 10"),
+            check("uniqueness", columns=["id"]),
+        ],
         None: [holds("kg < 20")],
-    }  # fmt: skip
+    }
     wanted = {Constraint(**fields, origin="model"): grade for grade, group in proposed.items() for fields in group}
     suite = suite_for(
         task("df.kg * df.id * (df.origin == 'Ulm')"),
