@@ -32,6 +32,7 @@ def probe(
         return ProbeReport(code_version=task.code_version, failure=brief(str(error)))
     reads = list(analyse(task, column_kinds(sample)).reads)
     # Some libraries do not survive a fork, so a task that fails warm is tried cold.
+    causes: dict[int, str] = {}
     for runner in runners[not runners[0].is_warm :]:
         with _threads(runner) as pool:
             for rows in _selections(sample, reads):
@@ -41,8 +42,9 @@ def probe(
                 if failed is None:
                     search = Search(runner, pool, sheet, sample, rows, (first, second), deadline)
                     return search.report(task, reads)
-                if time.monotonic() >= deadline:
+                if time.monotonic() >= deadline or causes.get(len(rows)) == failed.exception:
                     break
+                causes[len(rows)] = failed.exception
         if time.monotonic() >= deadline:
             break
     assert failed is not None

@@ -99,7 +99,7 @@ def test_the_witness_is_the_smallest_input_and_names_the_line(fragile):
 
 def test_only_a_column_without_influence_loses_its_profile_rules(fragile):
     rules = [candidate("profile", "completeness", column=name) for name in ("spare", "note", "weight")]
-    rules.append(candidate("profile", "compliance", predicate="parcels < 10"))
+    rules.append(candidate("profile", "compliance", predicate="parcels IS NULL OR parcels < 10"))
     weighed = [c.constraint for c in weigh(rules, fragile).candidates[:4]]
     assert [c.severity for c in weighed] == ["warning", "error", "error", "error"]
     assert [c.witness and c.witness.effect for c in weighed] == [None, None, "crash", None]
