@@ -1,36 +1,181 @@
-"""The interpreter, extended by the libraries that have a language of their own."""
+"""The interpreter, extended by the libraries that have a language of their own: SQL, Polars and Spark."""
 
 import ast
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
+from prismadv.analysis.operations import polars, spark
+from prismadv.analysis.operations.expressions import without_nulls
 from prismadv.analysis.operations.registry import Call
-from prismadv.analysis.operations.sql import SQL_CALLS
+from prismadv.analysis.operations.sql import SQL_CALLS, STATEMENT, fill_template, query_text
 from prismadv.analysis.python.interpreter import Interpreter
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import External, Frame, Method, Value
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Function,
+    Instance,
+    Items,
+    Method,
+    Scope,
+    Value,
+    as_cell,
+    constant,
+    plain,
+)
 from prismadv.analysis.source import Source
 from prismadv.analysis.sql.database import Database
 from prismadv.analysis.sql.engines import ENGINES, Engine
 
+_LANGUAGES = {language.library: language for language in (polars.POLARS, spark.SPARK)}
+_FILE_READER = re.compile(r"(?!duckdb\.).+\.(read_(csv|parquet|json)|from_(df|arrow))")  # Not DuckDB's, that is.
+_UDF_DECORATOR = re.compile(r"(?:\w+\.)*((?:pandas_)?udf)\b")
+
 
 class LibraryInterpreter(Interpreter):
-    def __init__(self, state: State, sources: Mapping[str, Source]) -> None:
+    def __init__(self, state: State, sources: Mapping[str, Source], queries: Mapping[str, str]) -> None:
+        """`queries` holds the `.sql` files that came with the task."""
         super().__init__(state, sources)
+        self._queries, self._local_modules = queries, set(sources)
         self._database = Database(state, self._table_variable)
         self._packages = {name for source in sources.values() for name in source.imports}
         self._packages |= {"pyspark" for n in ast.walk(sources["__main__"].tree) if getattr(n, "id", "") == "spark"}
+        self._depth = 0
+        # An expression such as `col("x") + 1` that is built away from any table is evaluated again where it is used.
+        self._unbound_uses = 0
+        self._unbound: dict[int, tuple[Value, ast.expr, Scope]] = {}
+
+    def execute(self, node: ast.stmt) -> None:
+        if not self._depth:
+            self.state.current_frame = None
+        super().execute(node)
+        for alias in node.names if isinstance(node, ast.Import) else ():
+            if "." in alias.name and alias.name in self._local_modules and not alias.asname:
+                self._bind_package(alias.name)
+
+    def evaluate(self, node: ast.expr | None) -> Value:
+        if node is None:
+            return super().evaluate(node)
+        frame, uses = self.state.current_frame, self._unbound_uses
+        self._depth += 1
+        try:
+            value = self._query_text(node) or super().evaluate(node)
+        finally:
+            self._depth -= 1
+            self.state.current_frame = frame
+        if isinstance(node, ast.Name | ast.Subscript) and self._unbound:
+            value = self._bound(value)
+        elif isinstance(value, Cell) and self._unbound_uses > uses:
+            self._unbound[id(value)] = (value, node, replace(self.scope, names=dict(self.scope.names)))
+        inverted = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Invert) and id(value) not in self._unbound
+        return without_nulls(value) if inverted and isinstance(value, Cell) and value.library in _LANGUAGES else value
 
     def call(self, callee: Value, args: list[Value], kwargs: dict[str, Value] | None = None) -> Value:
-        if isinstance(callee, External | Method):
-            receiver = callee.receiver if isinstance(callee, Method) else None
-            frame = receiver if isinstance(receiver, Frame) else None
-            call = Call(self.state, self.call, callee.name.rpartition(".")[2], frame, args, kwargs or {})
-            if call.name in SQL_CALLS and (result := SQL_CALLS[call.name](call, self._database, self._engine(callee))):
-                return result
-        return super().call(callee, args, kwargs)
+        call = Call(self.state, self.call, getattr(callee, "name", None) or "", None, args, kwargs or {})
+        result = None
+        match callee:
+            case External() | Method():
+                result = self._call_sql(callee, call) or self._call_language(callee, call)
+            case Instance(type_name="udf" | "pandas_udf", definition=None):
+                result = spark.call_udf(call.on(callee.attributes["function"]), callee.type_name != "udf")
+            case Function() if kinds := [found[1] for d in callee.decorators if (found := _UDF_DECORATOR.match(d))]:
+                result = spark.call_udf(call.on(replace(callee, decorators=frozenset())), kinds != ["udf"])
+        return result or super().call(callee, args, kwargs)
+
+    def _call_sql(self, callee: External | Method, call: Call[None]) -> Value | None:
+        name, receiver = call.name.rpartition(".")[2], getattr(callee, "receiver", None)
+        if name in ("format", "read") and STATEMENT.match(text := str(plain(receiver))):
+            return receiver if name == "read" else fill_template(text, call.args, call.kwargs)
+        if name not in SQL_CALLS or _FILE_READER.fullmatch(call.name):
+            return None
+        frame = receiver if isinstance(receiver, Frame) else None
+        return SQL_CALLS[name](call.on(frame, name), self._database, self._engine(callee))
+
+    def _call_language(self, callee: External | Method, call: Call[None]) -> Value | None:
+        receiver, name = getattr(callee, "receiver", None), call.name.rpartition(".")[2]
+        if isinstance(receiver, Cell | Frame) and (own := _LANGUAGES.get(receiver.library)):
+            if isinstance(receiver, Frame):
+                return own.frame_methods[name](call.on(receiver)) if name in own.frame_methods else None
+            if name in own.column_methods and (receiver.vector or not receiver.term.per_row):
+                return own.column_methods[name](call.on(receiver))
+        if isinstance(receiver, Instance) and (receiver.type_name, name) == ("When", "then"):
+            return polars.then(call.on(receiver))
+        for language in _LANGUAGES.values():
+            inner = call.name.removeprefix(f"{language.module}.")
+            operation = language.functions.get(inner, spark.call_function if language is spark.SPARK else None)
+            if inner != call.name and operation is not None:
+                self._unbound_uses += self.state.current_frame is None
+                return operation(call.on(None, inner))
+        if call.name.startswith("pyspark.sql.types."):
+            return constant(name)
+        if "pyspark" not in self._packages or isinstance(receiver, Frame):
+            return None
+        if name in spark.READERS and (receiver is not None or call.name.startswith("spark.")):
+            known = self._database.find(str(call.option(0))) if name == "table" else None
+            return known or self.state.batch("spark", origin=self.state.line)
+        if name == "createDataFrame":
+            given = call.arg(0, "data")
+            return (
+                given.copy(library="spark", shape="table") if isinstance(given, Frame) else Frame({}, library="spark")
+            )
+        return None
+
+    def _query_text(self, node: ast.expr) -> Value | None:
+        """A query that is read from a file, or put together by an f-string or `%`."""
+        match node:
+            case ast.JoinedStr(values=[ast.Constant(value=str(start)), *_]) if STATEMENT.match(start):
+                pieces = (piece.value if isinstance(piece, ast.FormattedValue) else piece for piece in node.values)
+                values = [self.evaluate(piece) for piece in pieces]
+                # A tuple is written as SQL writes a list.
+                texts = [repr(plain(v)) if isinstance(plain(v), tuple) else query_text(as_cell(v).term) for v in values]
+                return constant("".join(texts))
+            case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))) if STATEMENT.match(text):
+                given = self.evaluate(node.right)
+                named = {str(key): item for key, item in given.fixed.items()} if isinstance(given, Entries) else {}
+                return fill_template(text, given.fixed if isinstance(given, Items) else [given], named)
+            case ast.Call(func=ast.Name(id="open") | ast.Attribute(attr="read_text")) if self._queries:
+                names = (
+                    str(part.value).removeprefix("./") for part in ast.walk(node) if isinstance(part, ast.Constant)
+                )
+                return next((constant(self._queries[name]) for name in names if name in self._queries), None)
+        return None
+
+    def _bound(self, value: Value, depth: int = 2) -> Value:
+        if isinstance(value, Items) and depth:
+            items = [self._bound(item, depth - 1) for item in value.fixed]
+            return value if all(a is b for a, b in zip(items, value.fixed, strict=True)) else Items(items)
+        if id(value) not in self._unbound:
+            return value
+        if self.state.current_frame is None:
+            self._unbound_uses += 1
+            return value
+        caller = self.scope, self.state.line
+        _, node, self.scope = self._unbound[id(value)]
+        try:
+            self.at(node.lineno)
+            return self.evaluate(node)
+        finally:
+            self.scope, self.state.line = caller
+
+    def _bind_package(self, name: str) -> None:
+        """`import a.b` binds `a`, and makes `b` its attribute."""
+        *packages, last = name.split(".")
+        names = self.scope.names
+        module = names.get(name)
+        for package in packages:
+            if not isinstance(found := names.get(package), Instance):
+                found = names[package] = Instance(type_name="module")
+            names = found.attributes
+        if module is not None:
+            names[last] = module
 
     def _engine(self, callee: External | Method) -> Engine:
-        named = {callee.name.partition(".")[0], getattr(getattr(callee, "receiver", None), "library", "")}
+        library = getattr(getattr(callee, "receiver", None), "library", "")
+        named = {callee.name.partition(".")[0], library}
+        named |= {"pyspark"} if "spark" in named else set()
         for packages in (named, self._packages):
             for engine in ENGINES.values():
                 if not packages.isdisjoint(engine.packages):

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prismadv.analysis.fragments import has_stray_exit, parse_fragment
-from prismadv.analysis.notebooks import as_python, code_cells
+from prismadv.analysis.notebooks import as_python
 from prismadv.errors import TaskError
+from prismadv.notebooks import code_cells
+from prismadv.task import Task, module_name
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,24 @@ class Source:
         names = [alias.name for node in ast.walk(self.tree) if isinstance(node, ast.Import) for alias in node.names]
         names += [node.module or "" for node in ast.walk(self.tree) if isinstance(node, ast.ImportFrom)]
         return {name.partition(".")[0] for name in names}
+
+
+def parse_task(task: Task) -> dict[str, Source]:
+    """The task as `__main__`, and the modules that it brings by their names."""
+    main = parse_source(task.file, task.code)
+    sources = {"__main__": main}
+    for module in (module for module in task.modules if module.file.endswith(".py")):
+        try:
+            source = parse_source(module.file, module.code)
+        except TaskError as error:
+            main.notes.append(f"{error}. The module was left out.")
+            continue
+        for node in ast.walk(source.tree):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                node.module = ".".join(filter(None, [*module.file.split("/")[: -node.level], node.module])) or None
+        sources.setdefault(module_name(module.file), source)
+    main.notes.extend(f"{file} was left out: it is unreadable, or past the task's size limit." for file in task.omitted)
+    return sources
 
 
 def parse_source(file: str, code: str) -> Source:

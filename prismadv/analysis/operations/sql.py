@@ -1,14 +1,16 @@
 """The calls through which Python code runs SQL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 
 from prismadv.analysis.operations import containers
 from prismadv.analysis.operations.registry import Call
 from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, as_cell, plain, unknown
-from prismadv.analysis.sql.database import PARAMETER, Database
-from prismadv.analysis.sql.engines import ENGINES, Engine
-from prismadv.analysis.symbolic.terms import TRUE, Term
+from prismadv.analysis.sql.database import Database
+from prismadv.analysis.sql.engines import ENGINES, PARAMETER, Engine
+from prismadv.analysis.symbolic.algebra import truth
+from prismadv.analysis.symbolic.logic import both
+from prismadv.analysis.symbolic.terms import TRUE, Term, literal
 
 STATEMENT = re.compile(
     r"(?is)\s*(--[^\n]*\n\s*|/\*.*?\*/\s*|\(\s*)*+(select|with|from|create|insert|update|delete|copy)\s"
@@ -16,6 +18,26 @@ STATEMENT = re.compile(
 # The call's receiver is the table, if it is a method of one. None leaves the call to the other tables.
 SqlCall = Callable[[Call[Frame | None], Database, Engine], Value | None]
 SQL_CALLS: dict[str, SqlCall] = {}  # By the last part of the name, whatever it is called on.
+
+
+def query_text(term: Term) -> str:
+    """A query keeps its shape when a setting is put into it."""
+    if term.op == "concat" and term.size < 500:
+        return "".join(map(query_text, term.args))
+    return str(term.value).replace("_setting_", PARAMETER) if term.is_literal else PARAMETER
+
+
+def fill_template(template: str, args: list[Value], kwargs: Mapping[str, Value]) -> Cell:
+    """What `str.format` and `%` make of a query."""
+    following = iter(args)
+
+    def filled(found: re.Match[str]) -> str:
+        key = found[1] or found[2] or ""
+        named = {**{str(position): arg for position, arg in enumerate(args)}, **kwargs}
+        value = named.get(key) if key else next(following, None)
+        return PARAMETER if value is None else query_text(as_cell(value).term)
+
+    return Cell(literal(re.sub(r"\{(\w*)[^{}]*\}|%(?:\((\w+)\))?[sd]", filled, template)))
 
 
 def _named(names: str) -> Callable[[SqlCall], SqlCall]:
@@ -28,8 +50,8 @@ def _named(names: str) -> Callable[[SqlCall], SqlCall]:
 
 @_named("sql query execute executemany executescript exec_driver_sql read_sql read_sql_query read_database sqldf")
 def _run(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
-    text = call.option(0, "query", "sql", "sqlQuery")
-    if not isinstance(text, str) or not STATEMENT.match(text):
+    text = query_text(call.cell(0, "query", "sql", "sqlQuery").term)
+    if not STATEMENT.match(text):
         return None
     tables = {name: value for name, value in call.kwargs.items() if isinstance(value, Frame)}
     database.tables |= tables | ({"self": call.receiver} if call.receiver else {})
@@ -49,12 +71,12 @@ def _run(call: Call[Frame | None], database: Database, engine: Engine) -> Value 
 
 
 def _parameters(given: Value) -> dict[str, Term]:
-    values: dict[object, Value] = {}
+    values: dict[Hashable, Value] = {}
     if isinstance(given, Frame):
-        cells = {name: given.cell(name) for name in given.columns}
-        values = {**dict(enumerate(cells.values(), 1)), **cells}  # type: ignore[dict-item]
+        for position, name in enumerate(given.columns, 1):
+            values[position] = values[name] = given.cell(name)
     elif isinstance(given, Entries):
-        values = {name: value for name, value in given.fixed.items()}
+        values = given.fixed
     elif isinstance(given, Items):
         values = dict(enumerate(given.fixed, 1))
     return {f"{PARAMETER}{name}": as_cell(value).term for name, value in values.items()}
@@ -98,3 +120,31 @@ def _store(call: Call[Frame | None], database: Database, engine: Engine) -> Valu
         call.state.use("output", frame)
     database.store(name, frame, engine)
     return unknown()
+
+
+@_named("read_csv read_parquet read_json from_df from_arrow")
+def _relation(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    if engine is not ENGINES["duckdb"]:
+        return None
+    given = call.arg(0)
+    frame = given if isinstance(given, Frame) else call.state.batch(origin=call.state.line)
+    return frame.copy(library="python", shape="records")
+
+
+@_named("filter where select project selectExpr aggregate")
+def _with_expressions(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    """Methods of Spark's tables and DuckDB's relations that take SQL as text."""
+    frame, texts = call.receiver, [as_cell(item).term for arg in call.args for item in getattr(arg, "fixed", [arg])]
+    if frame is None or not texts or any(text.kind != "text" or text.columns for text in texts):
+        return None
+    if frame.library not in (("python",) if call.name == "select" else ("python", "spark")):
+        return None
+    if call.name == "aggregate":
+        database.tables["self"] = frame
+        grouping = f" GROUP BY {query_text(texts[1])}" if texts[1:] else ""
+        result = database.run(f"SELECT {query_text(texts[0])} FROM self{grouping}", engine)
+        return result.copy(library=frame.library, shape=frame.shape)
+    columns = database.compute(", ".join(map(query_text, texts)), engine, frame)
+    if call.name in ("filter", "where"):
+        return frame.copy(rows=both(frame.rows, *map(truth, columns.values())))
+    return frame.copy(columns=columns)

@@ -13,13 +13,12 @@ from sqlglot.errors import ParseError, SqlglotError
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Frame
 from prismadv.analysis.sql import functions
-from prismadv.analysis.sql.engines import ENGINES, Engine, Site
+from prismadv.analysis.sql.engines import ENGINES, PARAMETER, Engine, Site
 from prismadv.analysis.sql.queries import Query
 from prismadv.analysis.symbolic.causes import is_missing
 from prismadv.analysis.symbolic.logic import both, negate
 from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, make, opaque
 
-PARAMETER = "_parameter_"
 _PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|(\?|%s)|(?<![:\w])[:$](\w+)|%\((\w+)\)s""")
 
 

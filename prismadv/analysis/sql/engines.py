@@ -8,6 +8,7 @@ from prismadv.analysis.python.values import Cell
 from prismadv.analysis.symbolic.causes import mistyped
 from prismadv.analysis.symbolic.terms import TRUE, Term
 
+PARAMETER = "_parameter_"  # Stands in the text for a value that comes from outside it.
 Fault = Literal["cast", "domain", "division", "subquery", "type"]
 
 
@@ -18,16 +19,17 @@ class Engine:
     raises: tuple[Fault, ...]  # On any other fault it goes on, with NULL, NaN or a made-up value.
 
 
+_EVERY_FAULT: tuple[Fault, ...] = ("cast", "domain", "division", "subquery", "type")
 ENGINES = {
     "duckdb": Engine("duckdb", ("duckdb",), ("cast", "domain", "subquery", "type")),
     "sqlite": Engine("sqlite", ("sqlite3", "aiosqlite"), ()),
-    "postgres": Engine("postgres", ("psycopg", "psycopg2", "asyncpg"), ("cast", "domain", "division", "subquery", "type")),
+    "postgres": Engine("postgres", ("psycopg", "psycopg2", "asyncpg"), _EVERY_FAULT),
     "mysql": Engine("mysql", ("pymysql", "mysql", "MySQLdb"), ("subquery",)),
     "spark": Engine("spark", ("pyspark",), ("subquery",)),
-    "bigquery": Engine("bigquery", (), ("cast", "domain", "division", "subquery", "type")),
-    "snowflake": Engine("snowflake", ("snowflake",), ("cast", "domain", "division", "subquery", "type")),
+    "bigquery": Engine("bigquery", (), _EVERY_FAULT),
+    "snowflake": Engine("snowflake", ("snowflake",), _EVERY_FAULT),
     "polars": Engine("duckdb", ("polars",), ("cast", "type")),
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True)

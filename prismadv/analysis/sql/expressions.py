@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from prismadv.analysis.python.values import Frame
 from prismadv.analysis.sql import functions
-from prismadv.analysis.sql.engines import Site
+from prismadv.analysis.sql.engines import PARAMETER, Site
 from prismadv.analysis.symbolic.algebra import among, case, compare, missing, outside, truth
 from prismadv.analysis.symbolic.logic import both, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, literal, make, opaque
@@ -48,6 +48,8 @@ class Expressions:
         match node:
             case exp.Column():
                 return self.resolve(node)
+            case exp.Literal() if PARAMETER in node.name:
+                return opaque()
             case exp.Literal():
                 return literal(node.name if node.is_string else int(node.name) if node.is_int else float(node.name))
             case exp.Boolean() | exp.Null():

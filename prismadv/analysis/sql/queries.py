@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Frame
-from prismadv.analysis.sql.engines import Engine, Site
+from prismadv.analysis.sql.engines import PARAMETER, Engine, Site
 from prismadv.analysis.sql.expressions import Expressions
 from prismadv.analysis.symbolic.algebra import case
 from prismadv.analysis.symbolic.causes import is_missing
@@ -188,8 +188,8 @@ class Query:
     def _resolve(self, node: exp.Column) -> Term:
         if line := node.this.meta.get("line"):
             self.at(line)
-        if node.name in self.parameters:
-            return self.parameters[node.name]
+        if PARAMETER in node.name:
+            return self.parameters.get(node.name) or opaque()
         if owner := self._owner(node):
             return self.state.pick(*owner).term
         if not node.table and (aliased := self.aliases.pop(node.name.lower(), None)):

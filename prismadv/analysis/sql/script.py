@@ -5,8 +5,8 @@ import re
 from sqlglot import exp
 
 from prismadv.analysis.python.state import State
-from prismadv.analysis.sql.database import PARAMETER, Database, UnreadableError, parse
-from prismadv.analysis.sql.engines import ENGINES, Engine
+from prismadv.analysis.sql.database import Database, UnreadableError, parse
+from prismadv.analysis.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.errors import TaskError
 from prismadv.suite import CodeLine
 
@@ -28,7 +28,7 @@ def parse_script(file: str, code: str) -> tuple[list[exp.Expr], Engine]:
     return statements, ENGINES[name] if named else engine
 
 
-def run_script(state: State, file: str, code: str) -> State:
+def run_script(state: State, file: str, code: str) -> None:
     lines = code.split("\n")
 
     def at(line: int) -> None:
@@ -42,7 +42,6 @@ def run_script(state: State, file: str, code: str) -> State:
         read |= {table.name.lower() for table in statement.find_all(exp.Table) if table.parent_select}
     # A table that no statement reads is a result.
     state.use("output", *(frame for name, frame in database.tables.items() if name not in read))
-    return state
 
 
 def _filled(found: re.Match[str]) -> str:

@@ -1,0 +1,87 @@
+"""What the expression languages of Polars and Spark have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from prismadv.analysis.operations.registry import Call, Operations
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import Cell, Frame, Items, Library, Value, as_cell, combine, plain, unknown
+from prismadv.analysis.symbolic.algebra import case, missing, truth
+from prismadv.analysis.symbolic.logic import both, exists, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, make, opaque
+
+_NULL_ON_NULL = {"<", "<=", ">", ">=", "=", "in", "matches"}
+
+
+class Language:
+    """A library's own tables, which come before the shared ones."""
+
+    def __init__(self, library: Library, module: str) -> None:
+        self.library, self.module = library, module
+        self.functions = Operations[None]()  # By their names within `module`.
+        self.column_methods = Operations[Cell]()
+        self.frame_methods = Operations[Frame]()
+        self.column_methods.named("over")(_over)
+        self.frame_methods.named("is_empty isEmpty")(_is_empty)
+
+    def column(self, state: State, name: str) -> Cell:
+        """A column of the table whose method is being called. Without one, it is looked up again when used."""
+        frame = state.current_frame
+        cell = Cell(opaque(), name=name) if frame is None else state.pick(frame, name)
+        return replace(cell, vector=True, library=self.library)
+
+    def operand(self, state: State, value: Value) -> Cell:
+        """An argument in a place where text names a column."""
+        return self.column(state, name) if isinstance(name := plain(value), str) else as_cell(value)
+
+    def operands(self, call: Call[None]) -> list[Cell]:
+        values: list[Value] = []
+        for arg in call.args:
+            columns: list[Value] = [arg.cell(name) for name in arg.columns] if isinstance(arg, Frame) else [arg]
+            values += arg.fixed if isinstance(arg, Items) else columns
+        return [self.operand(call.state, value) for value in values]
+
+    def result(self, term: Term, *inputs: Cell) -> Cell:
+        return replace(combine(term, *inputs), vector=True, library=self.library)
+
+    def choose(self, earlier: Value | None, condition: Cell | None, then: Cell) -> Cell:
+        """Add a branch to a chain of `when`; no condition means `otherwise`."""
+        branches = earlier.branches if isinstance(earlier, Choice) else ()
+        branches += ((TRUE if condition is None else truth(condition.term), then),)
+        term = NULL
+        for holds, value in reversed(branches):
+            term = case(holds, value.term, term)
+        cell = self.result(term, *(value for _, value in branches), condition or then)
+        return Choice(term, cell.rows, True, self.library, cell.name, branches=branches)
+
+
+@dataclass(frozen=True)
+class Choice(Cell):
+    branches: tuple[tuple[Term, Cell], ...] = ()
+
+
+def for_each_row(state: State, invoke: Callable[[list[Value]], Value], cells: list[Cell], rows: Term = TRUE) -> Term:
+    """What a Python function gives for each row. It sees None for null."""
+    with state.assuming(both(rows, *(cell.rows for cell in cells)), per_row=True):
+        return as_cell(invoke([Cell(cell.term) for cell in cells])).term
+
+
+def without_nulls(negated: Cell) -> Cell:
+    """The negation of a null test result is null too, which no filter keeps."""
+    test = negate(negated.term)
+    parts = test.args if test.op == "or" else [test]
+    subjects = [arg for part in parts if part.op in _NULL_ON_NULL for arg in part.args if arg.per_row]
+    return negated.with_term(both(*(negate(missing(subject)) for subject in subjects), negated.term))
+
+
+def _over(call: Call[Cell]) -> Value:
+    frame = call.state.current_frame
+    names = [name for position in range(len(call.args)) for name in call.names(position)]
+    call.state.use("group", *(call.state.pick(frame, name) for name in names if frame))
+    term = call.receiver.term
+    return replace(call.receiver, term=make("window", term, kind=term.kind), vector=True) if term.columns else unknown()
+
+
+def _is_empty(call: Call[Frame]) -> Value:
+    rows = call.receiver.rows
+    return Cell(FALSE if rows is TRUE else negate(exists(rows)))
