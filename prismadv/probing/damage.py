@@ -74,8 +74,9 @@ class Baseline:
                 # Where gaps are usual, a few rows more or less with one is no sign.
                 if gained >= (changed_rows if usual else 1):
                     # Gaps where the task leaves some anyway, or passes the sample's own on, may be meant.
-                    is_new = not usual and name in before and not self._columns.get(name, Counter())[mark]
-                    is_new |= name not in before and not any(mark in other for other in before.values())
+                    is_new = not usual and not self._columns.get(name, Counter())[mark]
+                    # A new value makes a new group, which may be too small for a statistic.
+                    is_new &= mark == INFINITY or name == "words" or gained > len(cells) - len(before.get(name, ()))
                     detail = f"{place} gains {gained} {noun} value{'s' * (gained > 1)}"
                     yield Observation("damage" if is_new else "warning", detail)
         per_row = [name for name in fields if len(before.get(name, ())) == len(again.get(name, ())) == self._rows]

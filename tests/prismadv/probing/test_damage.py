@@ -61,3 +61,8 @@ def test_noise_or_silence_proves_no_lack_of_influence():
 )
 def test_the_boundary_is_found(safe, harmful, is_whole, harms, found):
     assert find_boundary(safe, harmful, is_whole, harms) == found
+
+
+def test_a_gap_in_a_new_group_is_only_a_doubt():
+    groups = wrote(["a,1.5", "b,2.5"])
+    assert Baseline(groups, groups, SAMPLE).compare(wrote(["a,1.5", "b,2.5", "c,"]), ["x"], 1).effect == "warning"
