@@ -5,6 +5,7 @@ import copy
 import datetime
 import math
 import operator
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -144,7 +145,7 @@ class Reader:
 
     def _call(self, callee: ast.expr, args: list[Any], options: dict[str, Any], names: dict[str, Any]) -> Any:
         owner, _, name = ast.unparse(callee).rpartition(".")
-        if owner == "self" or owner.startswith("super("):
+        if owner == "self" or re.fullmatch(r"super\([\w, ]*\)", owner):
             return self.result(name, args, 0 if owner == "self" else names["<level>"] + 1)
         if isinstance(callee, ast.Attribute) and name in _METHODS and owner != "copy":
             return getattr(self._value(callee.value, names), name)(*args, **options)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from random import Random
 
 from prismadv.analysis.symbolic.terms import Term, make
 from prismadv.constraints.constraint import Constraint
@@ -20,13 +21,13 @@ _DAYS = (
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DATES_TRIED = 200
 _SLICE_SIZES = (10, 30, 100)
-_SLICES = 16
+_SLICES = 32
 
 
 def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
     """A parser that is given no format works it out from the data, where SQL would take only ISO dates."""
 
-    @lru_cache(maxsize=None)
+    @cache
     def rewrite(part: Term) -> Term:
         guessed = part.value == ("date", None) if part.op == "unparsable" else part.op == "date" and part.value is None
         if guessed and len(part.columns) == 1 and (spelling := _spelling(profile[min(part.columns)])):
@@ -47,7 +48,7 @@ def spare_small_batches(candidates: list[Candidate], sample: Table) -> list[Cand
     validator = Validator([Suite(task="slices", constraints=tuple(checks.values())[:MAX_CONSTRAINTS])])
     tripped: dict[str, int] = {}
     for size in sizes:
-        for start in range(0, rows - size + 1, max(size, rows // _SLICES)):
+        for start in sorted(set(Random(size).choices(range(rows - size + 1), k=_SLICES))):
             [verdict] = validator.validate(replace(sample, frame=sample.frame.slice(start, size), arrived_as={}))
             tripped |= {result.id: size for result in verdict.results if result.status == "violated"}
     return [
@@ -60,13 +61,14 @@ def spare_small_batches(candidates: list[Candidate], sample: Table) -> list[Cand
 
 def _spared(constraint: Constraint, min_rows: int) -> Constraint:
     if constraint.metric.kind == "size":
+        # A least number of rows would excuse exactly the batches that this check is about.
         return constraint.revised(severity="warning")
     return constraint.revised(min_rows=min_rows)
 
 
 def _judges_whole_batch(constraint: Constraint) -> bool:
     by_row = constraint.expect == "== 1" and constraint.metric.kind != "distinct_count"
-    return constraint.severity == "error" and not by_row and bool(constraint.columns)
+    return constraint.severity == "error" and not by_row
 
 
 @lru_cache(maxsize=32)

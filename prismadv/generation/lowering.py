@@ -3,6 +3,7 @@
 from typing import Any
 
 from prismadv.analysis.symbolic.algebra import compare
+from prismadv.analysis.symbolic.intervals import linear
 from prismadv.analysis.symbolic.logic import both, conjuncts, negate
 from prismadv.analysis.symbolic.sql_text import InexpressibleError, expressible, to_sql
 from prismadv.analysis.symbolic.terms import TRUE, Term, literal, make
@@ -57,11 +58,14 @@ def _check(failure: Term) -> dict[str, Any]:
         raise InexpressibleError
     op = test.op.replace("=", "==") if negated and test.op == "=" else test.op if negated else _OPPOSITE[test.op]
     summary, limit = test.args[0], test.args[1].number
-    if {side.value for side in test.args} == {"min", "max"} and summary.args == test.args[1].args:
-        if op in ("!=", ">" if summary.value == "max" else "<"):
-            return {"expect": "> 0", **_measure(make("aggregate", *summary.args, value="std"))}
-    if summary.op == "abs" and summary.args[0].op == "aggregate" and limit is not None and op in ("<", "<="):
-        return {"expect": f"{op.replace('<', '>')} {-limit!r} and {op} {limit!r}", **_measure(summary.args[0])}
+    extremes = {side.value for side in test.args} == {"min", "max"} and summary.args == test.args[1].args
+    if extremes and op in ("!=", ">" if summary.value == "max" else "<"):
+        return {"expect": "> 0", **_measure(make("aggregate", *summary.args, value="std"))}
+    if summary.op == "abs" and limit is not None and op in ("<", "<="):
+        base, slope, offset = linear(summary.args[0])
+        low, high = sorted((end - offset) / slope for end in (-limit, limit))
+        if base.op == "aggregate":
+            return {"expect": f"{op.replace('<', '>')} {low!r} and {op} {high!r}", **_measure(base)}
     if summary.op != "aggregate" or limit is None:
         raise InexpressibleError
     return _bounded(summary, op, max(limit, 0) ** 0.5 if summary.value == "var" else limit)

@@ -50,7 +50,7 @@ def propose_for_needs(flow: Flow, respell: Callable[[Term], Term] = lambda term:
 def _clauses(need: Need) -> Iterator[Term]:
     if need.failure is TRUE:
         # An error raised under conditions that are not about the data says nothing of the data.
-        found = [c for c in clauses(need.when) if c is not TRUE and conjuncts(c)[-1].columns]
+        found = [c for c in clauses(need.when) if c is not TRUE and conjuncts(c)[-1].reads_batch]
     else:
         found = [both(need.when, clause) for clause in clauses(need.failure)]
     for clause in found:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from prismadv.analysis.flow import Flow, Need
-from prismadv.analysis.symbolic.algebra import compare, missing, outside
-from prismadv.analysis.symbolic.logic import both, conjuncts, negate
-from prismadv.analysis.symbolic.terms import TRUE, ZERO, Term
+from prismadv.analysis.symbolic.algebra import COMPARISONS, compare, missing, outside
+from prismadv.analysis.symbolic.logic import conjuncts, negate
+from prismadv.analysis.symbolic.terms import NULL, TRUE, ZERO, Term
 from prismadv.profile import ColumnProfile
 from prismadv.suite import CodeLine
 
@@ -17,28 +17,38 @@ _CONSTANT_NAME = re.compile(r"[A-Z]{4,}(_[A-Z]+)*|[A-Z]+(_[A-Z]+)+")
 
 def needs_by_sample(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
     terms = _all_terms(flow)
-    yield from _vocabularies(terms, profile)
+    yield from _vocabularies(flow, terms, profile)
     yield from _markers(terms, profile)
     yield from _filled_where_used(flow, profile)
 
 
-def _vocabularies(terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
+def _vocabularies(flow: Flow, terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
     """Code that goes through a column's values one by one, with no fallback, knows of no others."""
-    named: dict[Term, dict[str, CodeLine]] = defaultdict(dict)
-    open_ended = set()
+    named: dict[Term, dict[object, CodeLine]] = defaultdict(dict)
+    open_ended: set[Term | None] = set()
     for term, line in terms.items():
         if (source := _source(term.args[0]) if term.args else None) is not None:
-            if term.op in ("=", "replace") and all(arg.is_literal and arg.kind == "text" for arg in term.args[1:]):
+            if term.op in ("=", "replace") and all(a.is_literal and a.kind == source.kind for a in term.args[1:]):
                 named[source] |= {arg.value: line for arg in term.args[1:]}
-            elif term.op in ("in", "outside", "lookup", "lower", "upper", "trim", "matches", "split"):
+            elif term.op != "=" and term.op in (
+                "in",
+                "outside",
+                "lookup",
+                "lower",
+                "upper",
+                "trim",
+                "matches",
+                "split",
+                *COMPARISONS,
+            ):
                 open_ended.add(source)
-        elif term.op == "case" and term.args[0].op == "=" and (tested := _source(term.args[0].args[0])) is not None:
-            if _source(term) is tested and term.args[1].kind == "text":
-                named[tested][term.args[1].value] = line
-            elif term.args[2].is_literal and term.args[2].value is not None:
-                open_ended.add(tested)
+        elif term.op == "case" and (renamed := _source(term)) is not None:
+            if term.args[0].columns == renamed.columns and term.args[1].kind == renamed.kind == "text":
+                named[renamed][term.args[1].value] = line
+        elif term.op == "case" and term.args[0].op == "=" and term.args[2].is_literal and term.args[2] is not NULL:
+            open_ended.add(_source(term.args[0].args[0]))
     for source, values in named.items():
-        if source in open_ended or source.kind != "text" or not profile[source.value].categories:
+        if source in open_ended or source.value in flow.fallbacks or not profile[source.value].categories:
             continue
         # Columns that the code treats alike, as with a home and an away side, share their values.
         alike = [other.value for other in named if named[other].keys() == values.keys()]
@@ -61,7 +71,9 @@ def _markers(terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile
     for source, values in markers.items():
         if profile[source.value].is_whole:
             reason = "the task knows no other negative value"
-            yield Need(compare("<", source, ZERO), outside(source, values), "damage", reason, [*values.values()][0])
+            yield Need(
+                compare("<", source, ZERO), outside(source, values), "damage", reason, next(iter(values.values()))
+            )
 
 
 def _filled_where_used(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
@@ -70,7 +82,7 @@ def _filled_where_used(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iter
         if use.role == "handed_on" and use.term.op == "column" and use.term in flow.steps:
             selects = use.when.per_row and negate(missing(use.term)) not in conjuncts(use.when)
             if selects and profile[use.term.value].gaps:
-                yield Need(missing(use.term), both(use.when), "damage", "the task hands it on", use.line)
+                yield Need(missing(use.term), use.when, "damage", "the task hands it on", use.line)
 
 
 def _all_terms(flow: Flow) -> dict[Term, CodeLine]:

@@ -85,6 +85,10 @@ def _summary_without_skipping(call: Call[None]) -> Value:
     # NumPy hands the simple ones to a Series, which skips missing values.
     if name in ("median", "percentile", "quantile", "average") or call.name.startswith("statistics"):
         call.state.need(is_missing(cell.term), "damage", f"one missing value spoils the {name}", cell.rows)
+    if (weights := call.cell(None, "weights")).vector:
+        reason, total = "the task weighs an average by it", aggregate("sum", weights.term, rows=weights.rows)
+        call.state.need(is_missing(weights.term), "damage", reason, weights.rows)
+        call.state.crash(compare("=", total, ZERO), "ZeroDivisionError", reason)
     return summarise(call.state, name, cell)
 
 

@@ -20,8 +20,8 @@ from prismadv.analysis.python.values import (
     plain,
     unknown,
 )
-from prismadv.analysis.symbolic.algebra import among, case
-from prismadv.analysis.symbolic.logic import beyond, both, conjuncts, exists
+from prismadv.analysis.symbolic.algebra import among, case, compare
+from prismadv.analysis.symbolic.logic import beyond, both, conjuncts, exists, negate
 from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, make
 
 MAX_UNROLLED = 120
@@ -108,9 +108,20 @@ def _copy_items(call: Call[Items]) -> Value:
     return Items(list(call.receiver.fixed), list(call.receiver.repeated), call.state.when)
 
 
-@LIST_METHODS.named("index")
+def require_among(state: State, key: Cell, choices: list[Term], exception: str) -> None:
+    if key.term.per_row and key.term not in choices:
+        none = both(*(negate(compare("=", key.term, choice)) for choice in choices))
+        state.crash(none, exception, "the task looks for it among these values", key.rows)
+
+
+@LIST_METHODS.named("index remove")
 def _index(call: Call[Items]) -> Value:
     choices, key = plain(call.receiver), call.cell(0)
+    if call.name == "remove" and isinstance(choices, tuple) and plain(key) in choices:
+        del call.receiver.fixed[choices.index(plain(key))]
+        return Cell(NULL)
+    if choices is None and call.receiver.fixed and not call.receiver.repeated:
+        require_among(call.state, key, [as_cell(item).term for item in call.receiver.fixed], "ValueError")
     if not isinstance(choices, tuple) or not choices:
         return call.unknown()
     found = key.with_term(lookup(key.term, {choice: constant(i) for i, choice in enumerate(choices)}))

@@ -5,8 +5,9 @@ from prismadv.analysis.operations.frames import finish, named_columns
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
+from prismadv.analysis.symbolic.algebra import compare
 from prismadv.analysis.symbolic.causes import is_missing
-from prismadv.analysis.symbolic.logic import both
+from prismadv.analysis.symbolic.logic import both, exists, negate
 from prismadv.analysis.symbolic.terms import TRUE, Term, make, opaque
 
 
@@ -123,6 +124,16 @@ def _per_group(call: Call[Groups]) -> Value:
     subject = groups.frame.copy() if groups.selected is None else call.state.pick(groups.frame, groups.selected)
     result = call.invoke(call.args[0], [subject]) if call.name in ("apply", "filter") and call.args else subject
     return result if call.name == "apply" and isinstance(result, Frame) else groups.frame.copy()
+
+
+@GROUP_METHODS.named("get_group")
+def _get_group(call: Call[Groups]) -> Value:
+    frame, keys = call.receiver.frame, list(call.receiver.keys.values())
+    if len(keys) != 1 or call.option(0) is None:
+        return frame.copy()
+    rows = both(frame.rows, compare("=", keys[0], call.cell(0).term))
+    call.state.crash(negate(exists(rows)), "KeyError", "the task takes this group")
+    return frame.copy(rows=rows)
 
 
 @FRAME_METHODS.named("merge join")

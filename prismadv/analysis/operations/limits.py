@@ -6,7 +6,7 @@ from prismadv.analysis.operations.registry import FOREIGN_METHODS, FUNCTIONS, Ca
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Items, Value, as_cell, unknown
 from prismadv.analysis.symbolic.algebra import arithmetic, compare
-from prismadv.analysis.symbolic.logic import either
+from prismadv.analysis.symbolic.logic import either, negate
 from prismadv.analysis.symbolic.terms import ZERO, aggregate, literal
 
 _CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
@@ -21,6 +21,17 @@ def assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
             beyond = either(compare("<", cell.term, literal(limits[0])), compare(">", cell.term, literal(limits[1])))
             state.crash(beyond, "ValueError", reason, cell.rows)
     return unknown(*fields.values(), kind="date")
+
+
+def require_classes(state: State, cell: Cell, count: int, reason: str) -> None:
+    """The cell holds one entry for each distinct value of a column, and the code takes exactly `count`."""
+    if cell.term.op == "aggregate" and cell.term.value in ("counts", "shares"):
+        distinct = aggregate("nunique", cell.term.args[1], rows=cell.term.args[0])
+    elif cell.accessor == "unique":
+        distinct = aggregate("nunique", cell.term, rows=cell.rows)
+    else:
+        return
+    state.crash(negate(compare("=", distinct, literal(count))), "ValueError", reason)
 
 
 def _require_weights(state: State, weights: Value, reason: str) -> None:
@@ -44,6 +55,8 @@ def _date(call: Call[None]) -> Value:
 def _pie(call: Call[None]) -> Value:
     sizes = call.arg(0, "x") or call.unknown()
     _require_weights(call.state, sizes, "the task draws it as shares of a whole")
+    if isinstance(sizes, Cell) and isinstance(labels := call.option(None, "labels"), tuple):
+        require_classes(call.state, sizes, len(labels), "the task has a label for each")
     call.state.use("output", sizes)
     return unknown()
 
@@ -53,6 +66,14 @@ def _draw(call: Call[None]) -> Value:
     if (weights := call.arg(None, "p", "weights")) is not None:
         _require_weights(call.state, weights, "the task draws by it as a weight")
     return call.unknown()
+
+
+@FOREIGN_METHODS.named("to_categorical")
+def _one_hot(call: Call[None]) -> Value:
+    if isinstance(classes := call.option(1, "num_classes"), int):
+        beyond = compare(">=", call.cell(0).term, literal(classes))
+        call.state.crash(beyond, "IndexError", "the task uses it as the number of a class", call.cell(0).rows)
+    return _counts(call)
 
 
 @FUNCTIONS.named("numpy.bincount numpy.repeat")

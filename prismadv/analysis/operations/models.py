@@ -104,6 +104,15 @@ def _ranking_score(call: Call[None]) -> Value:
     return call.unknown()
 
 
+@FUNCTIONS.named("model.label_binarize")
+def _binarize(call: Call[None]) -> Value:
+    cell, classes = call.cell(0, "y"), call.option(1, "classes")
+    call.state.require_present(cell, "ValueError", "it is the model's label")
+    if isinstance(classes, tuple):
+        call.state.need(outside(cell.term, classes), "damage", "any other label becomes no class at all", cell.rows)
+    return unknown(cell, kind="number")
+
+
 @FUNCTIONS.named("model.train_test_split")
 def _split(call: Call[None]) -> Value:
     state = call.state
@@ -175,7 +184,7 @@ def _categories(encoder: Instance, cell: Cell) -> tuple[object, ...]:
         return given if isinstance(given, tuple) else ()
     inputs = plain(encoder.attributes.get("inputs"), ())
     lists = dict(zip(inputs, given, strict=False))
-    return tuple(lists.get(cell.name, given[0] if len(given) == 1 else ()))
+    return tuple(lists.get(cell.name) or (given[0] if len(given) == 1 else ()))
 
 
 def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Value:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from prismadv.analysis.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Frame, Instance, Items, Value, constant, plain, unknown
-from prismadv.analysis.symbolic.algebra import compare
+from prismadv.analysis.symbolic.algebra import arithmetic, compare
 from prismadv.analysis.symbolic.causes import mistyped
 from prismadv.analysis.symbolic.terms import Term, derived, literal, make
 
@@ -74,6 +74,9 @@ def part(state: State, cell: Cell, index: int) -> Cell:
 
 def substring(cell: Cell, start: object, stop: object) -> Cell:
     first = start or 0
+    if first == 0 and isinstance(stop, int) and stop < 0:
+        kept = arithmetic("+", make("length", cell.term, kind="number"), literal(stop))
+        return cell.with_term(make("substring", cell.term, literal(1), kept, kind="text"))
     if not isinstance(first, int) or not (stop is None or (isinstance(stop, int) and 0 <= first <= stop)):
         return cell.with_term(derived("slice", cell.term, kind="text"))
     length = [literal(stop - first)] if isinstance(stop, int) else []

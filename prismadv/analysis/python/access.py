@@ -6,6 +6,7 @@ from dataclasses import replace
 from prismadv.analysis.operations import aggregates, containers, conversions, text
 from prismadv.analysis.operations.columns import lookup
 from prismadv.analysis.operations.frames import keep_rows
+from prismadv.analysis.operations.limits import require_classes
 from prismadv.analysis.operations.registry import as_column
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
@@ -34,8 +35,8 @@ _REMAINDER = re.compile(r"(?<![a-z])(left|remaining)(?![a-z])", re.IGNORECASE)
 _INDEXERS = {"loc", "iloc", "at", "iat"}
 
 
-def slice_of(*limits: Value) -> Instance:
-    return Instance(dict(zip(("start", "stop", "step"), limits, strict=True)), type_name="slice")
+def slice_of(*ends: Value) -> Instance:
+    return Instance(dict(zip(("start", "stop", "step"), ends, strict=True)), type_name="slice")
 
 
 def get_attribute(state: State, owner: Value, name: str) -> Value:
@@ -71,7 +72,9 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
                 _require_a_row(state, frame.rows)
             if isinstance(rows, Cell) and not rows.vector and rows.term.kind != "boolean":
                 picked = picked.copy(shape="row")
-            return picked if columns is None or _is_slice(columns) else get_item(state, picked, columns)
+            if isinstance(columns, Instance):
+                return _column_range(picked, columns)
+            return picked if columns is None else get_item(state, picked, columns)
         case Frame():
             return _frame_item(state, owner, key)
         case Groups() if isinstance(name, str):
@@ -82,6 +85,9 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
             return replace(owner, frame=chosen) if isinstance(chosen, Frame) else owner
         case Entries() if name is not ...:
             return owner.fixed.get(name) or unknown()
+        case Entries() if owner.row_keys and isinstance(key, Cell):
+            containers.require_among(state, key, [*owner.row_keys, *map(literal, owner.fixed)], "KeyError")
+            return containers.consult(owner, key)
         case Entries() if owner.repeated or owner.has_default or not owner.fixed:
             return containers.consult(owner, key)
         case Entries():
@@ -140,6 +146,8 @@ def unpack(state: State, value: Value, count: int) -> list[Value]:
         parts = [value.with_term(make("element", value.term, value=i, kind="text")) for i in range(count)]
         convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
         return [convert(state, part) if convert else part for part in parts]
+    if isinstance(value, Cell):
+        require_classes(state, value, count, f"the task unpacks {count} of them")
     return [unknown(value) for _ in range(count)]
 
 
@@ -204,10 +212,12 @@ def _frame_item(state: State, frame: Frame, key: Value) -> Value:
         return frame.copy(columns={str(item): state.pick(frame, str(item)).term for item in name}, born=state.when)
     if isinstance(name, int) and frame.shape == "records":
         return frame.copy(shape="row")
-    if isinstance(name, int) and 0 <= name < len(frame.columns):
+    if isinstance(name, int) and -len(frame.columns) <= name < len(frame.columns):
         return state.pick(frame, str(name) if str(name) in frame.columns else list(frame.columns)[name])
     if isinstance(key, Cell) and not key.vector:
         return unknown(key)
+    if isinstance(key, Items) and len(key.fixed) == 2 and _is_slice(key.fixed[0]):
+        return get_item(state, Method(frame, "iloc"), key)
     return keep_rows(frame, _mask(key))
 
 
@@ -270,6 +280,15 @@ def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, 
         if _REMAINDER.search(name) and term.op == "-" and (term.args[0].number or 0) > 0:
             reason = "the task works out what is left of a fixed total"
             state.need(compare("<", term, ZERO), "damage", reason, both(frame.rows, rows), term)
+
+
+def _column_range(frame: Frame, limits: Instance) -> Frame:
+    """A slice of columns by position, or by name, which includes its end."""
+    names = list(frame.columns)
+    start, stop = (plain(limits.attributes.get(end)) for end in ("start", "stop"))
+    first = names.index(start) if start in names else start if isinstance(start, int) else None
+    last = names.index(stop) + 1 if stop in names else stop if isinstance(stop, int) else None
+    return frame.copy(columns={name: frame.columns[name] for name in names[first:last]})
 
 
 def _require_a_row(state: State, rows: Term) -> None:

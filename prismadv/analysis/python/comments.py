@@ -18,7 +18,8 @@ _MAX_SENTENCE = 240
 _FILLER = re.compile(r"\b(the|an?(?= \S)|values? (?:of|in)|values?|column|field|all|each|every|any)\b ?", re.IGNORECASE)
 _RULE = re.compile(
     r"(?P<subject>.+?) (?:(?P<never>(?:must|should|shall|may|can) ?(?:not|never)|can't|(?:is|are) never|never)"
-    r"|(?:must|should|shall|ha(?:s|ve) to|needs? to)(?: always| only)?|can only|(?:is|are)(?= always)(?: always)) "
+    r"|(?:must|should|shall|ha(?:s|ve) to|needs? to)(?: always| only)?|can only|(?:is|are) always"
+    r"|(?:is|are|can be|may be)(?= at most| at least| up to| between| one of| either| unique)) "
     r"(?:be )?(?P<test>.+)",
     re.IGNORECASE,
 )
@@ -123,7 +124,8 @@ def _operand(text: str, subject: Term, kinds: Mapping[str, Kind], bare_words: bo
     if (other := _column(text, kinds)) is not None:
         return other if other.kind == subject.kind else None
     if subject.kind == "number":
-        return literal(float(text)) if re.fullmatch(r"-?\d+(\.\d+)?", text) else None
+        number = re.fullmatch(r"(-?\d+(?:\.\d+)?)(?: (?!percent|million|thousand|times)[a-z]+)?", text)
+        return literal(float(number[1])) if number else None
     value = re.fullmatch(r"""(?:an? )?(?:'([^']*)'|"([^"]*)"|([\w-]+))""", text)
     if subject.kind != "text" or value is None or (value[3] and not (bare_words or value[3].isupper())):
         return None

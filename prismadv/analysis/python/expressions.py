@@ -134,8 +134,13 @@ class Evaluator(ABC):
         entries = Entries(born=self.state.when)
         for key, item in zip(node.keys, node.values, strict=True):
             value = self.evaluate(item)
-            if key is not None:
-                containers.store(self.state, entries, self.evaluate(key), value)
+            name = None if key is None else self.evaluate(key)
+            if isinstance(name, Cell) and name.term.per_row:
+                entries.row_keys.append(name.term)
+                entries.repeated.append((name, value))
+                entries.consulted.add(name.term)
+            elif name is not None:
+                containers.store(self.state, entries, name, value)
             elif isinstance(value, Entries):
                 entries.fixed |= value.fixed
             elif isinstance(value, Frame):

@@ -31,7 +31,9 @@ from prismadv.analysis.python.values import (
     unknown,
 )
 from prismadv.analysis.source import Source
-from prismadv.analysis.symbolic.logic import beyond, either, exists, negate
+from prismadv.analysis.symbolic.algebra import outside
+from prismadv.analysis.symbolic.causes import why_missing
+from prismadv.analysis.symbolic.logic import beyond, conjuncts, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, literal
 from prismadv.suite import CodeLine
 
@@ -65,6 +67,7 @@ class Interpreter(StatementWalker):
         read_stated_rules(self.state, self._main)
         module = self._import("__main__")
         assert isinstance(module, Instance)
+        self._keep_results(module)
         named = {node.id for node in ast.walk(self._main.tree) if isinstance(node, ast.Name)}
         # Functions that nothing names come first: they are the way in to the others.
         for name, value in sorted(module.attributes.items(), key=lambda entry: entry[0] in named):
@@ -72,6 +75,19 @@ class Interpreter(StatementWalker):
                 self._enter(value, name)
             elif isinstance(value, Instance) and value.definition is not None and value.bases != [module]:
                 self._enter_class(value)
+
+    def _keep_results(self, module: Instance) -> None:
+        """A fragment works on a table that it never reads or writes, so what it leaves there is its result."""
+        for frame in module.attributes.values():
+            if not isinstance(frame, Frame) or not isinstance(frame.origin, str) or frame.shape != "table":
+                continue
+            for name, term in frame.columns.items():
+                self.state.line = self.state.flow.steps.get(term, self.state.line)
+                # Coercing is deliberate, and a column that is only tidied may keep its gaps.
+                accepted = ("unparsable", "missing") if name in self.state.kinds else ("unparsable",)
+                for cause in why_missing(term):
+                    if conjuncts(cause) and conjuncts(cause)[-1].op not in accepted:
+                        self.state.need(cause, "damage", "a result is missing otherwise", frame.rows)
 
     def at(self, line: int) -> None:
         current, lines = self.state.line, self._lines[self.scope.file]
@@ -239,6 +255,12 @@ class Interpreter(StatementWalker):
 
     def _instantiate(self, class_: Instance, args: list[Value], kwargs: dict[str, Value]) -> Value:
         assert class_.definition is not None
+        if args and any(ast.unparse(base).endswith("Enum") for base in class_.definition.bases):
+            members = [plain(member) for member in class_.attributes.values() if isinstance(member, Cell)]
+            if isinstance(value := args[0], Cell) and None not in members:
+                self.state.require_present(value, "ValueError", "the task makes it a member of an enum")
+                self.state.crash(outside(value.term, members), "ValueError", "the task makes it a member of an enum")
+            return unknown(value)
         instance = Instance(bases=[class_], type_name=class_.type_name)
         if isinstance(initialiser := class_.find("__init__"), Function):
             self._call_function(replace(initialiser, receiver=instance), args, kwargs)
@@ -274,6 +296,13 @@ class Interpreter(StatementWalker):
     def _enter_class(self, class_: Instance) -> None:
         methods = {name: value for name, value in class_.attributes.items() if isinstance(value, Function)}
         instance = Instance(bases=[class_], type_name=class_.type_name)
+        for node in ast.walk(class_.definition) if class_.definition and "__init__" not in methods else ():
+            match node:
+                case ast.Subscript(
+                    value=ast.Attribute(value=ast.Name(id="self"), attr=held), slice=ast.Constant() as key
+                ):
+                    if key.value in self.state.kinds and class_.find(held) is None:
+                        instance.attributes.setdefault(held, self.state.batch(origin=held))
         for name in sorted(methods, key=lambda name: (name != "__init__", name.startswith("_"))):
             if isinstance(method := access.get_attribute(self.state, instance, name), Function):
                 self._enter(method, name)

@@ -89,7 +89,9 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(left, Frame):
         return _columnwise(left, right, lambda a, b: as_cell(comparison(state, op, a, b)))
     if isinstance(left, Cell) and left.accessor == "unique" and symbol in ("<=", "=") and isinstance(right, Items):
-        return Cell(negate(exists(both(left.rows, negate(columns.member(left, right).term)))))
+        wanted = plain(right, ()) if symbol == "=" else ()
+        all_occur = (exists(both(left.rows, among(left.term, [value]))) for value in wanted)
+        return Cell(both(negate(exists(both(left.rows, negate(columns.member(left, right).term)))), *all_occur))
     if symbol in ("=", "!=") and not any(isinstance(side, Cell) and side.term.op == "opaque" for side in (left, right)):
         same = plain(left, left) == plain(right, right)
         if not any(cell.term.columns for cell in cells_in(Items([left, right]))):

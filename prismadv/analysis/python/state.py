@@ -101,7 +101,7 @@ class State:
 
     def need(self, failure: Term, harm: Harm, reason: str, rows: Term = TRUE, result: Term | None = None) -> None:
         when = both(self.when, rows)
-        if failure is not FALSE and when is not FALSE and (failure.columns or when.columns):
+        if failure is not FALSE and when is not FALSE and (failure.reads_batch or when.reads_batch):
             self.flow.needs.append(Need(failure, when, harm, reason, self.line, result))
 
     def require_present(self, cell: Cell, exception: str, reason: str) -> None:

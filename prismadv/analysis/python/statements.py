@@ -114,6 +114,8 @@ class StatementWalker(Evaluator):
         holds = operators.condition(self.evaluate(node.test))
         tested = list(state.tested)
         if not holds.is_literal:
+            if node.orelse and not isinstance(node.orelse[0], ast.If) and not _gives_up(node.orelse):
+                state.flow.fallbacks.update(holds.columns)
             with state.tolerating(tested):
                 return self._branch([(holds, node.body), (negate(holds), node.orelse)])
         taken, skipped = (node.body, node.orelse) if holds is TRUE else (node.orelse, node.body)

@@ -47,6 +47,7 @@ class Entries:
     has_default: bool = False
     consulted: set[Term] = field(default_factory=set)
     born: Term = TRUE
+    row_keys: list[Term] = field(default_factory=list)  # Those of a dict that is spelt out from one row's values.
 
 
 @dataclass(eq=False)

@@ -123,6 +123,9 @@ def compare(op: str, left: Term, right: Term) -> Term:
         return _compare_with_constant(op, left, right)
     if op == "=" and (tally := _compare_counts(left, right) or _compare_counts(right, left)):
         return tally
+    whole, share, offset = linear(right)
+    if _is_count(left) and whole is aggregate("count") and whole is not right and offset == 0:
+        return compare(op, aggregate("mean", left.args[0]), literal(share))
     return make(op, left, right, kind="boolean")
 
 

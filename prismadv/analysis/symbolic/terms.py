@@ -32,6 +32,11 @@ class Term:
     def number(self) -> float | None:
         return float(self.value) if self.is_literal and isinstance(self.value, int | float) else None
 
+    @property
+    def reads_batch(self) -> bool:
+        """It depends on a column, or on the number of rows."""
+        return bool(self.columns) or any(part.op == "aggregate" and part.value == "count" for part in self.walk())
+
     def walk(self) -> Iterator["Term"]:
         """Each distinct subterm once, this one first."""
         seen, waiting = {self}, [self]
