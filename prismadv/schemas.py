@@ -8,10 +8,12 @@ import orjson
 from prismadv import events
 from prismadv.documents import Document
 from prismadv.model import Prompts
+from prismadv.probing.report import ProbeReport
 from prismadv.suite import Suite
 
 MODELS: dict[str, type[Document]] = {
     "suite": Suite,
+    "probes": ProbeReport,
     "prompts": Prompts,
     "registration": events.Registration,
     "registration-answer": events.RegistrationAnswer,
