@@ -228,7 +228,9 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
         state.crash(compare("=", share, ZERO), "KeyError", "the task reads this value's count")
         return Cell(share)
     if term.op == "aggregate":
-        return replace(cell, vector=False) if term.value == "corr" else unknown(cell, kind="number")
+        # A query's one row holds its summaries as they are.
+        itself = term.value == "corr" or (index == 0 and term.value not in ("fit", "mode", "fold"))
+        return replace(cell, vector=False) if itself else unknown(cell, kind="number")
     if cell.vector and cell.accessor != "str":
         single = isinstance(key, Cell) and not key.vector
         if index in (0, -1):
