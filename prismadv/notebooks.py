@@ -22,5 +22,5 @@ def without_outputs(file: str, text: str) -> str:
         else {"cell_type": "markdown", "source": []}
         for code in code_cells(file, text)
     ]
-    notebook = {"cells": [cell | {"metadata": {}} for cell in cells], "metadata": {}}
+    notebook: dict[str, object] = {"cells": [cell | {"metadata": {}} for cell in cells], "metadata": {}}
     return json.dumps(notebook | {"nbformat": 4, "nbformat_minor": 4}, indent=1)

@@ -1,5 +1,6 @@
 """Static dataflow: follow each column through a task's code to the operations that it reaches."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import fields, replace
 from functools import partial
@@ -63,6 +64,10 @@ def _point_at_cells(flow: Flow, notebook: Source) -> None:
         file, number = notebook.places[line.line - 1]
         return CodeLine(file=file, line=number, code=line.code)
 
+    def in_words(found: re.Match[str]) -> str:
+        return "{}:{}".format(*notebook.places[int(found[1]) - 1])
+
+    flow.notes[:] = [re.sub(rf"{re.escape(notebook.file)}:(\d+)", in_words, note) for note in flow.notes]
     for record in (getattr(flow, field.name) for field in fields(flow)):
         if isinstance(record, dict):
             record.update({key: placed(line) for key, line in record.items() if isinstance(line, CodeLine)})

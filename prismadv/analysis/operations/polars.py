@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from functools import reduce
 
+import regex
+
 from prismadv.analysis.operations.aggregates import summarise
 from prismadv.analysis.operations.conversions import cast
 from prismadv.analysis.operations.expressions import Language, for_each_row
@@ -59,10 +61,16 @@ def _columns(call: Call[None]) -> Value:
     types = [arg.name.rpartition(".")[2] for arg in call.args if isinstance(arg, External)]
     kinds = {kind for prefix, kind in _TYPE_KINDS.items() for name in types if name.startswith(prefix)}
     kinds |= {"selectors.numeric": {"number"}, "selectors.string": {"text"}}.get(call.name, set())
-    # Of a pattern, only the letters that it starts with are used: a task's own regex is never run.
-    start = re.split(r"[^\w ]", names[0][1:])[0] if call.name == "col" and names else ""
-    chosen = [n for n, term in frame.columns.items() if n.startswith(start) and (not kinds or term.kind in kinds)]
+    pattern = names[0] if call.name == "col" and names and names[0] != "*" else ""
+    chosen = [n for n, term in frame.columns.items() if _fits(pattern, n) and (not kinds or term.kind in kinds)]
     return frame.copy(columns={n: frame.columns[n] for n in chosen if call.name != "exclude" or n not in names})
+
+
+def _fits(pattern: str, name: str) -> bool:
+    try:
+        return regex.search(pattern, name, timeout=0.05) is not None
+    except (regex.error, TimeoutError):
+        return False
 
 
 @POLARS.functions.named("lit")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping
+from typing import Any
 
 from prismadv.analysis.operations import containers
 from prismadv.analysis.operations.registry import Call
@@ -102,7 +103,11 @@ def _fetch(call: Call[Frame | None], database: Database, engine: Engine) -> Valu
 @_named("register SQLContext")
 def _register(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     first = call.arg(0, "frames")
-    given = {str(plain(first)): call.arg(1), **call.kwargs, **(first.fixed if isinstance(first, Entries) else {})}
+    given: dict[Any, Value | None] = {
+        str(plain(first)): call.arg(1),
+        **call.kwargs,
+        **(first.fixed if isinstance(first, Entries) else {}),
+    }
     database.tables |= {str(name).lower(): frame for name, frame in given.items() if isinstance(frame, Frame)}
     return unknown() if any(isinstance(frame, Frame) for frame in given.values()) else None
 

@@ -19,7 +19,7 @@ from prismadv.analysis.symbolic.causes import is_missing
 from prismadv.analysis.symbolic.logic import both, negate
 from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, make, opaque
 
-_PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|(\?|%s)|(?<![:\w])[:$](\w+)|%\((\w+)\)s""")
+_PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|(\?|%s)|(?<![:\w'])[:$](\w+)|%\((\w+)\)s""")
 
 
 class UnreadableError(Exception):

@@ -128,7 +128,8 @@ def _mathematical(site: Site, name: str, args: list[Term]) -> Term:
 @_named("round bround")
 def _round(site: Site, name: str, args: list[Term]) -> Term:
     site.require_numbers(args[0])
-    return make("round", args[0], value=int(args[-1].number or 0) if args[1:] else 0, kind="number")
+    digits = args[-1].value if args[1:] and args[-1].is_literal else 0
+    return make("round", args[0], value=digits if isinstance(digits, int) else 0, kind="number")
 
 
 @_named("greatest least")
@@ -186,6 +187,16 @@ def _split(site: Site, name: str, args: list[Term]) -> Term:
         return opaque(*args, kind="list")
     pattern = str(args[1].value)
     return make("split", args[0], value=(pattern if name == "regexp_split" else re.escape(pattern), -1), kind="list")
+
+
+@_named("split_part")
+def _split_part(site: Site, name: str, args: list[Term]) -> Term:
+    """A part that is not there is empty text."""
+    position = args[-1].value
+    if len(args) != 3 or not (args[1].is_literal and args[2].is_literal and isinstance(position, int)):
+        return opaque(*args, kind="text")
+    part = make("element", _split(site, name, args), value=position - (position > 0), kind="text")
+    return case(missing(args[0]), NULL, coalesce(part, literal("")))
 
 
 @_named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains")

@@ -23,6 +23,7 @@ def select(expression):
 
 
 TWINS = [
+    (select("pl.col('^.*ames$').log()"), select("pl.col('^.*ive$').log()"), {"frames": 0}),
     (
         select("pl.col('yield').cast(pl.Int64)"),
         select("pl.col('yield').cast(pl.Int64, strict=False).fill_null(0)"),
@@ -81,7 +82,8 @@ TWINS = [
         {"frames": 1},
     ),
     (
-        "steps = []\nfor name in ['yield']:\n    steps.append(pl.col(name).cast(pl.Float64))\nout = df.with_columns(steps)",
+        "steps = []\nfor name in ['yield']:\n    steps.append(pl.col(name).cast(pl.Float64))\n"
+        "out = df.with_columns(steps)",
         "steps = [pl.col('yield').cast(pl.Float64)]\nout = df.filter(pl.col('hive') > 1).with_columns(steps)",
         {"yield": "n/a"},
     ),
