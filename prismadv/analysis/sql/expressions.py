@@ -130,6 +130,8 @@ class Expressions:
         if gap or _is_error_marker(default):
             failure = _uncovered([holds for holds, _ in branches]) or rest
             self.site.state.need(failure, "damage", "no branch of the CASE takes it otherwise", self.site.rows)
+        elif default is not NULL:
+            self.site.state.flow.fallbacks.update(*(holds.columns for holds, _ in branches))
         return result
 
     def _test(self, node: exp.Expr) -> tuple[Term, Term]:
