@@ -6,7 +6,7 @@ from typing import Literal
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.edits import stamped
 from prismadv.generation.evidence import Proposer, gather
-from prismadv.generation.needs import propose_for_needs
+from prismadv.generation.needs import propose_from_code
 from prismadv.generation.probes import weigh
 from prismadv.generation.reliance import propose_for_regularities
 from prismadv.generation.review import review
@@ -28,7 +28,7 @@ def generate_suite(
     """`without` turns sources of evidence off, to measure what each adds."""
     evidence = gather(task, sample, probes)
     notes = list(evidence.flow.notes)
-    proposed = [] if "dataflow" in without else list(propose_for_needs(evidence.flow))
+    proposed = [] if "dataflow" in without else propose_from_code(evidence)
     proposed += [] if "profile" in without else propose_for_regularities(evidence)
     candidates = holding_on(sample, proposed)
     if model is not None:

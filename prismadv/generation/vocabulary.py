@@ -1,6 +1,5 @@
 """Needs that show only when the constants in the code are held against the sample."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -12,7 +11,6 @@ from prismadv.profile import ColumnProfile
 from prismadv.suite import CodeLine
 
 _MAX_VOCABULARY = 20
-_CONSTANT_NAME = re.compile(r"[A-Z]{4,}(_[A-Z]+)*|[A-Z]+(_[A-Z]+)+")
 
 
 def needs_by_sample(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:
@@ -55,9 +53,7 @@ def _vocabularies(flow: Flow, terms: Mapping[Term, CodeLine], profile: Mapping[s
         seen = {value for name in alike for value in profile[name].categories}
         known = seen | values.keys()
         spelt_out = 2 * len(values) >= len(known) and len(values) > 1
-        enumeration = all(isinstance(value, str) and _CONSTANT_NAME.fullmatch(value) for value in known)
-        beyond_sample = not values.keys() <= seen and (spelt_out or enumeration)
-        if len(known) <= _MAX_VOCABULARY and (beyond_sample or (spelt_out and seen <= values.keys())):
+        if len(known) <= _MAX_VOCABULARY and spelt_out and not values.keys() < seen:
             reason = "the task tells its values apart by name, and neither it nor the sample knows another"
             yield Need(outside(source, sorted(known, key=str)), TRUE, "damage", reason, next(iter(values.values())))
 

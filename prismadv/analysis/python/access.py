@@ -1,6 +1,5 @@
 """Subscripts and attributes, read and written."""
 
-import re
 from dataclasses import replace
 
 from prismadv.analysis.operations import aggregates, containers, conversions, text
@@ -31,7 +30,6 @@ from prismadv.analysis.symbolic.logic import both, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, aggregate, literal, make, opaque
 
 _CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
-_REMAINDER = re.compile(r"(?<![a-z])(left|remaining)(?![a-z])", re.IGNORECASE)
 _INDEXERS = {"loc", "iloc", "at", "iat"}
 
 
@@ -279,9 +277,6 @@ def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, 
         if rows is not TRUE:
             frame.columns.setdefault(name, NULL)
         state.assign(frame, name, term, rows)
-        if _REMAINDER.search(name) and term.op == "-" and (term.args[0].number or 0) > 0:
-            reason = "the task works out what is left of a fixed total"
-            state.need(compare("<", term, ZERO), "damage", reason, both(frame.rows, rows), term)
 
 
 def _column_range(frame: Frame, limits: Instance) -> Frame:

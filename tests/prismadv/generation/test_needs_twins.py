@@ -114,11 +114,6 @@ TWINS = {
     "few rows": ("assert len(df) >= 5", {name: values[:4] for name, values in PARCELS.items()}, "assert len(df) >= 3"),
     "stated range": ("# weight is between 0 and 10 kg", first(weight=11.0), "# weight is usually below 10 kg"),
     "marker": ("known = df[df.zone != -1]", first(zone=-7), "known = df[df.zone >= 0]"),
-    "remainder": (
-        "df['room_left'] = 30 - df['weight']",
-        first(weight=31.0),
-        "df['room_left'] = (30 - df['weight']).clip(lower=0)",
-    ),
     "range of a constant": (
         "w = df['weight']\ndf['unit'] = (w - w.min()) / (w.max() - w.min())",
         every(weight=2.0),
