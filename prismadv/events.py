@@ -7,6 +7,7 @@ from uuid import uuid4
 from pydantic import AwareDatetime, Field, model_validator
 
 from prismadv.documents import Document, Name
+from prismadv.model.prompts import Prompts
 from prismadv.probing.report import ProbeReport
 from prismadv.suite import InputOptions, Suite
 from prismadv.task import Task
@@ -16,6 +17,16 @@ from prismadv.verdict import Decision, Result
 class Event(Document):
     format: Literal[1] = 1
     time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+Mode = Literal["off", "shadow", "enforce"]
+
+
+class Policy(Document):
+    """How the gate treats a task."""
+
+    mode: Mode = Field("enforce", description="off: deliver unchecked. shadow: check, record and deliver.")
+    audit_share: float = Field(0.0, ge=0, le=1, description="The share of rejected batches copied to `audit.<task>`.")
 
 
 class Sample(Document):
@@ -81,6 +92,25 @@ class LiveSuite(Event):
     version: str
     number: int = Field(ge=1, description="Counts the task's published versions.")
     parent: str | None = Field(None, description="The version that this one replaces.")
+    policy: Policy = Policy()
+    pinned: bool = Field(False, description="While set, nothing that was learned replaces this version.")
+
+
+class SuiteCandidate(Event):
+    """On `candidates`, under the key `<task>`: the optimizer asks the generator to make a suite live."""
+
+    suite: Suite
+    parent: str = Field(description="The version that it was learned from. It is refused unless that is still live.")
+    cause: str = Field(max_length=2000, description="What was learned, in words.")
+
+
+class PromptsCandidate(Event):
+    """On `candidates`, under the key `prompts/<source>`: the same for the prompts of a source's tasks."""
+
+    source: str
+    prompts: Prompts
+    parent: str = Field(description="The version that they were learned from, which may be the default prompts'.")
+    cause: str = Field(max_length=2000)
 
 
 class VerdictEvent(Event):
@@ -99,6 +129,9 @@ class VerdictEvent(Event):
     decision: Decision
     checks: int = Field(description="How many constraints were evaluated.")
     results: tuple[Result, ...] = Field(description="The results that were violated or in error.")
+    mode: Mode = Field("enforce", description="In shadow mode a rejected batch was delivered all the same.")
+    audited: bool = Field(False, description="The batch was also copied to `audit.<task>`.")
+    kept: str | None = Field(None, description="Where the batch is kept for learning, under the storage location.")
 
 
 class Outcome(Event):

@@ -21,6 +21,14 @@ class Topics:
     def verdicts(self) -> str:
         return f"{self.prefix}verdicts"
 
+    @property
+    def candidates(self) -> str:
+        return f"{self.prefix}candidates"
+
+    @property
+    def prompts(self) -> str:
+        return f"{self.prefix}prompts"
+
     def registrations(self, owner: str) -> str:
         return f"{self.prefix}registrations.{owner}"
 
@@ -29,6 +37,9 @@ class Topics:
 
     def quarantine(self, task: str) -> str:
         return f"{self.prefix}quarantine.{task}"
+
+    def audit(self, task: str) -> str:
+        return f"{self.prefix}audit.{task}"
 
     def outcomes(self, task: str) -> str:
         return f"{self.prefix}outcomes.{task}"

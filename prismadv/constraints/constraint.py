@@ -22,6 +22,14 @@ class Witness(Document):
     detail: str = Field("", description="What the task did.")
 
 
+class Lesson(Document):
+    """What calibration did to a constraint, and the outcomes that caused it."""
+
+    change: Literal["demoted", "loosened", "promoted", "added"]
+    failed: tuple[str, ...] = Field((), description="Batches that violate it, and on which the task failed.")
+    succeeded: tuple[str, ...] = Field((), description="Batches that violated it, and on which the task succeeded.")
+
+
 class Constraint(Document):
     label: str = Field(description="What is expected, in a few words.")
     severity: Severity = Field("error", description="An error blocks the batch; a warning is only recorded.")
@@ -36,6 +44,7 @@ class Constraint(Document):
     assumptions: tuple[str, ...] = Field((), description="The ids of the assumptions that this check guards.")
     origin: Literal["person", "code", "profile", "probe", "model", "outcomes", "import"] = "person"
     witness: Witness | None = None
+    lesson: Lesson | None = None
     muted: bool = Field(False, description="A muted check is not evaluated, and regeneration does not bring it back.")
     stamp: str | None = Field(None, description="Set by generation, to tell later whether the check was edited.")
 

@@ -22,7 +22,8 @@ _COMPACTED = {"cleanup.policy": "compact", **_LARGE}
 
 
 def create_control_topics(cluster: Cluster, topics: Topics, owners: Iterable[str] = ()) -> list[str]:
-    configs = {topics.tasks: _COMPACTED, topics.suites: _COMPACTED, topics.verdicts: _LARGE}
+    configs = {topics.tasks: _COMPACTED, topics.suites: _COMPACTED, topics.prompts: _COMPACTED}
+    configs |= {topics.verdicts: _LARGE, topics.candidates: _LARGE}
     configs |= {topics.registrations(owner): _LARGE for owner in owners}
     return [name for name, config in configs.items() if create_topic(cluster, name, 1, config)]
 
@@ -31,7 +32,8 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
     counts = cluster.partition_counts()
     if source not in counts:
         raise BrokerError(f"the source topic {source} does not exist")
-    if problem := partition_mismatch(counts, source, (topics.gated(task), topics.quarantine(task))):
+    outputs = (topics.gated(task), topics.quarantine(task), topics.audit(task))
+    if problem := partition_mismatch(counts, source, outputs):
         raise BrokerError(problem)
     # The broker must keep each record's own timestamp, and compaction must not thin out a batch.
     records = {"message.timestamp.type": "CreateTime", "cleanup.policy": "delete"}
@@ -39,7 +41,7 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
         # At least a mebibyte, because the validator's producer sends that much at a time.
         largest = max(_max_message_bytes(cluster, source), 2**20)
         records["max.message.bytes"] = str(min(largest + HEADER_ALLOWANCE, 2**31 - 1))
-    configs = {topics.gated(task): records, topics.quarantine(task): records, topics.outcomes(task): {}}
+    configs = dict.fromkeys(outputs, records) | {topics.outcomes(task): {}}
     return [name for name, config in configs.items() if create_topic(cluster, name, counts[source], config)]
 
 

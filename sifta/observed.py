@@ -1,0 +1,12 @@
+"""A batch and how a task fared on it."""
+
+from dataclasses import dataclass
+
+from prismadv.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    name: str
+    table: Table
+    failed: bool
