@@ -1,7 +1,7 @@
 """Failure precision: the chance that the task fails, given that a check fired."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 
@@ -36,3 +36,14 @@ def firings_by_constraint(observations: Iterable[Observation]) -> dict[str, Firi
         for constraint in observation.fired:
             counts[constraint][observation.failed] += 1
     return {constraint: Firings(count[True], count[False], count[None]) for constraint, count in counts.items()}
+
+
+def column_firings(observations: Iterable[Observation], constraints: Collection[str]) -> Firings:
+    """A column fires when any of its constraints does, so a batch counts once however many fired."""
+    count = Counter(seen.failed for seen in observations if not seen.fired.isdisjoint(constraints))
+    return Firings(count[True], count[False], count[None])
+
+
+def failure_precision(firings: Firings) -> float:
+    """The paper's score, which is 0 for what never fired."""
+    return firings.precision or 0.0

@@ -1,0 +1,38 @@
+"""A model's connection for the length of one job."""
+
+from typing import Any
+
+import dspy
+
+from prismadv.model import CallError, Connection, ModelProposer
+from prismadv.model.usage import Budget
+
+
+class Metered(Connection):
+    """Has a limit of its own, adds its usage to the original's, and remembers failures that its callers swallow."""
+
+    def __init__(self, original: Connection, max_calls: int) -> None:
+        vars(self).update(vars(original))
+        self.budget = Budget(max_calls, original.budget.record)
+        self.failures: list[CallError] = []
+
+    @property
+    def spent(self) -> bool:
+        return self.usage.refused > 0
+
+    def ask(self, module: str, predictor: dspy.Module, /, **inputs: Any) -> dspy.Prediction:
+        try:
+            return super().ask(module, predictor, **inputs)
+        except CallError as error:
+            self.failures.append(error)
+            raise
+
+    def raise_failure(self) -> None:
+        if self.failures:
+            raise self.failures[0]
+
+
+def connected(model: ModelProposer, connection: Connection) -> ModelProposer:
+    copy: ModelProposer = model.deepcopy()
+    copy.connection = connection
+    return copy

@@ -1,0 +1,140 @@
+"""SIFTA's search, as a DSPy optimizer."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+from dspy.teleprompt import Teleprompter
+
+from prismadv.model import CallError, Connection, ModelProposer, Prompts
+from sifta.prompts.backtrace import backtrace
+from sifta.prompts.cases import Case
+from sifta.prompts.metering import Metered, connected
+from sifta.prompts.rewriting import TUNED, rewrite
+from sifta.prompts.settings import SiftaSettings
+from sifta.prompts.units import Score, Trial, Unit, score, try_out, units_of
+
+Fate = Literal["changed nothing", "fell in training", "no better in evaluation", "kept"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    round: int
+    rewritten: tuple[str, ...]
+    fate: Fate
+
+    def __str__(self) -> str:
+        return f"round {self.round}, rewrote {', '.join(self.rewritten) or 'no prompt'}: {self.fate}"
+
+
+class Sifta(Teleprompter):  # type: ignore[misc]
+    """After `compile`, `attempts` lists the proposals, and `stopped` says why the search ended early, if it did."""
+
+    def __init__(
+        self,
+        settings: SiftaSettings | None = None,
+        proposer: Connection | None = None,
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        super().__init__()
+        self.settings = settings or SiftaSettings()
+        self.proposer = proposer
+        self.progress = progress
+        self.attempts: list[Attempt] = []
+        self.stopped: str | None = None
+
+    def compile(self, student: ModelProposer, *, trainset: Sequence[Case], valset: Sequence[Case]) -> ModelProposer:
+        """A copy of `student` with the best prompts found. A failed call raises CallError, and is never scored."""
+        search = _Search(student, self.proposer, self.settings, self.progress)
+        self.attempts, self.stopped = search.attempts, None
+        try:
+            self.stopped = search.run(units_of(trainset), units_of(valset))
+        except CallError:
+            if not search.out_of_calls:
+                raise
+            self.stopped = f"the limit of {self.settings.max_calls} calls was reached"
+        return student.with_prompts(search.best)
+
+
+class _Search:
+    def __init__(
+        self,
+        student: ModelProposer,
+        proposer: Connection | None,
+        settings: SiftaSettings,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.best = self._given = student.prompts
+        self.attempts: list[Attempt] = []
+        self._settings = settings
+        self._progress = progress
+        self._connection = Metered(student.connection, settings.max_calls)
+        self._proposer = self._connection if proposer is None else Metered(proposer, settings.max_calls)
+        self._student = connected(student, self._connection)
+        self._chance = random.Random(settings.seed)
+        self._trials: dict[tuple[str, Unit], Trial] = {}
+
+    @property
+    def out_of_calls(self) -> bool:
+        return self._connection.spent or self._proposer.spent
+
+    def run(self, training: Sequence[Unit], evaluation: Sequence[Unit]) -> str | None:
+        if not evaluation:
+            return "the evaluation tasks read no column"
+        for number in range(1, self._settings.rounds + 1):
+            if not (share := self._share_of_budget(number)):
+                break
+            if not (condensed := self._condense(training)):
+                return "none of the model's constraints fired on a training batch"
+            self._progress(f"round {number}: {len(condensed)} of {len(training)} training units fired")
+            self._round(number, share, condensed, self._draw(evaluation, self._settings.n_eval))
+        return None
+
+    def _round(self, number: int, share: int, condensed: Sequence[Unit], evaluation: Sequence[Unit]) -> None:
+        # What won on an earlier round's units must beat the given prompts on these as well.
+        if not self._score(self.best, evaluation).beats(self._score(self._given, evaluation)):
+            self.best = self._given
+        for _ in range(share):
+            sampled = self._draw(condensed, self._settings.n_train)
+            candidate = self._propose(sampled)
+            rewritten = tuple(name for name in TUNED if candidate.instructions[name] != self.best.instructions[name])
+            fate = self._judge(candidate, sampled, evaluation) if rewritten else "changed nothing"
+            if fate == "kept":
+                self.best = candidate
+            self.attempts.append(Attempt(number, rewritten, fate))
+            self._progress(str(self.attempts[-1]))
+
+    def _share_of_budget(self, number: int) -> int:
+        return math.ceil((self._settings.budget - len(self.attempts)) / (self._settings.rounds - number + 1))
+
+    def _condense(self, units: Sequence[Unit]) -> list[Unit]:
+        return [trial.unit for trial in self._try(self.best, units) if trial.fired]
+
+    def _draw(self, units: Sequence[Unit], count: int) -> list[Unit]:
+        return self._chance.sample(units, min(count, len(units)))
+
+    def _propose(self, sampled: Sequence[Unit]) -> Prompts:
+        share_values = self._proposer.settings.share_values
+        feedback = [backtrace(trial, self._settings.n_fb, share_values) for trial in self._try(self.best, sampled)]
+        return rewrite(self._proposer, self.best, feedback, [str(attempt) for attempt in self.attempts])
+
+    def _judge(self, candidate: Prompts, sampled: Sequence[Unit], evaluation: Sequence[Unit]) -> Fate:
+        if self._score(candidate, sampled).precision < self._score(self.best, sampled).precision:
+            return "fell in training"
+        better = self._score(candidate, evaluation).beats(self._score(self.best, evaluation))
+        return "kept" if better else "no better in evaluation"
+
+    def _score(self, prompts: Prompts, units: Sequence[Unit]) -> Score:
+        return score(self._try(prompts, units))
+
+    def _try(self, prompts: Prompts, units: Sequence[Unit]) -> list[Trial]:
+        """A unit is generated once for each set of prompts, so comparing them again costs nothing."""
+        program, version = self._student.with_prompts(prompts), prompts.version
+        new = [unit for unit in units if (version, unit) not in self._trials]
+        with ThreadPoolExecutor(self._connection.settings.concurrency) as pool:
+            answers = list(pool.map(lambda unit: program.for_column(unit.case.evidence, unit.column, unit.rules), new))
+        self._trials |= {(version, unit): try_out(unit, found) for unit, found in zip(new, answers, strict=True)}
+        return [self._trials[version, unit] for unit in units]
