@@ -41,12 +41,13 @@ class Validator:
         """The names of all columns that the suites read."""
         return self._columns
 
-    def validate(self, table: object) -> list[Verdict]:
-        """One verdict for each suite, in order, on an Arrow, Polars or pandas table."""
+    def validate(self, table: object, *, name_rows: bool = True) -> list[Verdict]:
+        """One verdict for each suite, in order, on an Arrow, Polars or pandas table. Finding odd rows takes time."""
         batch = as_table(table, self._columns)
         plan = self._plan(tuple(batch.frame.columns), tuple(batch.frame.dtypes))
         frame = plan.frame_of(batch)
-        return self._verdicts(plan, plan.read(frame), batch.rows, partial(offending_rows, table=batch, frame=frame))
+        find: _FindRows = partial(offending_rows, table=batch, frame=frame) if name_rows else lambda *_: ()
+        return self._verdicts(plan, plan.read(frame), batch.rows, find)
 
     def validate_in_place(self, location: str | PathLike[str]) -> list[Verdict]:
         """The same on a Parquet file, folder or glob that Spark reads where it lies. No offending rows are named."""

@@ -44,7 +44,7 @@ def pack_sample(file: Path, options: InputOptions, owner: str, storage: str | No
             f"{file} is over {MAX_INLINE_BYTES // 2**10} KiB when compressed: use fewer rows, "
             "or set PRISMADV_STORAGE to the location that the generator has"
         )
-    with _storage_errors("cannot store the sample"), fsspec.open(_location(storage, owner, digest), "wb") as stored:
+    with storage_errors("cannot store the sample"), fsspec.open(_location(storage, owner, digest), "wb") as stored:
         stored.write(content)
     return Sample(file=name, sha256=digest, input=options)
 
@@ -59,7 +59,7 @@ def unpack_sample(sample: Sample, owner: str, storage: str | None) -> bytes:
     elif storage is None:
         raise StorageError("the sample is in shared storage, but the generator has no PRISMADV_STORAGE")
     else:
-        with _storage_errors("cannot read the sample"), fsspec.open(_location(storage, owner, sample.sha256)) as stored:
+        with storage_errors("cannot read the sample"), fsspec.open(_location(storage, owner, sample.sha256)) as stored:
             content = stored.read(MAX_SAMPLE_BYTES + 1)
     if len(content) > MAX_SAMPLE_BYTES:
         raise _too_large(sample.file)
@@ -83,7 +83,7 @@ def _location(storage: str, owner: str, digest: str) -> str:
 
 
 @contextmanager
-def _storage_errors(problem: str) -> Iterator[None]:
+def storage_errors(problem: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -50,8 +50,8 @@ def read_all(broker, topic):
     return messages
 
 
-def publish_suite(broker, topics, suite, source, number=1):
-    live = LiveSuite(task=suite.task, owner="team", source=source, version=suite.version, number=number)
+def publish_suite(broker, topics, suite, source, number=1, **policy):
+    live = LiveSuite(task=suite.task, owner="team", source=source, version=suite.version, number=number, policy=policy)
     version = {"key": f"{suite.task}/{suite.version}", "value": SuiteVersion(suite=suite).model_dump_json()}
     produce(broker, topics.suites, [version, {"key": suite.task, "value": live.model_dump_json()}])
 

@@ -1,16 +1,20 @@
 """The gate on one source: read, judge, commit; or wait, and say why."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 import structlog
 
 from prismadv.engines.base import Engine
 from prismadv.errors import BrokerError, PrismaDVError, SuiteError
+from prismadv.events import Policy
 from prismadv.suite import Suite
 from prismadv_services.kafka.admin import partition_mismatch
+from prismadv_services.kept import keep_batch
+from prismadv_services.storage import StorageError
 from prismadv_services.validator.batching import SourceBatch
-from prismadv_services.validator.judging import Judge, Judgement
+from prismadv_services.validator.judging import Judge, Judgement, is_drawn
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.reader import SourceReader
 from prismadv_services.validator.settings import ValidatorSettings
@@ -35,13 +39,15 @@ class Gate:
         self._cause: str | None = None
         self._failing = False
 
-    def configure(self, suites: Mapping[str, Suite | None], partition_counts: Mapping[str, int]) -> None:
+    def configure(
+        self, suites: Mapping[str, Suite | None], policies: Mapping[str, Policy], partition_counts: Mapping[str, int]
+    ) -> None:
         """Serve these tasks from the next batch on. This also ends a wait, if its cause may be gone."""
         for task in suites:
             self._metrics.watch(self._source, task)
         try:
-            self._check_topics(list(suites), partition_counts)
-            self._take_up(suites)
+            self._check_topics(policies, partition_counts)
+            self._take_up(suites, policies)
             self._reader = self._reader or SourceReader(self._source, self._settings)
         except Exception as error:
             self._wait(error)
@@ -78,9 +84,10 @@ class Gate:
         if self._reader is not None:
             self._reader.close()
 
-    def _check_topics(self, tasks: Sequence[str], counts: Mapping[str, int]) -> None:
+    def _check_topics(self, tasks: Mapping[str, Policy], counts: Mapping[str, int]) -> None:
         topics = self._settings.topics
         outputs = [name for task in tasks for name in (topics.gated(task), topics.quarantine(task))]
+        outputs += [topics.audit(task) for task, policy in tasks.items() if policy.audit_share]
         if self._source in outputs:
             raise BrokerError(f"{self._source} is both the source and an output of a task")
         for name in (self._source, topics.verdicts, *outputs):
@@ -89,21 +96,36 @@ class Gate:
         if problem := partition_mismatch(counts, self._source, outputs):
             raise BrokerError(problem)
 
-    def _take_up(self, suites: Mapping[str, Suite | None]) -> None:
+    def _take_up(self, suites: Mapping[str, Suite | None], policies: Mapping[str, Policy]) -> None:
         wanted = []
         for task, suite in sorted(suites.items()):
             if suite is None:
                 raise SuiteError(f"the live suite of {task} is missing or malformed")
             wanted.append(suite)
-        if self._judge is None or self._judge.suites != tuple(wanted):
-            self._judge = Judge(wanted, self._engine)
+        if self._judge is None or (self._judge.suites, self._judge.policies) != (tuple(wanted), policies):
+            self._judge = Judge(wanted, self._engine, policies)
             log.info("suites taken up", source=self._source, versions={suite.task: suite.version for suite in wanted})
 
     def _evaluate(self, judge: Judge, batch: SourceBatch) -> Judgement:
         started = time.perf_counter()
         judgement = judge.judge(batch)
         self._metrics.evaluation.labels(self._source).observe(time.perf_counter() - started)
-        return judgement
+        return self._kept(judgement)
+
+    def _kept(self, judgement: Judgement) -> Judgement:
+        """Learning is worth less than the stream, so a batch that cannot be kept flows all the same."""
+        batch, storage = judgement.batch, self._settings.storage
+        checked = [verdict for verdict in judgement.verdicts if verdict.mode != "off" and verdict.rows]
+        wanted = any(verdict.results for verdict in checked) or is_drawn(batch.id, self._settings.keep_share)
+        if storage is None or not checked or not wanted:
+            return judgement
+        records = [batch.messages[at].value() or b"" for at in judgement.judged]
+        try:
+            name = keep_batch(storage, batch.source, batch.partition, (batch.first_offset, batch.last_offset), records)
+        except StorageError as error:
+            log.warning("batch not kept", batch=batch.id, cause=str(error))
+            return judgement
+        return replace(judgement, verdicts=[v.model_copy(update={"kept": name}) for v in judgement.verdicts])
 
     def _record(self, judgement: Judgement) -> None:
         self._metrics.count(judgement)

@@ -1,10 +1,11 @@
 """Deciding where a batch's records go. Nothing here touches Kafka."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from prismadv.engines.base import Engine, Measure, Scan
-from prismadv.events import VerdictEvent
+from prismadv.events import Policy, VerdictEvent
 from prismadv.suite import Suite
 from prismadv.tables import Table, decode_records
 from prismadv.validator import Validator
@@ -23,6 +24,8 @@ class Judgement:
 
     def quarantined(self, verdict: VerdictEvent) -> dict[int, str]:
         """Why each of these records is held back from the task. The others, tombstones always, are delivered."""
+        if verdict.mode != "enforce":
+            return {}
         reasons = dict.fromkeys(self.judged, "rejected") if verdict.decision == "reject" else {}
         return reasons | {position: f"undecodable: {cause[:200]}" for position, cause in self.undecodable.items()}
 
@@ -41,10 +44,12 @@ class StockedEngine:
 class Judge:
     """Evaluates all the tasks of a source in one scan."""
 
-    def __init__(self, suites: Sequence[Suite], engine: Engine) -> None:
+    def __init__(self, suites: Sequence[Suite], engine: Engine, policies: Mapping[str, Policy]) -> None:
         self.suites = tuple(suites)
+        self.policies = policies
+        checked = [s.revised(constraints=()) if policies[s.task].mode == "off" else s for s in suites]
         references = engine.references if isinstance(engine, StockedEngine) else {}
-        self._validator = Validator(self.suites, engine, references)
+        self._validator = Validator(checked, engine, references)
 
     def judge(self, batch: SourceBatch) -> Judgement:
         values = {at: value for at, message in enumerate(batch.messages) if (value := message.value()) is not None}
@@ -72,10 +77,20 @@ class Judge:
                 decision=verdict.decision,
                 checks=len(verdict.results),
                 results=tuple(result for result in verdict.results if result.status in ("violated", "error")),
+                mode=(policy := self.policies[suite.task]).mode,
+                audited=verdict.decision == "reject"
+                and policy.mode == "enforce"
+                and bool(judged)
+                and is_drawn(f"{suite.task} {batch.id}", policy.audit_share),
             )
             for suite, verdict in zip(self.suites, verdicts, strict=True)
         ]
         return Judgement(batch, events, judged, undecodable)
+
+
+def is_drawn(name: str, share: float) -> bool:
+    """By the name's hash, so that a batch which is judged twice is drawn alike."""
+    return zlib.crc32(name.encode()) < share * 2**32
 
 
 def _without_rows(suite: Suite, undecodable: bool) -> Verdict:

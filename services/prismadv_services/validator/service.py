@@ -84,7 +84,7 @@ class _Gates:
         for source, suites in by_source.items():
             if source not in self._gates:
                 self._gates[source] = self._new_gate(source)
-            self._gates[source].configure(suites, counts)
+            self._gates[source].configure(suites, {task: catalogue.live[task].policy for task in suites}, counts)
 
     def step(self, runtime: Runtime) -> bool:
         busy = False

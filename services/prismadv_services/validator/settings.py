@@ -6,16 +6,17 @@ from typing import Literal
 from pydantic import Field
 
 from prismadv.documents import Name
-from prismadv_services.settings import ServiceSettings
+from prismadv_services.storage import StorageSettings
 
 
-class ValidatorSettings(ServiceSettings):
+class ValidatorSettings(StorageSettings):
     engine: Literal["spark", "embedded"] = "spark"
     batch_rows: int = Field(10_000, ge=1, le=1_000_000)
     batch_bytes: int = Field(8 * 2**20, ge=1)
     batch_seconds: float = Field(5, gt=0, le=3600)
     buffer_bytes: int = Field(64 * 2**20, ge=1, description="What all unfinished batches of a source may hold.")
     retry_seconds: float = Field(5, gt=0, le=3600)
+    keep_share: float = Field(1, ge=0, le=1, description="Of the batches on which no check fired, the share to keep.")
     references: dict[Name, Path] = Field(default_factory=dict, description="The file of each reference table.")
     group: Name = "validator"
     instance: Name | None = Field(None, description="A stable name ends a crashed predecessor's transaction at once.")

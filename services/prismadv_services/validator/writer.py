@@ -90,18 +90,21 @@ class Writer:
             for m in batch.messages
         ]
         # Tasks with the same decision receive the same records, so those are prepared once.
-        delivered: dict[str, list[_Record]] = {}
+        delivered: dict[int, list[_Record]] = {}
         for verdict in judgement.verdicts:
             reasons = judgement.quarantined(verdict)
-            if verdict.decision not in delivered:
+            if len(reasons) not in delivered:
                 kept = [record for at, record in enumerate(records) if at not in reasons] if reasons else records
-                delivered[verdict.decision] = _numbered(kept)
-            _send(producer, self._topics.gated(verdict.task), batch.partition, delivered[verdict.decision])
+                delivered[len(reasons)] = _numbered(kept)
+            _send(producer, self._topics.gated(verdict.task), batch.partition, delivered[len(reasons)])
             suite = (headers.SUITE, verdict.suite_version)
             held = [
                 (*records[at][:3], [*records[at][3], suite, (headers.REASON, reasons[at])]) for at in sorted(reasons)
             ]
             _send(producer, self._topics.quarantine(verdict.task), batch.partition, _numbered(held))
+            if verdict.audited:
+                audited = _numbered([records[at] for at in judgement.judged])
+                _send(producer, self._topics.audit(verdict.task), batch.partition, audited)
 
 
 def _numbered(records: Sequence[_Record]) -> list[_Record]:

@@ -18,6 +18,7 @@ from prismadv.events import LiveSuite, VerdictEvent
 from prismadv.kafka import Cluster
 from prismadv.suite import Suite
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
+from prismadv_services.kept import load_batch
 from prismadv_services.runtime.process import Runtime
 from prismadv_services.validator import judging, writer
 from prismadv_services.validator.service import run
@@ -45,9 +46,9 @@ class Scene:
         create_control_topics(self.cluster, topics)
         create_topic(self.cluster, self.source, 2)
 
-    def register(self, task, predicate, source=None):
+    def register(self, task, predicate, source=None, **policy):
         create_task_topics(self.cluster, self.topics, task, source or self.source)
-        publish_suite(self.broker, self.topics, suite(task, predicate), source or self.source)
+        publish_suite(self.broker, self.topics, suite(task, predicate), source or self.source, **policy)
 
     def send(self, records):
         produce(self.broker, self.source, records)
@@ -305,3 +306,23 @@ def test_the_command_serves_metrics_and_health_and_stops_on_sigterm(scene, topic
         finally:
             process.kill()
     assert events[-2:] == ["batch rejected", "stopped"]
+
+
+def test_modes_decide_what_is_delivered_audited_and_kept(scene, topics, tmp_path):
+    scene.register("off", "n > 0", mode="off")
+    scene.register("shadow", "n > 0", mode="shadow", audit_share=1)
+    scene.register("enforce", "n > 0", audit_share=1)
+    values = rows(1, 2, 3, 4, -5, 6)
+    scene.send(values)
+    with scene.validator(storage=str(tmp_path), keep_share=0):
+        verdicts = scene.verdicts(6)
+    assert [(v.task, v.mode, v.decision, v.checks, v.audited) for v in verdicts[3:]] == [
+        ("enforce", "enforce", "reject", 1, True),
+        ("off", "off", "pass", 0, False),
+        ("shadow", "shadow", "reject", 1, False),
+    ]
+    assert scene.values(topics.gated("off")) == scene.values(topics.gated("shadow")) == values
+    assert scene.values(topics.audit("enforce")) == scene.values(topics.quarantine("enforce")) == values[3:]
+    assert scene.values(topics.audit("shadow")) == scene.values(topics.quarantine("shadow")) == []
+    assert verdicts[0].kept is None
+    assert load_batch(str(tmp_path), verdicts[3].kept).frame["n"].to_list() == [4, -5, 6]

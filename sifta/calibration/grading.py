@@ -1,0 +1,50 @@
+"""Which constraints should block. Each has odds from its origin, and every outcome on which it fired moves them.
+
+The weights are log-likelihood ratios for outcomes of which about one in ten is wrong.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from prismadv.constraints.constraint import Constraint
+from sifta.calibration.records import Record
+
+_SUCCESS, _FAILURE = -2.0, 1.8
+# A failure that another blocking check explains says less for this one.
+_EXPLAINED = 0.7
+_WARNING, _INFERRED, _READ, _WITNESSED = -1.0, 1.0, 2.5, 6.5
+_SWEEPS = 3
+
+
+def prior_odds(constraint: Constraint) -> float:
+    """Before any outcome, earlier lessons included: those are counted again with their batches."""
+    was_blocking = constraint.severity == "error"
+    if constraint.lesson is not None and constraint.lesson.change != "loosened":
+        was_blocking = constraint.lesson.change == "demoted"
+    if not was_blocking:
+        return _WARNING
+    if constraint.witness is not None and constraint.witness.effect == "crash":
+        return _WITNESSED
+    return _READ if constraint.origin in ("code", "probe", "person") else _INFERRED
+
+
+def choose_blocking(records: Sequence[Record], fixed: Collection[Record]) -> set[Record]:
+    """Those that have never fired, and the fixed ones, keep their grade."""
+    blocking = {record for record in records if record.constraint.severity == "error"}
+    caught = Counter(name for record in blocking for name in record.fired)
+    open_to_change = [record for record in records if record.fired and record not in fixed]
+    for _ in range(_SWEEPS):
+        for record in sorted(open_to_change, key=lambda record: -evidence_for(record, ())):
+            if record in blocking:
+                blocking.remove(record)
+                caught.subtract(record.fired.keys())
+            if prior_odds(record.constraint) + evidence_for(record, +caught) > 0:
+                blocking.add(record)
+                caught.update(record.fired.keys())
+    return blocking
+
+
+def evidence_for(record: Record, explained: Collection[str], share: float = _EXPLAINED) -> float:
+    return sum(
+        _SUCCESS if not failed else share if name in explained else _FAILURE for name, failed in record.fired.items()
+    )

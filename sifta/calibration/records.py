@@ -1,0 +1,45 @@
+"""On which observed batches each constraint fires."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.tables import Table
+from prismadv.validator import Validator
+from sifta.observed import Observed
+
+# Cross-validation asks about the same batches again and again. An entry goes when its table does.
+_RESULTS: WeakKeyDictionary[Table, dict[tuple[str, str], tuple[bool, float | None]]] = WeakKeyDictionary()
+
+
+@dataclass(eq=False)
+class Record:
+    constraint: Constraint
+    # For each batch that violates it, whether the task failed, and the metric's value.
+    fired: dict[str, bool] = field(default_factory=dict)
+    values: dict[str, float | None] = field(default_factory=dict)
+
+    def batches(self, failed: bool) -> list[str]:
+        return [name for name, outcome in self.fired.items() if outcome == failed]
+
+
+def records_of(constraints: Sequence[Constraint], observed: Sequence[Observed]) -> list[Record]:
+    records = [Record(constraint) for constraint in constraints[:MAX_CONSTRAINTS]]
+    keys = [(record.constraint.id, record.constraint.if_missing) for record in records]
+    validators: dict[tuple[int, ...], Validator] = {}
+    for batch in observed:
+        known = _RESULTS.setdefault(batch.table, {})
+        if unknown := tuple(place for place, key in enumerate(keys) if key not in known):
+            if unknown not in validators:
+                bare = tuple(records[place].constraint.model_copy(update={"assumptions": ()}) for place in unknown)
+                validators[unknown] = Validator([Suite(task="calibration", constraints=bare)])
+            [verdict] = validators[unknown].validate(batch.table, name_rows=False)
+            for place, result in zip(unknown, verdict.results, strict=True):
+                known[keys[place]] = (result.status == "violated", result.observed)
+        for record, key in zip(records, keys, strict=True):
+            violated, value = known[key]
+            if violated:
+                record.fired[batch.name], record.values[batch.name] = batch.failed, value
+    return records

@@ -1,0 +1,94 @@
+"""Write what the outcomes teach into a suite."""
+
+from collections.abc import Iterator, Sequence
+
+from prismadv.constraints.constraint import Constraint, Lesson
+from prismadv.documents import content_hash
+from prismadv.generation.edits import stamped
+from prismadv.suite import MAX_CONSTRAINTS, Assumption, Suite
+from sifta.calibration.grading import choose_blocking
+from sifta.calibration.proposals import additions, loosened
+from sifta.calibration.records import Record, records_of
+from sifta.observed import Observed
+
+_BATCHES_NAMED = 10
+
+
+def calibrate(suite: Suite, observed: Sequence[Observed], spare_edits: bool = False) -> Suite:
+    """With `spare_edits`, what a person wrote or changed keeps its grade."""
+    records = records_of(suite.active, observed)
+    fixed = {
+        r for r in records if spare_edits and r.constraint.lesson is None and stamped(r.constraint) != r.constraint
+    }
+    revised: dict[str, Constraint] = {}
+    for place, record in enumerate(records):
+        if record in fixed or record.constraint.severity != "error" or (looser := loosened(record)) is None:
+            _recall(record, observed)
+        else:
+            [records[place]] = records_of([_taught(looser, "loosened", record)], observed)
+            revised[record.constraint.id] = records[place].constraint
+            fixed.add(records[place])
+    blocking = choose_blocking(records, fixed)
+    for record, cause in _regraded(records, blocking, fixed):
+        change, severity = ("promoted", "error") if record in blocking else ("demoted", "warning")
+        revised[record.constraint.id] = _taught(record.constraint.revised(severity=severity), change, cause)
+    constraints = {(new := revised.get(c.id, c)).id: new for c in suite.constraints}
+    assumptions = {assumption.id: assumption for assumption in suite.assumptions}
+    columns = list(dict.fromkeys(name for constraint in suite.active for name in constraint.columns))
+    for record in additions(columns, observed, {name for record in blocking for name in record.fired}):
+        if record.constraint.id not in constraints and len(constraints) < MAX_CONSTRAINTS:
+            assumption = _assumption(record.constraint, suite)
+            assumptions[assumption.id] = assumption
+            added = record.constraint.revised(origin="outcomes", assumptions=(assumption.id,))
+            constraints[added.id] = _taught(added, "added", record)
+    return suite.revised(constraints=tuple(constraints.values()), assumptions=tuple(assumptions.values()))
+
+
+def describe(old: Suite, new: Suite) -> list[str]:
+    """Each change, with the outcomes that caused it."""
+    lines, before = [], set(old.constraints)
+    for constraint in new.constraints:
+        if constraint.lesson is not None and constraint not in before:
+            lesson = constraint.lesson
+            outcomes = {"failed": lesson.failed, "succeeded": lesson.succeeded}
+            causes = "; ".join(f"{outcome} on {', '.join(names)}" for outcome, names in outcomes.items() if names)
+            lines.append(f"{lesson.change}: {constraint.label} (the task {causes})")
+    return lines
+
+
+def _recall(record: Record, observed: Sequence[Observed]) -> None:
+    """An earlier lesson's batches still count when they are no longer at hand."""
+    lesson, at_hand = record.constraint.lesson, {batch.name for batch in observed}
+    if lesson is not None and lesson.change != "loosened":
+        earlier = dict.fromkeys(lesson.failed, True) | dict.fromkeys(lesson.succeeded, False)
+        record.fired = {name: failed for name, failed in earlier.items() if name not in at_hand} | record.fired
+
+
+def _regraded(records: Sequence[Record], blocking: set[Record], fixed: set[Record]) -> Iterator[tuple[Record, Record]]:
+    """The records whose grade changes, each with the one whose outcomes are the cause. Updates `blocking`."""
+    changed = [r for r in records if (r in blocking) != (r.constraint.severity == "error")]
+    yield from ((record, record) for record in changed)
+    # If the task shrugged off one oddity in a column and no check on it has proved right, the sample misled us there.
+    tolerated = {r.constraint.columns: r for r in changed if r not in blocking and len(r.constraint.columns) == 1}
+    proved = {record.constraint.columns for record in blocking if record.fired}
+    for record in [r for r in records if r in blocking and r not in fixed]:
+        constraint = record.constraint
+        is_guess = constraint.origin == "profile" and constraint.witness is None and constraint.lesson is None
+        if is_guess and constraint.columns in tolerated.keys() - proved:
+            blocking.remove(record)
+            yield record, tolerated[constraint.columns]
+
+
+def _taught(constraint: Constraint, change: str, cause: Record) -> Constraint:
+    failed, succeeded = (cause.batches(outcome)[-_BATCHES_NAMED:] for outcome in (True, False))
+    return constraint.revised(
+        lesson=Lesson.model_validate({"change": change, "failed": failed, "succeeded": succeeded})
+    )
+
+
+def _assumption(constraint: Constraint, suite: Suite) -> Assumption:
+    text = f"{constraint.label}: that held wherever the task succeeded, and not where it failed."
+    lines = (a.lines[0] for a in suite.assumptions if a.lines and set(a.columns) & set(constraint.columns))
+    return Assumption(
+        id=f"a-{content_hash(text)}", text=text, columns=constraint.columns, lines=tuple(dict.fromkeys(lines))[:3]
+    )

@@ -1,0 +1,104 @@
+from itertools import count
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from prismadv import load_suite
+from prismadv.cli.main import cli
+from prismadv.suite import save_suite
+from prismadv.tables import as_table
+from sifta.calibration import backtest, calibrate, calibrate_checked, describe
+from sifta.observed import Observed
+from tests.support.suites import check, holds, suite
+
+NUMBERS = count()
+CRASH = {"witness": {"effect": "crash", "change": "n set to -1"}}
+
+
+def batch(failed, *odd, city="Ulm", other=1):
+    values = [*odd, *range(1, 21 - len(odd))]
+    table = pl.DataFrame({"n": values, "city": ["Graz"] * 19 + [city], "other": [1] * 19 + [other]})
+    return Observed(f"b{next(NUMBERS)}", as_table(table), failed)
+
+
+def batches(times, *arguments, **columns):
+    return [batch(*arguments, **columns) for _ in range(times)]
+
+
+def grade(constraint, observed, **options):
+    return calibrate(suite(constraint), observed, **options).constraints[0].severity
+
+
+@pytest.mark.parametrize(("fields", "needed"), [({"origin": "profile"}, 1), ({"origin": "code"}, 2), (CRASH, 4)])
+def test_firmer_constraints_take_more_false_alarms_to_demote(fields, needed):
+    grades = [grade(holds("n > 0") | fields, batches(times, False, -1)) for times in (needed - 1, needed)]
+    assert grades == ["error", "warning"]
+
+
+def test_a_wrong_outcome_overturns_nothing():
+    observed = [*batches(3, True, -1), batch(False, -1), *batches(5, False), batch(True)]
+    original = suite(holds("n > 0") | {"origin": "profile"})
+    assert calibrate(original, observed) == original
+
+
+def test_a_warning_is_promoted_by_failures_and_not_by_mixed_outcomes():
+    warning = holds("n > 0", severity="warning")
+    assert grade(warning, [batch(True, -1), batch(False)]) == "error"
+    assert grade(warning, [batch(True, -1), batch(False, -1)]) == "warning"
+
+
+def test_a_bound_moves_between_what_was_survived_and_what_was_not():
+    observed = [*batches(2, False, None), *batches(2, True, *[None] * 9)]
+    [loosened] = calibrate(suite(check("completeness", column="n")), observed).constraints
+    assert (loosened.expect, loosened.severity, loosened.lesson.change) == (">= 0.75", "error", "loosened")
+
+
+def test_a_miss_gets_a_check_on_a_column_that_the_task_reads_and_names_its_cause():
+    original = suite(check("presence", column="n"), check("presence", column="city"))
+    observed = [*batches(6, False), batch(True, city="ULM"), batch(True, other=None)]
+    learned = calibrate(original, observed)
+    assert describe(original, learned) == [
+        f"added: city is one of 'Graz', 'Ulm' (the task failed on {observed[6].name})"
+    ]
+    assert backtest(learned, [batch(True, city="?"), batch(False, other=None)]).errors == 0
+    assert calibrate(learned, observed) == learned
+
+
+def test_a_lesson_outlasts_its_batches_and_yields_to_more():
+    demoted = calibrate(suite(holds("n > 0") | {"origin": "code"}), batches(3, False, -1))
+    grades = [calibrate(demoted, batches(times, True, -1)).constraints[0].severity for times in (1, 2)]
+    assert grades == ["warning", "error"]
+
+
+def test_a_persons_constraint_can_be_spared():
+    assert grade(holds("n > 0"), batches(9, False, -1), spare_edits=True) == "error"
+
+
+def test_only_what_helps_on_other_outcomes_passes_the_check():
+    original, calm = suite(holds("n > 0") | {"origin": "profile"}), batches(4, False)
+    assert calibrate_checked(original, [*calm, batch(False, -1)]) == original
+    assert calibrate_checked(original, [*calm, *batches(2, False, -1)]).constraints[0].severity == "warning"
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "message"),
+    [
+        ("batch,outcome\na.csv,succeeded\nb.csv,failed\nb.csv,succeeded\nc.csv,\n", None),
+        ("Runs\n\nOutcome;Batch\nSucceeded;a.csv\n;\nSUCCEEDED;b.csv\n", None),
+        ("batch,outcome\na.csv,fine\n", "row 1"),
+        ("batch,outcome\nc.csv,failed\n", "does not exist"),
+        ("file,result\na.csv,failed\n", "must have the columns"),
+    ],
+)
+def test_the_command(tmp_path, outcomes, message):
+    save_suite(suite(holds("n > 0")), tmp_path / "suite.json")
+    for name, text in {"a.csv": "n\n-1\n", "b.csv": "n\n-2\n", "outcomes.csv": outcomes}.items():
+        (tmp_path / name).write_text(text)
+    files = [tmp_path / "suite.json", "--outcomes", tmp_path / "outcomes.csv", "-o", tmp_path / "new.json"]
+    result = CliRunner().invoke(cli, ["calibrate", *map(str, files)])
+    if message:
+        assert result.exit_code == 2 and message in result.stderr
+    else:
+        assert "succeeded on a.csv, b.csv" in result.stdout
+        assert load_suite(tmp_path / "new.json").constraints[0].severity == "warning"
