@@ -1,10 +1,10 @@
 """The JSON messages on PrismaDV's topics. None names its sender: identity comes from the topic."""
 
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from uuid import uuid4
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from prismadv.documents import Document, Name
 from prismadv.model.prompts import Prompts
@@ -20,6 +20,9 @@ class Event(Document):
 
 
 Mode = Literal["off", "shadow", "enforce"]
+Source = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+Cause = Literal["registered", "calibrated", "new prompts", "rollback", "default", "optimized"]
+PolicyChange = Annotated[dict[str, JsonValue], Field(description="Fields of the policy to set; the others stay.")]
 
 
 class Policy(Document):
@@ -27,6 +30,9 @@ class Policy(Document):
 
     mode: Mode = Field("enforce", description="off: deliver unchecked. shadow: check, record and deliver.")
     audit_share: float = Field(0.0, ge=0, le=1, description="The share of rejected batches copied to `audit.<task>`.")
+
+    def changed(self, change: PolicyChange) -> Self:
+        return self.model_validate({**self.model_dump(), **change})
 
 
 class Sample(Document):
@@ -47,10 +53,11 @@ class Registration(Event):
 
     id: Name = Field(default_factory=lambda: uuid4().hex, description="Names the generator's answer.")
     task: Task
-    source: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$", description="The topic that the task consumes.")
+    source: Source = Field(description="The topic that the task consumes.")
     sample: Sample
     edited: Suite | None = Field(None, description="The suite whose edits to keep, if not the live one.")
     probes: ProbeReport | None = Field(None, description="What `register --run` saw when it ran the task.")
+    policy: PolicyChange = Field(default_factory=dict)
 
 
 class RegistrationAnswer(Event):
@@ -61,6 +68,7 @@ class RegistrationAnswer(Event):
     reason: str | None = Field(None, description="Why it was refused.")
     number: int | None = Field(None, ge=1, description="Of the live version, unless refused.")
     suite: Suite | None = Field(None, description="The live version, unless refused.")
+    policy: Policy | None = Field(None, description="The one in force, unless refused.")
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -83,34 +91,112 @@ class SuiteVersion(Event):
     suite: Suite
 
 
-class LiveSuite(Event):
+class Pointer(Event):
+    """Which version is live. A copy under `<name>/#<number>` is the history, which compaction therefore keeps."""
+
+    version: str
+    number: int = Field(ge=1, description="Counts the published versions.")
+    parent: str | None = Field(None, description="The version that this one replaces.")
+    cause: Cause = "registered"
+    detail: str = Field("", max_length=2000, description="The cause in words.")
+    since: AwareDatetime | None = Field(None, description="When this number went live.")
+    pinned: bool = Field(False, description="While set, nothing that was learned replaces this version.")
+    requested: AwareDatetime | None = Field(None, description="The time of an owner's last request; no earlier counts.")
+
+
+class LiveSuite(Pointer):
     """On `suites`, under the key `<task>`: which version gates the task. Only the generator writes it."""
 
     task: Name
     owner: Name
     source: str = Field(description="The topic that the task consumes through the gate.")
-    version: str
-    number: int = Field(ge=1, description="Counts the task's published versions.")
-    parent: str | None = Field(None, description="The version that this one replaces.")
     policy: Policy = Policy()
-    pinned: bool = Field(False, description="While set, nothing that was learned replaces this version.")
+    prompts: str | None = Field(None, description="The version of the prompts with which a model worked on it.")
 
 
-class SuiteCandidate(Event):
+class PromptsVersion(Event):
+    """On `prompts`, under the key `<source>/<version>`. Never rewritten."""
+
+    source: Source
+    prompts: Prompts
+
+
+class LivePrompts(Pointer):
+    """On `prompts`, under the key `<source>`: which prompts its tasks get. Only the generator writes it."""
+
+    source: Source
+    cause: Cause = "optimized"
+
+
+class _ProposedSuite(Event):
+    suite: Suite
+    parent: str = Field(description="The version that it was made from. It is refused unless that is still live.")
+    cause: str = Field(max_length=2000, description="What was learned, in words.")
+    prompts: str | None = Field(None, description="The version of the prompts, if it was regenerated with new ones.")
+
+
+class SuiteCandidate(_ProposedSuite):
     """On `candidates`, under the key `<task>`: the optimizer asks the generator to make a suite live."""
 
-    suite: Suite
-    parent: str = Field(description="The version that it was learned from. It is refused unless that is still live.")
-    cause: str = Field(max_length=2000, description="What was learned, in words.")
+    @property
+    def key(self) -> str:
+        return self.suite.task
+
+
+class SuiteDraft(_ProposedSuite):
+    """On `candidates`, under the key `draft/<task>`: the generator asks the optimizer to backtest a suite."""
+
+    @property
+    def key(self) -> str:
+        return f"draft/{self.suite.task}"
 
 
 class PromptsCandidate(Event):
-    """On `candidates`, under the key `prompts/<source>`: the same for the prompts of a source's tasks."""
+    """On `candidates`, under the key `prompts/<source>`: the optimizer asks the generator to make prompts live."""
 
-    source: str
+    source: Source
     prompts: Prompts
     parent: str = Field(description="The version that they were learned from, which may be the default prompts'.")
     cause: str = Field(max_length=2000)
+
+    @property
+    def key(self) -> str:
+        return f"prompts/{self.source}"
+
+
+def candidate_type(key: bytes | None) -> type[SuiteCandidate] | type[SuiteDraft] | type[PromptsCandidate]:
+    """Which event a key on `candidates` announces. A task's name has no slash."""
+    if key and key.startswith(b"draft/"):
+        return SuiteDraft
+    return PromptsCandidate if key and key.startswith(b"prompts/") else SuiteCandidate
+
+
+class ChangeRequest(Event):
+    """On `registrations.<owner>`, under the key `change/<id>`: a change to a task, or to a source's prompts."""
+
+    id: Name = Field(default_factory=lambda: uuid4().hex, description="Names the generator's answer.")
+    task: Name | None = None
+    source: Source | None = Field(None, description="In place of a task: the source whose prompts are meant.")
+    policy: PolicyChange = Field(default_factory=dict)
+    pinned: bool | None = None
+    rollback: str | None = Field(None, max_length=100, description="A number, a version or 'previous'. It also pins.")
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if (self.task is None) == (self.source is None):
+            raise ValueError("a change names either a task or a source")
+        if self.policy and self.task is None:
+            raise ValueError("only a task has a policy")
+        return self
+
+
+class ChangeAnswer(Event):
+    """On `registrations.<owner>`, under the key `answer/<request>`: what the generator did."""
+
+    request: Name
+    status: Literal["changed", "unchanged", "refused"]
+    reason: str | None = Field(None, description="Why it was refused.")
+    live: LiveSuite | LivePrompts | None = Field(None, description="What is now in force, unless refused.")
 
 
 class VerdictEvent(Event):

@@ -20,6 +20,13 @@ MODELS: dict[str, type[Document]] = {
     "task-record": events.TaskRecord,
     "suite-version": events.SuiteVersion,
     "live-suite": events.LiveSuite,
+    "prompts-version": events.PromptsVersion,
+    "live-prompts": events.LivePrompts,
+    "suite-candidate": events.SuiteCandidate,
+    "suite-draft": events.SuiteDraft,
+    "prompts-candidate": events.PromptsCandidate,
+    "change-request": events.ChangeRequest,
+    "change-answer": events.ChangeAnswer,
     "verdict": events.VerdictEvent,
     "outcome": events.Outcome,
 }

@@ -1,21 +1,32 @@
-"""Carry what a person added, changed or muted over into a regenerated suite."""
+"""Carry what a person added, changed or muted, and what calibration learned, over into a regenerated suite."""
+
+from collections.abc import Collection
 
 from prismadv.constraints.constraint import Constraint
 from prismadv.documents import content_hash
+from prismadv.notebooks import code_cells
 from prismadv.suite import Suite
+from prismadv.task import Task
 
 
 def stamped(constraint: Constraint) -> Constraint:
     return constraint.revised(stamp=_stamp(constraint))
 
 
-def keep_edits(fresh: Suite, previous: Suite) -> Suite:
-    """An edited constraint takes the place of the generated one from which it was made."""
-    edited = [constraint for constraint in previous.constraints if constraint.stamp != _stamp(constraint)]
+def keep_edits(fresh: Suite, previous: Suite, task: Task | None = None, reads: Collection[str] = ()) -> Suite:
+    """An edited constraint takes the place of the generated one from which it was made.
+
+    A lesson ends with the code that it was about. Without the new `task` and the columns that it `reads`, only the
+    lines and columns that `fresh` names are known to remain.
+    """
+    edited = [constraint for constraint in previous.constraints if _is_edited(constraint)]
+    if fresh.code_version != previous.code_version:
+        code, columns = _code(fresh, task), {*reads, *(name for c in fresh.constraints for name in c.columns)}
+        edited = [c for c in edited if not _is_only_learned(c) or _still_applies(c, previous, code, columns)]
     if not edited:
         return fresh
     # A changed copy of a constraint adds to the original, if that is still in the file.
-    untouched = {constraint.id for constraint in previous.constraints if constraint.stamp == _stamp(constraint)}
+    untouched = {constraint.id for constraint in previous.constraints if not _is_edited(constraint)}
     displaced = ({_original_id(c) for c in edited} - untouched) | {constraint.id for constraint in edited}
     generated = {constraint.id: constraint for constraint in fresh.constraints}
     constraints = [constraint for constraint in fresh.constraints if constraint.id not in displaced]
@@ -26,6 +37,30 @@ def keep_edits(fresh: Suite, previous: Suite) -> Suite:
     known = {assumption.id: assumption for assumption in (*previous.assumptions, *fresh.assumptions)}
     linked = dict.fromkeys(name for constraint in constraints for name in constraint.assumptions)
     return fresh.revised(constraints=tuple(constraints), assumptions=tuple(known[name] for name in linked))
+
+
+def _is_edited(constraint: Constraint) -> bool:
+    return constraint.lesson is not None or constraint.stamp != _stamp(constraint)
+
+
+def _is_only_learned(constraint: Constraint) -> bool:
+    written = constraint.origin in ("person", "import") and constraint.stamp is None
+    return constraint.lesson is not None and not constraint.muted and not written
+
+
+def _still_applies(constraint: Constraint, previous: Suite, code: str, columns: set[str]) -> bool:
+    suffering = [assumption.lines[0] for assumption in previous.assumptions_of(constraint) if assumption.lines]
+    # By their text, since lines move.
+    lines_remain = not suffering or any(line.code.strip() in code for line in suffering)
+    return lines_remain and columns.issuperset(constraint.columns)
+
+
+def _code(fresh: Suite, task: Task | None) -> str:
+    parts = [line.code for assumption in fresh.assumptions for line in assumption.lines]
+    if task is not None:
+        parts += code_cells(task.file, task.code) if task.file.lower().endswith(".ipynb") else [task.code]
+        parts += [module.code for module in task.modules]
+    return "\n".join(parts)
 
 
 def _stamp(constraint: Constraint) -> str:

@@ -1,19 +1,24 @@
-"""The owner's side of registering a task, and how both sides write their events."""
+"""The owner's side of registering a task and of changing it."""
 
 import time
 from contextlib import closing
+from typing import TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from pydantic import ValidationError
 
 from prismadv.errors import BrokerError, PrismaDVError, first_problem
-from prismadv.events import Event, Registration, RegistrationAnswer
+from prismadv.events import ChangeAnswer, ChangeRequest, Event, Registration, RegistrationAnswer
 from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv.topics import Topics
-from prismadv_services.kafka.admin import MAX_EVENT_BYTES, create_task_topics
+from prismadv_services.kafka.admin import create_task_topics
+from prismadv_services.kafka.events import EventWriter as EventWriter
 
 DEFAULT_OWNER = "default"
 ANSWER_KEY_PREFIX = "answer/"
+CHANGE_KEY_PREFIX = "change/"
+
+Answer = TypeVar("Answer", bound=Event)
 
 _NOT_PERMITTED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -23,27 +28,7 @@ _NOT_PERMITTED = (
 
 
 class RegistrationError(PrismaDVError):
-    """The generator refused a registration, or did not answer."""
-
-
-class EventWriter:
-    """Writes one event at a time and returns once the broker has it, so events on different topics keep their order."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        limits = {"message.max.bytes": MAX_EVENT_BYTES, "message.timeout.ms": int(REQUEST_SECONDS * 1000)}
-        self._producer = Producer(cluster.producer_config(limits))
-
-    def write(self, topic: str, key: str, event: Event) -> Message:
-        reports: list[tuple[KafkaError | None, Message]] = []
-        with broker_errors(f"cannot write to {topic}"):
-            value = event.model_dump_json().encode()
-            self._producer.produce(topic, value, key.encode(), on_delivery=lambda *report: reports.append(report))
-            while not reports:
-                self._producer.poll(0.1)
-            error, message = reports[0]
-            if error is not None:
-                raise KafkaException(error)
-        return message
+    """The generator refused a request, or did not answer."""
 
 
 def prepare_topics(cluster: Cluster, topics: Topics, owner: str, task: str, source: str) -> bool:
@@ -70,23 +55,37 @@ def request_suite(
     cluster: Cluster, topics: Topics, owner: str, registration: Registration, seconds: float
 ) -> RegistrationAnswer:
     """Send the registration and wait for the generator's answer."""
-    topic, key = topics.registrations(owner), (ANSWER_KEY_PREFIX + registration.id).encode()
+    topic = topics.registrations(owner)
+    return _ask(cluster, topic, registration.task.name, registration, RegistrationAnswer, seconds)
+
+
+def request_change(
+    cluster: Cluster, topics: Topics, owner: str, request: ChangeRequest, seconds: float
+) -> ChangeAnswer:
+    """Send the request and wait for the generator's answer."""
+    return _ask(cluster, topics.registrations(owner), CHANGE_KEY_PREFIX + request.id, request, ChangeAnswer, seconds)
+
+
+def _ask(
+    cluster: Cluster, topic: str, key: str, request: Registration | ChangeRequest, answer: type[Answer], seconds: float
+) -> Answer:
+    if (partitions := cluster.partition_counts().get(topic)) is None:
+        raise RegistrationError(f"the topic {topic} does not exist: name your team with --owner")
+    answer_key = (ANSWER_KEY_PREFIX + request.id).encode()
     # The group is never joined.
     consumer = Consumer(cluster.consumer_config(f"{topic}.answers"))
     with closing(consumer), broker_errors(f"cannot read {topic}"):
-        ends = [TopicPartition(topic, number) for number in range(cluster.partition_counts().get(topic, 0))]
+        ends = [TopicPartition(topic, number) for number in range(partitions)]
         for end in ends:
             end.offset = consumer.get_watermark_offsets(end, REQUEST_SECONDS)[1]
         consumer.assign(ends)
-        send_registration(cluster, topics, owner, registration)
+        EventWriter(cluster).write(topic, key, request)
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             message = consumer.poll(0.1)
-            if message is not None and message.error() is None and message.key() == key:
+            if message is not None and message.error() is None and message.key() == answer_key:
                 try:
-                    return RegistrationAnswer.model_validate_json(message.value() or b"")
+                    return answer.model_validate_json(message.value() or b"")
                 except ValidationError as error:
                     raise RegistrationError(f"cannot read the generator's answer: {first_problem(error)}") from error
-    raise RegistrationError(
-        f"no generator answered within {seconds:g} s; the registration waits on {topic} for one that serves {owner}"
-    )
+    raise RegistrationError(f"no generator answered within {seconds:g} s; the request waits on {topic} for one")

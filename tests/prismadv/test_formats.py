@@ -22,7 +22,8 @@ def test_the_schemas_are_in_step_with_the_models(tmp_path):
 
 
 def test_every_event_has_a_schema():
-    assert set(events.Event.__subclasses__()) <= set(MODELS.values())
+    kinds = [kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, events.Event)]
+    assert {kind for kind in kinds if not kind.__subclasses__()} <= set(MODELS.values())
 
 
 @pytest.mark.parametrize("name", MODELS)

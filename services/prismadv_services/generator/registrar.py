@@ -1,27 +1,21 @@
 """What becomes of one registration. The task's code is read, never run."""
 
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import structlog
 
-from prismadv.errors import PrismaDVError
-from prismadv.events import Registration, RegistrationAnswer
-from prismadv.generation import generate_suite
-from prismadv.generation.edits import keep_edits
-from prismadv.suite import MAX_SUITE_BYTES, Suite
-from prismadv.tables import read_sample
+from prismadv.errors import BrokerError, PrismaDVError
+from prismadv.events import Policy, Registration, RegistrationAnswer
+from prismadv_services.generator.changes import changed_policy, check_clock, is_newer
+from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
 from prismadv_services.registration import RegistrationError
-from prismadv_services.storage import StorageSettings, unpack_sample
+from prismadv_services.storage import StorageSettings
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer
 
 MAX_REGISTRATION_BYTES = 4 * 2**20
-MAX_CLOCK_LEAD = timedelta(minutes=5)
 
 log = structlog.get_logger(__name__)
 
@@ -37,9 +31,15 @@ class Registrar:
         self._registry.catch_up()
         try:
             self._admit(owner, registration)
-            if answer := self._unchanged(registration):
+            policy = self._policy(registration)
+            if answer := self._unchanged(registration, policy):
                 return answer
-            suite = self._generate(owner, registration)
+            prompts = self._registry.prompts.live_prompts(registration.source)
+            previous = registration.edited or self._registry.catalogue.live_suite(registration.task.name)
+            model = None if self._model is None else self._model.renewed().with_prompts(prompts)
+            suite = generate(owner, registration, previous, model, self._settings.storage)
+        except BrokerError:
+            raise
         except PrismaDVError as error:
             return RegistrationAnswer(registration=registration.id, status="refused", reason=str(error)[:2000])
         except Exception as error:
@@ -47,8 +47,11 @@ class Registrar:
             log.exception("generation failed", task=registration.task.name)
             reason = f"generation failed with {type(error).__name__}; the generator's log has the details"
             return RegistrationAnswer(registration=registration.id, status="refused", reason=reason)
-        live = self._registry.publish(owner, registration, suite)
-        return RegistrationAnswer(registration=registration.id, status="published", number=live.number, suite=suite)
+        used = None if model is None or model.usage.failures else prompts.version
+        live = self._registry.register(owner, registration, suite, policy, used)
+        return RegistrationAnswer(
+            registration=registration.id, status="published", number=live.number, suite=suite, policy=policy
+        )
 
     def _admit(self, owner: str, registration: Registration) -> None:
         task = registration.task.name
@@ -58,38 +61,33 @@ class Registrar:
             )
         if self._registry.owner_of(task) not in (None, owner):
             raise RegistrationError(f"the task name {task} belongs to another owner: choose another with --name")
-        # The time tells a replay from a return to earlier code, so a wrong clock must not lock the task.
-        if registration.time > datetime.now(UTC) + MAX_CLOCK_LEAD:
-            raise RegistrationError("the registration's time lies in the future: check the sender's clock")
+        check_clock(registration)
         record = self._registry.tasks.get(task)
         if record and registration.time < record.registration.time and not _alike(registration, record.registration):
             raise RegistrationError(f"a later registration of {task}, made at {record.registration.time}, is in force")
 
-    def _unchanged(self, registration: Registration) -> RegistrationAnswer | None:
+    def _policy(self, registration: Registration) -> Policy:
+        live = self._registry.catalogue.live.get(registration.task.name)
+        if live and not is_newer(registration, live):
+            return live.policy
+        return changed_policy(live.policy if live else Policy(), registration.policy)
+
+    def _unchanged(self, registration: Registration, policy: Policy) -> RegistrationAnswer | None:
+        """The answer if the suite stays, in which case only the policy is set."""
         task, catalogue = registration.task.name, self._registry.catalogue
         record, live, suite = self._registry.tasks.get(task), catalogue.live.get(task), catalogue.live_suite(task)
-        if record and live and suite and live.number >= record.number and _alike(registration, record.registration):
-            return RegistrationAnswer(registration=registration.id, status="unchanged", number=live.number, suite=suite)
-        return None
-
-    def _generate(self, owner: str, registration: Registration) -> Suite:
-        sample = registration.sample
-        with TemporaryDirectory(prefix="prismadv-sample-") as folder:
-            file = Path(folder, sample.file)
-            file.write_bytes(unpack_sample(sample, owner, self._settings.storage))
-            try:
-                model = None if self._model is None else self._model.renewed()
-                suite = generate_suite(registration.task, read_sample(file, sample.input), registration.probes, model)
-            except PrismaDVError as error:
-                raise RegistrationError(str(error).replace(str(file), sample.file)) from error
-        if previous := registration.edited or self._registry.catalogue.live_suite(suite.task):
-            suite = keep_edits(suite, previous)
-        if len(suite.model_dump_json().encode()) > MAX_SUITE_BYTES:
-            raise RegistrationError(f"the suite would be larger than the limit of {MAX_SUITE_BYTES // 2**20} MiB")
-        return suite
+        if not (record and live and suite and live.number >= record.number):
+            return None
+        if not _alike(registration, record.registration):
+            return None
+        if registration.policy and is_newer(registration, live):
+            self._registry.point(live, policy=policy, requested=registration.time)
+        return RegistrationAnswer(
+            registration=registration.id, status="unchanged", number=live.number, suite=suite, policy=policy
+        )
 
 
 def _alike(one: Registration, other: Registration) -> bool:
-    """Whether they ask for the same. Two senders may compress the same sample differently."""
-    incidental: dict[str, Any] = {"id": True, "time": True, "sample": {"content": True}}
+    """Whether they ask for the same suite. Two senders may compress the same sample differently."""
+    incidental: dict[str, Any] = {"id": True, "time": True, "policy": True, "sample": {"content": True}}
     return one.model_dump(exclude=incidental) == other.model_dump(exclude=incidental)

@@ -1,63 +1,142 @@
-"""The tasks and their live suites, of which the generator is the only writer."""
+"""The tasks, their live suites and the sources' live prompts, of which the generator is the only writer."""
+
+import threading
+from datetime import UTC, datetime
+from typing import TypeVar
 
 from confluent_kafka import Message
 
-from prismadv.events import LiveSuite, Registration, SuiteVersion, TaskRecord
+from prismadv.events import (
+    Cause,
+    LivePrompts,
+    LiveSuite,
+    Policy,
+    PromptsVersion,
+    Registration,
+    SuiteDraft,
+    SuiteVersion,
+    TaskRecord,
+    candidate_type,
+)
 from prismadv.kafka import Cluster
+from prismadv.model.prompts import Prompts, default_prompts
 from prismadv.suite import Suite
 from prismadv.topics import Topics
 from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.follower import Follower
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.registration import EventWriter
+from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
+from prismadv_services.kafka.task_records import TaskRecords
+from prismadv_services.kafka.versioned import history_key
+
+Live = TypeVar("Live", bound=LiveSuite | LivePrompts)
 
 
 class Registry:
-    """Use it from one thread at a time."""
+    """Hold `lock` from `catch_up` until the last write that rests on it. A pointer is always written last."""
 
     def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser, writer: EventWriter) -> None:
-        self.tasks: dict[str, TaskRecord] = {}
+        self.lock = threading.Lock()
+        self._records = TaskRecords(cluster, topics, parser)
+        self.tasks = self._records.records
         self.catalogue = Catalogue(cluster, topics, parser)
+        self.prompts = PromptCatalogue(cluster, topics, parser)
+        self.drafts: dict[str, SuiteDraft] = {}
         self._topics = topics
         self._parser = parser
         self._writer = writer
-        self._follower = Follower(cluster, topics.tasks, self._apply)
-        parser.watch(topics.tasks)
+        self._readers: tuple[TaskRecords, Catalogue, PromptCatalogue, Follower] = (
+            self._records,
+            self.catalogue,
+            self.prompts,
+            Follower(cluster, topics.candidates, self._note_draft),
+        )
+        parser.watch(topics.candidates)
 
     def catch_up(self) -> None:
-        self._follower.catch_up()
-        self.catalogue.catch_up()
+        for reader in self._readers:
+            reader.catch_up()
+
+    def poll(self) -> None:
+        for reader in self._readers:
+            reader.poll()
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
 
     def owner_of(self, task: str) -> str | None:
         known = self.tasks.get(task) or self.catalogue.live.get(task)
         return known.owner if known else None
 
-    def publish(self, owner: str, registration: Registration, suite: Suite) -> LiveSuite:
-        """The pointer goes last: after a crash before it, the registration comes again and the writes repeat."""
-        task, previous = suite.task, self.catalogue.live.get(suite.task)
+    def is_registering(self, task: str) -> bool:
+        """A crash interrupted a registration, which will come again and must find its number free."""
+        record, live = self.tasks.get(task), self.catalogue.live.get(task)
+        return record is not None and live is not None and record.number > live.number
+
+    def register(
+        self, owner: str, registration: Registration, suite: Suite, policy: Policy, prompts: str | None
+    ) -> LiveSuite:
+        """After a crash before the pointer, the registration comes again and the writes repeat."""
+        previous = self.catalogue.live.get(suite.task)
         live = LiveSuite(
-            task=task,
+            task=suite.task,
             owner=owner,
             source=registration.source,
             version=suite.version,
             number=previous.number + 1 if previous else 1,
             parent=previous.version if previous else None,
+            since=datetime.now(UTC),
+            pinned=previous.pinned if previous else False,
+            requested=max(registration.time, (previous and previous.requested) or registration.time),
+            policy=policy,
+            prompts=prompts,
         )
-        self._writer.write(
-            self._topics.tasks, task, TaskRecord(owner=owner, registration=registration, number=live.number)
-        )
-        if (task, suite.version) not in self.catalogue.versions:
-            self._writer.write(self._topics.suites, f"{task}/{suite.version}", SuiteVersion(suite=suite))
-        self._writer.write(self._topics.suites, task, live)
-        return live
+        record = TaskRecord(owner=owner, registration=registration, number=live.number)
+        self._writer.write(self._topics.tasks, suite.task, record)
+        self.store_suite(suite)
+        return self.point(live)
 
-    def close(self) -> None:
-        self._follower.close()
-        self.catalogue.close()
+    def prompts_pointer(self, source: str) -> LivePrompts:
+        """The defaults become a source's first version, so that it can be pinned and returned to."""
+        if source not in self.prompts.live:
+            self.store_prompts(source, default_prompts())
+            version, now = default_prompts().version, datetime.now(UTC)
+            self.point(LivePrompts(source=source, version=version, number=1, cause="default", since=now))
+            self.prompts.catch_up()
+        return self.prompts.live[source]
 
-    def _apply(self, message: Message) -> None:
-        position = {"partition": message.partition(), "offset": message.offset()}
-        if message.value() is None:
-            self.tasks.pop((message.key() or b"").decode(errors="replace"), None)
-        elif record := self._parser.parse(TaskRecord, message.value(), self._topics.tasks, **position):
-            self.tasks[record.registration.task.name] = record
+    def store_suite(self, suite: Suite) -> None:
+        if (suite.task, suite.version) not in self.catalogue.versions:
+            self._writer.write(self._topics.suites, f"{suite.task}/{suite.version}", SuiteVersion(suite=suite))
+
+    def store_prompts(self, source: str, prompts: Prompts) -> None:
+        if (source, prompts.version) not in self.prompts.versions:
+            event = PromptsVersion(source=source, prompts=prompts)
+            self._writer.write(self._topics.prompts, f"{source}/{prompts.version}", event)
+
+    def advance(self, live: Live, version: str, cause: Cause, detail: str, **changes: object) -> Live:
+        """Make a stored version live, under the next number."""
+        succession = {"number": live.number + 1, "parent": live.version, "since": datetime.now(UTC)}
+        return self.point(live, version=version, cause=cause, detail=detail, **succession, **changes)
+
+    def point(self, live: Live, **changes: object) -> Live:
+        changed = live.model_copy(update={"time": datetime.now(UTC), **changes})
+        if isinstance(live, LiveSuite):
+            topic, name = self._topics.suites, live.task
+        else:
+            topic, name = self._topics.prompts, live.source
+        self._writer.write(topic, history_key(name, changed.number), changed)
+        self._writer.write(topic, name, changed)
+        return changed  # type: ignore[return-value]
+
+    def submit(self, draft: SuiteDraft) -> None:
+        self._writer.write(self._topics.candidates, draft.key, draft)
+        self.drafts[draft.suite.task] = draft
+
+    def _note_draft(self, message: Message) -> None:
+        if candidate_type(message.key()) is SuiteDraft and (
+            draft := self._parser.parse(SuiteDraft, message.value(), self._topics.candidates, offset=message.offset())
+        ):
+            self.drafts[draft.suite.task] = draft

@@ -1,6 +1,7 @@
-"""The generator as a Faust app: one agent works through the registrations of all owners."""
+"""The generator as a Faust app: one agent works through the owners' requests and the optimizer's candidates."""
 
 import asyncio
+import threading
 from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
@@ -11,19 +12,24 @@ from faust.types import Message, StreamT
 from prometheus_client import Counter, Histogram
 
 from prismadv.errors import BrokerError
-from prismadv.events import Registration
+from prismadv.events import ChangeRequest, PromptsCandidate, Registration, SuiteCandidate, SuiteDraft, candidate_type
 from prismadv_services.faust_app import create_app, run_app
+from prismadv_services.generator import candidates, changes
+from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.generator.registrar import MAX_REGISTRATION_BYTES, Registrar
 from prismadv_services.generator.registry import Registry
 from prismadv_services.kafka.admin import create_control_topics
+from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.model import configured_model
-from prismadv_services.registration import ANSWER_KEY_PREFIX, DEFAULT_OWNER, EventWriter
+from prismadv_services.registration import ANSWER_KEY_PREFIX, CHANGE_KEY_PREFIX, DEFAULT_OWNER
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.settings import ConfigError
 from prismadv_services.storage import StorageSettings
 
 _RETRY_SECONDS = 2
+
+Request = Registration | ChangeRequest | SuiteCandidate | PromptsCandidate
 
 log = structlog.get_logger(__name__)
 
@@ -48,7 +54,15 @@ class Generator:
         self._parser = EventParser(runtime.registry)
         self._writer = EventWriter(settings.cluster)
         self._registry = Registry(settings.cluster, settings.topics, self._parser, self._writer)
-        self._registrar = Registrar(settings, self._registry, configured_model(runtime.registry))
+        model = configured_model(runtime.registry)
+        self._registrar = Registrar(settings, self._registry, model)
+        self._regenerator = None if model is None else Regenerator(settings, self._registry, model, runtime)
+        self._candidates = Counter(
+            "prismadv_candidates", "Candidates decided on.", ["kind", "status"], registry=runtime.registry
+        )
+        for kind in ("suite", "prompts"):
+            for status in ("published", "refused"):
+                self._candidates.labels(kind, status)
         self._answers = Counter(
             "prismadv_registrations", "Registrations answered.", ["owner", "status"], registry=runtime.registry
         )
@@ -64,42 +78,73 @@ class Generator:
     def build_app(self) -> faust.App:
         app = create_app("generator", self._settings, joins_group=True)
 
-        @app.agent(app.topic(*self._owners, key_serializer="raw", value_serializer="raw", allow_empty=True))
-        async def register(stream: StreamT[Any]) -> None:
+        topics = [*self._owners, self._settings.topics.candidates]
+
+        @app.agent(app.topic(*topics, key_serializer="raw", value_serializer="raw", allow_empty=True))
+        async def decide(stream: StreamT[Any]) -> None:
             async for event in cast("faust.Stream[Any]", stream).noack().events():
                 if await asyncio.to_thread(self._handle, event.message):
                     await stream.ack(event)
 
         async def announce() -> None:
+            if self._regenerator is not None:
+                # A daemon, so that stopping never waits for a model.
+                threading.Thread(target=self._regenerator.run, name="regenerator", daemon=True).start()
             self._runtime.ready.set()
 
         app.task(announce)
         return app
 
     def close(self) -> None:
-        self._registry.close()
+        self._runtime.stopping.set()
+        with self._registry.lock:
+            self._registry.close()
 
     def _handle(self, message: Message) -> bool:
         """False if the service stopped first; the message then comes again after the restart."""
-        registration = self._registration_in(message)
+        request = self._request_in(message)
         while not self._runtime.stopping.is_set():
             try:
-                if registration is not None:
-                    self._answer(message.topic, registration)
+                with self._registry.lock:
+                    if isinstance(request, Registration):
+                        self._answer(message.topic, request)
+                    elif isinstance(request, ChangeRequest):
+                        self._change(message.topic, request)
+                    elif request is not None:
+                        self._consider(request)
                 return True
             except BrokerError as error:
-                log.warning("will try a registration again", topic=message.topic, cause=str(error))
+                log.warning("will try a request again", topic=message.topic, cause=str(error))
                 self._runtime.stopping.wait(_RETRY_SECONDS)
         return False
 
-    def _registration_in(self, message: Message) -> Registration | None:
-        position = {"partition": message.partition, "offset": message.offset}
-        if (message.key or b"").startswith(ANSWER_KEY_PREFIX.encode()):
+    def _request_in(self, message: Message) -> Request | None:
+        key, position = message.key or b"", {"partition": message.partition, "offset": message.offset}
+        kind: type[Request | SuiteDraft]
+        if message.topic == self._settings.topics.candidates:
+            if (kind := candidate_type(key)) is SuiteDraft:
+                return None
+        elif key.startswith(ANSWER_KEY_PREFIX.encode()):
             return None
-        if len(message.value or b"") > MAX_REGISTRATION_BYTES:
+        elif len(message.value or b"") > MAX_REGISTRATION_BYTES:
             self._parser.skip(f"larger than {MAX_REGISTRATION_BYTES // 2**20} MiB", message.topic, **position)
             return None
-        return self._parser.parse(Registration, message.value, message.topic, **position)
+        else:
+            kind = ChangeRequest if key.startswith(CHANGE_KEY_PREFIX.encode()) else Registration
+        return cast("Request | None", self._parser.parse(kind, message.value, message.topic, **position))
+
+    def _consider(self, candidate: SuiteCandidate | PromptsCandidate) -> None:
+        refusal = candidates.decide(self._settings, self._registry, candidate)
+        kind = "suite" if isinstance(candidate, SuiteCandidate) else "prompts"
+        status = "refused" if refusal else "published"
+        self._candidates.labels(kind, status).inc()
+        log.info(f"candidate {status}", key=candidate.key, parent=candidate.parent, reason=refusal)
+
+    def _change(self, topic: str, request: ChangeRequest) -> None:
+        owner = self._owners[topic]
+        answer = changes.decide(self._settings, self._registry, owner, request)
+        self._writer.write(topic, ANSWER_KEY_PREFIX + request.id, answer)
+        log.info(answer.status, owner=owner, task=request.task, source=request.source, reason=answer.reason)
 
     def _answer(self, topic: str, registration: Registration) -> None:
         owner = self._owners[topic]

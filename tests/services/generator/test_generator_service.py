@@ -17,7 +17,8 @@ from prismadv.topics import Topics
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.demo.stage import in_process_cluster
 from prismadv_services.kafka.admin import create_control_topics, create_topic
-from prismadv_services.registration import EventWriter, request_suite
+from prismadv_services.kafka.events import EventWriter
+from prismadv_services.registration import request_suite
 from prismadv_services.storage import pack_sample
 from tests.support.events import produce_aborted
 from tests.support.kafka import eventually, produce, read_all
@@ -133,7 +134,7 @@ def test_register_sends_a_large_sample_through_storage(site, tmp_path):
     output = tmp_path / "suite.json"
     result = site.register(task, "--source", site.source, "--sample", sample, "--owner", "red", "-o", output)
     assert result.exit_code == 0, result.output
-    record, _, pointer = (message.value() for message in site.written("large"))
+    record, *_, pointer = (message.value() for message in site.written("large"))
     assert TaskRecord.model_validate_json(record).registration.sample.content is None
     assert load_suite(output).version == LiveSuite.model_validate_json(pointer).version
     assert Cluster(site.broker).partition_counts()[site.topics.gated("large")] == 2

@@ -1,0 +1,91 @@
+"""What becomes of an owner's request to set a policy, pin, unpin or roll back."""
+
+from datetime import UTC, datetime, timedelta
+
+from pydantic import ValidationError
+
+from prismadv.errors import first_problem
+from prismadv.events import (
+    ChangeAnswer,
+    ChangeRequest,
+    LivePrompts,
+    LiveSuite,
+    Pointer,
+    Policy,
+    PolicyChange,
+    Registration,
+)
+from prismadv_services.generator.registry import Registry
+from prismadv_services.kafka.versioned import VersionError
+from prismadv_services.registration import RegistrationError
+from prismadv_services.settings import ServiceSettings
+
+MAX_CLOCK_LEAD = timedelta(minutes=5)
+
+
+def decide(settings: ServiceSettings, registry: Registry, owner: str, request: ChangeRequest) -> ChangeAnswer:
+    """Raises only `BrokerError`, after which it is safe to call again."""
+    registry.catch_up()
+    try:
+        check_clock(request)
+        before = _pointer(settings, registry, owner, request)
+        if before.requested and request.time < before.requested:
+            raise RegistrationError(f"a later request, made at {before.requested}, is in force")
+        after = _apply(registry, request, before) if is_newer(request, before) else before
+    except (RegistrationError, VersionError) as error:
+        return ChangeAnswer(request=request.id, status="refused", reason=str(error)[:2000])
+    incidental = {"time", "requested"}
+    same = before.model_dump(exclude=incidental) == after.model_dump(exclude=incidental)
+    return ChangeAnswer(request=request.id, status="unchanged" if same else "changed", live=after)
+
+
+def check_clock(request: Registration | ChangeRequest) -> None:
+    # The time tells a replay from a return to an earlier state, so a wrong clock must not lock the task.
+    if request.time > datetime.now(UTC) + MAX_CLOCK_LEAD:
+        raise RegistrationError("the request's time lies in the future: check the sender's clock")
+
+
+def is_newer(request: Registration | ChangeRequest, live: Pointer) -> bool:
+    return live.requested is None or request.time > live.requested
+
+
+def changed_policy(policy: Policy, change: PolicyChange) -> Policy:
+    try:
+        return policy.changed(change)
+    except ValidationError as error:
+        raise RegistrationError(f"invalid policy: {first_problem(error)}") from error
+
+
+def _pointer(
+    settings: ServiceSettings, registry: Registry, owner: str, request: ChangeRequest
+) -> LiveSuite | LivePrompts:
+    if (source := request.source) is not None:
+        if not settings.may_name(owner, source):
+            raise RegistrationError(f"the owner {owner} may not name the source {source}: see the setting `owners`")
+        return registry.prompts_pointer(source)
+    if (live := registry.catalogue.live.get(request.task or "")) is None:
+        raise RegistrationError(f"no task {request.task} is registered")
+    if live.owner != owner:
+        raise RegistrationError(f"the task {request.task} belongs to another owner")
+    return live
+
+
+def _apply(registry: Registry, request: ChangeRequest, live: LiveSuite | LivePrompts) -> LiveSuite | LivePrompts:
+    changes: dict[str, object] = {"requested": request.time}
+    if request.pinned is not None:
+        changes["pinned"] = request.pinned
+    if isinstance(live, LiveSuite):
+        changes["policy"] = changed_policy(live.policy, request.policy)
+    if request.rollback is None:
+        return registry.point(live, **changes)
+    # Otherwise the next calibration would undo the rollback.
+    changes["pinned"] = True
+    target: Pointer
+    if isinstance(live, LiveSuite):
+        target = entry = registry.catalogue.find(live.task, request.rollback)[0]
+        changes["prompts"] = entry.prompts
+    else:
+        target = registry.prompts.find(live.source, request.rollback)[0]
+    if target.version == live.version:
+        return registry.point(live, **changes)
+    return registry.advance(live, target.version, "rollback", f"back to {target.number}", **changes)
