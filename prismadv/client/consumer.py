@@ -41,6 +41,8 @@ class GatedConsumer:
         for batch in consumer:
             with batch:
                 process(batch.to_pandas())
+
+    With `audit=True` it yields the rejected batches on `audit.<task>`, for a copy of the task that has no side effects.
     """
 
     def __init__(
@@ -53,13 +55,15 @@ class GatedConsumer:
         code_version: str | None = None,
         idle_timeout: float | None = None,
         tombstones: bool = False,
+        audit: bool = False,
         infrastructure_errors: tuple[type[BaseException], ...] = (ConnectionError, TimeoutError, MemoryError),
         kafka: ClientProperties | None = None,
     ) -> None:
         cluster, topics = Cluster(broker, kafka or {}), Topics(topic_prefix)
-        self._task, self._gated, self._outcomes = task, topics.gated(task), topics.outcomes(task)
+        self._task, self._outcomes = task, topics.outcomes(task)
+        self._topic = topics.audit(task) if audit else topics.gated(task)
         existing = cluster.partition_counts()
-        for name in (self._gated, self._outcomes):
+        for name in (self._topic, self._outcomes):
             if name not in existing:
                 raise BrokerError(f"the topic {name} does not exist: is the task {task} registered?")
         self._code_version = code_version
@@ -72,8 +76,8 @@ class GatedConsumer:
         self._joined = self._stopping = self._closed = False
         with broker_errors("the Kafka client properties are not valid"):
             self._producer = Producer(cluster.producer_config({"message.timeout.ms": int(REQUEST_SECONDS * 1000)}))
-            self._consumer = Consumer(cluster.consumer_config(group or self._gated))
-        self._consumer.subscribe([self._gated], on_assign=self._on_assign, on_revoke=self._on_revoke)
+            self._consumer = Consumer(cluster.consumer_config(group or self._topic))
+        self._consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def __iter__(self) -> Self:
         return self
@@ -82,7 +86,7 @@ class GatedConsumer:
         # Moving on without a report leaves the outcome unknown.
         self._commit()
         self._idle_since = time.monotonic()
-        with broker_errors(f"cannot read {self._gated}"):
+        with broker_errors(f"cannot read {self._topic}"):
             while not self._stopping:
                 message = self._consumer.poll(0.1)
                 if message is None:
@@ -91,7 +95,7 @@ class GatedConsumer:
                 elif error := message.error():
                     if error.fatal() or error.code() in _REFUSALS:
                         raise KafkaException(error)
-                    log.warning("reading %s: %s", self._gated, error.str())
+                    log.warning("reading %s: %s", self._topic, error.str())
                 elif (batch := self._take(message)) is not None:
                     return batch
         raise StopIteration
@@ -118,7 +122,7 @@ class GatedConsumer:
             return False
         overdue = time.monotonic() - self._idle_since - self._idle_timeout
         if not self._joined and overdue > _JOIN_SECONDS:
-            raise BrokerError(f"cannot join the consumer group of {self._gated}")
+            raise BrokerError(f"cannot join the consumer group of {self._topic}")
         return self._joined and overdue > 0
 
     def _take(self, message: Message) -> Batch | None:
@@ -169,17 +173,17 @@ class GatedConsumer:
         if delivery is None:
             return
         try:
-            position = TopicPartition(self._gated, delivery.partition, delivery.next_offset)
+            position = TopicPartition(self._topic, delivery.partition, delivery.next_offset)
             self._consumer.commit(offsets=[position], asynchronous=False)
         except KafkaException as error:
             log.warning("batch %s may be delivered again, as its commit failed: %s", delivery.batch, describe(error))
 
     def _seek(self, partition: int, offset: int) -> None:
-        with broker_errors(f"cannot go back in {self._gated}"):
-            self._consumer.seek(TopicPartition(self._gated, partition, offset))
+        with broker_errors(f"cannot go back in {self._topic}"):
+            self._consumer.seek(TopicPartition(self._topic, partition, offset))
 
     def _earliest(self, partition: int) -> int:
-        return self._consumer.get_watermark_offsets(TopicPartition(self._gated, partition), REQUEST_SECONDS)[0]
+        return self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), REQUEST_SECONDS)[0]
 
     def _on_assign(self, _consumer: Consumer, _partitions: list[TopicPartition]) -> None:
         self._joined, self._idle_since = True, time.monotonic()

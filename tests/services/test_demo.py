@@ -38,7 +38,11 @@ def assert_the_story_is_told(demo):
         ["rides 41-60", "delivered", "HELD BACK", "delivered"],
         ["rides 61-80", "delivered", "delivered", "HELD BACK"],
         ["rides 81-100", "delivered", "delivered", "delivered"],
+        ["rides 101-120", "delivered", "failed, ValueError: the ledger takes no refunds"],
+        ["rides 121-140", "delivered", "failed, ValueError: the ledger takes no refunds"],
+        ["rides 141-160", "HELD BACK", "delivered", "delivered"],
     ]
+    assert "promoted to error: fare is not negative" in output
     assert re.search(r'billing\.py:\d+: rate = EUROS_PER_UNIT\[ride\["currency"\]\]', output)
     assert output.count("delivered batches: 4 succeeded, 0 failed") == 3
     assert 'ride 27 has currency = "GBP"; ride 34 has currency = "GBP"' in output

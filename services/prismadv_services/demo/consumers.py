@@ -1,22 +1,23 @@
 """The example tasks, run as consumers."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from typing import Any
 
-import orjson
-
 from prismadv import GatedConsumer
-from prismadv.events import Outcome
-from prismadv.headers import place_of
-from prismadv_services.demo.examples import billing, speed_watch, station_demand
+from prismadv_services.demo.examples import billing, ledger, speed_watch, station_demand
 from prismadv_services.demo.stage import Stage
-from prismadv_services.registration import EventWriter
+
+
+def _bill(rides: list[dict[str, Any]]) -> None:
+    billing.process(rides)
+    ledger.book(rides)
+
 
 TASKS: dict[str, Callable[[list[dict[str, Any]]], object]] = {
-    "billing": billing.process,
+    "billing": _bill,
     "speed_watch": speed_watch.process,
     "station_demand": station_demand.process,
 }
@@ -24,12 +25,12 @@ TASKS: dict[str, Callable[[list[dict[str, Any]]], object]] = {
 
 @contextmanager
 def consuming(stage: Stage) -> Iterator[list[Future[None]]]:
-    """Each task consumes its gated topic in a thread, until the block ends."""
-    with ThreadPoolExecutor(len(TASKS)) as threads, ExitStack() as stack:
+    """Each task consumes its gated topic in one thread and its audit topic in another, until the block ends."""
+    with ThreadPoolExecutor(2 * len(TASKS)) as threads, ExitStack() as stack:
         runs = []
-        for task in TASKS:
-            cluster = stage.cluster
-            consumer = GatedConsumer(task, cluster.broker, topic_prefix=stage.topics.prefix, kafka=cluster.properties)
+        for task, audit in product(TASKS, (False, True)):
+            cluster, prefix = stage.cluster, stage.topics.prefix
+            consumer = GatedConsumer(task, cluster.broker, audit=audit, topic_prefix=prefix, kafka=cluster.properties)
             stack.callback(consumer.stop)
             runs.append(threads.submit(_consume, consumer, task))
         yield runs
@@ -41,19 +42,3 @@ def _consume(consumer: GatedConsumer, task: str) -> None:
             # Leaving the batch reports the task's exception as a failure.
             with suppress(Exception), batch:
                 TASKS[task](batch.records)
-
-
-def try_held_batches(stage: Stage, task: str) -> None:
-    """Run the task on what was quarantined and report how it fared: otherwise a false alarm would never show."""
-    held = defaultdict(list)
-    for message in stage.read(stage.topics.quarantine(task)):
-        if place := place_of(message):
-            held[place.batch].append(orjson.loads(message.value() or b""))
-    writer = EventWriter(stage.cluster)
-    for batch, records in held.items():
-        try:
-            TASKS[task](records)
-            outcome = Outcome(batch=batch, outcome="succeeded")
-        except Exception as error:
-            outcome = Outcome(batch=batch, outcome="failed", detail=f"{type(error).__name__}: {error}")
-        writer.write(stage.topics.outcomes(task), batch, outcome)

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import printable
-from prismadv.events import Outcome, VerdictEvent
+from prismadv.events import LiveSuite, Outcome, VerdictEvent
 from prismadv.suite import Suite
 from prismadv.verdict import Result
 from prismadv_services.demo.processes import ServiceProcess
@@ -27,7 +27,13 @@ def suites(published: Sequence[Suite]) -> None:
     _heading("1. The generator reads each consumer's code and derives its suite: the constraints that this code needs")
     for suite in published:
         columns = sorted({column for constraint in suite.constraints for column in constraint.columns})
-        click.echo(f"   {suite.task:<{_CELL}}{len(suite.constraints):>2} constraints on {', '.join(columns)}")
+        grades = Counter(constraint.severity for constraint in suite.constraints)
+        _row(
+            suite.task,
+            [
+                f"{grades['error']} constraints that block and {grades['warning']} that only warn, on {', '.join(columns)}"
+            ],
+        )
 
 
 def decisions(verdicts: Sequence[VerdictEvent]) -> None:
@@ -35,10 +41,9 @@ def decisions(verdicts: Sequence[VerdictEvent]) -> None:
     _heading(
         "2. The validator checks each batch of rides against each suite, and holds it back only where it would do harm"
     )
-    _row("", [f"{task:<{_CELL}}" for task in sorted({verdict.task for verdict in verdicts})])
+    _tasks(verdicts)
     for name, batch in groupby(verdicts, _name):
-        cells = (_DECISIONS[verdict.decision] for verdict in batch)
-        _row(name, [click.style(word, fg=colour) + " " * (_CELL - len(word)) for word, colour in cells])
+        _row(name, [_decision(verdict) for verdict in batch])
     for verdict in verdicts:
         if verdict.decision == "reject":
             click.secho(f"\n   {_name(verdict).capitalize()} were held back from {verdict.task}", fg="red")
@@ -50,7 +55,7 @@ def decisions(verdicts: Sequence[VerdictEvent]) -> None:
 def feedback(
     verdicts: Sequence[VerdictEvent], outcomes: Mapping[str, Sequence[Outcome]], optimizer: ServiceProcess
 ) -> None:
-    _heading("3. Was the gate right? The demo also runs the held batches, and the optimizer collects every outcome")
+    _heading("3. Was the gate right? Held batches are run from the audit topics, and the optimizer gets all outcomes")
     click.echo("   A constraint's failure precision is how often the consumer really failed when it was violated.\n")
     for task, reported in outcomes.items():
         by_batch = {outcome.batch: outcome for outcome in reported}
@@ -61,9 +66,32 @@ def feedback(
             if verdict.decision == "reject":
                 outcome = by_batch[verdict.batch]
                 _detail(f"held {_name(verdict)}: {outcome.outcome}" + (f", {outcome.detail}" if outcome.detail else ""))
-        for name, label in {result.id: result.label for verdict in judged for result in verdict.results}.items():
+        blocking = {r.id: r.label for verdict in judged for r in verdict.results if r.severity == "error"}
+        for name, label in blocking.items():
             for precision in optimizer.metric("prismadv_failure_precision", task=task, constraint=name):
                 _detail(f"failure precision {precision:.0%}: {label}")
+
+
+def misses(verdicts: Sequence[VerdictEvent], outcomes: Sequence[Outcome]) -> None:
+    _heading("4. The gate learns. Refunds appear, and billing fails on them for a reason that its code does not show")
+    by_batch = {outcome.batch: outcome for outcome in outcomes}
+    for verdict in verdicts:
+        outcome = by_batch[verdict.batch]
+        _row(_name(verdict), [_decision(verdict), printable(f"{outcome.outcome}, {outcome.detail}")])
+
+
+def lesson(live: LiveSuite, changes: Sequence[str]) -> None:
+    click.echo(
+        f"\n   The optimizer calibrated {live.task}'s suite, and version {live.number} went live with no restart"
+    )
+    for change in changes:
+        click.echo(printable(f"     {change}"))
+
+
+def next_refund(verdicts: Sequence[VerdictEvent]) -> None:
+    click.echo("\n   The next batch with a refund")
+    _tasks(verdicts)
+    _row(_name(verdicts[0]), [_decision(verdict) for verdict in verdicts])
 
 
 def closing(examples: Path) -> None:
@@ -86,6 +114,15 @@ def _explain(result: Result, verdict: VerdictEvent) -> None:
     for name, text in parts.items():
         if text:
             click.echo(printable(f"     {name + ':':<7}{text}"))
+
+
+def _tasks(verdicts: Sequence[VerdictEvent]) -> None:
+    _row("", [f"{task:<{_CELL}}" for task in sorted({verdict.task for verdict in verdicts})])
+
+
+def _decision(verdict: VerdictEvent) -> str:
+    word, colour = _DECISIONS[verdict.decision]
+    return click.style(word, fg=colour) + " " * (_CELL - len(word))
 
 
 def _name(verdict: VerdictEvent) -> str:

@@ -64,6 +64,7 @@ def set_stage(broker: str | None, engine: str) -> Iterator[Stage]:
             stack.callback(_delete_topics, cluster, topics)
         create_control_topics(cluster, topics, [OWNER])
         create_topic(cluster, source)
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="prismadv-demo-")))
         settings = {
             "broker": cluster.broker,
             "kafka": dict(cluster.properties),
@@ -73,8 +74,11 @@ def set_stage(broker: str | None, engine: str) -> Iterator[Stage]:
             "batch_rows": BATCH_ROWS,
             "batch_seconds": PATIENCE_SECONDS,
             "discovery_seconds": 0.5,
+            "storage": str(folder / "storage"),
+            "keep_share": 1,
+            "calibrate_seconds": 0.5,
+            "model_name": "",
         }
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="prismadv-demo-")))
         names = ("generator", "validator", "optimizer")
         services = {name: stack.enter_context(ServiceProcess(name, settings, folder)) for name in names}
         for service in services.values():

@@ -1,9 +1,11 @@
 """The demo from start to end. What it shows comes from the topics and from the optimizer."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import orjson
 from confluent_kafka import Message, Producer
 from prometheus_client import CollectorRegistry
 
@@ -12,7 +14,7 @@ from prismadv.kafka import REQUEST_SECONDS
 from prismadv.suite import InputOptions
 from prismadv.task import load_task
 from prismadv_services.demo import display
-from prismadv_services.demo.consumers import TASKS, consuming, try_held_batches
+from prismadv_services.demo.consumers import TASKS, consuming
 from prismadv_services.demo.processes import DemoError
 from prismadv_services.demo.stage import BATCH_ROWS, OWNER, Stage, set_stage
 from prismadv_services.kafka.admin import create_task_topics
@@ -23,48 +25,83 @@ from prismadv_services.registration import send_registration
 from prismadv_services.storage import pack_sample
 
 EXAMPLES = Path(__file__).parent / "examples"
+_LEARNER = "billing"
 
 
 def run_demo(broker: str | None, engine: str) -> None:
+    rides = (EXAMPLES / "stream.jsonl").read_bytes().splitlines()
     with set_stage(broker, engine) as stage:
         display.opening(broker, engine)
         _register(stage)
-        with consuming(stage) as consumers:
-            _await_suites(stage)
-            verdicts = _stream(stage)
+        catalogue = Catalogue(stage.cluster, stage.topics, EventParser(CollectorRegistry()))
+        with closing(catalogue), consuming(stage) as consumers, closing(_Stream(stage, consumers)) as stream:
+            _await_suites(stage, catalogue)
+            verdicts = stream.send(rides)
             display.decisions(verdicts)
-            for task in TASKS:
-                try_held_batches(stage, task)
-            optimizer = stage.services["optimizer"]
-
-            def all_reported() -> bool:
-                for consumer in consumers:
-                    if consumer.done():
-                        consumer.result()
-                batches = "prismadv_observed_batches"
-                known = optimizer.metric(batches, outcome="succeeded") + optimizer.metric(batches, outcome="failed")
-                return sum(known) == len(verdicts)
-
-            stage.wait_for("the outcomes to reach the optimizer", all_reported)
-        with ThreadPoolExecutor() as threads:
-            reports = threads.map(stage.read, map(stage.topics.outcomes, TASKS))
-        outcomes = {
-            task: [Outcome.model_validate_json(message.value() or b"") for message in messages]
-            for task, messages in zip(TASKS, reports, strict=True)
-        }
-        display.feedback(verdicts, outcomes, optimizer)
+            display.feedback(verdicts, stream.outcomes(list(TASKS)), stage.services["optimizer"])
+            _learn(stage, catalogue, stream, rides[:BATCH_ROWS], rides[-BATCH_ROWS:])
         display.closing(EXAMPLES)
+
+
+class _Stream:
+    """Sends rides, and waits for what becomes of them."""
+
+    def __init__(self, stage: Stage, consumers: Sequence[Future[None]]) -> None:
+        self._stage = stage
+        self._consumers = consumers
+        self._verdicts: list[VerdictEvent] = []
+        self._producer = Producer(stage.cluster.producer_config())
+        self._follower = Follower(stage.cluster, stage.topics.verdicts, self._keep)
+
+    def send(self, rides: Sequence[bytes]) -> list[VerdictEvent]:
+        """Their verdicts, in the order of batch, then task."""
+        earlier = len(self._verdicts)
+        for ride in rides:
+            self._producer.produce(self._stage.source, ride, partition=0)
+        self._producer.flush(REQUEST_SECONDS)
+
+        def all_judged() -> bool:
+            self._follower.poll()
+            return len(self._verdicts) >= earlier + len(rides) // BATCH_ROWS * len(TASKS)
+
+        self._stage.wait_for("the verdicts", all_judged)
+        return sorted(self._verdicts[earlier:], key=lambda verdict: (verdict.first_offset, verdict.task))
+
+    def outcomes(self, tasks: Sequence[str]) -> dict[str, list[Outcome]]:
+        """Once the optimizer has one for every verdict."""
+        self._stage.wait_for("the outcomes to reach the optimizer", self._all_reported)
+        with ThreadPoolExecutor() as threads:
+            reports = threads.map(self._stage.read, map(self._stage.topics.outcomes, tasks))
+        return {
+            task: [Outcome.model_validate_json(message.value() or b"") for message in messages]
+            for task, messages in zip(tasks, reports, strict=True)
+        }
+
+    def close(self) -> None:
+        self._follower.close()
+
+    def _all_reported(self) -> bool:
+        for consumer in self._consumers:
+            if consumer.done():
+                consumer.result()
+        optimizer, batches = self._stage.services["optimizer"], "prismadv_observed_batches"
+        known = optimizer.metric(batches, outcome="succeeded") + optimizer.metric(batches, outcome="failed")
+        return sum(known) == len(self._verdicts)
+
+    def _keep(self, message: Message) -> None:
+        self._verdicts.append(VerdictEvent.model_validate_json(message.value() or b""))
 
 
 def _register(stage: Stage) -> None:
     sample = pack_sample(EXAMPLES / "sample.jsonl", InputOptions(), OWNER, None)
-    for task in TASKS:
-        create_task_topics(stage.cluster, stage.topics, task, stage.source)
-        registration = Registration(task=load_task(EXAMPLES / f"{task}.py"), source=stage.source, sample=sample)
+    for name in TASKS:
+        create_task_topics(stage.cluster, stage.topics, name, stage.source)
+        task = load_task(EXAMPLES / f"{name}.py")
+        registration = Registration(task=task, source=stage.source, sample=sample, policy={"audit_share": 1})
         send_registration(stage.cluster, stage.topics, OWNER, registration)
 
 
-def _await_suites(stage: Stage) -> None:
+def _await_suites(stage: Stage, catalogue: Catalogue) -> None:
     for service in stage.services.values():
         service.wait_until_ready()
 
@@ -74,29 +111,31 @@ def _await_suites(stage: Stage) -> None:
         catalogue.poll()
         return catalogue.live.keys() == TASKS.keys()
 
-    with closing(Catalogue(stage.cluster, stage.topics, EventParser(CollectorRegistry()))) as catalogue:
-        stage.wait_for("the suites", all_published)
-        display.suites([suite for task in TASKS if (suite := catalogue.live_suite(task))])
+    stage.wait_for("the suites", all_published)
+    display.suites([suite for task in TASKS if (suite := catalogue.live_suite(task))])
     # A task receives only the records that come after the validator has taken it up.
     validator = stage.services["validator"]
     stage.wait_for("the validator", lambda: all(validator.metric("prismadv_batches_total", task=t) for t in TASKS))
 
 
-def _stream(stage: Stage) -> list[VerdictEvent]:
-    rides = (EXAMPLES / "stream.jsonl").read_bytes().splitlines()
-    producer = Producer(stage.cluster.producer_config())
-    for ride in rides:
-        producer.produce(stage.source, ride, partition=0)
-    producer.flush(REQUEST_SECONDS)
-    verdicts: list[VerdictEvent] = []
+def _learn(stage: Stage, catalogue: Catalogue, stream: _Stream, one: Sequence[bytes], other: Sequence[bytes]) -> None:
+    """`one` and `other` are harmless batches, until a ride in them becomes a refund."""
+    first = catalogue.live[_LEARNER]
+    verdicts = stream.send([*_with_refund(one, 3), *_with_refund(other, 11)])
+    display.misses([v for v in verdicts if v.task == _LEARNER], stream.outcomes([_LEARNER])[_LEARNER])
 
-    def all_judged() -> bool:
-        follower.poll()
-        return len(verdicts) >= len(rides) // BATCH_ROWS * len(TASKS)
+    def taken_up() -> bool:
+        catalogue.poll()
+        version = catalogue.live[_LEARNER].version
+        return version != first.version and version in stage.services["validator"].log.read_text(errors="replace")
 
-    def keep(message: Message) -> None:
-        verdicts.append(VerdictEvent.model_validate_json(message.value() or b""))
+    stage.wait_for("the calibrated suite", taken_up)
+    live = catalogue.live[_LEARNER]
+    learned = catalogue.versions[_LEARNER, live.version].constraints
+    display.lesson(live, [f"{c.lesson.change} to {c.severity}: {c.label}" for c in learned if c.lesson])
+    display.next_refund(stream.send(_with_refund(one, 16)))
 
-    with closing(Follower(stage.cluster, stage.topics.verdicts, keep)) as follower:
-        stage.wait_for("the verdicts", all_judged)
-    return sorted(verdicts, key=lambda verdict: (verdict.first_offset, verdict.task))
+
+def _with_refund(rides: Sequence[bytes], place: int) -> list[bytes]:
+    ride = orjson.loads(rides[place])
+    return [*rides[:place], orjson.dumps(ride | {"fare": -ride["fare"]}), *rides[place + 1 :]]

@@ -1,1 +1,1 @@
-"""The optimizer service: it joins outcomes to verdicts."""
+"""The optimizer service: it joins outcomes to verdicts, and learns suites and prompts from them."""

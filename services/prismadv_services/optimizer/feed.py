@@ -1,4 +1,4 @@
-"""The verdicts and every task's outcomes, from the start of their topics.
+"""The verdicts and every task's outcomes, from where the store's snapshot ends or else from the start.
 
 A consumer group would resume where it left off and rebalance at each new task, and Faust cannot subscribe to a pattern.
 So this reader assigns itself the partitions, and the app's agents read what it puts on their channels.
@@ -6,6 +6,8 @@ So this reader assigns itself the partitions, and the app's agents read what it 
 
 import re
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import structlog
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -17,38 +19,55 @@ from prismadv.topics import Topics
 log = structlog.get_logger(__name__)
 
 
+class Record(NamedTuple):
+    message: Message
+    is_new: bool
+    """False for what the topic held when the service started."""
+
+
 class Feed:
     """Use it from one thread at a time."""
 
-    def __init__(self, cluster: Cluster, topics: Topics, discovery_seconds: float) -> None:
+    def __init__(
+        self, cluster: Cluster, topics: Topics, discovery_seconds: float, starts: Mapping[tuple[str, int], int]
+    ) -> None:
+        self._starts = dict(starts)
+        self._replaying: set[tuple[str, int]] | None = None
         self._topics = topics
         self._discovery_seconds = discovery_seconds
         self._next_discovery = 0.0
         self._reached_end: dict[tuple[str, int], bool] = {}
         config = cluster.consumer_config(f"{topics.prefix}prismadv-optimizer")
-        self._consumer = Consumer(config | {"enable.partition.eof": True})
+        self._consumer = Consumer(config | {"enable.partition.eof": True, "auto.offset.reset": "earliest"})
 
     @property
     def caught_up(self) -> bool:
         """Whether each partition has been read to its end once."""
         return bool(self._reached_end) and all(self._reached_end.values())
 
+    @property
+    def tasks(self) -> set[str]:
+        """Those that have a topic for outcomes."""
+        return {task for topic, number in self._reached_end if number == 0 and (task := self.task_of(topic))}
+
     def task_of(self, topic: str) -> str | None:
         """The task whose outcomes the topic holds."""
         task = topic.removeprefix(self._topics.outcomes(""))
         return task if task != topic and re.fullmatch(NAME_PATTERN, task) else None
 
-    def read(self) -> list[Message]:
+    def read(self) -> list[Record]:
         """The committed records that arrive within a moment."""
         if time.monotonic() >= self._next_discovery:
             self._discover()
             self._next_discovery = time.monotonic() + self._discovery_seconds
         records = []
         for message in self._consumer.consume(500, 0.1):
+            key, replaying = (message.topic() or "", message.partition() or 0), self._replaying or set()
             if (error := message.error()) is None:
-                records.append(message)
+                records.append(Record(message, key not in replaying))
             elif error.code() == KafkaError._PARTITION_EOF:
-                self._reached_end[message.topic() or "", message.partition() or 0] = True
+                self._reached_end[key] = True
+                replaying.discard(key)
             else:
                 log.warning("cannot read", topic=message.topic(), cause=error.str())
         return records
@@ -68,9 +87,12 @@ class Feed:
             if name == self._topics.verdicts or self.task_of(name)
             for number in topic.partitions
         }
+        if self._replaying is None:
+            self._replaying = set(wanted)
         if gone := [key for key in self._reached_end if key[0] not in listed]:
             self._consumer.incremental_unassign([TopicPartition(*key) for key in gone])
         if new := wanted - self._reached_end.keys():
-            self._consumer.incremental_assign([TopicPartition(*key, OFFSET_BEGINNING) for key in new])
+            starts = [TopicPartition(*key, self._starts.pop(key, OFFSET_BEGINNING)) for key in new]
+            self._consumer.incremental_assign(starts)
         kept = {key: reached for key, reached in self._reached_end.items() if key not in gone}
         self._reached_end = kept | dict.fromkeys(new, False)

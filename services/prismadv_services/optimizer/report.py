@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, get_args
 
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from prismadv.verdict import Decision
-from prismadv_services.optimizer.store import OUTCOME_NAMES, Store, TaskSummary
+from prismadv_services.optimizer.history import TaskSummary
+from prismadv_services.optimizer.store import Store
+
+OUTCOME_NAMES = {True: "failed", False: "succeeded", None: "unknown"}
 
 
 def precision_report(store: Store) -> dict[str, Any]:
@@ -61,3 +64,27 @@ class PrecisionCollector(Collector):
                 if constraint["failure_precision"] is not None:
                     precision.add_metric([task, constraint["id"]], constraint["failure_precision"])
         yield from (batches, unmatched, firings, precision)
+
+
+class OutcomeCollector(Collector):
+    """What has arrived since the service started. A task's series leave the store with it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        outcomes = CounterMetricFamily("prismadv_outcomes", "Outcomes, less repetitions.", labels=["task", "outcome"])
+        misses = CounterMetricFamily("prismadv_misses", "Passed batches on which the task failed.", labels=["task"])
+        false_alarms = CounterMetricFamily(
+            "prismadv_false_alarms", "Rejected batches on which the task succeeded.", labels=["task"]
+        )
+        last = GaugeMetricFamily(
+            "prismadv_last_outcome_timestamp_seconds", "When the last outcome was written; 0 if none.", labels=["task"]
+        )
+        for task, summary in self._store.summaries().items():
+            for outcome in ("succeeded", "failed", "infrastructure_failure"):
+                outcomes.add_metric([task, outcome], summary.news[outcome])
+            misses.add_metric([task], summary.news["miss"])
+            false_alarms.add_metric([task], summary.news["false_alarm"])
+            last.add_metric([task], summary.last_outcome / 1000)
+        yield from (outcomes, misses, false_alarms, last)

@@ -1,100 +1,95 @@
-"""Each task's latest verdicts and outcomes. They are kept apart and joined on demand, so either may come first."""
+"""Every task's history, and how far the topics have been read."""
 
-from collections import Counter, OrderedDict, defaultdict
-from dataclasses import dataclass
+from collections import OrderedDict
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import Literal
 
+from prismadv.documents import Document, Name
 from prismadv.events import Outcome, VerdictEvent
-from prismadv.verdict import Decision
-from sifta.precision import Firings, Observation, firings_by_constraint
-
-_FAILED = {"failed": True, "succeeded": False}
-OUTCOME_NAMES = {True: "failed", False: "succeeded", None: "unknown"}
-
-_Entry = TypeVar("_Entry")
+from prismadv_services.optimizer.history import Example, History, Position, SavedHistory, TaskSummary
 
 
-class Position(NamedTuple):
-    """Where a record stands in its topic."""
-
-    partition: int
-    offset: int
-    timestamp: int
-
-    def follows(self, other: "Position") -> bool:
-        if self.partition == other.partition:
-            return self.offset > other.offset
-        return (self.timestamp, self.partition) > (other.timestamp, other.partition)
-
-
-class _Judged(NamedTuple):
-    decision: Decision
-    labels_of_fired: dict[str, str]
-
-
-class _Reported(NamedTuple):
-    failed: bool | None
-    position: Position
-
-    def replaces(self, other: "_Reported") -> bool:
-        """An infrastructure failure on a repeated batch must not erase what is known of its data."""
-        if (self.failed is None) != (other.failed is None):
-            return other.failed is None
-        return self.position.follows(other.position)
-
-
-@dataclass(frozen=True)
-class TaskSummary:
-    batches: Counter[tuple[Decision, bool | None]]
-    """By the gate's decision and whether the task failed."""
-    firings: dict[str, Firings]
-    labels: dict[str, str]
-    unmatched_outcomes: int
+class Snapshot(Document):
+    format: Literal[1] = 1
+    offsets: tuple[tuple[str, int, int], ...] = ()
+    """Topic, partition, and the next offset to read."""
+    tasks: dict[Name, SavedHistory] = {}  # noqa: RUF012
 
 
 class Store:
-    """Holds at most `capacity` verdicts and as many outcomes for each task. Safe across threads."""
+    """Beyond `max_tasks`, the task that has been silent longest leaves. Safe across threads."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, max_tasks: int = 1_000, snapshot: Snapshot | None = None) -> None:
+        snapshot = snapshot or Snapshot()
+        self.changes = 0
         self._capacity = capacity
-        self._verdicts: defaultdict[str, OrderedDict[str, _Judged]] = defaultdict(OrderedDict)
-        self._outcomes: defaultdict[str, OrderedDict[str, _Reported]] = defaultdict(OrderedDict)
-        self._summaries: dict[str, TaskSummary] = {}
+        self._max_tasks = max_tasks
+        latest = list(snapshot.tasks.items())[-max_tasks:]
+        self._tasks = OrderedDict((task, History(capacity, saved)) for task, saved in latest)
+        self._offsets = {(topic, partition): offset for topic, partition, offset in snapshot.offsets}
         self._lock = Lock()
 
-    def add_verdict(self, verdict: VerdictEvent) -> None:
-        fired = {result.id: result.label for result in verdict.results if result.status == "violated"}
+    def add_verdict(self, verdict: VerdictEvent, is_new: bool = True) -> None:
         with self._lock:
-            self._keep(verdict.task, self._verdicts[verdict.task], verdict.batch, _Judged(verdict.decision, fired))
+            self._active(verdict.task).add_verdict(verdict, is_new)
 
-    def add_outcome(self, task: str, outcome: Outcome, position: Position) -> None:
-        reported = _Reported(_FAILED.get(outcome.outcome), position)
+    def add_outcome(self, task: str, outcome: Outcome, position: Position, is_new: bool = True) -> None:
         with self._lock:
-            known = self._outcomes[task].get(outcome.batch)
-            if known is None or reported.replaces(known):
-                self._keep(task, self._outcomes[task], outcome.batch, reported)
+            self._active(task).add_outcome(outcome, position, is_new)
+
+    def expect(self, task: str) -> None:
+        """Start the task's metrics at zero, if there is room."""
+        with self._lock:
+            if task not in self._tasks and len(self._tasks) < self._max_tasks:
+                self._active(task)
+
+    def advance(self, topic: str, partition: int, next_offset: int) -> None:
+        with self._lock:
+            self._offsets[topic, partition] = next_offset
+            self.changes += 1
+
+    def offsets(self) -> dict[tuple[str, int], int]:
+        with self._lock:
+            return dict(self._offsets)
+
+    def examples(self, task: str, code_version: str | None, limit: int) -> list[Example]:
+        with self._lock:
+            return self._known(task).examples(code_version, limit)
+
+    def forget_copy(self, task: str, batch: str) -> None:
+        with self._lock:
+            self._known(task).forget_copy(batch)
+
+    def revision(self, task: str) -> int:
+        with self._lock:
+            return self._known(task).revision
+
+    def mark(self, task: str, name: str) -> str:
+        with self._lock:
+            return self._known(task).marks.get(name, "")
+
+    def set_mark(self, task: str, name: str, value: str) -> None:
+        with self._lock:
+            self._known(task).marks[name] = value
+            self.changes += 1
 
     def summaries(self) -> dict[str, TaskSummary]:
         with self._lock:
-            for task in (self._verdicts.keys() | self._outcomes.keys()) - self._summaries.keys():
-                self._summaries[task] = self._join(task)
-            return dict(sorted(self._summaries.items()))
+            return {task: self._tasks[task].summary() for task in sorted(self._tasks)}
 
-    def _keep(self, task: str, entries: OrderedDict[str, _Entry], batch: str, entry: _Entry) -> None:
-        entries[batch] = entry
-        if len(entries) > self._capacity:
-            entries.popitem(last=False)
-        self._summaries.pop(task, None)
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            return Snapshot.model_construct(
+                offsets=tuple((*key, offset) for key, offset in self._offsets.items()),
+                tasks={task: history.saved() for task, history in self._tasks.items()},
+            )
 
-    def _join(self, task: str) -> TaskSummary:
-        verdicts, outcomes = self._verdicts[task], self._outcomes[task]
-        joined = [(judged, outcomes[batch].failed if batch in outcomes else None) for batch, judged in verdicts.items()]
-        return TaskSummary(
-            batches=Counter((judged.decision, failed) for judged, failed in joined),
-            firings=firings_by_constraint(
-                Observation(frozenset(judged.labels_of_fired), failed) for judged, failed in joined
-            ),
-            labels={name: label for judged in verdicts.values() for name, label in judged.labels_of_fired.items()},
-            unmatched_outcomes=len(outcomes.keys() - verdicts.keys()),
-        )
+    def _known(self, task: str) -> History:
+        return self._tasks.get(task) or History(self._capacity)
+
+    def _active(self, task: str) -> History:
+        history = self._tasks[task] = self._known(task)
+        self._tasks.move_to_end(task)
+        if len(self._tasks) > self._max_tasks:
+            self._tasks.popitem(last=False)
+        return history

@@ -1,0 +1,81 @@
+"""Running a task on the batches that the gate rejected, to learn whether it was right."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from prismadv.client import Batch
+from prismadv.errors import TaskError
+from prismadv.probing.runner import Run, TaskRunner
+
+ATTEMPTS = 2
+
+Records = Sequence[dict[str, Any]]
+
+# What an interpreter, a shell or the system says when the task never got as far as the data.
+_NOT_STARTED = re.compile(
+    r"^(ModuleNotFoundError|ImportError|IndentationError|\[Errno \d+\]|exit status 12[67]$)"
+    r"|: can't open file |: No module named |: command not found$|^\S+: \d+: \S+: not found$"
+)
+_NOT_THE_DATA = re.compile(r"^(Connection\w*Error|BrokenPipeError|TimeoutError|MemoryError|signal (9|15)$)")
+
+
+class Finding(NamedTuple):
+    batch: str
+    outcome: str
+    detail: str = ""
+
+
+def as_json_lines(records: Records) -> bytes:
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def as_csv(records: Records) -> bytes:
+    """A missing value is an empty field, and what is not text is written as in JSON."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for record in records for name in record)))
+    writer.writeheader()
+    for record in records:
+        present = {name: value for name, value in record.items() if value is not None}
+        writer.writerow({name: v if isinstance(v, str) else json.dumps(v) for name, v in present.items()})
+    return text.getvalue().encode(errors="replace")
+
+
+def audit_batches(
+    batches: Iterable[Batch], runner: TaskRunner, encode: Callable[[Records], bytes]
+) -> Iterator[Finding]:
+    """Reports each batch's outcome. Raises `TaskError` if the task cannot start; its batch then comes again."""
+    setbacks: Counter[str] = Counter()
+    for batch in batches:
+        if setbacks[batch.id] >= ATTEMPTS:
+            del setbacks[batch.id]
+            yield Finding(batch.id, "unknown", f"skipped after {ATTEMPTS} attempts")
+            continue
+        try:
+            run = _run(runner, encode(batch.records))
+        except TaskError as error:
+            batch.infrastructure_failure(str(error))
+            raise
+        if run.status == "timed_out" or _NOT_THE_DATA.search(run.exception):
+            setbacks[batch.id] += 1
+            batch.infrastructure_failure(run.exception)
+            yield Finding(batch.id, "infrastructure_failure", run.exception)
+            continue
+        del setbacks[batch.id]
+        if run.status == "succeeded":
+            batch.succeeded()
+            yield Finding(batch.id, "succeeded", "a false alarm")
+        else:
+            batch.failed(run.exception)
+            yield Finding(batch.id, "failed", run.exception)
+
+
+def _run(runner: TaskRunner, content: bytes) -> Run:
+    run = runner.run(content)
+    if _NOT_STARTED.search(run.exception):
+        raise TaskError(f"the task did not start: {run.exception}")
+    return run

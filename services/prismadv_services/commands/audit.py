@@ -1,0 +1,65 @@
+"""`prismadv audit`."""
+
+import signal
+from pathlib import Path
+
+import click
+
+from prismadv.cli.display import printable
+
+
+@click.command()
+@click.argument("task")
+@click.option(
+    "--run",
+    required=True,
+    metavar="COMMAND",
+    help="RUNS THE TASK'S CODE on each batch; it must have no side effects. Takes {task}, {batch}, {input}, {output}.",
+)
+@click.option("--task-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Stands for {task}.")
+@click.option("--format", "file_format", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@click.option("--batch-name", metavar="FILE", help="The batch's name in {input}. Default: batch.jsonl or batch.csv.")
+@click.option("--timeout", type=click.FloatRange(0.01, 240), default=60, show_default=True, help="Seconds for one run.")
+@click.option("--idle", type=click.FloatRange(0), metavar="SECONDS", help="Stop once no batch has come for so long.")
+@click.option("--code-version", help="The version to report. Default: that of the suite which rejected the batch.")
+@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+def audit(
+    task: str,
+    run: str,
+    task_file: Path | None,
+    file_format: str,
+    batch_name: str | None,
+    timeout: float,
+    idle: float | None,
+    code_version: str | None,
+    broker: str | None,
+) -> None:
+    """Run a registered task on the batches that the gate held back from it, and report the outcomes."""
+    from prismadv.client import GatedConsumer
+    from prismadv.probing.runner import Limits, TaskRunner
+    from prismadv_services.audit import as_csv, as_json_lines, audit_batches
+    from prismadv_services.settings import ServiceSettings
+
+    if task_file is None and "{task}" in run:
+        raise click.UsageError("{task} in --run needs --task-file")
+    if len(code_version or "") > 100:
+        raise click.UsageError("--code-version may have up to 100 characters")
+    settings = ServiceSettings.load(broker=broker)
+    # Not warm: each run starts as the real consumer would, and sees the code as it is now.
+    runner = TaskRunner(run, task_file or Path(task), batch_name or f"batch.{file_format}", Limits(timeout), warm=False)
+    consumer = GatedConsumer(
+        task,
+        settings.broker,
+        audit=True,
+        topic_prefix=settings.topic_prefix,
+        code_version=code_version,
+        idle_timeout=idle,
+        kafka=settings.kafka,
+    )
+    previous = signal.signal(signal.SIGTERM, lambda *_: consumer.stop())
+    try:
+        with consumer, runner:
+            for finding in audit_batches(consumer, runner, as_csv if file_format == "csv" else as_json_lines):
+                click.echo(printable(f"{finding.batch}: {finding.outcome} ({finding.detail})"))
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,32 @@
+"""The kept batches that a task's learning uses."""
+
+from prismadv.suite import Suite
+from prismadv_services.kept import load_batch
+from prismadv_services.optimizer.history import Example
+from prismadv_services.optimizer.store import Store
+from sifta.observed import Observed
+
+
+class Examples:
+    def __init__(self, store: Store, storage: str, limit: int) -> None:
+        self._store = store
+        self._storage = storage
+        self._limit = limit
+
+    def chosen(self, suite: Suite) -> list[Example]:
+        return self._store.examples(suite.task, suite.code_version, self._limit)
+
+    def load(self, suite: Suite) -> list[Observed]:
+        """Where a batch has expired, the next in line takes its place."""
+        loaded: dict[str, Observed] = {}
+        while True:
+            chosen = self.chosen(suite)
+            for batch, kept, failed in chosen:
+                if batch in loaded:
+                    continue
+                if (table := load_batch(self._storage, kept)) is None:
+                    self._store.forget_copy(suite.task, batch)
+                else:
+                    loaded[batch] = Observed(batch, table, failed)
+            if all(example.batch in loaded for example in chosen):
+                return [loaded[example.batch] for example in chosen]

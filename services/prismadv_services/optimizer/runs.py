@@ -1,0 +1,49 @@
+"""How each attempt to learn ended: counted, logged, and remembered for the report."""
+
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import product
+from typing import Literal, NamedTuple, get_args
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter
+
+from prismadv.errors import PrismaDVError
+
+log = structlog.get_logger(__name__)
+
+RunKind = Literal["calibration", "sifta", "backtest"]
+RunResult = Literal["published", "unchanged", "failed"]
+MAX_CAUSE_LENGTH = 2000
+
+
+class Ending(NamedTuple):
+    result: RunResult
+    detail: str
+
+
+class Runs:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._latest: deque[dict[str, str]] = deque(maxlen=100)
+        self._count = Counter("prismadv_optimizer_runs", "Attempts to learn.", ["kind", "result"], registry=registry)
+        for labels in product(get_args(RunKind), get_args(RunResult)):
+            self._count.labels(*labels)
+
+    def attempt(self, kind: RunKind, subject: str, work: Callable[[], Ending]) -> bool:
+        """False if it failed. One task's trouble must not stop the others' learning."""
+        try:
+            result, detail = work()
+        except PrismaDVError as error:
+            result, detail = "failed", str(error)
+        except Exception as error:
+            log.exception("a run crashed", kind=kind, subject=subject)
+            result, detail = "failed", f"{type(error).__name__}; the log has the details"
+        run = {"kind": kind, "subject": subject, "result": result, "detail": detail[:MAX_CAUSE_LENGTH]}
+        (log.warning if result == "failed" else log.info)("a run ended", **run)
+        self._latest.appendleft({"time": datetime.now(UTC).isoformat(timespec="seconds"), **run})
+        self._count.labels(kind, result).inc()
+        return result != "failed"
+
+    def latest(self) -> list[dict[str, str]]:
+        return list(self._latest.copy())

@@ -1,0 +1,152 @@
+"""The optimizer's periodic work, off the event loop: learn, write the snapshot, prune the kept batches."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING
+
+import structlog
+from confluent_kafka import Message
+
+from prismadv.errors import PrismaDVError
+from prismadv.events import PromptsCandidate, SuiteCandidate, SuiteDraft, TaskRecord, candidate_type
+from prismadv.suite import Suite
+from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.follower import Follower
+from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
+from prismadv_services.kafka.task_records import TaskRecords
+from prismadv_services.kept import prune
+from prismadv_services.optimizer.examples import Examples
+from prismadv_services.optimizer.prompts import PromptLearner
+from prismadv_services.optimizer.runs import Runs
+from prismadv_services.optimizer.settings import OptimizerSettings
+from prismadv_services.optimizer.snapshots import SnapshotFile
+from prismadv_services.optimizer.store import Store
+from prismadv_services.optimizer.suites import SuiteLearner
+from prismadv_services.registration import EventWriter
+
+if TYPE_CHECKING:
+    from prismadv.model import Connection, ModelProposer
+
+log = structlog.get_logger(__name__)
+
+_STOP_SECONDS = 5
+
+
+class Schedule:
+    def __init__(
+        self,
+        settings: OptimizerSettings,
+        storage: str,
+        store: Store,
+        snapshots: SnapshotFile,
+        parser: EventParser,
+        runs: Runs,
+        models: "tuple[ModelProposer, Connection | None] | None",
+    ) -> None:
+        cluster, topics = settings.cluster, settings.topics
+        self._settings = settings
+        self._storage = storage
+        self._store = store
+        self._snapshots = snapshots
+        self._parser = parser
+        self._writer = EventWriter(cluster)
+        self._examples = Examples(store, storage, settings.learning_batches)
+        self._catalogue = Catalogue(cluster, topics, parser)
+        self._suites = SuiteLearner(store, self._examples, self._catalogue, runs, self._send)
+        self._drafts: dict[str, SuiteDraft] = {}
+        self._followed: list[Catalogue | Follower | PromptCatalogue | TaskRecords] = [
+            self._catalogue,
+            Follower(cluster, topics.candidates, self._note_draft),
+        ]
+        self._sifta = None
+        if models:
+            self._sifta = PromptLearner(settings, store, self._examples, runs, models, self._send)
+            self._prompts, self._tasks = PromptCatalogue(cluster, topics, parser), TaskRecords(cluster, topics, parser)
+            self._followed += [self._prompts, self._tasks]
+        self._is_current = False
+        self._next_pruning = 0.0
+        self._saved_changes = 0
+        self._saving = Lock()
+        self._stopping = Event()
+        self._thread = Thread(target=self._run, name="schedule", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        """A run that takes longer is abandoned; it is made again after the next start."""
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(_STOP_SECONDS)
+        _survive("write the snapshot", self._save)
+        if not self._thread.is_alive():
+            for topic in self._followed:
+                topic.close()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            if _survive("learn", self._learn):
+                _survive("prune the kept batches", self._prune)
+            _survive("write the snapshot", self._save)
+            self._stopping.wait(self._settings.calibrate_seconds)
+
+    def _learn(self) -> None:
+        for topic in self._followed:
+            if self._is_current:
+                topic.poll()
+            else:
+                topic.catch_up()
+        self._is_current = True
+        for task, live in self._catalogue.live.items():
+            if self._stopping.is_set():
+                return
+            self._suites.learn(live, self._drafts.get(task))
+        if self._sifta:
+            self._retrain(self._sifta)
+
+    def _retrain(self, sifta: PromptLearner) -> None:
+        sources: defaultdict[str, list[tuple[TaskRecord, Suite]]] = defaultdict(list)
+        for task, live in self._catalogue.live.items():
+            if (record := self._tasks.records.get(task)) and (suite := self._catalogue.live_suite(task)):
+                sources[live.source].append((record, suite))
+        for source, tasks in sources.items():
+            if not (source in self._prompts.live and self._prompts.live[source].pinned):
+                sifta.start_if_due(source, self._prompts.live_prompts(source), tasks)
+
+    def _prune(self) -> None:
+        if time.monotonic() < self._next_pruning:
+            return
+        self._next_pruning = time.monotonic() + self._settings.prune_seconds
+        suites = filter(None, map(self._catalogue.live_suite, self._catalogue.live))
+        spare = {example.kept for suite in suites for example in self._examples.chosen(suite)}
+        seconds, size = self._settings.kept_days * 86_400, int(self._settings.kept_megabytes * 2**20)
+        if deleted := prune(self._storage, seconds, size, spare):
+            log.info("kept batches pruned", deleted=deleted, spared=len(spare))
+
+    def _save(self) -> None:
+        with self._saving:
+            if (changes := self._store.changes) != self._saved_changes:
+                self._snapshots.save(self._store.snapshot())
+                self._saved_changes = changes
+
+    def _send(self, candidate: SuiteCandidate | PromptsCandidate) -> None:
+        self._writer.write(self._settings.topics.candidates, candidate.key, candidate)
+
+    def _note_draft(self, message: Message) -> None:
+        if candidate_type(message.key()) is SuiteDraft:
+            topic = self._settings.topics.candidates
+            if draft := self._parser.parse(SuiteDraft, message.value(), topic, offset=message.offset()):
+                self._drafts[draft.suite.task] = draft
+
+
+def _survive(what: str, step: Callable[[], None]) -> bool:
+    """An outage of Kafka or of the storage only puts the step off until the next turn."""
+    try:
+        step()
+    except Exception as error:
+        log.warning(f"cannot {what}", cause=str(error), exc_info=not isinstance(error, PrismaDVError))
+        return False
+    return True

@@ -1,0 +1,20 @@
+"""The optimizer's settings."""
+
+from pydantic import Field
+
+from prismadv_services.storage import StorageSettings
+from sifta.prompts.settings import SiftaSettings
+
+
+class OptimizerSettings(StorageSettings):
+    kept_batches: int = Field(5_000, ge=1)
+    max_tasks: int = Field(1_000, ge=1)
+    discovery_seconds: float = Field(5, gt=0)
+    calibrate_seconds: float = Field(60, gt=0, le=86_400)
+    learning_batches: int = Field(60, ge=1)
+    retrain_seconds: float = Field(3_600, gt=0)
+    retrain_outcomes: int = Field(50, ge=1)
+    sifta: SiftaSettings = SiftaSettings()
+    prune_seconds: float = Field(600, gt=0)
+    kept_days: float = Field(14, gt=0)
+    kept_megabytes: float = Field(10_240, gt=0)

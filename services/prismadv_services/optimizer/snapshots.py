@@ -1,0 +1,47 @@
+"""The store's snapshot in the shared storage location, by which it outlives the topics' retention."""
+
+import gzip
+import zlib
+from uuid import uuid4
+
+import fsspec
+from pydantic import ValidationError
+
+from prismadv.errors import first_problem
+from prismadv_services.optimizer.store import Snapshot
+from prismadv_services.storage import StorageError, storage_errors
+
+
+class SnapshotFile:
+    def __init__(self, storage: str, topic_prefix: str) -> None:
+        self._name = f"optimizer/{topic_prefix}store.json.gz"
+        with storage_errors("cannot keep the optimizer's store"):
+            self._files, self._path = fsspec.url_to_fs(f"{storage.rstrip('/')}/{self._name}")
+
+    def load(self) -> Snapshot:
+        """Raises rather than starting empty, since the next snapshot would replace the unread one."""
+        with storage_errors(f"cannot read {self._name}"):
+            try:
+                content = self._files.cat_file(self._path)
+            except FileNotFoundError:
+                return Snapshot()
+        try:
+            return Snapshot.model_validate_json(gzip.decompress(content))
+        except (ValidationError, OSError, EOFError, zlib.error) as error:
+            cause = first_problem(error) if isinstance(error, ValidationError) else "it is not whole gzip"
+            raise StorageError(
+                f"cannot read {self._name} in PRISMADV_STORAGE: {cause}; move it away to start from the topics"
+            ) from error
+
+    def save(self, snapshot: Snapshot) -> None:
+        content = gzip.compress(snapshot.model_dump_json().encode(), compresslevel=3)
+        # Renamed into place, so that a crash leaves the earlier snapshot whole.
+        partial = f"{self._path}.{uuid4().hex[:8]}.partial"
+        with storage_errors(f"cannot write {self._name}"):
+            self._files.makedirs(self._path.rpartition("/")[0], exist_ok=True)
+            try:
+                self._files.pipe_file(partial, content)
+                self._files.mv(partial, self._path)
+            finally:
+                if self._files.exists(partial):
+                    self._files.rm_file(partial)

@@ -1,0 +1,66 @@
+import csv
+import io
+import json
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from prismadv.errors import TaskError
+from prismadv.events import Outcome
+from prismadv.headers import BATCH, COUNT, INDEX
+from prismadv.kafka import Cluster
+from prismadv_services.audit import as_csv
+from prismadv_services.commands.audit import audit
+from prismadv_services.kafka.admin import create_task_topics, create_topic
+from tests.support.kafka import produce, read_all
+
+TASK = """
+import csv, sys, time
+for row in csv.DictReader(open(sys.argv[1])):
+    time.sleep(int(row["wait"]))
+    print(1 / int(row["minutes"]))
+"""
+
+
+def test_csv_has_every_column_and_keeps_text_whole():
+    rows = csv.DictReader(io.StringIO(as_csv([{"a": 'x,"\n', "b": None}, {"c": [1], "b": True}]).decode()))
+    assert list(rows) == [{"a": 'x,"\n', "b": "", "c": ""}, {"a": "", "b": "true", "c": "[1]"}]
+
+
+@pytest.mark.kafka
+def test_each_audited_batch_gets_its_outcome_and_a_task_that_cannot_start_loses_none(broker, topics, tmp_path):
+    create_topic(Cluster(broker), source := f"{topics.prefix}rides")
+    create_task_topics(Cluster(broker), topics, "speed", source)
+    batches = {"fine": [(0, 1), (0, 2)], "slow": [(600, 1)], "fatal": [(0, 1), (0, 0)]}
+    records = [
+        {
+            "value": json.dumps({"wait": wait, "minutes": minutes}),
+            "headers": {BATCH: name, INDEX: str(at), COUNT: str(len(rows))},
+        }
+        for name, rows in batches.items()
+        for at, (wait, minutes) in enumerate(rows)
+    ]
+    produce(broker, topics.audit("speed"), records)
+
+    def run(code):
+        (file := tmp_path / "speed.py").write_text(code)
+        arguments = ["speed", "--run", f"{sys.executable} -IS {{task}} {{batch}}", "--task-file", str(file)]
+        arguments += ["--format", "csv", "--timeout", "1.5", "--idle", "2", "--broker", broker]
+        return CliRunner().invoke(audit, arguments, env={"PRISMADV_TOPIC_PREFIX": topics.prefix})
+
+    error = run("import no_such_library").exception
+    assert isinstance(error, TaskError)
+    assert "did not start: ModuleNotFoundError" in str(error)
+    result = run(TASK)
+    assert result.exit_code == 0
+    assert "slow: unknown (skipped after 2 attempts)" in result.output
+    outcomes = [Outcome.model_validate_json(message.value()) for message in read_all(broker, topics.outcomes("speed"))]
+    assert [(outcome.batch, outcome.outcome) for outcome in outcomes] == [
+        ("fine", "infrastructure_failure"),
+        ("fine", "succeeded"),
+        ("slow", "infrastructure_failure"),
+        ("slow", "infrastructure_failure"),
+        ("fatal", "failed"),
+    ]
+    assert outcomes[-1].detail == "ZeroDivisionError: division by zero"
