@@ -18,7 +18,7 @@ _NAME = re.compile(r"batches/[A-Za-z0-9._-]+@[0-9]+-[0-9]+-[0-9]+\.parquet")
 
 
 def keep_batch(storage: str, source: str, partition: int, offsets: tuple[int, int], records: Sequence[bytes]) -> str:
-    """Returns the batch's name. The text is kept and not a table, since its odd values are what there is to learn from."""
+    """Returns the batch's name. The text is kept, not a table: its odd values are what we learn from."""
     name, content = f"batches/{source}@{partition}-{offsets[0]}-{offsets[1]}.parquet", io.BytesIO()
     pl.Series("record", records, pl.Binary).to_frame().write_parquet(content, statistics=False, metadata=_FORMAT)
     with storage_errors("cannot keep a batch"), fsspec.open(f"{storage.rstrip('/')}/{name}", "wb") as file:

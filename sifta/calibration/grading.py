@@ -11,7 +11,7 @@ from sifta.calibration.records import Record
 
 _SUCCESS, _FAILURE = -2.0, 1.8
 # A failure that another blocking check explains says less for this one.
-_EXPLAINED = 0.7
+_EXPLAINED = 0.4
 _WARNING, _INFERRED, _READ, _WITNESSED = -1.0, 1.0, 2.5, 6.5
 _SWEEPS = 3
 

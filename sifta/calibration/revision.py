@@ -35,7 +35,8 @@ def calibrate(suite: Suite, observed: Sequence[Observed], spare_edits: bool = Fa
     constraints = {(new := revised.get(c.id, c)).id: new for c in suite.constraints}
     assumptions = {assumption.id: assumption for assumption in suite.assumptions}
     columns = list(dict.fromkeys(name for constraint in suite.active for name in constraint.columns))
-    for record in additions(columns, observed, {name for record in blocking for name in record.fired}):
+    caught = {name for record in blocking for name in record.fired}
+    for record in additions(columns, observed, caught):
         if record.constraint.id not in constraints and len(constraints) < MAX_CONSTRAINTS:
             assumption = _assumption(record.constraint, suite)
             assumptions[assumption.id] = assumption

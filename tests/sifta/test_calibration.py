@@ -85,7 +85,7 @@ def test_only_what_helps_on_other_outcomes_passes_the_check():
     ("outcomes", "message"),
     [
         ("batch,outcome\na.csv,succeeded\nb.csv,failed\nb.csv,succeeded\nc.csv,\n", None),
-        ("Runs\n\nOutcome;Batch\nSucceeded;a.csv\n;\nSUCCEEDED;b.csv\n", None),
+        ("Runs in May\n\nOutcome;Batch\nSucceeded;a.csv\n;\nSUCCEEDED;b.csv\n", None),
         ("batch,outcome\na.csv,fine\n", "row 1"),
         ("batch,outcome\nc.csv,failed\n", "does not exist"),
         ("file,result\na.csv,failed\n", "must have the columns"),
