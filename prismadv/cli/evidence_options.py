@@ -1,9 +1,9 @@
 """Options that add probes or a model to generation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
@@ -12,9 +12,13 @@ from prismadv.cli.display import say
 if TYPE_CHECKING:
     from prismadv.generation.candidates import Candidate
     from prismadv.generation.evidence import Evidence, Proposal, Proposer
+    from prismadv.model import ModelProposer
     from prismadv.probing.report import ProbeReport
     from prismadv.tables import Table
     from prismadv.task import Task
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_PROMPTS_FILE = "prismadv.prompts_file"
 
 run_option = click.option(
     "--run",
@@ -24,18 +28,38 @@ run_option = click.option(
 probe_seconds_option = click.option(
     "--probe-seconds", type=click.FloatRange(1), default=25, show_default=True, help="The time budget of --run."
 )
-model_option = click.option("--model", metavar="NAME", help="A language model to consult, such as openai/gpt-5.")
+
+
+def model_option(command: _Command) -> _Command:
+    """Adds the parameter `model`, and `--prompts`, which `load_model` finds in the command's context."""
+    command = click.option(
+        "--prompts",
+        metavar="FILE",
+        expose_value=False,
+        callback=lambda context, _, file: context.meta.update({_PROMPTS_FILE: file}),
+        help="The model's prompts, as `prismadv optimize` writes them.",
+    )(command)
+    return click.option("--model", metavar="NAME", help="A language model to consult, such as openai/gpt-5.")(command)
+
+
+def load_model(model: str | None) -> "ModelProposer | None":
+    context = click.get_current_context(silent=True)
+    file = context.meta.get(_PROMPTS_FILE) if context else None
+    if model is None:
+        if file is not None:
+            raise click.UsageError("--prompts needs --model")
+        return None
+    from prismadv.model import ModelProposer, ModelSettings, load_prompts
+
+    return ModelProposer(ModelSettings.load(name=model), None if file is None else load_prompts(file))
 
 
 @contextmanager
 def proposing(model: str | None) -> Iterator["Proposer | None"]:
     """The model's proposer, if one is named; what it cost is reported afterwards."""
-    if model is None:
+    if (proposer := load_model(model)) is None:
         yield None
         return
-    from prismadv.model import ModelProposer, ModelSettings
-
-    proposer = ModelProposer(ModelSettings.load(name=model))
     used = []
 
     def propose(evidence: "Evidence", rules: Sequence["Candidate"]) -> "Proposal":

@@ -1,8 +1,11 @@
 """A model's connection for the length of one job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dspy
+from dspy.lm15 import Request, Response
 
 from prismadv.model import CallError, Connection, ModelProposer
 from prismadv.model.usage import Budget
@@ -21,15 +24,24 @@ class Metered(Connection):
         return self.usage.refused > 0
 
     def ask(self, module: str, predictor: dspy.Module, /, **inputs: Any) -> dspy.Prediction:
-        try:
+        with self._noting_failure():
             return super().ask(module, predictor, **inputs)
-        except CallError as error:
-            self.failures.append(error)
-            raise
+
+    def complete(self, request: Request) -> Response:
+        with self._noting_failure():
+            return super().complete(request)
 
     def raise_failure(self) -> None:
         if self.failures:
             raise self.failures[0]
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except CallError as error:
+            self.failures.append(error)
+            raise
 
 
 def connected(model: ModelProposer, connection: Connection) -> ModelProposer:
