@@ -36,7 +36,7 @@ class Flow:
     needs: list[Need] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     steps: dict[Term, CodeLine] = field(default_factory=dict)  # Each value computed, and where first.
-    reads: dict[str, CodeLine] = field(default_factory=dict)  # Each column that the code names, and where first.
+    reads: dict[str, CodeLine] = field(default_factory=dict)  # Each column named or fitted, and where first.
     nulls: set[str] = field(default_factory=set)  # Spellings that the task's reader turns into a missing value.
     fallbacks: set[str] = field(default_factory=set)  # Columns tested for values, with an `else` for the others.
     notes: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from prismadv.analysis.operations import polars, spark
 from prismadv.analysis.operations.expressions import without_nulls
 from prismadv.analysis.operations.registry import Call
 from prismadv.analysis.operations.sql import SQL_CALLS, STATEMENT, fill_template, query_text
-from prismadv.analysis.python.interpreter import Interpreter
+from prismadv.analysis.python.entries import TaskInterpreter
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
@@ -35,7 +35,7 @@ _FILE_READER = re.compile(r"(?!duckdb\.).+\.(read_(csv|parquet|json)|from_(df|ar
 _UDF_DECORATOR = re.compile(r"(?:\w+\.)*((?:pandas_)?udf)\b")
 
 
-class LibraryInterpreter(Interpreter):
+class LibraryInterpreter(TaskInterpreter):
     def __init__(self, state: State, sources: Mapping[str, Source], queries: Mapping[str, str]) -> None:
         """`queries` holds the `.sql` files that came with the task."""
         super().__init__(state, sources)

@@ -6,6 +6,7 @@ from typing import Literal
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.edits import stamped
 from prismadv.generation.evidence import Proposer, gather
+from prismadv.generation.fitting import as_the_task_reads
 from prismadv.generation.needs import propose_from_code
 from prismadv.generation.probes import weigh
 from prismadv.generation.reliance import propose_for_regularities
@@ -45,7 +46,7 @@ def generate_suite(
     return Suite(
         task=task.name,
         code_version=task.code_version,
-        input=sample.options,
+        input=as_the_task_reads(sample, evidence.flow.nulls),
         notes=tuple(notes),
         constraints=tuple(map(stamped, constraints)),
         assumptions=assumptions,

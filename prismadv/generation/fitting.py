@@ -1,15 +1,17 @@
-"""Fit what the code needs to the sample at hand: the spelling of its dates, and the size of its batches."""
+"""Fit what the code needs to the sample at hand: the spelling of its dates and gaps, and the size of its batches."""
 
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, lru_cache
 from random import Random
 
+import polars as pl
+
 from prismadv.analysis.symbolic.terms import Term, make
 from prismadv.constraints.constraint import Constraint
 from prismadv.generation.candidates import Candidate
 from prismadv.profile import ColumnProfile
-from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.suite import MAX_CONSTRAINTS, InputOptions, Suite
 from prismadv.tables import Table
 from prismadv.validator import Validator
 
@@ -36,6 +38,16 @@ def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
         return part if args == part.args else make(part.op, *args, value=part.value, kind=part.kind)
 
     return rewrite(term)
+
+
+def as_the_task_reads(sample: Table, nulls: set[str]) -> InputOptions:
+    """Adds the spellings that the task's reader takes for missing. One that the sample has as a value stays a value,
+    since the constraints were fitted to it as such."""
+    if sample.format != "csv" or not nulls:
+        return sample.options
+    texts = (values for values in sample.frame if values.dtype == pl.String)
+    added = nulls - {"", *(text for values in texts for text in values.filter(values.is_in(nulls)).unique())}
+    return sample.options.model_copy(update={"nulls": tuple(sorted({*added, *(sample.options.nulls or ())}))})
 
 
 def spare_small_batches(candidates: list[Candidate], sample: Table) -> list[Candidate]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+from prismadv.analysis.symbolic.logic import clauses
+from prismadv.analysis.symbolic.terms import TRUE
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.usage import Usage, Way, usage_of
@@ -24,7 +26,7 @@ _CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
 _RELIANCE: dict[Aspect, Reliance] = {
     "present": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it and expects no gap"),
     "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
-    "whole": Reliance(("truncated",), (), "the task would silently cut a fraction off"),
+    "whole": Reliance(("truncated",), ("refused",), "the task would silently cut a fraction off"),
     "flag": Reliance((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
     "sign": Reliance(_CALCULATED, ("clipped", "signed"), "the task calculates with it and never looks at its sign"),
     "scale": Reliance(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results"),
@@ -41,6 +43,8 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
     found += [regularity for pair in pairs[:_MAX_PAIRS] for regularity in relations_of(*pair)]
     for regularity in (*found, *choices_among(columns)):
         constraint = regularity.constraint
+        if regularity.aspect == "categories" and _looked_up(evidence, constraint.columns[0]):
+            continue
         if regularity.firm and (relied_on := _reliance(regularity, usage, evidence)):
             reason, line = relied_on
             yield Candidate(constraint, f"{constraint.label}, as throughout the sample, because {reason}.", (line,))
@@ -66,3 +70,17 @@ def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidenc
     if rule is None or used.line(*rule.guards) or (line := used.line(*rule.ways)) is None:
         return None
     return rule.reason, line
+
+
+def _looked_up(evidence: Evidence, name: str) -> bool:
+    """The code itself stops at any value but the sample's, so a warning would only repeat that."""
+    seen = set(evidence.profile[name].categories)
+    return any(
+        clause.op == "outside"
+        and clause.args[0].op == "column"
+        and clause.columns == {name}
+        and set(clause.value) == seen
+        for need in evidence.flow.needs
+        if need.harm == "crash" and need.when is TRUE
+        for clause in clauses(need.failure)
+    )

@@ -11,8 +11,9 @@ from prismadv.analysis.symbolic.terms import Term
 from prismadv.suite import CodeLine
 
 Way = Literal[
-    "calculated", "compared", "parsed", "truncated", "fitted", "spread", "filled", "checked", "clipped", "signed"
-]
+    "calculated", "compared", "parsed", "truncated", "fitted", "spread", "filled", "checked", "clipped", "signed",
+    "refused",
+]  # fmt: skip
 
 # Operations that leave a value what it was, for the purposes of what comes after.
 _WRAPPERS = {"number", "text", "round", "truncate", "coalesce", "trim", "lower", "upper", "greatest", "least", "case"}
@@ -58,8 +59,14 @@ def usage_of(flow: Flow) -> dict[str, Usage]:
     for use in flow.uses:
         for pull in pulls_on(use.term) if use.role == "model" else ():
             usage[pull.column].ways.setdefault("fitted", use.line)
+    for need in flow.needs:
+        # Text with a fraction is no integer: the cast raises, and cuts nothing off.
+        for part in need.failure.walk() if need.harm == "handled" else ():
+            for name in part.columns if (part.op, part.value) == ("unparsable", ("integer", None)) else ():
+                usage[name].ways.setdefault("refused", need.line)
     # Dropping or skipping rows leaves no value behind, only a condition.
-    for when, line in {found.when: found.line for found in (*flow.uses, *flow.needs)}.items():
+    conditions = {use.when: use.line for use in flow.uses} | {need.when: need.line for need in flow.needs}
+    for when, line in conditions.items():
         for name, way in (pair for part in when.walk() for pair in _ways(part)):
             usage[name].ways.setdefault(way, line)
     return {name: usage[name] for name in flow.reads}

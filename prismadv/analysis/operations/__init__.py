@@ -7,10 +7,12 @@ from prismadv.analysis.operations import (
     conversions,
     files,
     frames,
+    headers,
     keys,
     limits,
     models,
     numbers,
+    stdlib,
     text,
 )
 
@@ -21,9 +23,11 @@ __all__ = [
     "conversions",
     "files",
     "frames",
+    "headers",
     "keys",
     "limits",
     "models",
     "numbers",
+    "stdlib",
     "text",
 ]

@@ -172,13 +172,16 @@ def _map(call: Call[Cell]) -> Value:
     rows = both(cell.rows, negate(missing(cell.term))) if skips_missing else cell.rows
     extra = call.arg(None, "args")
     with call.state.assuming(rows, per_row=True):
-        result = call.invoke(mapper, [replace(cell, vector=False), *(extra.fixed if isinstance(extra, Items) else [])])
+        args = [replace(cell, vector=False), *(extra.fixed if isinstance(extra, Items) else [])]
+        result = call.invoke(
+            mapper, args, call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
+        )
     return cell.with_term(as_cell(result).term)
 
 
 @COLUMN_METHODS.named("pipe")
 def _pipe(call: Call[Cell]) -> Value:
-    return call.invoke(call.args[0], [call.receiver, *call.args[1:]]) if call.args else call.receiver
+    return call.invoke(call.args[0], [call.receiver, *call.args[1:]], call.kwargs) if call.args else call.receiver
 
 
 @FUNCTIONS.named("pandas.cut pandas.qcut numpy.digitize")

@@ -95,6 +95,15 @@ def _append(call: Call[Items]) -> Value:
     return Cell(NULL)
 
 
+@LIST_METHODS.named("insert")
+def _insert(call: Call[Items]) -> Value:
+    if isinstance(position := call.option(0), int) and not call.state.row_depth:
+        call.receiver.fixed.insert(position, call.args[1])
+    else:
+        add_item(call.state, call.receiver, call.args[1])
+    return Cell(NULL)
+
+
 @LIST_METHODS.named("extend update")
 def _extend(call: Call[Items]) -> Value:
     for item, rows in list(elements(call.arg(0) or Items())):

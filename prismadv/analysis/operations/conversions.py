@@ -188,4 +188,5 @@ def _isinstance(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("pandas.api.types.is_numeric_dtype pandas.api.types.is_integer_dtype pandas.api.types.is_float_dtype")
 def _is_numeric(call: Call[None]) -> Value:
-    return Cell(negate(mistyped(call.cell(0).term, "number")))
+    term = call.cell(0).term
+    return Cell(FALSE if term.kind == "text" else negate(mistyped(term, "number")))

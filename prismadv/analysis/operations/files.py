@@ -2,7 +2,7 @@
 
 from prismadv.analysis.operations.conversions import cast, to_date
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
-from prismadv.analysis.python.values import Cell, Entries, Frame, Value, unknown
+from prismadv.analysis.python.values import Cell, Entries, Frame, Function, Items, Value, constant, plain, unknown
 from prismadv.analysis.symbolic.algebra import coalesce
 from prismadv.analysis.symbolic.terms import NULL, literal, make
 
@@ -30,9 +30,12 @@ def _read(call: Call[None]) -> Value:
         and call.option(None, "na_filter", default=True)
     ):
         state.flow.nulls |= PANDAS_NULLS if call.option(None, "keep_default_na", default=True) else set()
-    state.flow.nulls.update(call.names(None, "na_values", "null_values"))
+    state.flow.nulls.update(call.names(None, "na_values", "null_values") if frame.columns else ())
     if wanted := call.names(None, "usecols", "columns"):
         frame.columns = {name: state.pick(frame, name).term for name in wanted}
+    elif isinstance(keeps := call.arg(None, "usecols"), Function):
+        unwanted = {name for name in frame.columns if plain(call.invoke(keeps, [constant(name)])) is False}
+        frame.columns = {name: term for name, term in frame.columns.items() if name not in unwanted}
     types = call.arg(None, "dtype", "schema_overrides")
     if types is not None:
         for name, type_ in (types.fixed if isinstance(types, Entries) else dict.fromkeys(frame.columns, types)).items():
@@ -42,7 +45,7 @@ def _read(call: Call[None]) -> Value:
         frame.columns[name] = to_date(state, state.pick(frame, name), call.option(None, "date_format")).term
     for name in call.names(None, "index_col"):
         state.use("join", state.pick(frame, name))
-    return frame
+    return frame if call.cell(None, "chunksize").term is NULL else Items([frame])
 
 
 @FUNCTIONS.named("csv.DictReader")

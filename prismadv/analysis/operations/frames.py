@@ -1,9 +1,11 @@
 """Methods of a table that keep or drop rows and columns."""
 
+import re
 from dataclasses import replace
 from functools import reduce
 
 from prismadv.analysis.operations.containers import elements
+from prismadv.analysis.operations.headers import matching
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call, as_column
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
@@ -53,6 +55,13 @@ def keep_rows(frame: Frame, condition: Term) -> Frame:
     return frame.copy(rows=both(frame.rows, condition))
 
 
+def nested(row: Frame, name: str) -> Frame | None:
+    """The object in a record's field, whose own fields are dotted columns."""
+    prefix = f"{name}."
+    fields = {column.removeprefix(prefix): term for column, term in row.columns.items() if column.startswith(prefix)}
+    return row.copy(columns=fields) if fields and row.shape == "row" else None
+
+
 def finish(call: Call[Frame], result: Frame) -> Frame:
     if call.option(None, "inplace"):
         call.receiver.columns, call.receiver.rows = result.columns, result.rows
@@ -65,9 +74,11 @@ def frame_of(state: State, data: Value | None, names: list[str]) -> Frame:
         return data.copy(shape="table", library="pandas")
     if isinstance(data, Entries):
         cells = {str(name): as_column(value) for name, value in data.fixed.items()}
-        return Frame(
-            {name: cell.term for name, cell in cells.items()}, both(*(c.rows for c in cells.values())), born=state.when
-        )
+        listed = {
+            str(name): items.fixed for name, items in data.fixed.items() if isinstance(items, Items) and plain(items)
+        }
+        kept = both(*(cell.rows for cell in cells.values()))
+        return Frame({name: cell.term for name, cell in cells.items()}, kept, born=state.when, listed=listed)
     if isinstance(data, Items):
         parts = []
         for item, rows in elements(data):
@@ -95,6 +106,8 @@ def stack(parts: list[Frame]) -> Frame:
 )
 def _construct(call: Call[None]) -> Value:
     frame = frame_of(call.state, call.arg(0, "data"), call.names(None, "columns"))
+    if isinstance(separator := call.option(None, "sep"), str):
+        frame.columns = {name.replace(".", separator): term for name, term in frame.columns.items()}
     return frame.copy(library="polars") if call.name.startswith("polars") else frame
 
 
@@ -143,6 +156,8 @@ def _sort(call: Call[Frame]) -> Value:
 @FRAME_METHODS.named("get")
 def _get(call: Call[Frame]) -> Value:
     frame, name, default = call.receiver, call.option(0, "key"), call.cell(1, "default")
+    if isinstance(name, str) and (inner := nested(frame, name)) is not None:
+        return inner
     if name not in frame.columns:
         return default if isinstance(name, str) else unknown()
     cell = call.state.pick(frame, name, required=False)
@@ -153,7 +168,11 @@ def _get(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("get_column pop")
 def _get_column(call: Call[Frame]) -> Value:
-    return call.state.pick(call.receiver, str(call.option(0)))
+    frame, name = call.receiver, str(call.option(0))
+    cell = call.state.pick(frame, name)
+    if call.name == "pop" and frame.shape == "table":
+        frame.columns.pop(name, None)
+    return cell
 
 
 @FRAME_METHODS.named("keys items values")
@@ -185,6 +204,9 @@ def _assign(call: Call[Frame]) -> Value:
 def _filter(call: Call[Frame]) -> Value:
     frame = call.receiver
     if frame.library == "pandas" and not any(isinstance(arg, Cell) and arg.vector for arg in call.args):
+        pattern = call.option(None, "regex") or re.escape(call.option(None, "like", default=""))
+        if pattern:
+            return frame.copy(columns={name: frame.columns[name] for name in matching(list(frame.columns), pattern)})
         wanted = named_columns(call, call.arg(0, "items") or frame)
         return frame.copy(columns={name: cell.term for name, cell in wanted.items()})
     return keep_rows(frame, both(*(truth(as_cell(arg).term) for arg in call.args)))
@@ -232,19 +254,6 @@ def _rename(call: Call[Frame]) -> Value:
 
     return finish(
         call, call.receiver.copy(columns={renamed(name): term for name, term in call.receiver.columns.items()})
-    )
-
-
-@FRAME_METHODS.named("select_dtypes")
-def _select_types(call: Call[Frame]) -> Value:
-    given = call.arg(0, "include") or Items()
-    numeric = any(
-        word in str(plain(item) or item)
-        for item, _ in elements(Items([given]) if not isinstance(given, Items) else given)
-        for word in ("number", "int", "float")
-    )
-    return call.receiver.copy(
-        columns={k: v for k, v in call.receiver.columns.items() if (v.kind == "number") == numeric}
     )
 
 
@@ -298,16 +307,17 @@ def _correlations(call: Call[Frame]) -> Value:
 @FRAME_METHODS.named("apply")
 def _apply(call: Call[Frame]) -> Value:
     frame, function = call.receiver, call.arg(0, "func") or Cell(NULL)
+    keywords = call.keywords("func", "axis", "args", "result_type", "raw")
     if call.option(1, "axis") not in (1, "columns"):
         if isinstance(function, External) and (known := FUNCTIONS.get(function.name)):
             each = {name: known(call.on(None, function.name, [frame.cell(name)])) for name in frame.columns}
         else:
-            each = {name: call.invoke(function, [frame.cell(name)]) for name in frame.columns}
+            each = {name: call.invoke(function, [frame.cell(name)], keywords) for name in frame.columns}
         return frame.copy(columns={name: as_cell(value).term for name, value in each.items()})
     extra = call.arg(None, "args")
     with call.state.assuming(frame.rows, per_row=True):
         row = frame.copy(shape="row", rows=TRUE, born=call.state.when)
-        result = call.invoke(function, [row, *(extra.fixed if isinstance(extra, Items) else [])])
+        result = call.invoke(function, [row, *(extra.fixed if isinstance(extra, Items) else [])], keywords)
     if isinstance(result, Items):
         result = Entries(dict(enumerate(result.fixed)))
     if isinstance(result, Entries | Frame):
@@ -317,7 +327,7 @@ def _apply(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("pipe transform")
 def _pipe(call: Call[Frame]) -> Value:
-    return call.invoke(call.args[0], [call.receiver, *call.args[1:]]) if call.args else call.receiver
+    return call.invoke(call.args[0], [call.receiver, *call.args[1:]], call.kwargs) if call.args else call.receiver
 
 
 @FRAME_METHODS.named("iterrows")

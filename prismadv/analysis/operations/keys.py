@@ -1,7 +1,8 @@
 """Operations that treat columns as keys: groups, joins, indexes and pivots."""
 
 from prismadv.analysis.operations.aggregates import NUMERIC, OTHER, summarise
-from prismadv.analysis.operations.frames import finish, named_columns
+from prismadv.analysis.operations.columns import lookup
+from prismadv.analysis.operations.frames import finish, named_columns, stack
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
@@ -145,7 +146,14 @@ def _merge(call: Call[Frame]) -> Value:
     shared = call.names(1 if call.name == "join" else None, "on")
     pairs = zip(call.names(None, "left_on") or shared, call.names(None, "right_on") or shared, strict=False)
     keys = [(call.state.pick(left, a), call.state.pick(right, b)) for a, b in pairs]
-    return join(call.state, left, right, keys, str(call.option(None, "validate", default="")))
+    joined = join(call.state, left, right, keys, str(call.option(None, "validate", default="")))
+    if len(keys) == 1 and call.option(None, "how") == "left" and (known := right.listed.get(keys[0][1].name or "")):
+        # A table that the code spells out is a lookup by another name.
+        for name in right.listed.keys() - left.columns.keys():
+            joined.columns[name] = lookup(
+                keys[0][0].term, dict(zip(map(plain, known), right.listed[name], strict=False))
+            )
+    return joined
 
 
 @FUNCTIONS.named("pandas.merge pandas.merge_asof pandas.pivot pandas.pivot_table pandas.melt")
@@ -168,11 +176,11 @@ def _set_index(call: Call[Frame]) -> Value:
     return finish(call, frame.copy())
 
 
-@FRAME_METHODS.named("pivot pivot_table melt")
+@FRAME_METHODS.named("pivot pivot_table")
 def _pivot(call: Call[Frame]) -> Value:
     frame = call.receiver
-    keys = named_columns(call, *(call.arg(None, name) or Items() for name in ("index", "columns", "on", "id_vars")))
-    values = named_columns(call, call.arg(None, "values", "value_vars") or Items())
+    keys = named_columns(call, *(call.arg(None, name) or Items() for name in ("index", "columns", "on")))
+    values = named_columns(call, call.arg(None, "values") or Items())
     if call.name == "pivot" and frame.origin is not None and "aggregate_function" not in call.kwargs:
         call.state.crash(
             duplicate(*(key.term for key in keys.values())), "ValueError", "a pivot takes one row a cell", frame.rows
@@ -185,6 +193,24 @@ def _pivot(call: Call[Frame]) -> Value:
     return Frame(
         {name: make("window", cell.term, kind=cell.term.kind) for name, cell in cells.items()}, both(frame.rows, TRUE)
     )
+
+
+@FRAME_METHODS.named("melt")
+def _melt(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    kept = {name: cell.term for name, cell in named_columns(call, call.arg(0, "id_vars") or Items()).items()}
+    melted = named_columns(call, call.arg(1, "value_vars") or frame)
+    values = stack([Frame({"value": cell.term}) for name, cell in melted.items() if name not in kept])
+    added = {
+        call.option(None, "var_name", default="variable"): opaque(kind="text"),
+        call.option(None, "value_name", default="value"): values.columns.get("value", opaque()),
+    }
+    return Frame(kept | added, frame.rows, frame.library, born=call.state.when)
+
+
+@FUNCTIONS.named("pandas.NamedAgg")
+def _named_aggregation(call: Call[None]) -> Value:
+    return Items([call.cell(0, "column"), call.arg(1, "aggfunc") or unknown()])
 
 
 @FUNCTIONS.named("pandas.crosstab")

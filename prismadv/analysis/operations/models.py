@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from prismadv.analysis.operations.headers import selected
 from prismadv.analysis.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Frame, Instance, Items, Value, cells_in, constant, plain, unknown
@@ -158,7 +159,8 @@ def _prepare(state: State, model: Instance, name: str, cell: Cell, fitting: bool
     if name.endswith("Imputer"):
         if plain(settings.get("strategy")) not in ("most_frequent", "constant"):
             state.require_number(cell, "the task fills its gaps with an average")
-        return coalesce(term, opaque(kind=term.kind))
+        state.step(filled := coalesce(term, opaque(kind=term.kind)))
+        return filled
     if name.endswith("Vectorizer"):
         if name != "DictVectorizer":
             state.require_present(cell, "ValueError", "the task splits it into words")
@@ -194,6 +196,8 @@ def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Va
         if not isinstance(entry, Items) or len(entry.fixed) < 2:
             continue
         step, chosen = entry.fixed[-2], plain(entry.fixed[-1], ...)
+        if isinstance(selector := entry.fixed[-1], Instance) and selector.type_name == "Selector":
+            chosen = tuple(selected(frame, selector))
         if chosen is ...:
             # Columns chosen in a way that is not followed may be any of the rest.
             return unknown(frame, kind="number")
@@ -206,7 +210,10 @@ def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Va
             part = _apply(state, step, part, None, fitting)
         if isinstance(step, Instance) or plain(step) == "passthrough":
             columns |= {f"{cell.name}_{len(columns)}": cell.term for cell in _data(part)}
-    return frame.copy(columns=columns | (rest if plain(model.attributes.get("remainder")) == "passthrough" else {}))
+    if isinstance(remainder := model.attributes.get("remainder"), Instance):
+        prepared = _data(_apply(state, remainder, frame.copy(columns=rest), None, fitting))
+        columns |= {str(cell.name): cell.term for cell in prepared}
+    return frame.copy(columns=columns | (rest if plain(remainder) == "passthrough" else {}))
 
 
 def _parts(model: Instance, keyword: str) -> list[Value]:

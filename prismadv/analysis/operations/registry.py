@@ -30,7 +30,7 @@ Other = TypeVar("Other")
 @dataclass
 class Call(Generic[Receiver]):
     state: State
-    invoke: Callable[[Value, list[Value]], Value]
+    invoke: Callable[..., Value]  # Takes a callee, its arguments and, if it has any, its keywords.
     name: str
     receiver: Receiver
     args: list[Value] = field(default_factory=list)
@@ -58,6 +58,10 @@ class Call(Generic[Receiver]):
         return Call(
             self.state, self.invoke, name or self.name, receiver, self.args if args is None else args, self.kwargs
         )
+
+    def keywords(self, *own: str) -> dict[str, Value]:
+        """The keyword arguments that an operation passes on to the function that it is given."""
+        return {name: value for name, value in self.kwargs.items() if name not in own}
 
     def unknown(self) -> Cell:
         own = [self.receiver] if isinstance(self.receiver, Cell | Items | Entries) else []

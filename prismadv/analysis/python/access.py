@@ -1,13 +1,12 @@
-"""Subscripts and attributes, read and written."""
+"""Reading subscripts and attributes."""
 
 from dataclasses import replace
+from itertools import compress
 
 from prismadv.analysis.operations import aggregates, containers, conversions, text
 from prismadv.analysis.operations.columns import lookup
-from prismadv.analysis.operations.frames import keep_rows
-from prismadv.analysis.operations.limits import require_classes
-from prismadv.analysis.operations.registry import as_column
-from prismadv.analysis.python.state import State
+from prismadv.analysis.operations.frames import keep_rows, nested
+from prismadv.analysis.python.state import State, source_of
 from prismadv.analysis.python.values import (
     Cell,
     Entries,
@@ -24,13 +23,13 @@ from prismadv.analysis.python.values import (
     plain,
     unknown,
 )
-from prismadv.analysis.symbolic.algebra import case, compare, missing
+from prismadv.analysis.symbolic.algebra import compare, missing
 from prismadv.analysis.symbolic.causes import is_missing
-from prismadv.analysis.symbolic.logic import both, either, exists, negate
-from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.analysis.symbolic.logic import both, exists, negate
+from prismadv.analysis.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, literal, make, opaque
 
 _CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
-_INDEXERS = {"loc", "iloc", "at", "iat"}
+INDEXERS = {"loc", "iloc", "at", "iat"}
 
 
 def slice_of(*ends: Value) -> Instance:
@@ -55,6 +54,9 @@ def get_attribute(state: State, owner: Value, name: str) -> Value:
             return get_item(state, owner, constant(name))
         case Items(fixed=[Cell(), Frame(shape="row") as row]) if name in row.columns or name == "get":
             return get_attribute(state, row, name)
+        case Items() if name in ("str", "values") and plain(owner):
+            # The names of a table's columns.
+            return owner
         case Cell():
             return _cell_attribute(state, owner, name)
     return Method(owner, name)
@@ -63,9 +65,9 @@ def get_attribute(state: State, owner: Value, name: str) -> Value:
 def get_item(state: State, owner: Value, key: Value) -> Value:
     name = plain(key, ...)
     match owner:
-        case Method(receiver=Frame() as frame) if owner.name in _INDEXERS:
-            rows, columns = _rows_and_columns(key)
-            picked = keep_rows(frame, _mask(rows))
+        case Method(receiver=Frame() as frame) if owner.name in INDEXERS:
+            rows, columns = rows_and_columns(key)
+            picked = keep_rows(frame, row_mask(rows))
             if owner.name.startswith("i") and plain(rows) in (0, -1):
                 _require_a_row(state, frame.rows)
             if isinstance(rows, Cell) and not rows.vector and rows.term.kind != "boolean":
@@ -82,7 +84,11 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
             chosen = _frame_item(state, owner.frame, key)
             return replace(owner, frame=chosen) if isinstance(chosen, Frame) else owner
         case Entries() if name is not ...:
-            return owner.fixed.get(name) or unknown()
+            found = owner.fixed.get(name) or unknown()
+            if isinstance(found, Cell) and (source := source_of(found.term)) and source.value not in state.flow.reads:
+                # A record that was copied field by field is asked for this one only now.
+                state.pick(Frame({"field": source}), "field")
+            return found
         case Entries() if owner.row_keys and isinstance(key, Cell):
             containers.require_among(state, key, [*owner.row_keys, *map(literal, owner.fixed)], "KeyError")
             return containers.consult(owner, key)
@@ -102,51 +108,6 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
         case Cell():
             return _cell_item(state, owner, key)
     return unknown(owner, key)
-
-
-def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | None:
-    """Write through a subscript; returns the owner's replacement if it is a column, which is immutable here."""
-    match owner:
-        case Method(receiver=Frame() as frame) if owner.name in _INDEXERS:
-            rows, columns = _rows_and_columns(key)
-            _write_columns(state, frame, columns, value, _mask(rows))
-        case Frame():
-            _write_columns(state, owner, key, value, TRUE)
-        case Entries():
-            containers.store(state, owner, key, value)
-        case Cell(vector=True):
-            chosen = _mask(key)
-            return owner.with_term(
-                case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term)
-            )
-    return None
-
-
-def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
-    if isinstance(owner, Instance):
-        owner.attributes[name] = value
-    elif isinstance(owner, Frame) and name in owner.columns:
-        state.assign(owner, name, as_column(value).term)
-    elif isinstance(owner, Frame) and name == "columns" and isinstance(names := plain(value), tuple):
-        owner.columns = dict(zip(map(str, names), owner.columns.values(), strict=False))
-
-
-def unpack(state: State, value: Value, count: int) -> list[Value]:
-    if isinstance(value, Items) and len(value.fixed) == count:
-        return list(value.fixed)
-    if isinstance(value, Frame) and value.shape == "row":
-        # `for index, row in …` over records that the analysis took for bare rows, or a row of a query.
-        return [value.cell(name) for name in value.columns] if len(value.columns) == count else [value] * count
-    if isinstance(value, Cell) and value.term.op == "split":
-        size = make("size", value.term, kind="number")
-        wrong = either(compare("<", size, literal(count)), compare(">", size, literal(count)))
-        state.crash(wrong, "ValueError", f"the task unpacks it into {count} parts", value.rows)
-        parts = [value.with_term(make("element", value.term, value=i, kind="text")) for i in range(count)]
-        convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
-        return [convert(state, part) if convert else part for part in parts]
-    if isinstance(value, Cell):
-        require_classes(state, value, count, f"the task unpacks {count} of them")
-    return [unknown(value) for _ in range(count)]
 
 
 def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
@@ -176,7 +137,7 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if cell.vector and cell.term.op != "aggregate" and name in ("size", "shape"):
         size = aggregates.summarise(state, "nunique" if cell.accessor == "unique" else "size", cell)
         return size if name == "size" else Items([size])
-    if name in ("values", "T", "list") or name in _INDEXERS:
+    if name in ("values", "T", "list") or name in INDEXERS:
         return cell
     if cell.term.columns and (part := conversions.attribute(cell, name)) is not None:
         return part
@@ -196,16 +157,13 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
 def _frame_item(state: State, frame: Frame, key: Value) -> Value:
     name = plain(key, ...)
     if isinstance(name, str):
-        nested = {
-            column.removeprefix(f"{name}."): term
-            for column, term in frame.columns.items()
-            if column.startswith(f"{name}.")
-        }
-        if nested and frame.shape == "row":
+        if (inner := nested(frame, name)) is not None:
             if name in frame.columns:
                 state.require_present(state.pick(frame, name), "TypeError", "the task reads a field inside it")
-            return frame.copy(columns=nested)
+            return inner
         return state.pick(frame, name)
+    if isinstance(name, tuple) and name and all(isinstance(kept, bool) for kept in name):
+        return frame.copy(columns=dict(compress(frame.columns.items(), name)))
     if isinstance(name, tuple):
         return frame.copy(columns={str(item): state.pick(frame, str(item)).term for item in name}, born=state.when)
     if isinstance(name, int) and frame.shape == "records":
@@ -214,9 +172,12 @@ def _frame_item(state: State, frame: Frame, key: Value) -> Value:
         return state.pick(frame, str(name) if str(name) in frame.columns else list(frame.columns)[name])
     if isinstance(key, Cell) and not key.vector:
         return unknown(key)
+    if isinstance(key, Method | External):
+        # A setting names some column; taking it for all of them would put that one's needs on each.
+        return unknown()
     if isinstance(key, Items) and len(key.fixed) == 2 and _is_slice(key.fixed[0]):
         return get_item(state, Method(frame, "iloc"), key)
-    return keep_rows(frame, _mask(key))
+    return keep_rows(frame, row_mask(key))
 
 
 def _cell_item(state: State, cell: Cell, key: Value) -> Value:
@@ -233,7 +194,7 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
         single = isinstance(key, Cell) and not key.vector
         if index in (0, -1):
             _require_a_row(state, cell.rows)
-        return replace(cell, rows=both(cell.rows, _mask(key)), vector=not single)
+        return replace(cell, rows=both(cell.rows, row_mask(key)), vector=not single)
     if isinstance(key, Instance) and _is_slice(key) and term.kind == "text":
         text.require_text(state, cell, "the task takes a part of it")
         return text.substring(cell, plain(key.attributes["start"], ...), plain(key.attributes["stop"], ...))
@@ -248,6 +209,8 @@ def _list_item(state: State, items: Items, key: Value) -> Value:
         limits = [plain(limit, ...) for limit in key.attributes.values()]
         usable = all(limit is None or isinstance(limit, int) for limit in limits) and limits[2] != 0
         return Items(items.fixed[slice(*limits)] if usable else list(items.fixed), list(items.repeated))
+    if isinstance(index, tuple) and index and all(isinstance(kept, bool) for kept in index):
+        return Items(list(compress(items.fixed, index)))
     if isinstance(index, int) and -len(items.fixed) <= index < len(items.fixed):
         return items.fixed[index]
     if items.repeated:
@@ -264,21 +227,6 @@ def _list_item(state: State, items: Items, key: Value) -> Value:
     return key.with_term(opaque(key.term, kind=as_cell(items.fixed[0]).term.kind))
 
 
-def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, rows: Term) -> None:
-    names = plain(key, ...)
-    if isinstance(names, str):
-        written = {names: as_column(value).term}
-    elif isinstance(names, tuple):
-        terms = list(value.columns.values()) if isinstance(value, Frame) else [as_cell(value).term] * len(names)
-        written = dict(zip(map(str, names), terms, strict=False))
-    else:
-        return
-    for name, term in written.items():
-        if rows is not TRUE:
-            frame.columns.setdefault(name, NULL)
-        state.assign(frame, name, term, rows)
-
-
 def _column_range(frame: Frame, limits: Instance) -> Frame:
     """A slice of columns by position, or by name, which includes its end."""
     names = list(frame.columns)
@@ -293,11 +241,11 @@ def _require_a_row(state: State, rows: Term) -> None:
         state.crash(negate(exists(rows)), "IndexError", "the task takes one such row")
 
 
-def _rows_and_columns(key: Value) -> tuple[Value, Value | None]:
+def rows_and_columns(key: Value) -> tuple[Value, Value | None]:
     return (key.fixed[0], key.fixed[1]) if isinstance(key, Items) and len(key.fixed) == 2 else (key, None)
 
 
-def _mask(key: Value) -> Term:
+def row_mask(key: Value) -> Term:
     return key.term if isinstance(key, Cell) and key.term.kind == "boolean" and key.term.per_row else TRUE
 
 

@@ -1,6 +1,7 @@
 """Evaluate Python expressions to symbolic values."""
 
 import ast
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -29,6 +30,8 @@ from prismadv.analysis.symbolic.algebra import concatenate, truth
 from prismadv.analysis.symbolic.logic import both, either, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, literal
 
+_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)")
+
 
 class Evaluator(ABC):
     state: State
@@ -49,7 +52,8 @@ class Evaluator(ABC):
     def evaluate(self, node: ast.expr | None) -> Value:
         if node is None:
             return Cell(NULL)
-        value = self._evaluate(node)
+        with self.state.surviving():
+            value = self._evaluate(node)
         if isinstance(value, Cell):
             self.state.step(value.term)
         return value
@@ -200,7 +204,14 @@ class Evaluator(ABC):
                 kwargs |= {str(name): item for name, item in fields.items()}
         self.at(node.func.end_lineno or node.lineno)
         if isinstance(receiver, Frame) and isinstance(callee, Method) and callee.name in ("query", "eval"):
-            return self._query(receiver, callee.name, str(plain(args[0]) if args else ""))
+            result: Value = receiver
+            for text in str(plain(args[0] if args else kwargs.get("expr"), "")).strip().splitlines():
+                result = (
+                    self._query(result, callee.name, text) if isinstance(result, Frame) and text.strip() else result
+                )
+            if isinstance(result, Frame) and plain(kwargs.get("inplace")):
+                receiver.columns, receiver.rows = result.columns, result.rows
+            return result
         result = self.call(callee, args, kwargs)
         if isinstance(receiver, Cell) and plain(kwargs.get("inplace")) and isinstance(node.func, ast.Attribute):
             self.bind(node.func.value, result)
@@ -208,6 +219,9 @@ class Evaluator(ABC):
 
     def _query(self, frame: Frame, method: str, text: str) -> Value:
         """`DataFrame.query` and `eval` take a dialect of Python in which columns are names."""
+        if method == "eval" and (assigned := _ASSIGNMENT.match(text)):
+            term = as_cell(self._query(frame, method, text[assigned.end() :])).term
+            return frame.copy(columns=frame.columns | {assigned[1]: term})
         quoted = text.split("`")
         names = {f"_column{i}": name for i, name in enumerate(quoted) if i % 2}
         source = "".join(f"_column{i}" if i % 2 else part for i, part in enumerate(quoted))

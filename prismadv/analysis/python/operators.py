@@ -86,6 +86,9 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
         return numbers.order(state, symbol, left, right)
     if symbol in ("=", "!=") and any(isinstance(side, Cell) and side.term is NULL for side in (left, right)):
         return Cell(literal(symbol == "!="))
+    if isinstance(left, Items) and plain(right) in state.kinds and plain(right) in plain(left, ()):
+        # As in `df.columns != "label"`.
+        return Items([comparison(state, op, name, right) for name in left.fixed])
     if isinstance(left, Frame):
         return _columnwise(left, right, lambda a, b: as_cell(comparison(state, op, a, b)))
     if isinstance(left, Cell) and left.accessor == "unique" and symbol in ("<=", "=") and isinstance(right, Items):

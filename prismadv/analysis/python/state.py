@@ -26,6 +26,7 @@ class Handler:
 
     exceptions: frozenset[str]
     reached: list[Term] = field(default_factory=list)
+    skipped: list[Term] = field(default_factory=list)  # Those that take one row out of the `try`.
 
     def catches(self, exception: str) -> bool:
         return not self.exceptions.isdisjoint({exception, _BASES.get(exception), "Exception", "BaseException"})
@@ -67,8 +68,7 @@ class State:
         term = frame.columns[name]
         while term.op == "case" and beyond(term.args[0], self.when) is TRUE:
             term = term.args[1]
-        source = next((part for part in _wrapped(term) if part.op == "column"), None)
-        if source is not None:
+        if (source := source_of(term)) is not None:
             self.names_asked.setdefault(frame.origin, set()).add(source.value)
             self.flow.reads.setdefault(source.value, self.line)
             if required and source.value not in self.optional:
@@ -90,6 +90,9 @@ class State:
     def use(self, role: Role, *values: Value) -> None:
         for cell in (cell for value in values for cell in cells_in(value) if cell.term.columns):
             self.flow.uses.append(Use(role, cell.term, both(self.when, cell.rows), self.line))
+            if role == "model" and (source := source_of(cell.term)) is not None:
+                # A model reads all that is left in its table, named or not.
+                self.flow.reads.setdefault(source.value, self.line)
 
     def crash(self, failure: Term, exception: str, reason: str, rows: Term = TRUE) -> None:
         handler = next((handler for handler in reversed(self.handlers) if handler.catches(exception)), None)
@@ -97,6 +100,7 @@ class State:
         if handler is not None and failure is not FALSE:
             handler.reached.append(both(self.when, rows, failure))
             if failure.op != "absent" and self.row_depth:
+                handler.skipped.append(handler.reached[-1])
                 self.when = both(self.when, negate(failure))
 
     def need(self, failure: Term, harm: Harm, reason: str, rows: Term = TRUE, result: Term | None = None) -> None:
@@ -140,6 +144,15 @@ class State:
             self.row_depth -= per_row
 
     @contextmanager
+    def surviving(self) -> Iterator[None]:
+        """A row that raises inside, in a helper or a comprehension, does not get to what follows."""
+        before = [(handler, len(handler.skipped)) for handler in self.handlers] if self.row_depth else []
+        yield
+        for raised in (term for handler, count in before for term in handler.skipped[count:]):
+            if self.when is not FALSE and both(self.when, raised) is not FALSE:
+                self.when = both(self.when, negate(beyond(raised, self.when)))
+
+    @contextmanager
     def tolerating(self, columns: list[str]) -> Iterator[None]:
         """Inside, these columns are known to be there."""
         added = set(columns) - self.optional
@@ -150,10 +163,10 @@ class State:
             self.optional -= added
 
 
-def _wrapped(term: Term) -> Iterator[Term]:
-    """A term and what it converts or fills: whole-table operations wrap a column without naming it."""
-    yield term
+def source_of(term: Term) -> Term | None:
+    """The column that a term converts or fills: whole-table operations wrap a column without naming it."""
     if term.op in ("coalesce", "number", "text", "date", "trim", "truncate", "round"):
-        yield from _wrapped(term.args[0])
-    elif term.op == "case" and term.args[1].is_literal:
-        yield from _wrapped(term.args[2])
+        return source_of(term.args[0])
+    if term.op == "case" and term.args[1].is_literal:
+        return source_of(term.args[2])
+    return term if term.op == "column" else None

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 
 from prismadv.analysis.operations import containers
-from prismadv.analysis.python import access, operators
+from prismadv.analysis.python import assignment, operators
 from prismadv.analysis.python.expressions import Evaluator
 from prismadv.analysis.python.state import Handler
-from prismadv.analysis.python.values import Cell, Value, as_cell, merge, plain
+from prismadv.analysis.python.values import Cell, Instance, Value, as_cell, merge, plain
 from prismadv.analysis.symbolic.algebra import arithmetic
 from prismadv.analysis.symbolic.logic import beyond, both, either, negate
 from prismadv.analysis.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate
@@ -50,11 +50,7 @@ class StatementWalker(Evaluator):
             case ast.Try():
                 self._try(node)
             case ast.With() | ast.AsyncWith():
-                for item in node.items:
-                    value = self.evaluate(item.context_expr)
-                    if item.optional_vars is not None:
-                        self.bind(item.optional_vars, value)
-                self.run(node.body)
+                self._with(node)
             case ast.Match():
                 self.run(_as_if_chain(node))
             case ast.Assert():
@@ -71,6 +67,20 @@ class StatementWalker(Evaluator):
             case ast.Continue() | ast.Break():
                 state.when = FALSE
 
+    def _with(self, node: ast.With | ast.AsyncWith) -> None:
+        suppressed: list[ast.expr] = []
+        for item in node.items:
+            value = self.evaluate(item.context_expr)
+            if item.optional_vars is not None:
+                self.bind(item.optional_vars, value)
+            if isinstance(value, Instance) and value.type_name == "suppress":
+                errors = containers.elements(value.attributes["exceptions"])
+                suppressed += [ast.Name(getattr(error, "name", "").rpartition(".")[2]) for error, _ in errors]
+        if suppressed:
+            self._try(ast.Try(node.body, [ast.ExceptHandler(ast.Tuple(suppressed), None, [])], [], []))
+        else:
+            self.run(node.body)
+
     def stop(self, exception: str, reason: str) -> None:
         """The task gives up here, so the path that leads here is what it cannot take."""
         self.state.crash(TRUE, exception, reason)
@@ -83,10 +93,12 @@ class StatementWalker(Evaluator):
                     self.state.need(TRUE, "damage", "the task declares the data invalid otherwise")
                 self.scope.names[target.id] = value
             case ast.Tuple() | ast.List():
-                for part, item in zip(target.elts, access.unpack(self.state, value, len(target.elts)), strict=True):
+                for part, item in zip(target.elts, assignment.unpack(self.state, value, len(target.elts)), strict=True):
                     self.bind(part, item)
             case ast.Subscript():
-                changed = access.set_item(self.state, self.evaluate(target.value), self.evaluate(target.slice), value)
+                changed = assignment.set_item(
+                    self.state, self.evaluate(target.value), self.evaluate(target.slice), value
+                )
                 if changed is not None:
                     indexer = isinstance(target.value, ast.Attribute) and target.value.attr in ("loc", "iloc")
                     self.bind(
@@ -94,7 +106,7 @@ class StatementWalker(Evaluator):
                         changed,
                     )
             case ast.Attribute():
-                access.set_attribute(self.state, self.evaluate(target.value), target.attr, value)
+                assignment.set_attribute(self.state, self.evaluate(target.value), target.attr, value)
             case ast.Starred():
                 self.bind(target.value, value)
 

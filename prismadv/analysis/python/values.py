@@ -60,6 +60,7 @@ class Frame:
     shape: Literal["table", "records", "row"] = "table"
     origin: Hashable = None  # The place in the code that read it.
     born: Term = TRUE
+    listed: dict[str, list[Value]] = field(default_factory=dict)  # Columns whose values the code spells out.
 
     def copy(self, **changes: Any) -> "Frame":
         return replace(self, **{"columns": dict(self.columns), **changes})

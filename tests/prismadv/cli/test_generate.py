@@ -1,10 +1,13 @@
 import json
+import shlex
+import sys
 
 import pytest
 from click.testing import CliRunner
 
 from prismadv import load_suite
 from prismadv.cli.main import cli
+from tests.support.model import ScriptedModel, check
 
 TASK = "def process(rows):\n    return [100 / row['kg'] for row in rows]\n"
 
@@ -70,3 +73,42 @@ def test_what_a_person_added_changed_or_muted_survives_regeneration(tmp_path):
 def test_a_file_that_is_no_suite_is_not_overwritten(tmp_path):
     assert run("generate", "ship.py", "--sample", "sample.csv", "-o", "ship.py").exit_code == 2
     assert (tmp_path / "ship.py").read_text() == TASK
+
+
+RUN = f"{shlex.quote(sys.executable)} {{task}} {{batch}}"
+
+
+def test_run_finds_a_need_that_reading_the_code_does_not(tmp_path):
+    code = "import csv, sys\nfor row in csv.DictReader(open(sys.argv[1])):\n    eval('float')(row['kg'])\n"
+    (tmp_path / "ship.py").write_text(code)
+    (tmp_path / "batch.csv").write_text("kg,zone\nheavy,a\n")
+    assert generate().exit_code == 0
+    assert run("validate", "suite.json", "batch.csv").exit_code == 0
+    assert "running ship.py" in generate("--run", RUN).stderr
+    assert run("validate", "suite.json", "batch.csv").exit_code == 1
+
+
+def test_a_task_that_fails_on_its_sample_gets_a_warning_and_a_suite_without_probes(tmp_path):
+    (tmp_path / "ship.py").write_text(TASK + "import no_such_library\n")
+    result = generate("--run", RUN)
+    suite = load_suite("suite.json")
+    [note] = suite.notes
+    assert result.exit_code == 0
+    assert "fails on the unchanged sample" in note
+    assert note in result.stderr
+    assert {constraint.origin for constraint in suite.constraints} == {"code"}
+
+
+def test_a_models_constraint_joins_the_suite_and_its_cost_is_reported(monkeypatch):
+    script = {
+        "column_access": ["kg"],
+        "column_dataflow": [2],
+        "assumptions": [{"text": "A parcel can be lifted.", "lines": [2]}],
+        "column_constraints": [check(".satisfies('kg < 50', 'light')", label="kg is under 50")],
+    }
+    with ScriptedModel(script) as model:
+        monkeypatch.setenv("PRISMADV_MODEL_API_BASE", model.api_base)
+        result = generate("--model", "scripted")
+    assert result.exit_code == 0
+    assert "kg is under 50  (ship.py:2)" in result.stdout
+    assert f"scripted: {len(model.questions)} calls" in result.stderr

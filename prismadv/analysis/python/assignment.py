@@ -1,0 +1,82 @@
+"""Writing to subscripts and attributes, and unpacking."""
+
+from prismadv.analysis.operations import containers, conversions
+from prismadv.analysis.operations.limits import require_classes
+from prismadv.analysis.operations.registry import as_column
+from prismadv.analysis.python.access import INDEXERS, row_mask, rows_and_columns
+from prismadv.analysis.python.state import State
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    Frame,
+    Instance,
+    Items,
+    Method,
+    Value,
+    as_cell,
+    plain,
+    unknown,
+)
+from prismadv.analysis.symbolic.algebra import case, compare
+from prismadv.analysis.symbolic.logic import either
+from prismadv.analysis.symbolic.terms import NULL, TRUE, Term, literal, make, opaque
+
+
+def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | None:
+    """Write through a subscript; returns the owner's replacement if it is a column, which is immutable here."""
+    match owner:
+        case Method(receiver=Frame() as frame) if owner.name in INDEXERS:
+            rows, columns = rows_and_columns(key)
+            _write_columns(state, frame, columns, value, row_mask(rows))
+        case Frame():
+            _write_columns(state, owner, key, value, TRUE)
+        case Entries():
+            containers.store(state, owner, key, value)
+        case Cell(vector=True):
+            chosen = row_mask(key)
+            return owner.with_term(
+                case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term)
+            )
+    return None
+
+
+def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, Instance):
+        owner.attributes[name] = value
+    elif isinstance(owner, Frame) and name in owner.columns:
+        state.assign(owner, name, as_column(value).term)
+    elif isinstance(owner, Frame) and name == "columns" and isinstance(names := plain(value), tuple):
+        owner.columns = dict(zip(map(str, names), owner.columns.values(), strict=False))
+
+
+def unpack(state: State, value: Value, count: int) -> list[Value]:
+    if isinstance(value, Items) and len(value.fixed) == count:
+        return list(value.fixed)
+    if isinstance(value, Frame) and value.shape == "row":
+        # `for index, row in …` over records that the analysis took for bare rows, or a row of a query.
+        return [value.cell(name) for name in value.columns] if len(value.columns) == count else [value] * count
+    if isinstance(value, Cell) and value.term.op == "split":
+        size = make("size", value.term, kind="number")
+        wrong = either(compare("<", size, literal(count)), compare(">", size, literal(count)))
+        state.crash(wrong, "ValueError", f"the task unpacks it into {count} parts", value.rows)
+        parts = [value.with_term(make("element", value.term, value=i, kind="text")) for i in range(count)]
+        convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
+        return [convert(state, part) if convert else part for part in parts]
+    if isinstance(value, Cell):
+        require_classes(state, value, count, f"the task unpacks {count} of them")
+    return [unknown(value) for _ in range(count)]
+
+
+def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, rows: Term) -> None:
+    names = plain(key, ...)
+    if isinstance(names, str):
+        written = {names: as_column(value).term}
+    elif isinstance(names, tuple):
+        terms = list(value.columns.values()) if isinstance(value, Frame) else [as_cell(value).term] * len(names)
+        written = dict(zip(map(str, names), terms, strict=False))
+    else:
+        return
+    for name, term in written.items():
+        if rows is not TRUE:
+            frame.columns.setdefault(name, NULL)
+        state.assign(frame, name, term, rows)
