@@ -49,7 +49,9 @@ def _is_only_learned(constraint: Constraint) -> bool:
 
 
 def _still_applies(constraint: Constraint, previous: Suite, code: str, columns: set[str]) -> bool:
-    suffering = [assumption.lines[0] for assumption in previous.assumptions_of(constraint) if assumption.lines]
+    # An added constraint cites its columns' lines, none of which is known to be the one that suffers.
+    cited = None if constraint.origin == "outcomes" else 1
+    suffering = [line for assumption in previous.assumptions_of(constraint) for line in assumption.lines[:cited]]
     # By their text, since lines move.
     lines_remain = not suffering or any(line.code.strip() in code for line in suffering)
     return lines_remain and columns.issuperset(constraint.columns)

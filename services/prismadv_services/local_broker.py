@@ -36,6 +36,7 @@ _PROPERTIES = {
     "transaction.state.log.replication.factor": "1",
     "transaction.state.log.min.isr": "1",
     "log.cleaner.dedupe.buffer.size": str(8 * 2**20),
+    "log.cleaner.backoff.ms": "500",
     "log.index.size.max.bytes": str(2**20),
 }
 

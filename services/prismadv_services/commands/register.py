@@ -1,6 +1,5 @@
 """`prismadv register`."""
 
-import re
 from pathlib import Path
 
 import click
@@ -9,17 +8,27 @@ from pydantic import ValidationError
 from prismadv.cli.display import printable
 from prismadv.cli.evidence_options import probe_seconds_option, probed, run_option
 from prismadv.cli.options import input_options, stated_options
-from prismadv.documents import NAME_PATTERN
 from prismadv.errors import first_problem
+from prismadv_services.commands.control import (
+    MODE,
+    acting_owner,
+    audit_option,
+    broker_option,
+    describe_policy,
+    owner_option,
+    stated_policy,
+)
 
 
 @click.command()
 @click.argument("task_file", metavar="TASK", type=click.Path(path_type=Path))
 @click.option("--source", required=True, metavar="TOPIC", help="The topic that the task consumes.")
 @click.option("--sample", required=True, type=click.Path(path_type=Path), help="Records on which the task works.")
-@click.option("--owner", help="Your team. Default: the only one in PRISMADV_OWNERS, or 'default'.")
+@owner_option
 @click.option("--name", help="The task's name. Default: its file's.")
-@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@click.option("--mode", type=MODE, help="Default: the task's present mode, or enforce.")
+@audit_option
+@broker_option
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Also save the live suite here.")
 @click.option("--edited", metavar="SUITE", help="A copy of the task's suite whose edits are to go live.")
 @click.option(
@@ -39,6 +48,8 @@ def register(
     sample: Path,
     owner: str | None,
     name: str | None,
+    mode: str | None,
+    audit: float | None,
     broker: str | None,
     output: Path | None,
     edited: str | None,
@@ -63,10 +74,7 @@ def register(
     if output and output.resolve() in (task_file.resolve(), sample.resolve()):
         raise sending.RegistrationError(f"-o would overwrite {output}")
     settings = StorageSettings.load(broker=broker)
-    if owner is None:
-        owner = next(iter(settings.owners)) if len(settings.owners) == 1 else sending.DEFAULT_OWNER
-    if not re.fullmatch(NAME_PATTERN, owner):
-        raise sending.RegistrationError(f"{owner!r} cannot name an owner: use up to 100 letters, digits, '_' and '-'")
+    owner, policy = acting_owner(settings, owner), stated_policy(mode=mode, audit_share=audit)
 
     task, options = load_task(task_file, name), stated_options(separator, encoding, nulls)
     check_syntax(task)
@@ -79,6 +87,7 @@ def register(
             sample=pack_sample(sample, options, owner, settings.storage),
             edited=load_suite(edited) if edited else None,
             probes=probes,
+            policy=policy,
         )
     except ValidationError as error:
         raise sending.RegistrationError(f"invalid {first_problem(error)}") from error
@@ -96,6 +105,8 @@ def register(
         raise sending.RegistrationError(printable(f"the generator refused {task.name}: {answer.reason}"))
     suite, state = answer.suite, "is published" if answer.status == "published" else "is already live"
     click.echo(f"{task.name}: version {answer.number} ({suite.version}) {state}; constraints: {len(suite.constraints)}")
+    if answer.policy:
+        click.echo(describe_policy(answer.policy))
     for note in suite.notes:
         click.echo(printable(f"note: {note}"))
     click.echo(f"Consume {topics.gated(task.name)} with isolation.level=read_committed.")

@@ -21,6 +21,7 @@ from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
 
 MAX_CLOCK_LEAD = timedelta(minutes=5)
+_LEARNED = ("calibrated", "new prompts", "optimized")
 
 
 def decide(settings: ServiceSettings, registry: Registry, owner: str, request: ChangeRequest) -> ChangeAnswer:
@@ -78,6 +79,9 @@ def _apply(registry: Registry, request: ChangeRequest, live: LiveSuite | LivePro
         changes["policy"] = changed_policy(live.policy, request.policy)
     if request.rollback is None:
         return registry.point(live, **changes)
+    # A rollback that was refused left no mark, so its replay has to be told by this.
+    if live.cause in _LEARNED and live.since and request.time < live.since:
+        raise RegistrationError(f"version {live.number} went live after this request was made: ask again")
     # Otherwise the next calibration would undo the rollback.
     changes["pinned"] = True
     target: Pointer

@@ -24,6 +24,7 @@ def test_topics_are_created_once_with_the_partitions_of_the_source(broker, topic
     counts = cluster.partition_counts()
     assert counts[topics.registrations("ml")] == counts[topics.tasks] == counts[topics.verdicts] == 1
     assert counts[topics.gated("churn")] == counts[topics.quarantine("churn")] == counts[topics.outcomes("churn")] == 3
+    assert (counts[topics.audit("churn")], counts[topics.candidates], counts[topics.prompts]) == (3, 1, 1)
     admin, suites = cluster.admin(), ConfigResource("topic", topics.suites)
     config = admin.describe_configs([suites])[suites].result()
     assert (config["cleanup.policy"].value, int(config["max.message.bytes"].value)) == ("compact", MAX_EVENT_BYTES)
