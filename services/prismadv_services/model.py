@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class _ProposerSettings(ModelSettings):
-    """Inherits nothing from the main model's, so that one server's key never goes to another."""
+    """Apart from the main model's, so that one server's key never goes to another."""
 
     model_config = SettingsConfigDict(env_prefix="PRISMADV_PROPOSER_")
 
@@ -38,5 +38,8 @@ def configured_models(registry: CollectorRegistry) -> "tuple[ModelProposer | Non
         tokens_in.inc(call.input_tokens)
         tokens_out.inc(call.output_tokens)
 
-    proposer = Connection(_ProposerSettings.load(), count) if os.environ.get("PRISMADV_PROPOSER_NAME") else None
-    return ModelProposer(ModelSettings.load(), on_call=count), proposer
+    settings, proposer = ModelSettings.load(), None
+    if os.environ.get("PRISMADV_PROPOSER_NAME"):
+        # Values that are kept from one model must not reach the other.
+        proposer = Connection(_ProposerSettings.load(share_values=None if settings.share_values else False), count)
+    return ModelProposer(settings, on_call=count), proposer

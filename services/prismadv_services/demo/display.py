@@ -28,12 +28,7 @@ def suites(published: Sequence[Suite]) -> None:
     for suite in published:
         columns = sorted({column for constraint in suite.constraints for column in constraint.columns})
         grades = Counter(constraint.severity for constraint in suite.constraints)
-        _row(
-            suite.task,
-            [
-                f"{grades['error']} constraints that block and {grades['warning']} that only warn, on {', '.join(columns)}"
-            ],
-        )
+        _row(suite.task, [f"errors: {grades['error']}, warnings: {grades['warning']}, on {', '.join(columns)}"])
 
 
 def decisions(verdicts: Sequence[VerdictEvent]) -> None:

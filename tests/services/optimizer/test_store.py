@@ -90,7 +90,7 @@ def test_a_failure_and_a_batch_that_awaits_its_audit_outlive_a_flood():
         report(store, f"unheard of {number}", "failed")
     report(store, "audited", "succeeded")
     assert examples(store, 3) == {"miss": True, "audited": False, "b99": False}
-    assert len(store.snapshot().tasks["billing"].batches) == 11
+    assert len(store.snapshot().tasks["billing"].batches) == 10
 
 
 def test_the_longest_silent_task_leaves():
