@@ -34,7 +34,7 @@ def blocking(predicate):
     return Suite(task="billing", code_version=TASK.code_version, constraints=[stamped(constraint)])
 
 
-LAX, RIGHT, USELESS = blocking("n < 100"), blocking("n >= 0"), blocking("n < 0")
+WRONG, RIGHT, USELESS = blocking("n < 6"), blocking("n >= 0"), blocking("n < 0")
 
 
 class World:
@@ -70,27 +70,27 @@ def world(tmp_path):
 
 
 def test_the_same_outcomes_are_learned_from_once_even_after_a_rollback(world):
-    world.turn(LAX, pinned=True)
+    world.turn(WRONG, pinned=True)
     assert not world.sent
-    world.turn(LAX)
+    world.turn(WRONG)
     (candidate,) = world.sent
-    for live in (LAX, candidate.suite, LAX):
+    for live in (WRONG, candidate.suite, WRONG):
         world.turn(live)
     assert world.endings() == [("calibration", "published")]
 
 
 def test_a_candidate_that_came_too_late_is_learned_anew(world):
-    world.turn(LAX)
-    world.turn(other := blocking("n < 200"))
-    assert [candidate.parent for candidate in world.sent] == [LAX.version, other.version]
+    world.turn(WRONG)
+    world.turn(other := blocking("n < 5"))
+    assert [candidate.parent for candidate in world.sent] == [WRONG.version, other.version]
 
 
 def test_a_draft_is_sent_back_only_if_it_is_no_worse(world):
     world.turn(RIGHT, draft=USELESS)
     world.versions.clear()  # A draft that has been live before is not proposed again.
-    world.turn(LAX, draft=RIGHT)
+    world.turn(WRONG, draft=RIGHT)
     assert world.endings() == [("backtest", "unchanged"), ("backtest", "published")]
-    assert [(c.suite, c.parent, c.prompts) for c in world.sent] == [(RIGHT, LAX.version, "p2")]
+    assert [(c.suite, c.parent, c.prompts) for c in world.sent] == [(RIGHT, WRONG.version, "p2")]
 
 
 def test_a_run_that_an_outage_ended_is_made_again(world):
@@ -98,22 +98,22 @@ def test_a_run_that_an_outage_ended_is_made_again(world):
         raise BrokerError("cannot write")
 
     world.send = refuse
-    world.turn(LAX)
+    world.turn(WRONG)
     world.send = world.sent.append
-    world.turn(LAX)
+    world.turn(WRONG)
     assert world.endings() == [("calibration", "failed"), ("calibration", "published")]
 
 
 def test_an_expired_batch_makes_room_for_the_next(world, tmp_path):
     examples = Examples(world.store, str(tmp_path), 2)
-    (tmp_path / examples.chosen(LAX)[0].kept).unlink()
-    assert [batch.name for batch in examples.load(LAX)] == ["b10", "b-1"]
+    (tmp_path / examples.chosen(WRONG)[0].kept).unlink()
+    assert [batch.name for batch in examples.load(WRONG)] == ["b10", "b-1"]
 
 
 def test_a_model_outage_publishes_nothing_and_spends_no_outcomes(world, tmp_path):
     (file := tmp_path / "sample.csv").write_text("n,k\n1,1\n2,2\n")
     registration = Registration(task=TASK, source="counts", sample=pack_sample(file, InputOptions(), "team", None))
-    tasks = [(TaskRecord(owner="team", registration=registration, number=1), LAX)]
+    tasks = [(TaskRecord(owner="team", registration=registration, number=1), WRONG)]
     settings = OptimizerSettings(retrain_outcomes=12, retrain_seconds=0.001)
     with ScriptedModel(lambda _: Reply("down", 503)) as server:
         models = ModelProposer(server.settings(retries=0)), None
