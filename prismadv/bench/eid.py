@@ -11,7 +11,7 @@ from prismadv.bench.eid_cases import Dataset
 from prismadv.errors import TaskError
 from prismadv.profile import column_kinds
 from prismadv.scores import Counts, score_table, trivial_baselines
-from prismadv.suite import Suite
+from prismadv.suite import InputOptions, Suite
 from prismadv.tables import Table, read_sample
 from prismadv.tables.files import BatchReader
 from prismadv.task import Task
@@ -61,22 +61,25 @@ def score_eid(datasets: Iterable[Dataset], generate: Generate, progress: Callabl
                 found = set()
             if (annotated := dataset.accessed_columns(task)) is not None:
                 scores.columns += Counts.of((name in found, name in annotated) for name in found | annotated)
-        _decide(dataset, tasks, suites, sample, scores)
+        # A suite says how its batches are read, and most agree.
+        for options in dict.fromkeys(suite.input for suite in suites):
+            alike = [pair for pair in zip(tasks, suites, strict=True) if pair[1].input == options]
+            _decide(dataset, dict(alike), options, scores)
     return scores
 
 
-def _decide(dataset: Dataset, tasks: list[Task], suites: list[Suite], sample: Table, scores: Scores) -> None:
-    blocking = [suite.revised(constraints=[c for c in suite.active if c.severity == "error"]) for suite in suites]
+def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, scores: Scores) -> None:
+    blocking = [s.revised(constraints=[c for c in s.active if c.severity == "error"]) for s in suites.values()]
     validator = Validator(blocking)
-    read = BatchReader(sample.options, validator.columns).read
+    read = BatchReader(options, validator.columns).read
 
     def rejections(table: object) -> list[bool]:
-        return [verdict.decision == "reject" for verdict in validator.validate(table)]
+        return [verdict.decision == "reject" for verdict in validator.validate(table, name_rows=False)]
 
-    scores.datasets[dataset.name] = Counts.of(
+    scores.datasets[dataset.name] = scores.datasets.get(dataset.name, Counts()) + Counts.of(
         (rejected, dataset.is_harmful(task, number))
         for number in dataset.numbers
-        for task, rejected in zip(tasks, rejections(read(dataset.batch(number))), strict=True)
+        for task, rejected in zip(suites, rejections(read(dataset.batch(number))), strict=True)
     )
     clean, chance = read(dataset.clean_batch), random.Random(0)
     scores.clean_passed += [not rejected for rejected in rejections(clean)]

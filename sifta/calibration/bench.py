@@ -8,8 +8,8 @@ from dataclasses import replace
 from prismadv.bench.eid import Generate
 from prismadv.bench.eid_cases import Dataset
 from prismadv.scores import Counts
-from prismadv.suite import Suite
-from prismadv.tables import read_sample
+from prismadv.suite import InputOptions, Suite
+from prismadv.tables import Table, read_sample
 from prismadv.tables.files import BatchReader
 from sifta.calibration import backtest, calibrate
 from sifta.observed import Observed
@@ -24,11 +24,13 @@ def score_calibration(
     totals: dict[str, list[Counts]] = {}
     for dataset in datasets:
         sample, tasks = read_sample(dataset.sample), dataset.tasks()
-        tables = {n: BatchReader(sample.options, ()).read(dataset.batch(n)) for n in dataset.numbers}
+        tables: dict[InputOptions, dict[int, Table]] = {}
         for number, task in enumerate(tasks, 1):
             progress(f"{dataset.name}: task {number} of {len(tasks)}")
             suite = generate(dataset, task, sample)
-            batches = [Observed(str(n), table, dataset.is_harmful(task, n)) for n, table in tables.items()]
+            if suite.input not in tables:
+                tables[suite.input] = {n: BatchReader(suite.input, ()).read(dataset.batch(n)) for n in dataset.numbers}
+            batches = [Observed(str(n), table, dataset.is_harmful(task, n)) for n, table in tables[suite.input].items()]
             for split in range(splits):
                 chance = random.Random(f"{dataset.name} {task.name} {split}")
                 shuffled, half = chance.sample(batches, len(batches)), len(batches) // 2
