@@ -55,7 +55,8 @@ class ColumnProfile:
 
     @property
     def is_key(self) -> bool:
-        return self.distinct == len(self.values) > 1
+        """Measurements with fractions seldom repeat either, but identify nothing."""
+        return self.distinct == len(self.values) > 1 and (self.kind != "number" or self.is_whole)
 
     @cached_property
     def ends(self) -> tuple[float, float] | None:

@@ -9,7 +9,7 @@ import polars as pl
 from prismadv.constraints.constraint import Constraint
 from prismadv.constraints.expectation import Bound, parse_expectation
 from prismadv.profile import ColumnProfile
-from prismadv.profile.regularities import as_number, holds, regularities_of, unless_null
+from prismadv.profile.regularities import FIRM_ROWS, as_number, holds, regularities_of, unless_null
 from prismadv.profile.relations import relations_of
 from prismadv.sql import quote_value
 from sifta.calibration.grading import evidence_for
@@ -81,7 +81,7 @@ def _pooled(columns: Sequence[str], good: Sequence[Observed]) -> Iterator[Column
 
 def _bounds(column: ColumnProfile, missed: Sequence[Observed]) -> Iterator[Constraint]:
     """Halfway from the values that did no harm to the nearest extreme of a batch that did."""
-    if column.ends is None or column.is_key:
+    if column.ends is None or (column.is_key and len(column.present) >= FIRM_ROWS):
         return
     tables = [batch.table.frame for batch in missed if column.name in batch.table.frame.columns]
     ends = [end for frame in tables for end in ColumnProfile(frame[column.name]).ends or ()]
