@@ -30,6 +30,10 @@ class Policy(Document):
 
     mode: Mode = Field("enforce", description="off: deliver unchecked. shadow: check, record and deliver.")
     audit_share: float = Field(0.0, ge=0, le=1, description="The share of rejected batches copied to `audit.<task>`.")
+    on_failure: Literal["hold", "deliver"] = Field(
+        "hold", description="With no suite, an engine error or a timeout: park the records, or deliver them marked."
+    )
+    quarantine: Literal["batch", "rows"] = Field("batch", description="rows: only those that break row-level checks.")
 
     def changed(self, change: PolicyChange) -> Self:
         return self.model_validate({**self.model_dump(), **change})
@@ -210,12 +214,14 @@ class VerdictEvent(Event):
     last_offset: int
     rows: int
     undecodable: int = Field(0, description="Records that were quarantined because they could not be decoded.")
-    suite_version: str
+    suite_version: str | None
     code_version: str | None = None
     decision: Decision
     checks: int = Field(description="How many constraints were evaluated.")
     results: tuple[Result, ...] = Field(description="The results that were violated or in error.")
     mode: Mode = Field("enforce", description="In shadow mode a rejected batch was delivered all the same.")
+    unvalidated: str | None = Field(None, description="Why the batch was delivered without a check.")
+    partial: bool = Field(False, description="Only the offending rows were held back, and the task got the others.")
     audited: bool = Field(False, description="The batch was also copied to `audit.<task>`.")
     kept: str | None = Field(None, description="Where the batch is kept for learning, under the storage location.")
 

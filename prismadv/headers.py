@@ -11,7 +11,14 @@ BATCH = "prismadv.batch"
 OFFSET = "prismadv.offset"
 INDEX = "prismadv.index"
 COUNT = "prismadv.count"
+# The gate appends the five above to every record, after any others.
+STAMPED = 5
+# On a source record whose value is a `BatchReference`.
+REFERENCE = "prismadv.reference"
+# On a delivered record that could not be checked: the cause.
+UNVALIDATED = "prismadv.unvalidated"
 # On quarantined records only.
+CHECKS = "prismadv.checks"
 REASON = "prismadv.reason"
 SUITE = "prismadv.suite"
 

@@ -57,6 +57,11 @@ class Suite(Document):
     def active(self) -> tuple[Constraint, ...]:
         return tuple(constraint for constraint in self.constraints if not constraint.muted)
 
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        """Those that its active constraints read."""
+        return frozenset(name for constraint in self.active for name in constraint.columns)
+
     def assumptions_of(self, constraint: Constraint) -> tuple[Assumption, ...]:
         return tuple(self._assumptions_by_id[name] for name in constraint.assumptions)
 

@@ -38,6 +38,9 @@ class Topics:
     def quarantine(self, task: str) -> str:
         return f"{self.prefix}quarantine.{task}"
 
+    def pending(self, task: str) -> str:
+        return f"{self.prefix}pending.{task}"
+
     def audit(self, task: str) -> str:
         return f"{self.prefix}audit.{task}"
 

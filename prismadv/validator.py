@@ -13,7 +13,7 @@ from prismadv.errors import EngineError
 from prismadv.suite import Suite
 from prismadv.tables import as_table
 from prismadv.validation.binding import Binding, Plan
-from prismadv.validation.explaining import describe, offending_rows
+from prismadv.validation.explaining import MAX_OFFENDING_ROWS, describe, offending_rows
 from prismadv.validation.judging import judge
 from prismadv.validation.references import References
 from prismadv.verdict import Decision, OffendingRow, Result, Verdict
@@ -32,7 +32,7 @@ class Validator:
         """`references` holds the tables that membership checks name."""
         self._suites = [(suite, [_Check(suite, constraint) for constraint in suite.active]) for suite in suites]
         constraints = [constraint for suite, _ in self._suites for constraint in suite.active]
-        self._columns = frozenset(name for constraint in constraints for name in constraint.columns)
+        self._columns = frozenset[str]().union(*(suite.columns for suite, _ in self._suites))
         self._engine = create_engine(engine) if isinstance(engine, str) else engine
         self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, constraints, self._engine, References(references or {})))
 
@@ -41,12 +41,12 @@ class Validator:
         """The names of all columns that the suites read."""
         return self._columns
 
-    def validate(self, table: object, *, name_rows: bool = True) -> list[Verdict]:
+    def validate(self, table: object, *, rows_named: int = MAX_OFFENDING_ROWS) -> list[Verdict]:
         """One verdict for each suite, in order, on an Arrow, Polars or pandas table. Finding odd rows takes time."""
         batch = as_table(table, self._columns)
         plan = self._plan(tuple(batch.frame.columns), tuple(batch.frame.dtypes))
         frame = plan.frame_of(batch)
-        find: _FindRows = partial(offending_rows, table=batch, frame=frame) if name_rows else lambda *_: ()
+        find = partial(offending_rows, table=batch, frame=frame, limit=rows_named)
         return self._verdicts(plan, plan.read(frame), batch.rows, find)
 
     def validate_in_place(self, location: str | PathLike[str]) -> list[Verdict]:

@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.spark", "tests.support.kafka"]
+pytest_plugins = ["tests.support.spark", "tests.support.kafka", "tests.support.gate"]

@@ -74,7 +74,7 @@ def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, 
     read = BatchReader(options, validator.columns).read
 
     def rejections(table: object) -> list[bool]:
-        return [verdict.decision == "reject" for verdict in validator.validate(table, name_rows=False)]
+        return [verdict.decision == "reject" for verdict in validator.validate(table, rows_named=0)]
 
     scores.datasets[dataset.name] = scores.datasets.get(dataset.name, Counts()) + Counts.of(
         (rejected, dataset.is_harmful(task, number))

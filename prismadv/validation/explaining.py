@@ -88,9 +88,11 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
 
 
 def offending_rows(
-    constraint: Constraint, binding: Binding, reading: Reading | Failure, table: Table, frame: pl.DataFrame
+    constraint: Constraint, binding: Binding, reading: Reading | Failure, table: Table, frame: pl.DataFrame, limit: int
 ) -> tuple[OffendingRow, ...]:
     """`frame` is the table's frame as the engine saw it."""
+    if not limit:
+        return ()
     names = [resolve_name(name, table.frame.columns) for name in constraint.columns]
     shown = [name for name in dict.fromkeys(names) if name is not None][:_MAX_COLUMNS]
     positions: list[int] = []
@@ -103,7 +105,7 @@ def offending_rows(
             texts = [name for name in names[: len(constraint.metric.reads)] if name and frame[name].dtype == pl.String]
             mask = pl.any_horizontal(~has_type(table, name, "number") for name in texts) if texts else None
         if mask is not None:
-            positions = frame.select(mask).to_series().arg_true().head(MAX_OFFENDING_ROWS).to_list()
+            positions = frame.select(mask).to_series().arg_true().head(limit).to_list()
     return tuple(
         OffendingRow(row=position + 1, values={name: _shown(frame[name][position]) for name in shown})
         for position in positions

@@ -35,7 +35,7 @@ def records_of(constraints: Sequence[Constraint], observed: Sequence[Observed]) 
             if unknown not in validators:
                 bare = tuple(records[place].constraint.model_copy(update={"assumptions": ()}) for place in unknown)
                 validators[unknown] = Validator([Suite(task="calibration", constraints=bare)])
-            [verdict] = validators[unknown].validate(batch.table, name_rows=False)
+            [verdict] = validators[unknown].validate(batch.table, rows_named=0)
             for place, result in zip(unknown, verdict.results, strict=True):
                 known[keys[place]] = (result.status == "violated", result.observed)
         for record, key in zip(records, keys, strict=True):

@@ -32,7 +32,7 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
     counts = cluster.partition_counts()
     if source not in counts:
         raise BrokerError(f"the source topic {source} does not exist")
-    outputs = (topics.gated(task), topics.quarantine(task), topics.audit(task))
+    outputs = (topics.gated(task), topics.quarantine(task), topics.audit(task), topics.pending(task))
     if problem := partition_mismatch(counts, source, outputs):
         raise BrokerError(problem)
     # The broker must keep each record's own timestamp, and compaction must not thin out a batch.
@@ -42,6 +42,8 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
         largest = max(_max_message_bytes(cluster, source), 2**20)
         records["max.message.bytes"] = str(min(largest + HEADER_ALLOWANCE, 2**31 - 1))
     configs = dict.fromkeys(outputs, records) | {topics.outcomes(task): {}}
+    # Parked records must never expire. The validator deletes them once they are drained.
+    configs[topics.pending(task)] = records | {"retention.ms": "-1", "retention.bytes": "-1"}
     return [name for name, config in configs.items() if create_topic(cluster, name, counts[source], config)]
 
 

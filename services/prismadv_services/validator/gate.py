@@ -1,153 +1,222 @@
 """The gate on one source: read, judge, commit; or wait, and say why."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import structlog
+from confluent_kafka import KafkaException, TopicPartition
 
-from prismadv.engines.base import Engine
-from prismadv.errors import BrokerError, PrismaDVError, SuiteError
-from prismadv.events import Policy
-from prismadv.suite import Suite
-from prismadv_services.kafka.admin import partition_mismatch
-from prismadv_services.kept import keep_batch
-from prismadv_services.storage import StorageError
+from prismadv.errors import BrokerError, PrismaDVError
+from prismadv_services.validator.backlog import Backlog
 from prismadv_services.validator.batching import SourceBatch
-from prismadv_services.validator.judging import Judge, Judgement, is_drawn
+from prismadv_services.validator.judging import GatedTask, Judge, Judgement
 from prismadv_services.validator.metrics import ValidatorMetrics
+from prismadv_services.validator.offsets import Offsets, Partition
 from prismadv_services.validator.reader import SourceReader
+from prismadv_services.validator.roster import Roster
 from prismadv_services.validator.settings import ValidatorSettings
-from prismadv_services.validator.writer import Writer
+from prismadv_services.validator.writer import CommitError, Writer
 
 log = structlog.get_logger(__name__)
 
+# How long parked records are drained before the source has its turn again.
+_DRAIN_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What the gates of a validator share."""
+
+    settings: ValidatorSettings
+    judge: Judge
+    writer: Writer
+    offsets: Offsets
+    metrics: ValidatorMetrics
+
 
 class Gate:
-    """The tasks of a source share its offsets, so all of them wait while one cannot be served."""
+    """The tasks of a source share its offsets, so one that has to wait gets its records parked."""
 
-    def __init__(
-        self, source: str, settings: ValidatorSettings, engine: Engine, writer: Writer, metrics: ValidatorMetrics
-    ) -> None:
+    def __init__(self, source: str, parts: Parts) -> None:
         self._source = source
-        self._settings = settings
-        self._engine = engine
-        self._writer = writer
-        self._metrics = metrics
-        self._reader: SourceReader | None = None
-        self._judge: Judge | None = None
+        self._parts = parts
+        self._roster = Roster(source, parts.settings)
+        self._backlog = Backlog(source, parts.settings, parts.offsets)
+        self._reader = SourceReader(source, parts.settings)
+        # The membership for which the reader and the backlog know the committed offsets.
+        self._surveyed: object = None
+        self._unusable: str | None = None
         self._cause: str | None = None
-        self._failing = False
+        self._retry_at = 0.0
 
-    def configure(
-        self, suites: Mapping[str, Suite | None], policies: Mapping[str, Policy], partition_counts: Mapping[str, int]
-    ) -> None:
-        """Serve these tasks from the next batch on. This also ends a wait, if its cause may be gone."""
-        for task in suites:
-            self._metrics.watch(self._source, task)
-        try:
-            self._check_topics(policies, partition_counts)
-            self._take_up(suites, policies)
-            self._reader = self._reader or SourceReader(self._source, self._settings)
-        except Exception as error:
-            self._wait(error)
-            return
-        self._reader.set_paused(False)
-        if not self._failing:
-            self._flow()
+    def configure(self, tasks: Sequence[GatedTask], counts: Mapping[str, int]) -> None:
+        """Serve these tasks from the next batch on."""
+        missing = [name for name in (self._source, self._parts.settings.topics.verdicts) if name not in counts]
+        self._unusable = f"the topic {missing[0]} does not exist" if missing else None
+        if not missing:
+            parking = self._roster.parking
+            self._roster.update(tasks, counts)
+            self._reader.batcher.serve(len(tasks))
+            if self._roster.parking != parking:
+                self._surveyed = None
+        self._parts.metrics.watch(self._source, tasks)
 
     def step(self) -> bool:
-        """Pass on the batches that are ready; true if there were any."""
-        if self._reader is None or self._judge is None or not (batches := self._reader.read()):
+        """Pass on what is ready; true if there was anything."""
+        if time.monotonic() < self._retry_at:
+            self._reader.idle()
             return False
         try:
-            judgements = [self._evaluate(self._judge, batch) for batch in batches]
+            if self._unusable or not self._roster.tasks:
+                raise BrokerError(self._unusable or "no task has its topics yet")
+            if self._reader.membership is None:
+                self._reader.idle()
+                return False
+            if self._surveyed is not self._reader.membership:
+                self._survey()
+                return True
+            return self._drain() | self._pass_on()
+        except KafkaException:
+            raise
         except Exception as error:
-            self._failing = True
             self._wait(error)
+            return False
+
+    def keep_alive(self) -> None:
+        self._reader.idle()
+
+    def measure(self) -> None:
+        progress = {(self._source, number): offset for number, offset in self._reader.progress().items()}
+        starts, ends = self._parts.offsets.starts(progress), self._parts.offsets.ends(progress)
+        lags = {at[1]: max(ends[at] - max(offset, starts[at]), 0) for at, offset in progress.items()}
+        held = dict.fromkeys(self._roster.tasks, time.time())
+        for (topic, _), since in self._backlog.since.items():
+            if task := self._roster.parking.get(topic):
+                held[task] = min(held[task], since)
+        self._parts.metrics.measure(self._source, lags, held)
+        if self._surveyed is not None and not any(lags.values()):
+            self._flow()
+
+    def close(self) -> None:
+        self._parts.metrics.forget(self._source)
+        self._backlog.close()
+        self._reader.close()
+
+    def _survey(self) -> None:
+        """After a rebalance or a failed commit, only the broker knows what took effect."""
+        self._reader.idle()
+        self._parts.writer.open()
+        membership = self._reader.membership
+        self._backlog.survey(self._reader.committed(self._roster.parking))
+        self._surveyed = membership
+
+    def _drain(self) -> bool:
+        deadline, busy = time.monotonic() + _DRAIN_SECONDS, False
+        for partition in list(self._backlog.since):
+            while time.monotonic() < deadline and self._surveyed is self._reader.membership:
+                if not self._drain_some(partition):
+                    break
+                busy = True
+            if partition in self._backlog.since and time.monotonic() >= deadline:
+                # To the back of the queue, so that no backlog starves the others.
+                self._backlog.since[partition] = self._backlog.since.pop(partition)
+                break
+        return busy
+
+    def _drain_some(self, partition: Partition) -> bool:
+        name = self._roster.parking[partition[0]]
+        if (task := self._roster.servable(name)) is None:
             return False
         try:
-            self._reader.committed(self._writer.commit(judgements, self._reader.membership))
-        except BrokerError as error:
-            self._metrics.failed_commits.labels(self._source).inc()
-            self._wait(error)
-            self._reader.forget_positions()
+            parked = self._backlog.read(partition, self._reader.batcher.fills_a_transaction)
+        except PrismaDVError as error:
+            self._roster.failed(name, str(error), is_blocked=True)
             return False
-        self._failing = False
+        judgements, offset = [], 0
+        for batch, end in parked:
+            judgement = self._judge(batch, [task])
+            if judgement.parked:
+                break
+            judgements.append(judgement)
+            offset = end
+        if not judgements or not self._commit(judgements, [TopicPartition(*partition, offset)]):
+            return False
+        self._backlog.drained(partition, offset)
+        return True
+
+    def _pass_on(self) -> bool:
+        if self._surveyed is not self._reader.membership:
+            return False
+        batches = self._reader.read()
+        for group in self._reader.batcher.transactions(batches):
+            judgements = [self._route(batch) for batch in group]
+            reached = {batch.partition: batch.last_offset + 1 for batch in group}
+            if not self._commit(judgements, [TopicPartition(self._source, *at) for at in reached.items()]):
+                break
+            self._reader.positions |= reached
+            self._parts.metrics.advance(self._source, group)
+        return bool(batches)
+
+    def _route(self, batch: SourceBatch) -> Judgement:
+        """A task with parked records on this partition gets its later ones queued behind them."""
+        pending = self._parts.settings.topics.pending
+        free = (name for name in self._roster.tasks if (pending(name), batch.partition) not in self._backlog.since)
+        tasks = [task for name in free if (task := self._roster.servable(name))]
+        judgement = self._judge(batch, tasks)
+        judgement.parked += self._roster.tasks.keys() - {task.name for task in tasks}
+        for name in judgement.parked:
+            if pending(name) not in self._roster.parking:
+                raise BrokerError(f"{name} has to wait, and {pending(name)} is not there: {self._roster.cause(name)}")
+        self._backlog.park([(pending(name), batch.partition) for name in judgement.parked])
+        return judgement
+
+    def _judge(self, batch: SourceBatch, tasks: Sequence[GatedTask]) -> Judgement:
+        with self._parts.metrics.evaluation.labels(self._source).time():
+            judgement = self._parts.judge.judge(batch, tasks)
+        for name, cause in judgement.failures.items():
+            self._roster.failed(name, cause)
+            self._parts.metrics.check_errors.labels(name).inc()
+        return judgement
+
+    def _commit(self, judgements: Sequence[Judgement], offsets: list[TopicPartition]) -> bool:
+        """False if the partitions were dealt out anew during the evaluation."""
+        if self._surveyed is not self._reader.membership:
+            return False
+        try:
+            self._parts.writer.commit(judgements, offsets, self._surveyed)
+        except CommitError:
+            self._parts.metrics.failed_commits.labels(self._source).inc()
+            self._roster.refused(self._parts.writer.refusals)
+            raise
         self._flow()
         for judgement in judgements:
             self._record(judgement)
         return True
 
-    def close(self) -> None:
-        self._metrics.waiting.labels(self._source).set(0)
-        if self._reader is not None:
-            self._reader.close()
-
-    def _check_topics(self, tasks: Mapping[str, Policy], counts: Mapping[str, int]) -> None:
-        topics = self._settings.topics
-        outputs = [name for task in tasks for name in (topics.gated(task), topics.quarantine(task))]
-        outputs += [topics.audit(task) for task, policy in tasks.items() if policy.audit_share]
-        if self._source in outputs:
-            raise BrokerError(f"{self._source} is both the source and an output of a task")
-        for name in (self._source, topics.verdicts, *outputs):
-            if name not in counts:
-                raise BrokerError(f"the topic {name} does not exist")
-        if problem := partition_mismatch(counts, self._source, outputs):
-            raise BrokerError(problem)
-
-    def _take_up(self, suites: Mapping[str, Suite | None], policies: Mapping[str, Policy]) -> None:
-        wanted = []
-        for task, suite in sorted(suites.items()):
-            if suite is None:
-                raise SuiteError(f"the live suite of {task} is missing or malformed")
-            wanted.append(suite)
-        if self._judge is None or (self._judge.suites, self._judge.policies) != (tuple(wanted), policies):
-            self._judge = Judge(wanted, self._engine, policies)
-            log.info("suites taken up", source=self._source, versions={suite.task: suite.version for suite in wanted})
-
-    def _evaluate(self, judge: Judge, batch: SourceBatch) -> Judgement:
-        started = time.perf_counter()
-        judgement = judge.judge(batch)
-        self._metrics.evaluation.labels(self._source).observe(time.perf_counter() - started)
-        return self._kept(judgement)
-
-    def _kept(self, judgement: Judgement) -> Judgement:
-        """Learning is worth less than the stream, so a batch that cannot be kept flows all the same."""
-        batch, storage = judgement.batch, self._settings.storage
-        checked = [verdict for verdict in judgement.verdicts if verdict.mode != "off" and verdict.rows]
-        wanted = any(verdict.results for verdict in checked) or is_drawn(batch.id, self._settings.keep_share)
-        if storage is None or not checked or not wanted:
-            return judgement
-        records = [batch.messages[at].value() or b"" for at in judgement.judged]
-        try:
-            name = keep_batch(storage, batch.source, batch.partition, (batch.first_offset, batch.last_offset), records)
-        except StorageError as error:
-            log.warning("batch not kept", batch=batch.id, cause=str(error))
-            return judgement
-        return replace(judgement, verdicts=[v.model_copy(update={"kept": name}) for v in judgement.verdicts])
-
     def _record(self, judgement: Judgement) -> None:
-        self._metrics.count(judgement)
-        for verdict in judgement.verdicts:
+        self._parts.metrics.count(judgement)
+        for verdict in (ruling.verdict for ruling in judgement.rulings):
+            if verdict.unvalidated is None:
+                self._roster.served(verdict.task)
             if verdict.decision == "reject":
-                checks = [result.label for result in verdict.results[:10]]
-                log.info("batch rejected", task=verdict.task, batch=verdict.batch, checks=checks)
-            if errors := [result.label for result in verdict.results if result.status == "error"]:
-                log.warning("checks could not run", task=verdict.task, batch=verdict.batch, checks=errors[:10])
+                checks = [result.label for result in verdict.results if result.severity == "error"][:10]
+                log.info("batch rejected", task=verdict.task, batch=verdict.batch, mode=verdict.mode, checks=checks)
+
+    def _flow(self) -> None:
+        if self._cause is not None:
+            log.info("source flows again", source=self._source)
+        self._cause = None
+        self._parts.metrics.waiting.labels(self._source).set(0)
 
     def _wait(self, error: Exception) -> None:
         expected = isinstance(error, PrismaDVError)
         cause = str(error) if expected else repr(error)
         if cause != self._cause:
             log.warning("source waits", source=self._source, cause=cause, exc_info=None if expected else error)
-        self._cause = cause
-        self._metrics.waiting.labels(self._source).set(1)
-        if self._reader is not None:
-            self._reader.set_paused(True)
-
-    def _flow(self) -> None:
-        if self._cause is not None:
-            log.info("source flows again", source=self._source)
-        self._cause = None
-        self._metrics.waiting.labels(self._source).set(0)
+        # A first failed commit mostly comes from a rebalance, or from one task's topic, and the next try goes well.
+        is_first = self._cause is None and isinstance(error, CommitError)
+        self._retry_at = 0 if is_first else time.monotonic() + self._parts.settings.retry_seconds
+        self._cause, self._surveyed = cause, None
+        self._parts.metrics.waiting.labels(self._source).set(1)
+        self._reader.idle()

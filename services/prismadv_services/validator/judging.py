@@ -2,90 +2,168 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from prismadv.engines.base import Engine, Measure, Scan
+import structlog
+
+from prismadv.errors import InputError
 from prismadv.events import Policy, VerdictEvent
 from prismadv.suite import Suite
-from prismadv.tables import Table, decode_records
-from prismadv.validator import Validator
-from prismadv.verdict import Decision, Verdict
+from prismadv.tables import decode_records
+from prismadv.verdict import Result, Verdict
+from prismadv_services.kept import keep_batch
+from prismadv_services.storage import StorageError
 from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.validator.contents import Contents, Opener
+from prismadv_services.validator.evaluation import Evaluator
+from prismadv_services.validator.settings import ValidatorSettings
+
+log = structlog.get_logger(__name__)
+
+_ROW_LEVEL = {"compliance", "completeness", "type", "membership", "minimum", "maximum", "min_length", "max_length"}
 
 
 @dataclass(frozen=True)
+class GatedTask:
+    name: str
+    policy: Policy
+    suite: Suite | None
+    # Why its suite is not to be tried now.
+    trouble: str | None = None
+
+    @property
+    def waits_for_a_verdict(self) -> bool:
+        return self.policy.mode == "enforce" and self.policy.on_failure == "hold"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: VerdictEvent
+    # Why each of these records is held back from the task. The others, tombstones always, are delivered.
+    quarantined: Mapping[int, str]
+
+
+@dataclass
 class Judgement:
-    """One verdict for each task. Records are named by their position in the batch."""
+    """Records are named by their position in the batch."""
 
     batch: SourceBatch
-    verdicts: Sequence[VerdictEvent]
-    judged: Sequence[int]
-    undecodable: Mapping[int, str]
-
-    def quarantined(self, verdict: VerdictEvent) -> dict[int, str]:
-        """Why each of these records is held back from the task. The others, tombstones always, are delivered."""
-        if verdict.mode != "enforce":
-            return {}
-        reasons = dict.fromkeys(self.judged, "rejected") if verdict.decision == "reject" else {}
-        return reasons | {position: f"undecodable: {cause[:200]}" for position, cause in self.undecodable.items()}
-
-
-@dataclass(frozen=True)
-class StockedEngine:
-    """An engine, with the reference tables that every judge who uses it may look values up in."""
-
-    engine: Engine
-    references: Mapping[str, Table]
-
-    def prepare(self, measures: Sequence[Measure]) -> Scan:
-        return self.engine.prepare(measures)
+    judged: Sequence[int] = ()
+    undecodable: Mapping[int, str] = field(default_factory=dict)
+    rulings: list[Ruling] = field(default_factory=list)
+    # The tasks that get no ruling yet, and for each task whose evaluation failed just now the cause.
+    parked: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
 
 
 class Judge:
-    """Evaluates all the tasks of a source in one scan."""
+    """Evaluates all the tasks of a batch in one scan."""
 
-    def __init__(self, suites: Sequence[Suite], engine: Engine, policies: Mapping[str, Policy]) -> None:
-        self.suites = tuple(suites)
-        self.policies = policies
-        checked = [s.revised(constraints=()) if policies[s.task].mode == "off" else s for s in suites]
-        references = engine.references if isinstance(engine, StockedEngine) else {}
-        self._validator = Validator(checked, engine, references)
+    def __init__(self, settings: ValidatorSettings, evaluator: Evaluator) -> None:
+        self._settings = settings
+        self._evaluator = evaluator
+        self._opener = Opener(settings)
 
-    def judge(self, batch: SourceBatch) -> Judgement:
-        values = {at: value for at, message in enumerate(batch.messages) if (value := message.value()) is not None}
-        positions = list(values)
-        table, causes = decode_records(list(values.values()), self._validator.columns)
-        undecodable = {positions[index]: cause for index, cause in causes.items()}
-        judged = [at for at in positions if at not in undecodable] if undecodable else positions
-        verdicts = (
-            self._validator.validate(table)
-            if judged
-            else [_without_rows(suite, bool(undecodable)) for suite in self.suites]
+    def judge(self, batch: SourceBatch, tasks: Sequence[GatedTask]) -> Judgement:
+        suites = [task.suite for task in tasks if task.suite and task.policy.mode != "off" and not task.trouble]
+        judgement, contents = Judgement(batch), Contents()
+        found: dict[str, Verdict | str] = {}
+        if suites:
+            with self._opener.open(batch) as contents:
+                found = dict(
+                    zip((suite.task for suite in suites), self._evaluate(suites, contents, judgement), strict=True)
+                )
+        judgement.failures = {name: cause for name, cause in found.items() if isinstance(cause, str)}
+        kept = self._keep(judgement, contents, [verdict for verdict in found.values() if isinstance(verdict, Verdict)])
+        for task in tasks:
+            verdict = found.get(task.name, task.trouble or "the task has no suite")
+            if isinstance(verdict, Verdict):
+                judgement.rulings.append(self._rule(task, verdict, judgement, contents, kept))
+            elif task.waits_for_a_verdict:
+                judgement.parked.append(task.name)
+            else:
+                unvalidated = None if task.policy.mode == "off" else verdict[:200]
+                judgement.rulings.append(Ruling(_event(task, batch, unvalidated=unvalidated), {}))
+        return judgement
+
+    def _evaluate(self, suites: Sequence[Suite], contents: Contents, judgement: Judgement) -> Sequence[Verdict | str]:
+        judgement.undecodable = contents.unreadable
+        if contents.file is not None:
+            try:
+                verdicts = self._evaluator.evaluate(suites, contents.file, contents.file.stat().st_size)
+                judgement.judged = [0]
+                return verdicts
+            except InputError:
+                judgement.undecodable = {0: "the referenced file cannot be read as a table"}
+        elif contents.texts:
+            positions = list(contents.texts)
+            columns = frozenset[str]().union(*(suite.columns for suite in suites))
+            table, causes = decode_records(list(contents.texts.values()), columns)
+            judgement.undecodable = {**contents.unreadable, **{positions[at]: cause for at, cause in causes.items()}}
+            judgement.judged = [at for at in positions if at not in judgement.undecodable] if causes else positions
+            if judgement.judged:
+                return self._evaluator.evaluate(suites, table, judgement.batch.size)
+        # With no row to look at, every column would seem to be missing.
+        empty = Verdict(task="", suite_version="", decision="reject", rows=0, results=())
+        return [empty if judgement.undecodable else empty.model_copy(update={"decision": "pass"})] * len(suites)
+
+    def _rule(
+        self, task: GatedTask, verdict: Verdict, judgement: Judgement, contents: Contents, kept: str | None
+    ) -> Ruling:
+        batch, enforced = judgement.batch, task.policy.mode == "enforce"
+        rejected = judgement.judged if verdict.decision == "reject" and enforced else []
+        if rejected and task.policy.quarantine == "rows" and task.suite and contents.texts:
+            rejected = self._offenders(task.suite, judgement, contents) or rejected
+        reasons = dict.fromkeys(rejected, "rejected")
+        if enforced:
+            reasons |= {at: f"undecodable: {cause[:200]}" for at, cause in judgement.undecodable.items()}
+        results = [result for result in verdict.results if result.status in ("violated", "error")]
+        is_partial = 0 < len(rejected) < len(judgement.judged)
+        event = _event(
+            task,
+            batch,
+            rows=verdict.rows,
+            undecodable=len(judgement.undecodable),
+            decision=verdict.decision,
+            checks=len(verdict.results),
+            results=tuple(map(_masked, results) if self._settings.mask_values else results),
+            partial=is_partial,
+            audited=bool(rejected) and not is_partial and is_drawn(f"{task.name} {batch.id}", task.policy.audit_share),
+            kept=kept,
         )
-        events = [
-            VerdictEvent(
-                task=suite.task,
-                batch=batch.id,
-                source=batch.source,
-                partition=batch.partition,
-                first_offset=batch.first_offset,
-                last_offset=batch.last_offset,
-                rows=len(judged),
-                undecodable=len(undecodable),
-                suite_version=suite.version,
-                code_version=suite.code_version,
-                decision=verdict.decision,
-                checks=len(verdict.results),
-                results=tuple(result for result in verdict.results if result.status in ("violated", "error")),
-                mode=(policy := self.policies[suite.task]).mode,
-                audited=verdict.decision == "reject"
-                and policy.mode == "enforce"
-                and bool(judged)
-                and is_drawn(f"{suite.task} {batch.id}", policy.audit_share),
-            )
-            for suite, verdict in zip(self.suites, verdicts, strict=True)
-        ]
-        return Judgement(batch, events, judged, undecodable)
+        return Ruling(event, reasons)
+
+    def _offenders(self, suite: Suite, judgement: Judgement, contents: Contents) -> list[int]:
+        """The records without which the batch passes; none if that cannot be said row by row."""
+
+        def verdict_on(positions: Sequence[int], rows_named: int) -> Verdict | str:
+            table, _ = decode_records([contents.texts[at] for at in positions], suite.columns)
+            return self._evaluator.evaluate([suite], table, judgement.batch.size, rows_named)[0]
+
+        if isinstance(verdict := verdict_on(judgement.judged, len(judgement.judged)), str):
+            return []
+        row_level = {constraint.id for constraint in suite.active if constraint.metric.kind in _ROW_LEVEL}
+        blocking = [result for result in verdict.violations if result.severity == "error"]
+        if not all(result.id in row_level and result.offending_rows for result in blocking):
+            return []
+        offenders = {judgement.judged[row.row - 1] for result in blocking for row in result.offending_rows}
+        rest = [at for at in judgement.judged if at not in offenders]
+        passes = rest and isinstance(remainder := verdict_on(rest, 0), Verdict) and remainder.decision == "pass"
+        return sorted(offenders) if passes else []
+
+    def _keep(self, judgement: Judgement, contents: Contents, verdicts: Sequence[Verdict]) -> str | None:
+        """Learning is worth less than the stream, so a batch that cannot be kept flows all the same."""
+        batch, storage = judgement.batch, self._settings.storage
+        if storage is None or not verdicts or not contents.texts or not judgement.judged:
+            return None
+        if not is_drawn(batch.id, self._settings.keep_share) and not any(verdict.violations for verdict in verdicts):
+            return None
+        records = [contents.texts[at] for at in judgement.judged]
+        try:
+            return keep_batch(storage, batch.source, batch.partition, (batch.first_offset, batch.last_offset), records)
+        except StorageError as error:
+            log.warning("batch not kept", batch=batch.id, cause=str(error))
+            return None
 
 
 def is_drawn(name: str, share: float) -> bool:
@@ -93,7 +171,17 @@ def is_drawn(name: str, share: float) -> bool:
     return zlib.crc32(name.encode()) < share * 2**32
 
 
-def _without_rows(suite: Suite, undecodable: bool) -> Verdict:
-    """With no row to look at, every column would seem to be missing."""
-    decision: Decision = "reject" if undecodable else "pass"
-    return Verdict(task=suite.task, suite_version=suite.version, decision=decision, rows=0, results=())
+def _event(task: GatedTask, batch: SourceBatch, **findings: object) -> VerdictEvent:
+    return VerdictEvent.model_validate(
+        {"task": task.name, "mode": task.policy.mode, "batch": batch.id, "source": batch.source}
+        | {"partition": batch.partition, "first_offset": batch.first_offset, "last_offset": batch.last_offset}
+        | {"suite_version": task.suite and task.suite.version, "code_version": task.suite and task.suite.code_version}
+        | {"rows": len(batch.records), "decision": "pass", "checks": 0, "results": ()}
+        | findings
+    )
+
+
+def _masked(result: Result) -> Result:
+    """A minimum is one record's value, and the words repeat it."""
+    rows = tuple(row.model_copy(update={"values": {}}) for row in result.offending_rows)
+    return result.model_copy(update={"observed": None, "detail": None, "offending_rows": rows})

@@ -1,37 +1,97 @@
 """The validator's Prometheus metrics."""
 
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from prismadv_services.validator.judging import Judgement
+from prismadv.events import VerdictEvent
+from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.validator.judging import GatedTask, Judgement
+
+_DECISIONS = ("pass", "reject", "shadow_reject", "unvalidated", "off")
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 7.5, 10, 30, 60, 120, 300)
 
 
 class ValidatorMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._batches = Counter("prismadv_batches", "Committed verdicts.", ["task", "decision"], registry=registry)
-        self._rows = Counter("prismadv_rows", "Rows that were judged.", ["task", "decision"], registry=registry)
-        self._undecodable = Counter(
-            "prismadv_undecodable_records", "Records that could not be decoded.", ["source"], registry=registry
-        )
-        self.failed_commits = Counter(
-            "prismadv_failed_commits", "Transactions that failed and are tried again.", ["source"], registry=registry
-        )
-        self.waiting = Gauge(
-            "prismadv_source_waiting", "1 while a task of the source cannot be served.", ["source"], registry=registry
-        )
-        self.evaluation = Histogram(
-            "prismadv_evaluation_seconds", "Time to decode and judge a batch.", ["source"], registry=registry
-        )
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
+        histogram = partial(Histogram, labelnames=["source"], buckets=_SECONDS, registry=registry)
+        self._batches = counter("prismadv_batches", "Committed verdicts.", ["task", "decision"])
+        self._rows = counter("prismadv_rows", "Rows of those batches.", ["task", "decision"])
+        self._violations = counter("prismadv_violations", "Violated checks.", ["task", "severity"])
+        self.check_errors = counter("prismadv_check_errors", "Checks and evaluations that could not run.", ["task"])
+        self._undecodable = counter("prismadv_undecodable_records", "Records that could not be decoded.", ["source"])
+        self.failed_commits = counter("prismadv_failed_commits", "Transactions that are tried again.", ["source"])
+        self.evaluation = histogram("prismadv_evaluation_seconds", "Time to decode and judge a batch.")
+        self._latency = histogram("prismadv_added_latency_seconds", "From a batch's first record to its commit.")
+        self.waiting = gauge("prismadv_source_waiting", "1 while no task of the source can be served.", ["source"])
+        self._lag = gauge("prismadv_lag_records", "Offsets not yet passed on, on our partitions.", ["source"])
+        self._oldest = gauge("prismadv_oldest_waiting_seconds", "How long the oldest of them has waited.", ["source"])
+        self._held = gauge("prismadv_held_seconds", "How long the task has had parked records.", ["task"])
+        self._missing = gauge("prismadv_suite_missing", "1 while the task has no usable suite.", ["task"])
+        self.suite_age = gauge("prismadv_suite_age_seconds", "Time since the live suite was published.", ["task"])
+        self._tasks: dict[str, set[str]] = defaultdict(set)
+        self._waiting_since: dict[str, dict[int, float]] = defaultdict(dict)
+        self._last_passed: dict[tuple[str, int], float] = {}
 
-    def watch(self, source: str, task: str) -> None:
+    def watch(self, source: str, tasks: Sequence[GatedTask]) -> None:
         """Start the counts at zero, so that the first rejection shows as an increase."""
-        self._undecodable.labels(source)
-        self.failed_commits.labels(source)
-        for decision in ("pass", "reject"):
-            self._batches.labels(task, decision)
-            self._rows.labels(task, decision)
+        for family in (self._undecodable, self.failed_commits, self.waiting, self.evaluation, self._latency):
+            family.labels(source)
+        for task in tasks:
+            self._missing.labels(task.name).set(task.suite is None)
+            self.check_errors.labels(task.name)
+            for severity in ("error", "warning"):
+                self._violations.labels(task.name, severity)
+            for decision in _DECISIONS:
+                self._batches.labels(task.name, decision)
+                self._rows.labels(task.name, decision)
+        names = {task.name for task in tasks}
+        for gone in self._tasks[source] - names:
+            for gauge in (self._held, self._missing, self.suite_age):
+                with suppress(KeyError):
+                    gauge.remove(gone)
+        self._tasks[source] = names
+
+    def forget(self, source: str) -> None:
+        self.watch(source, [])
+        for gauge in (self.waiting, self._lag, self._oldest):
+            gauge.labels(source).set(0)
 
     def count(self, judgement: Judgement) -> None:
         self._undecodable.labels(judgement.batch.source).inc(len(judgement.undecodable))
-        for verdict in judgement.verdicts:
-            self._batches.labels(verdict.task, verdict.decision).inc()
-            self._rows.labels(verdict.task, verdict.decision).inc(verdict.rows)
+        for verdict in (ruling.verdict for ruling in judgement.rulings):
+            self._batches.labels(verdict.task, _decision(verdict)).inc()
+            self._rows.labels(verdict.task, _decision(verdict)).inc(verdict.rows)
+            for result in verdict.results:
+                if result.status == "error":
+                    self.check_errors.labels(verdict.task).inc()
+                else:
+                    self._violations.labels(verdict.task, result.severity).inc()
+
+    def advance(self, source: str, batches: Sequence[SourceBatch]) -> None:
+        for batch in batches:
+            self._latency.labels(source).observe(time.monotonic() - batch.opened)
+            self._last_passed[source, batch.partition] = batch.records[-1][2] / 1000
+
+    def measure(self, source: str, lags: Mapping[int, int], held_since: Mapping[str, float]) -> None:
+        """The oldest waiting record came after the last one that was passed on, and after the lag was last zero."""
+        now, before = time.time(), self._waiting_since[source]
+        since = self._waiting_since[source] = {n: before.get(n, now) if lag else now for n, lag in lags.items()}
+        ages = [now - max(at, self._last_passed.get((source, n), 0)) for n, at in since.items()]
+        self._lag.labels(source).set(sum(lags.values()))
+        self._oldest.labels(source).set(max([0, *ages]))
+        for task, at in held_since.items():
+            self._held.labels(task).set(round(now - at, 1))
+
+
+def _decision(verdict: VerdictEvent) -> str:
+    if verdict.unvalidated is not None:
+        return "unvalidated"
+    if verdict.mode == "off":
+        return "off"
+    return "shadow_reject" if verdict.mode == "shadow" and verdict.decision == "reject" else verdict.decision

@@ -3,30 +3,26 @@
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import structlog
 
-from prismadv.engines import create_engine
-from prismadv.engines.base import Engine
 from prismadv.errors import BrokerError
 from prismadv.kafka import broker_errors
-from prismadv.suite import Suite
-from prismadv.tables import read_table
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.runtime.process import Runtime, running
-from prismadv_services.validator.gate import Gate
-from prismadv_services.validator.judging import StockedEngine
+from prismadv_services.validator.evaluation import Evaluator
+from prismadv_services.validator.gate import Gate, Parts
+from prismadv_services.validator.judging import GatedTask, Judge
 from prismadv_services.validator.metrics import ValidatorMetrics
+from prismadv_services.validator.offsets import Offsets
 from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.writer import Writer
 
 log = structlog.get_logger(__name__)
 
-_IDLE_SECONDS = 0.02
-# Longer than any evaluation that Kafka's default poll interval would tolerate.
+_IDLE_SECONDS = 0.01
 _STUCK_SECONDS = 600
 
 
@@ -36,19 +32,18 @@ def serve(config: Path | None) -> None:
         run(settings, runtime)
 
 
-def run(settings: ValidatorSettings, runtime: Runtime, engine: Engine | None = None) -> None:
+def run(settings: ValidatorSettings, runtime: Runtime) -> None:
     """Gate every source until `runtime.stopping` is set. Unfinished batches are left to the next validator."""
-    references = {name: read_table(file) for name, file in settings.references.items()}
     with ExitStack() as stack, broker_errors("the validator cannot go on"):
         parser = EventParser(runtime.registry)
         catalogue = stack.enter_context(closing(Catalogue(settings.cluster, settings.topics, parser)))
         writer = stack.enter_context(closing(Writer(settings)))
-        engine = StockedEngine(engine or create_engine(settings.engine), references)
-        gates = stack.enter_context(closing(_Gates(settings, engine, writer, ValidatorMetrics(runtime.registry))))
+        gates = stack.enter_context(closing(_Gates(settings, writer, runtime)))
         writer.open()
         catalogue.catch_up()
         review_at = 0.0
         while not runtime.stopping.is_set():
+            runtime.beat(_STUCK_SECONDS)
             if catalogue.poll() or time.monotonic() >= review_at:
                 try:
                     writer.open()
@@ -56,43 +51,54 @@ def run(settings: ValidatorSettings, runtime: Runtime, engine: Engine | None = N
                 except BrokerError as error:
                     log.warning("waiting for Kafka", cause=str(error))
                     runtime.ready.clear()
-                    runtime.beat(_STUCK_SECONDS)
+                    gates.keep_alive()
                     runtime.stopping.wait(1)
                     # No batch may pass until the gates know of every task.
                     review_at = 0.0
                     continue
                 runtime.ready.set()
                 review_at = time.monotonic() + settings.retry_seconds
-            runtime.beat(_STUCK_SECONDS)
-            if not gates.step(runtime):
+            if not gates.step():
                 runtime.stopping.wait(_IDLE_SECONDS)
 
 
 class _Gates:
-    def __init__(self, settings: ValidatorSettings, engine: Engine, writer: Writer, metrics: ValidatorMetrics) -> None:
-        self._cluster = settings.cluster
-        self._new_gate = partial(Gate, settings=settings, engine=engine, writer=writer, metrics=metrics)
+    def __init__(self, settings: ValidatorSettings, writer: Writer, runtime: Runtime) -> None:
+        judge = Judge(settings, Evaluator(settings, self.keep_alive))
+        self._parts = Parts(settings, judge, writer, Offsets(settings.cluster), ValidatorMetrics(runtime.registry))
+        self._runtime = runtime
         self._gates: dict[str, Gate] = {}
 
     def review(self, catalogue: Catalogue) -> None:
-        counts = self._cluster.partition_counts()
-        by_source: dict[str, dict[str, Suite | None]] = defaultdict(dict)
+        counts = self._parts.settings.cluster.partition_counts()
+        by_source: dict[str, list[GatedTask]] = defaultdict(list)
         for task, live in catalogue.live.items():
-            by_source[live.source][task] = catalogue.live_suite(task)
+            by_source[live.source].append(GatedTask(task, live.policy, catalogue.live_suite(task)))
+            self._parts.metrics.suite_age.labels(task).set(time.time() - live.time.timestamp())
         for source in self._gates.keys() - by_source.keys():
             self._gates.pop(source).close()
-        for source, suites in by_source.items():
+        for source, tasks in by_source.items():
             if source not in self._gates:
-                self._gates[source] = self._new_gate(source)
-            self._gates[source].configure(suites, {task: catalogue.live[task].policy for task in suites}, counts)
+                self._gates[source] = Gate(source, self._parts)
+            self._gates[source].configure(tasks, counts)
+            try:
+                self._gates[source].measure()
+            except BrokerError as error:
+                log.warning("cannot measure the lag", source=source, cause=str(error))
 
-    def step(self, runtime: Runtime) -> bool:
+    def step(self) -> bool:
         busy = False
         for gate in self._gates.values():
-            if not runtime.stopping.is_set():
-                runtime.beat(_STUCK_SECONDS)
+            if not self._runtime.stopping.is_set():
+                self._runtime.beat(_STUCK_SECONDS)
                 busy |= gate.step()
         return busy
+
+    def keep_alive(self) -> None:
+        """While the loop is held up, the groups must still see us poll."""
+        self._runtime.beat(_STUCK_SECONDS)
+        for gate in self._gates.values():
+            gate.keep_alive()
 
     def close(self) -> None:
         for gate in self._gates.values():

@@ -10,13 +10,25 @@ from prismadv_services.storage import StorageSettings
 
 
 class ValidatorSettings(StorageSettings):
-    engine: Literal["spark", "embedded"] = "spark"
+    engine: Literal["spark", "embedded", "auto"] = "spark"
+    spark_bytes: int = Field(128 * 2**20, ge=0, description="With `auto`, a batch of this size goes to Spark.")
     batch_rows: int = Field(10_000, ge=1, le=1_000_000)
     batch_bytes: int = Field(8 * 2**20, ge=1)
     batch_seconds: float = Field(5, gt=0, le=3600)
     buffer_bytes: int = Field(64 * 2**20, ge=1, description="What all unfinished batches of a source may hold.")
+    evaluation_seconds: float = Field(120, gt=0, le=3600, description="The time limit for one evaluation.")
     retry_seconds: float = Field(5, gt=0, le=3600)
     keep_share: float = Field(1, ge=0, le=1, description="Of the batches on which no check fired, the share to keep.")
+    mask_values: bool = Field(False, description="Keeps the records' values out of verdicts.")
     references: dict[Name, Path] = Field(default_factory=dict, description="The file of each reference table.")
+    locations: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict, description="For each source, the folders in which its records may name Parquet files."
+    )
+    schema_registry: dict[str, str | int | float | bool] = Field(
+        default_factory=dict, repr=False, description="The properties of the registry's client, such as `url`."
+    )
     group: Name = "validator"
     instance: Name | None = Field(None, description="A stable name ends a crashed predecessor's transaction at once.")
+
+    def group_of(self, source: str) -> str:
+        return f"{self.topic_prefix}{self.group}.{source}"

@@ -1,17 +1,17 @@
-"""The transaction: records, verdicts and source offsets take effect together or not at all."""
+"""The transaction: records, verdicts and offsets take effect together or not at all."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from prismadv import headers
 from prismadv.errors import BrokerError
 from prismadv.kafka import REQUEST_SECONDS, broker_errors, describe
 from prismadv_services.kafka.admin import MAX_EVENT_BYTES
-from prismadv_services.validator.judging import Judgement
+from prismadv_services.validator.batching import Header, Record, SourceBatch
+from prismadv_services.validator.judging import Judgement, Ruling
 from prismadv_services.validator.settings import ValidatorSettings
 
 _DEFAULTS: dict[str, str | int] = {
@@ -19,11 +19,17 @@ _DEFAULTS: dict[str, str | int] = {
     "message.max.bytes": 4 * MAX_EVENT_BYTES,
     "queue.buffering.max.kbytes": 128 * 2**10,
     "transaction.timeout.ms": int(REQUEST_SECONDS * 1000),
+    # The wait after the broker answers that the previous transaction is still being closed.
+    "retry.backoff.ms": 20,
 }
-
-_Header = tuple[str, Any]
-# Value, key, timestamp and headers.
-_Record = tuple[bytes | None, bytes | None, int, list[_Header]]
+# What a topic answers when trying again at once would not help.
+_REFUSALS = {
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_TIMESTAMP,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+}
+_CHECKS_NAMED = 20
 
 
 class CommitError(BrokerError):
@@ -32,8 +38,11 @@ class CommitError(BrokerError):
 
 class Writer:
     def __init__(self, settings: ValidatorSettings) -> None:
+        # The topics that refused a record of the last transaction, and why.
+        self.refusals: dict[str, str] = {}
         name = f"{settings.topic_prefix}{settings.group}.{settings.instance or uuid.uuid4().hex}"
-        self._config = settings.cluster.producer_config(_DEFAULTS) | {"transactional.id": name}
+        fixed = {"transactional.id": name, "delivery.report.only.error": True, "on_delivery": self._on_failure}
+        self._config = settings.cluster.producer_config(_DEFAULTS) | fixed
         self._topics = settings.topics
         self._producer: Producer | None = None
 
@@ -46,29 +55,27 @@ class Writer:
             self._producer = producer
         return self._producer
 
-    def commit(self, judgements: Sequence[Judgement], membership: object) -> list[TopicPartition]:
-        """Returns the committed offsets. The broker refuses them if `membership` no longer owns the partitions."""
-        last = {judgement.batch.partition: judgement.batch for judgement in judgements}
-        offsets = [TopicPartition(batch.source, batch.partition, batch.last_offset + 1) for batch in last.values()]
-        producer = self.open()
+    def commit(self, judgements: Sequence[Judgement], offsets: list[TopicPartition], membership: object) -> None:
+        """The broker refuses the offsets if `membership` no longer owns the source's partitions."""
+        producer, self.refusals = self.open(), {}
         with self._step("begin the transaction"):
             producer.begin_transaction()
         with self._step("write the records"):
             for judgement in judgements:
                 self._write_records(producer, judgement)
         with self._step("write the verdicts"):
-            for judgement in judgements:
-                for verdict in judgement.verdicts:
-                    event = (verdict.model_dump_json().encode(), verdict.task.encode(), 0, list[_Header]())
-                    _send(producer, self._topics.verdicts, -1, [event])
+            for verdict in (ruling.verdict for judgement in judgements for ruling in judgement.rulings):
+                event: Record = (verdict.model_dump_json().encode(), verdict.task.encode(), 0, [], 0)
+                _send(producer, self._topics.verdicts, -1, [event])
         with self._step("add the offsets"):
             producer.send_offsets_to_transaction(offsets, membership, REQUEST_SECONDS)
         with self._step("commit the transaction"):
             producer.commit_transaction(REQUEST_SECONDS)
-        return offsets
 
     def close(self) -> None:
         if self._producer is not None:
+            with suppress(KafkaException):
+                self._producer.poll(0)
             self._producer.purge()
             self._producer = None
 
@@ -82,42 +89,58 @@ class Writer:
             cause = describe(error) if isinstance(error, KafkaException) else repr(error)
             raise CommitError(f"cannot {name}: {cause}") from error
 
+    def _on_failure(self, error: KafkaError | None, message: Message) -> None:
+        if error is not None and error.code() in _REFUSALS:
+            self.refusals[message.topic() or ""] = error.str()
+
     def _write_records(self, producer: Producer, judgement: Judgement) -> None:
-        batch = judgement.batch
-        shared = [(headers.FORMAT, headers.CURRENT_FORMAT), (headers.BATCH, batch.id.encode())]
-        records: list[_Record] = [
-            (m.value(), m.key(), m.timestamp()[1], [*(m.headers() or ()), *shared, (headers.OFFSET, str(m.offset()))])
-            for m in batch.messages
-        ]
-        # Tasks with the same decision receive the same records, so those are prepared once.
-        delivered: dict[int, list[_Record]] = {}
-        for verdict in judgement.verdicts:
-            reasons = judgement.quarantined(verdict)
-            if len(reasons) not in delivered:
-                kept = [record for at, record in enumerate(records) if at not in reasons] if reasons else records
-                delivered[len(reasons)] = _numbered(kept)
-            _send(producer, self._topics.gated(verdict.task), batch.partition, delivered[len(reasons)])
-            suite = (headers.SUITE, verdict.suite_version)
-            held = [
-                (*records[at][:3], [*records[at][3], suite, (headers.REASON, reasons[at])]) for at in sorted(reasons)
-            ]
-            _send(producer, self._topics.quarantine(verdict.task), batch.partition, _numbered(held))
+        batch, topics = judgement.batch, self._topics
+        # Most tasks receive the same records, so those are prepared once.
+        prepared: dict[tuple[frozenset[int], str | None], list[Record]] = {}
+
+        def without(left_out: Iterable[int], unvalidated: str | None = None) -> list[Record]:
+            if (key := (frozenset(left_out), unvalidated)) not in prepared:
+                kept = [r for at, r in enumerate(batch.records) if at not in key[0]] if key[0] else batch.records
+                prepared[key] = _stamped(batch, kept, [(headers.UNVALIDATED, unvalidated)] if unvalidated else [])
+            return prepared[key]
+
+        for task in judgement.parked:
+            _send(producer, topics.pending(task), batch.partition, without(()))
+        for ruling in judgement.rulings:
+            verdict = ruling.verdict
+            _send(
+                producer, topics.gated(verdict.task), batch.partition, without(ruling.quarantined, verdict.unvalidated)
+            )
+            if ruling.quarantined:
+                _send(producer, topics.quarantine(verdict.task), batch.partition, _quarantined(batch, ruling))
             if verdict.audited:
-                audited = _numbered([records[at] for at in judgement.judged])
-                _send(producer, self._topics.audit(verdict.task), batch.partition, audited)
+                _send(producer, topics.audit(verdict.task), batch.partition, without(judgement.undecodable))
 
 
-def _numbered(records: Sequence[_Record]) -> list[_Record]:
+def _quarantined(batch: SourceBatch, ruling: Ruling) -> list[Record]:
+    verdict = ruling.verdict
+    failed = [result.id for result in verdict.results if result.status == "violated" and result.severity == "error"]
+    shared = [(headers.SUITE, verdict.suite_version), (headers.CHECKS, ",".join(failed[:_CHECKS_NAMED]))]
+    held: list[Record] = []
+    for at, reason in sorted(ruling.quarantined.items()):
+        value, key, timestamp, own, offset = batch.records[at]
+        held.append((value, key, timestamp, [*own, *shared, (headers.REASON, reason)], offset))
+    return _stamped(batch, held, [])
+
+
+def _stamped(batch: SourceBatch, records: Sequence[Record], marks: list[Header]) -> list[Record]:
+    """The last `headers.STAMPED` headers of each record are the gate's own."""
+    shared = [*marks, (headers.FORMAT, headers.CURRENT_FORMAT), (headers.BATCH, batch.id.encode())]
     count = (headers.COUNT, b"%d" % len(records))
     return [
-        (value, key, timestamp, [*others, (headers.INDEX, b"%d" % index), count])
-        for index, (value, key, timestamp, others) in enumerate(records)
+        (value, key, time, [*own, *shared, (headers.OFFSET, b"%d" % at), (headers.INDEX, b"%d" % index), count], at)
+        for index, (value, key, time, own, at) in enumerate(records)
     ]
 
 
-def _send(producer: Producer, topic: str, partition: int, records: Iterable[_Record]) -> None:
+def _send(producer: Producer, topic: str, partition: int, records: Iterable[Record]) -> None:
     produce = producer.produce
-    for value, key, timestamp, record_headers in records:
+    for value, key, timestamp, record_headers, _ in records:
         try:
             produce(topic, value, key, partition, timestamp=timestamp, headers=record_headers)
         except BufferError:

@@ -3,8 +3,6 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -13,74 +11,15 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from prismadv import headers
 from prismadv.client import GatedConsumer
-from prismadv.errors import EngineError
-from prismadv.events import LiveSuite, VerdictEvent
-from prismadv.kafka import Cluster
-from prismadv.suite import Suite
-from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
+from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kept import load_batch
-from prismadv_services.runtime.process import Runtime
 from prismadv_services.validator import judging, writer
-from prismadv_services.validator.service import run
-from prismadv_services.validator.settings import ValidatorSettings
-from tests.support.kafka import eventually, produce, publish_suite, read_all
+from tests.support.gate import Scene, rows
+from tests.support.kafka import eventually, produce, read_all
 
 pytestmark = pytest.mark.kafka
 
 HEADERS = Path(__file__).parents[2] / "fixtures/formats/headers.1.json"
-
-
-def suite(task, predicate):
-    constraint = {"label": predicate, "metric": {"kind": "compliance", "predicate": predicate}}
-    return Suite.model_validate({"task": task, "constraints": [constraint]})
-
-
-def rows(*numbers):
-    return [json.dumps({"n": number}).encode() for number in numbers]
-
-
-class Scene:
-    def __init__(self, broker, topics):
-        self.broker, self.topics, self.cluster = broker, topics, Cluster(broker)
-        self.source = f"{topics.prefix}source"
-        create_control_topics(self.cluster, topics)
-        create_topic(self.cluster, self.source, 2)
-
-    def register(self, task, predicate, source=None, **policy):
-        create_task_topics(self.cluster, self.topics, task, source or self.source)
-        publish_suite(self.broker, self.topics, suite(task, predicate), source or self.source, **policy)
-
-    def send(self, records):
-        produce(self.broker, self.source, records)
-
-    def values(self, topic):
-        return [message.value() for message in read_all(self.broker, topic)]
-
-    def verdicts(self, count):
-        eventually(lambda: len(self.values(self.topics.verdicts)) >= count)
-        return [VerdictEvent.model_validate_json(value) for value in self.values(self.topics.verdicts)]
-
-    def waits(self, runtime):
-        return runtime.registry.get_sample_value("prismadv_source_waiting", {"source": self.source}) == 1
-
-    @contextmanager
-    def validator(self, **changes):
-        quick = {"engine": "embedded", "batch_rows": 3, "batch_seconds": 60, "retry_seconds": 0.2}
-        settings = ValidatorSettings(broker=self.broker, topic_prefix=self.topics.prefix, **quick | changes)
-        runtime = Runtime()
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(run, settings, runtime)
-            try:
-                eventually(lambda: runtime.ready.is_set() or running.done())
-                yield runtime
-            finally:
-                runtime.stopping.set()
-                running.result()
-
-
-@pytest.fixture
-def scene(broker, topics):
-    return Scene(broker, topics)
 
 
 def test_each_task_gets_its_own_decision_and_records_stay_unchanged(scene, topics):
@@ -112,6 +51,7 @@ def test_each_task_gets_its_own_decision_and_records_stay_unchanged(scene, topic
         (b"k%d" % at, value, 1, minute_ago + at, own) for at, value in enumerate(values)
     ]
     stored = HEADERS.read_text().replace("orders", scene.source).replace("3f9c1a07be42", verdicts[-1].suite_version)
+    stored = stored.replace("c-5be1d0a47c92", verdicts[-1].results[0].id)
     written = {"gated": delivered[4], "quarantine": read_all(scene.broker, topics.quarantine("strict"))[1]}
     for topic, expected in json.loads(stored).items():
         assert [(name, value.decode()) for name, value in written[topic].headers()[2:]] == list(expected.items())
@@ -157,50 +97,6 @@ def test_new_versions_tasks_and_sources_are_taken_up_while_running(scene, topics
         ("task", "pass"),
     ]
     assert runtime.registry.get_sample_value("prismadv_malformed_events_total", {"topic": topics.suites}) == 1
-
-
-def test_a_source_waits_for_a_missing_suite_and_for_missing_topics(scene, topics):
-    scene.register("task", "n > 0")
-    late = suite("late", "n > 0")
-    pointer = LiveSuite(task="late", owner="team", source=scene.source, version=late.version, number=1)
-    with scene.validator() as runtime:
-        scene.send(rows(1, 2, 3, 4))
-        scene.verdicts(1)
-        produce(scene.broker, topics.suites, [{"key": "late", "value": pointer.model_dump_json()}])
-        eventually(lambda: scene.waits(runtime))
-        scene.send(rows(5, 6))
-        create_task_topics(scene.cluster, topics, "late", scene.source)
-        assert scene.waits(runtime)
-        publish_suite(scene.broker, topics, late, scene.source)
-        scene.verdicts(3)
-        assert not scene.waits(runtime)
-
-    assert scene.values(topics.gated("task")) == rows(1, 2, 3, 4, 5, 6)
-    assert scene.values(topics.gated("late")) == rows(4, 5, 6)
-
-
-def test_a_source_waits_for_an_output_with_other_partitions(scene, topics, capsys, caplog):
-    create_topic(scene.cluster, topics.gated("task"), 1)
-    create_topic(scene.cluster, topics.quarantine("task"), 2)
-    publish_suite(scene.broker, topics, suite("task", "n > 0"), scene.source)
-    with scene.validator() as runtime:
-        assert scene.waits(runtime)
-    assert "has 1 partitions but its source" in capsys.readouterr().out + caplog.text
-
-
-def test_an_engine_error_holds_the_batch_for_another_try(scene, topics, monkeypatch):
-    scene.register("task", "n > 0")
-    scene.send(rows(1, 2, 3))
-
-    def fail(*_):
-        raise EngineError("out of order")
-
-    monkeypatch.setattr(judging.Validator, "validate", fail)
-    with scene.validator() as runtime:
-        eventually(lambda: scene.waits(runtime))
-        monkeypatch.undo()
-        scene.verdicts(1)
-    assert scene.values(topics.gated("task")) == rows(1, 2, 3)
 
 
 def test_breaking_each_step_of_the_commit_loses_and_doubles_nothing(scene, topics, monkeypatch):
@@ -254,11 +150,11 @@ def test_a_validator_that_was_evicted_while_evaluating_cannot_commit(scene, topi
     scene.send(rows(1, 2, 3))
     judge, stalled = judging.Judge.judge, []
 
-    def stall_once(self, batch):
+    def stall_once(self, batch, tasks):
         if not stalled:
             stalled.append(batch)
             scene.verdicts(1)
-        return judge(self, batch)
+        return judge(self, batch, tasks)
 
     monkeypatch.setattr(judging.Judge, "judge", stall_once)
     impatient = {"max.poll.interval.ms": 2000, "session.timeout.ms": 2000, "heartbeat.interval.ms": 200}

@@ -1,0 +1,104 @@
+"""The records parked in `pending.<task>` for the tasks of one source.
+
+Whoever owns a partition of the source owns the same partition of these topics. How far they have been drained is an
+offset of the source's consumer group, so the same transactions and the same fencing protect it.
+"""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from prismadv import headers
+from prismadv.errors import BrokerError
+from prismadv.kafka import REACH_SECONDS, broker_errors
+from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.validator.offsets import Offsets, Partition
+from prismadv_services.validator.settings import ValidatorSettings
+
+_DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
+# Long enough for the markers of our own last transaction to be written.
+_SETTLE_SECONDS = 0.5
+
+
+class Backlog:
+    def __init__(self, source: str, settings: ValidatorSettings, offsets: Offsets) -> None:
+        # The partitions that may hold parked records, each with the time since when we know.
+        self.since: dict[Partition, float] = {}
+        self._next: dict[Partition, int] = {}
+        self._offsets = offsets
+        self._config = settings.cluster.consumer_config(settings.group_of(source), _DEFAULTS)
+        self._consumer: Consumer | None = None
+        self._reading: tuple[Partition, int] | None = None
+
+    def survey(self, committed: Mapping[Partition, int]) -> None:
+        """Start over from the committed offsets of the partitions that are ours now."""
+        ends = self._offsets.ends(committed)
+        starts = self._offsets.starts([partition for partition, end in ends.items() if end > 0])
+        self._next = {partition: max(at, starts.get(partition, 0)) for partition, at in committed.items()}
+        self.since = {p: self.since.get(p, time.time()) for p, at in self._next.items() if at < ends[p]}
+        self._reading = None
+
+    def park(self, partitions: Collection[Partition]) -> None:
+        for partition in partitions:
+            self.since.setdefault(partition, time.time())
+
+    def read(
+        self, partition: Partition, is_enough: Callable[[list[SourceBatch]], bool]
+    ) -> list[tuple[SourceBatch, int]]:
+        """The next whole batches, each with the offset after it. Finding that there are none ends the backlog."""
+        consumer = self._consumer = self._consumer or Consumer(self._config | {"enable.partition.eof": True})
+        found: list[tuple[SourceBatch, int]] = []
+        batch: SourceBatch | None = None
+        with broker_errors(f"cannot read {partition[0]}"):
+            if self._reading != (partition, self._next[partition]):
+                consumer.assign([TopicPartition(*partition, self._next[partition])])
+            self._reading, patience = None, REACH_SECONDS
+            while (message := consumer.poll(patience)) is not None:
+                if (error := message.error()) is None:
+                    batch, is_whole = _extended(batch, message)
+                    if is_whole:
+                        found.append((batch, (message.offset() or 0) + 1))
+                        batch = None
+                        if is_enough([whole for whole, _ in found]):
+                            self._reading = (partition, found[-1][1])
+                            break
+                elif error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                elif found or self._ends_at(partition, message.offset() or 0, batch):
+                    break
+                else:
+                    patience = _SETTLE_SECONDS
+            if self._reading is None:
+                consumer.unassign()
+        return found
+
+    def drained(self, partition: Partition, offset: int) -> None:
+        self._next[partition] = offset
+        # Kafka forgets a group's offsets on topics that it does not subscribe to, and they must not be drained twice.
+        self._offsets.delete_before(partition, offset)
+
+    def close(self) -> None:
+        if self._consumer is not None:
+            self._consumer.close()
+
+    def _ends_at(self, partition: Partition, offset: int, unfinished: SourceBatch | None) -> bool:
+        if unfinished is not None or offset < self._offsets.ends([partition])[partition]:
+            return False
+        self.drained(partition, offset)
+        del self.since[partition]
+        return True
+
+
+def _extended(batch: SourceBatch | None, message: Message) -> tuple[SourceBatch, bool]:
+    """The batch with the record as the source had it, and whether that was its last."""
+    place = headers.place_of(message)
+    if place is None or place.position != (len(batch.records) if batch else 0):
+        raise BrokerError(f"offset {message.offset()} of {message.topic()} is not a record that a validator parked")
+    batch = batch or SourceBatch(place.batch.partition(":")[0], message.partition() or 0, time.monotonic())
+    stamped: Any = message.headers()
+    offset = int(dict(stamped)[headers.OFFSET])
+    batch.records.append((message.value(), message.key(), message.timestamp()[1], stamped[: -headers.STAMPED], offset))
+    batch.size += len(message)
+    return batch, place.position + 1 == place.size

@@ -1,0 +1,87 @@
+"""What a batch's records say: rows to judge, and records that nobody could read."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+from pydantic import ValidationError
+
+from prismadv.errors import InputError, first_problem
+from prismadv.reference import BatchReference
+from prismadv_services.decoding import RegistryDecoder
+from prismadv_services.storage import storage_errors
+from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.validator.settings import ValidatorSettings
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Records are named by their position in the batch. Tombstones appear nowhere."""
+
+    # Each record as JSON text, or else the Parquet file that the batch's one record stands for.
+    texts: Mapping[int, bytes] = field(default_factory=dict)
+    file: Path | None = None
+    unreadable: Mapping[int, str] = field(default_factory=dict)
+
+
+class Opener:
+    def __init__(self, settings: ValidatorSettings) -> None:
+        self._locations = settings.locations
+        self._decoder = RegistryDecoder(settings.schema_registry) if settings.schema_registry else None
+
+    @contextmanager
+    def open(self, batch: SourceBatch) -> Iterator[Contents]:
+        """An outage of the registry or of the storage raises, since it says nothing about the records."""
+        values = {at: record[0] for at, record in enumerate(batch.records) if record[0] is not None}
+        if batch.is_reference and values:
+            with TemporaryDirectory(prefix="prismadv-") as folder:
+                try:
+                    contents = Contents(file=_fetch(values[0], self._locations.get(batch.source, ()), Path(folder)))
+                except InputError as error:
+                    contents = Contents(unreadable={0: str(error)})
+                yield contents
+        elif self._decoder is None:
+            yield Contents(values)
+        else:
+            decoded = dict(zip(values, self._decoder.to_json(batch.source, list(values.values())), strict=True))
+            yield Contents(
+                {at: text for at, text in decoded.items() if isinstance(text, bytes)},
+                unreadable={at: cause for at, cause in decoded.items() if isinstance(cause, str)},
+            )
+
+
+def _fetch(value: bytes, allowed: Sequence[str], folder: Path) -> Path:
+    """A file on a mounted volume stays where it is; any other is copied to `folder`."""
+    try:
+        reference = BatchReference.model_validate_json(value)
+    except ValidationError as error:
+        raise InputError(f"not a reference: {first_problem(error)}") from error
+    roots = [root.rstrip("/") + "/" for root in allowed if reference.location.startswith(root.rstrip("/") + "/")]
+    # fsspec reads `::` as a chain of addresses.
+    if not roots or "::" in reference.location or ".." in reference.location.split("/"):
+        raise InputError("the reference points outside the locations that are allowed for this source")
+    with storage_errors("cannot read a referenced batch"):
+        files, path = fsspec.url_to_fs(reference.location)
+        file = Path(path) if isinstance(files, LocalFileSystem) else folder / "batch.parquet"
+        if isinstance(files, LocalFileSystem):
+            homes = [Path(fsspec.url_to_fs(root)[1]).resolve(strict=True) for root in roots]
+            if not any(file.resolve().is_relative_to(home) for home in homes):
+                raise InputError("the reference is a link to a place outside the allowed locations")
+        if not files.isfile(path):
+            raise InputError("the referenced file does not exist")
+        if not isinstance(files, LocalFileSystem):
+            with files.open(path) as remote, file.open("wb") as copy:
+                shutil.copyfileobj(remote, copy)
+        with file.open("rb") as stream:
+            if stream.read(4) != b"PAR1":
+                raise InputError("the referenced file is not Parquet")
+            stream.seek(0)
+            if hashlib.file_digest(stream, "sha256").hexdigest() != reference.sha256:
+                raise InputError("the referenced file does not match its checksum")
+    return file

@@ -1,0 +1,102 @@
+"""Running suites on an engine, within a time limit, so that one suite's trouble stays its own."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from functools import lru_cache
+from pathlib import Path
+from threading import Thread
+
+from prismadv.engines import create_engine
+from prismadv.errors import EngineError, InputError, PrismaDVError
+from prismadv.suite import Suite
+from prismadv.tables import Table, read_table
+from prismadv.validation.explaining import MAX_OFFENDING_ROWS
+from prismadv.validator import Validator
+from prismadv.verdict import Verdict
+from prismadv_services.validator.settings import ValidatorSettings
+
+_VALIDATORS_KEPT = 256
+_SLOW_SECONDS = 5.0
+# A thread that has run out of time cannot be stopped, only left behind.
+_MAX_ABANDONED = 4
+
+
+class _Suites(tuple[Suite, ...]):
+    """Hashed by version, which is cached, and not by content."""
+
+    def __hash__(self) -> int:
+        return hash(tuple(suite.version for suite in self))
+
+
+class Evaluator:
+    def __init__(self, settings: ValidatorSettings, keep_alive: Callable[[], None]) -> None:
+        """`keep_alive` is called now and then during a slow evaluation."""
+        self._settings = settings
+        self._keep_alive = keep_alive
+        poll_seconds = float(settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
+        self._slow_seconds = min(_SLOW_SECONDS, poll_seconds / 4)
+        self._references = {name: read_table(file) for name, file in settings.references.items()}
+        names = ("embedded", "spark") if settings.engine == "auto" else (settings.engine,)
+        self._engines = {name: create_engine(name) for name in names}
+        self._validator = lru_cache(_VALIDATORS_KEPT)(self._new_validator)
+        self._abandoned: list[Thread] = []
+
+    def evaluate(
+        self, suites: Sequence[Suite], rows: Table | Path, size: int, rows_named: int = MAX_OFFENDING_ROWS
+    ) -> list[Verdict | str]:
+        """For each suite its verdict, or why there is none. Raises `InputError` for a file that is no table."""
+        engine = self._settings.engine
+        if engine == "auto":
+            engine = "spark" if size >= self._settings.spark_bytes else "embedded"
+        if isinstance(rows, Path) and engine == "embedded":
+            rows = read_table(rows)
+
+        def run() -> list[Verdict]:
+            validator = self._validator(_Suites(suites), engine)
+            if isinstance(rows, Path):
+                return validator.validate_in_place(rows)
+            return validator.validate(rows, rows_named=rows_named)
+
+        try:
+            return [_unchecked(verdict) or verdict for verdict in self._in_time(run)]
+        except InputError:
+            raise
+        except Exception as error:
+            if len(suites) > 1:
+                return [self.evaluate([suite], rows, size, rows_named)[0] for suite in suites]
+            return [
+                str(error) if isinstance(error, PrismaDVError) else f"the engine failed with {type(error).__name__}"
+            ]
+
+    def _new_validator(self, suites: _Suites, engine: str) -> Validator:
+        return Validator(suites, self._engines[engine], self._references)
+
+    def _in_time(self, run: Callable[[], list[Verdict]]) -> list[Verdict]:
+        self._abandoned = [thread for thread in self._abandoned if thread.is_alive()]
+        if len(self._abandoned) >= _MAX_ABANDONED:
+            raise EngineError("the engine is still busy with evaluations that ran out of time")
+        result: Future[list[Verdict]] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(run())
+            except BaseException as error:  # A panic in Polars is no Exception.
+                result.set_exception(error if isinstance(error, Exception) else EngineError("the engine panicked"))
+
+        thread = Thread(target=work, daemon=True)
+        thread.start()
+        deadline = time.monotonic() + self._settings.evaluation_seconds
+        while wait([result], max(min(self._slow_seconds, deadline - time.monotonic()), 0)).not_done:
+            self._keep_alive()
+            if time.monotonic() >= deadline:
+                self._abandoned.append(thread)
+                raise EngineError(f"the evaluation took longer than {self._settings.evaluation_seconds:g} s")
+        return result.result()
+
+
+def _unchecked(verdict: Verdict) -> str | None:
+    """A pass means nothing if a blocking check could not run."""
+    errors = (result for result in verdict.results if result.status == "error" and result.severity == "error")
+    error = next(errors, None) if verdict.decision == "pass" else None
+    return None if error is None else f"a check could not run: {error.label}: {error.detail}"

@@ -1,0 +1,48 @@
+"""Where partitions begin and end."""
+
+from collections.abc import Collection
+from concurrent.futures import Future
+
+import structlog
+from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+
+from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors
+
+log = structlog.get_logger(__name__)
+
+Partition = tuple[str, int]
+
+
+class Offsets:
+    def __init__(self, cluster: Cluster) -> None:
+        self._admin = cluster.admin()
+
+    def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._list(partitions, OffsetSpec.earliest())
+
+    def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Past open transactions too: a committed one may lie behind one that a dead validator left open."""
+        return self._list(partitions, OffsetSpec.latest())
+
+    def delete_before(self, partition: Partition, offset: int) -> None:
+        """Does not wait for the answer."""
+
+        def report(answer: Future[object]) -> None:
+            if error := answer.exception():
+                log.warning("cannot delete drained records", topic=partition[0], cause=str(error))
+
+        request = [TopicPartition(*partition, offset)]
+        for answer in self._admin.delete_records(request, request_timeout=REQUEST_SECONDS).values():
+            answer.add_done_callback(report)
+
+    def _list(self, partitions: Collection[Partition], which: object) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        with broker_errors("cannot list offsets"):
+            answers = self._admin.list_offsets(
+                {TopicPartition(*partition): which for partition in partitions},  # type: ignore[misc]
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=REACH_SECONDS,
+            )
+            return {(asked.topic, asked.partition): answer.result().offset for asked, answer in answers.items()}

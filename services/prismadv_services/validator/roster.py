@@ -1,0 +1,94 @@
+"""The tasks of one source, and which of them cannot be served at the moment."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+
+from prismadv_services.kafka.admin import partition_mismatch
+from prismadv_services.validator.judging import GatedTask
+from prismadv_services.validator.settings import ValidatorSettings
+
+log = structlog.get_logger(__name__)
+
+# A retry may take the whole time limit from the other tasks, so retries grow rare.
+_MAX_BACKOFF = 64
+
+
+@dataclass(frozen=True)
+class _Setback:
+    cause: str
+    backoff: int
+    until: float
+    # Its topics take no records, so even a task that wants unvalidated ones has to wait.
+    is_blocked: bool
+
+
+class Roster:
+    def __init__(self, source: str, settings: ValidatorSettings) -> None:
+        self.tasks: dict[str, GatedTask] = {}
+        # The tasks that have a usable pending topic, by that topic.
+        self.parking: dict[str, str] = {}
+        self._source = source
+        self._settings = settings
+        self._unwritable: dict[str, str] = {}
+        self._unknown: set[str] = set()
+        self._setbacks: dict[str, _Setback] = {}
+
+    def update(self, tasks: Sequence[GatedTask], counts: Mapping[str, int]) -> None:
+        topics = self._settings.topics
+        unknown = {t.name for t in tasks if topics.gated(t.name) not in counts and topics.pending(t.name) not in counts}
+        for name in unknown - self._unknown:
+            log.warning("task starts once its topics exist", task=name, source=self._source)
+        served = {task.name: task for task in sorted(tasks, key=lambda task: task.name) if task.name not in unknown}
+        changed = {name: task for name, task in served.items() if self.tasks.get(name) != task}
+        if changed:
+            versions = {name: task.suite and task.suite.version for name, task in changed.items()}
+            log.info("suites taken up", source=self._source, versions=versions)
+        self._setbacks = {name: self._setbacks[name] for name in self._setbacks.keys() & served.keys() - changed.keys()}
+        self._unwritable = {name: cause for name, task in served.items() if (cause := self._problem(task, counts))}
+        pending = {topics.pending(name): name for name in served}
+        self.parking = {topic: name for topic, name in pending.items() if counts.get(topic) == counts[self._source]}
+        self.tasks, self._unknown = served, unknown
+
+    def servable(self, name: str) -> GatedTask | None:
+        """None if the task's records have to wait."""
+        task, setback = self.tasks[name], self._setbacks.get(name)
+        if setback is not None and time.monotonic() < setback.until:
+            return None if setback.is_blocked or task.waits_for_a_verdict else replace(task, trouble=setback.cause)
+        return None if name in self._unwritable or (task.suite is None and task.waits_for_a_verdict) else task
+
+    def cause(self, name: str) -> str:
+        setback = self._setbacks.get(name)
+        return self._unwritable.get(name) or (setback.cause if setback else "it has no suite")
+
+    def failed(self, name: str, cause: str, is_blocked: bool = False) -> None:
+        before = self._setbacks.get(name)
+        if before is None or before.cause != cause:
+            log.warning("task cannot be served", task=name, cause=cause)
+        if before is None or time.monotonic() >= before.until:
+            backoff = min(2 * before.backoff, _MAX_BACKOFF) if before else 1
+            until = time.monotonic() + backoff * self._settings.retry_seconds
+            self._setbacks[name] = _Setback(cause, backoff, until, is_blocked)
+
+    def refused(self, refusals: Mapping[str, str]) -> None:
+        for task in self.tasks.values():
+            for topic in refusals.keys() & self._outputs(task):
+                self.failed(task.name, f"{topic} refuses a record: {refusals[topic]}", is_blocked=True)
+
+    def served(self, name: str) -> None:
+        if self._setbacks.pop(name, None):
+            log.info("task is served again", task=name)
+
+    def _outputs(self, task: GatedTask) -> list[str]:
+        topics = self._settings.topics
+        audit = [topics.audit(task.name)] if task.policy.audit_share else []
+        return [topics.gated(task.name), topics.quarantine(task.name), *audit]
+
+    def _problem(self, task: GatedTask, counts: Mapping[str, int]) -> str | None:
+        outputs = self._outputs(task)
+        if self._source in outputs:
+            return f"{self._source} is both the source and an output of the task"
+        missing = [f"the topic {name} does not exist" for name in outputs if name not in counts]
+        return missing[0] if missing else partition_mismatch(counts, self._source, outputs)

@@ -1,0 +1,167 @@
+"""What becomes of a task that cannot be served, and of the others meanwhile."""
+
+import time
+from threading import Event
+
+import polars as pl
+import pytest
+
+from prismadv import headers
+from prismadv.errors import EngineError
+from prismadv.events import LiveSuite
+from prismadv.reference import BatchReference
+from prismadv_services.kafka.admin import create_task_topics, create_topic
+from prismadv_services.validator import evaluation
+from tests.support.gate import rows, suite
+from tests.support.kafka import eventually, produce, publish_suite, read_all
+from tests.support.suites import check, holds
+from tests.support.suites import suite as suite_of
+
+pytestmark = pytest.mark.kafka
+
+
+def announce(scene, task, **policy):
+    """A task whose suite has not arrived."""
+    create_task_topics(scene.cluster, scene.topics, task, scene.source)
+    live = LiveSuite(task=task, owner="team", source=scene.source, version="0" * 12, number=1, policy=policy)
+    produce(scene.broker, scene.topics.suites, [{"key": task, "value": live.model_dump_json()}])
+
+
+def sabotage(monkeypatch, task, action):
+    validate = evaluation.Validator.validate
+
+    def sabotaged(self, *arguments, **options):
+        verdicts = validate(self, *arguments, **options)
+        if task in [verdict.task for verdict in verdicts]:
+            action()
+        return verdicts
+
+    monkeypatch.setattr(evaluation.Validator, "validate", sabotaged)
+
+
+def test_parked_records_outlast_a_restart_and_arrive_first_as_they_were(scene, topics):
+    scene.register("ready", "n > 0")
+    announce(scene, "late")
+    announce(scene, "eager", on_failure="deliver")
+    values = rows(1, 2, 3, 4, -5, 6, 7, 8, 9)
+    records = [{"value": value, "key": b"k", "headers": [("trace", b"t")]} for value in values]
+    scene.send(records[:6])
+    with scene.validator() as runtime:
+        scene.verdicts(4)
+        eventually(lambda: runtime.registry.get_sample_value("prismadv_held_seconds", {"task": "late"}))
+        assert runtime.registry.get_sample_value("prismadv_suite_missing", {"task": "late"}) == 1
+    assert scene.values(topics.gated("late")) == []
+    marked = [dict(message.headers())[headers.UNVALIDATED] for message in read_all(scene.broker, topics.gated("eager"))]
+    assert marked == [b"the task has no suite"] * 6
+
+    publish_suite(scene.broker, topics, suite("late", "n > 0"), scene.source)
+    scene.send(records[6:])
+    with scene.validator():
+        scene.verdicts(9)
+    with scene.validator():
+        scene.send(rows(10, 11, 12))
+        scene.verdicts(12)
+
+    def received(topic):
+        return [
+            (m.value(), m.key(), m.timestamp(), m.headers()[:1], m.headers()[-5:])
+            for m in read_all(scene.broker, topic)
+        ]
+
+    assert received(topics.gated("late")) == received(topics.gated("ready"))
+    assert scene.values(topics.gated("late")) == values[:3] + rows(7, 8, 9, 10, 11, 12)
+    assert scene.values(topics.quarantine("late")) == values[3:6]
+    assert scene.values(topics.pending("late")) == []
+
+
+@pytest.mark.parametrize("trouble", ["error", "timeout"])
+def test_one_tasks_trouble_holds_that_task_alone(scene, topics, monkeypatch, trouble):
+    mended = Event()
+
+    def misbehave():
+        if trouble == "timeout":
+            mended.wait()
+        elif not mended.is_set():
+            raise EngineError("out of order")
+
+    sabotage(monkeypatch, "broken", misbehave)
+    for task in ("broken", "sound"):
+        scene.register(task, "n > 0")
+    scene.send(rows(1, 2, 3, 4, 5, 6))
+    with scene.validator(evaluation_seconds=1):
+        assert {verdict.task for verdict in scene.verdicts(2)} == {"sound"}
+        mended.set()
+        scene.verdicts(4)
+    assert scene.values(topics.gated("broken")) == rows(1, 2, 3, 4, 5, 6)
+
+
+def test_a_topic_that_refuses_a_record_or_lacks_partitions_holds_its_task_alone(scene, topics):
+    create_topic(scene.cluster, topics.gated("small"), 2, {"max.message.bytes": "100"})
+    create_topic(scene.cluster, topics.gated("narrow"), 1)
+    create_topic(scene.cluster, topics.pending("narrow"), 2)
+    for task in ("narrow", "topicless"):
+        publish_suite(scene.broker, topics, suite(task, "n > 0"), scene.source)
+    for task in ("small", "sound"):
+        scene.register(task, "n > 0")
+    scene.send(rows(1, 2, 3))
+    with scene.validator():
+        assert [verdict.task for verdict in scene.verdicts(1)] == ["sound"]
+    assert scene.values(topics.pending("small")) == scene.values(topics.pending("narrow")) == rows(1, 2, 3)
+
+
+def test_an_evaluation_may_outlast_the_poll_interval(scene, topics, monkeypatch):
+    sabotage(monkeypatch, "task", lambda: time.sleep(3))
+    scene.register("task", "n > 0")
+    scene.send(rows(1, 2, 3))
+    impatient = {"max.poll.interval.ms": 2000, "session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+    with scene.validator(kafka=impatient):
+        scene.verdicts(1)
+    assert scene.values(topics.gated("task")) == rows(1, 2, 3)
+
+
+def test_only_offending_rows_are_held_where_the_checks_are_row_level(scene, topics):
+    checks = [holds("n > 0"), check("mean", "< 10", column="n")]
+    create_task_topics(scene.cluster, topics, "task", scene.source)
+    publish_suite(scene.broker, topics, suite_of(*checks), scene.source, quarantine="rows")
+    # The last batch's mean is too high only without its offending row.
+    scene.send(rows(1, -2, 3, 50, 60, 70, 11, 12, -9))
+    with scene.validator(mask_values=True):
+        verdicts = scene.verdicts(3)
+    assert [(verdict.decision, verdict.partial) for verdict in verdicts] == [("reject", True), *[("reject", False)] * 2]
+    assert scene.values(topics.gated("task")) == rows(1, 3)
+    assert scene.values(topics.quarantine("task")) == rows(-2, 50, 60, 70, 11, 12, -9)
+    [result] = verdicts[0].results
+    assert (result.observed, result.detail, [(r.row, r.values) for r in result.offending_rows]) == (
+        None,
+        None,
+        [(2, {})],
+    )
+
+
+@pytest.mark.spark
+def test_a_reference_is_its_own_batch_and_must_be_allowed_and_intact(scene, topics, tmp_path):
+    def reference(name, values):
+        pl.DataFrame({"n": values}).write_parquet(tmp_path / name)
+        return {
+            "value": BatchReference.to(str(tmp_path / name)).model_dump_json(),
+            "headers": [(headers.REFERENCE, b"1")],
+        }
+
+    (tmp_path / "lake").mkdir()
+    small, large = reference("lake/small.parquet", [-1, 2]), reference("lake/large.parquet", range(-1, 5000))
+    good, outside = reference("lake/good.parquet", [1, 2]), reference("lake/../outside.parquet", [1])
+    changed = reference("lake/changed.parquet", [1])
+    reference("lake/changed.parquet", [2])
+    (tmp_path / "lake/link.parquet").symlink_to(tmp_path / "outside.parquet")
+    scene.register("task", "n > 0")
+    scene.send([*rows(1), good, small, large, outside, changed, reference("lake/link.parquet", [1])])
+    with scene.validator(engine="auto", spark_bytes=2000, locations={scene.source: [str(tmp_path / "lake")]}):
+        verdicts = scene.verdicts(7)
+    assert [verdict.rows for verdict in verdicts] == [1, 2, 2, 5001, 0, 0, 0]
+    # Spark reads in place, and so names no rows.
+    assert [len(verdict.results[0].offending_rows) for verdict in verdicts[2:4]] == [1, 0]
+    assert scene.values(topics.gated("task")) == [*rows(1), good["value"].encode()]
+    reasons = [dict(m.headers())[headers.REASON].decode() for m in read_all(scene.broker, topics.quarantine("task"))]
+    assert [word in reason for word, reason in zip(["outside", "checksum", "link"], reasons[2:], strict=True)] == [
+        True
+    ] * 3
