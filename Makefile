@@ -33,5 +33,5 @@ $(VENV)/product: pyproject.toml constraints.txt | $(BIN)/uv
 	touch $@
 
 $(VENV)/development: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[model,spark]' --group dev
+	$(INSTALL) --editable '.[model,registry,spark]' --group dev
 	touch $@
