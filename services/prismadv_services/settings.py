@@ -1,11 +1,12 @@
 """The settings that all services have. Each service adds its own in a subclass."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from prismadv.documents import Name
@@ -13,22 +14,48 @@ from prismadv.errors import PrismaDVError, first_problem
 from prismadv.kafka import DEFAULT_BROKER, Cluster
 from prismadv.topics import Topics
 
+Properties = dict[str, str | bool | int | float]
+
+_MAX_SECRET_BYTES = 2**20
+
 
 class ConfigError(PrismaDVError):
     """A service's settings cannot be read or used."""
 
 
 class ServiceSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="PRISMADV_", extra="forbid", frozen=True)
+    model_config = SettingsConfigDict(env_prefix="PRISMADV_", extra="forbid", frozen=True, hide_input_in_errors=True)
 
     broker: str = Field(DEFAULT_BROKER, min_length=1)
     topic_prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$")
-    kafka: dict[str, str | bool | int | float] = Field(default_factory=dict, repr=False)
+    # Each mapping of files comes before the properties into which it is merged.
+    kafka_files: dict[str, Path] = Field(
+        default_factory=dict, repr=False, description="For a librdkafka property, the file that holds its value."
+    )
+    kafka: Properties = Field(default_factory=dict, repr=False)
+    schema_registry_files: dict[str, Path] = Field(default_factory=dict, repr=False)
+    schema_registry: Properties = Field(
+        default_factory=dict, repr=False, description="The properties of the registry's client, such as `url`."
+    )
     http_host: str = "127.0.0.1"
     http_port: int = Field(9464, ge=0, le=65535)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "console"] = "json"
     owners: dict[Name, tuple[str, ...]] = Field(default_factory=dict)
+
+    @field_validator("kafka", "kafka_files", "schema_registry", "schema_registry_files", mode="before")
+    @classmethod
+    def _check_names(cls, given: object) -> object:
+        # YAML reads `{sasl.password=secret}` as one name, which any later message would quote.
+        if isinstance(given, dict) and not all(re.fullmatch(r"[\w.-]+", str(name)) for name in given):
+            raise ValueError("a property's name may hold only letters, digits, '.', '_' and '-'")
+        return given
+
+    @field_validator("kafka", "schema_registry")
+    @classmethod
+    def _merge_files(cls, properties: Properties, info: ValidationInfo) -> Properties:
+        setting = f"{info.field_name}_files"
+        return properties | {name: _secret(setting, name, file) for name, file in info.data.get(setting, {}).items()}
 
     @property
     def cluster(self) -> Cluster:
@@ -54,6 +81,21 @@ class ServiceSettings(BaseSettings):
             raise ConfigError(f"invalid setting: {error}; it must be JSON") from error
 
 
+def _secret(setting: str, name: str, file: Path) -> str:
+    # The path is not quoted either: someone may have put the secret in its place.
+    problem = f"cannot read the file that {setting} gives for {name}"
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_MAX_SECRET_BYTES + 1)
+        if len(content) > _MAX_SECRET_BYTES:
+            raise ConfigError(f"{problem}: it is larger than 1 MiB")
+        return re.sub(r"\r?\n\Z", "", content.decode("utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{problem}: {error.strerror}") from None
+    except ValueError:
+        raise ConfigError(f"{problem}: it is not UTF-8 text") from None
+
+
 def _read(file: Path) -> dict[str, Any]:
     if file.suffix.lower() not in (".toml", ".yaml", ".yml"):
         raise ConfigError(f"{file} must be a .toml, .yaml or .yml file")
@@ -64,7 +106,7 @@ def _read(file: Path) -> dict[str, Any]:
         raise ConfigError(f"cannot read {file}: {error.strerror}") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise ConfigError(f"cannot read {file}: {error}") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         # PyYAML's own message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
         raise ConfigError(f"{file} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None

@@ -24,9 +24,6 @@ class ValidatorSettings(StorageSettings):
     locations: dict[str, tuple[str, ...]] = Field(
         default_factory=dict, description="For each source, the folders in which its records may name Parquet files."
     )
-    schema_registry: dict[str, str | int | float | bool] = Field(
-        default_factory=dict, repr=False, description="The properties of the registry's client, such as `url`."
-    )
     group: Name = "validator"
     instance: Name | None = Field(None, description="A stable name ends a crashed predecessor's transaction at once.")
 
