@@ -3,13 +3,16 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
 
-.PHONY: demo test lint broker pins
+.PHONY: demo test tools lint broker pins
 
 demo: $(VENV)/product
 	$(BIN)/prismadv demo
 
-test: $(VENV)/development
+test: $(VENV)/development tools
 	$(BIN)/pytest
+
+tools: | $(BIN)/uv
+	tests/helm/install-tools $(VENV)/tools
 
 lint: $(VENV)/development
 	$(BIN)/ruff check .
