@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
 
-.PHONY: demo test tools lint broker pins
+.PHONY: faults demo test tools lint broker pins
 
 demo: $(VENV)/product
 	$(BIN)/prismadv demo
@@ -22,6 +22,9 @@ lint: $(VENV)/development
 
 broker: $(VENV)/product
 	$(BIN)/python -m prismadv_services.local_broker
+
+faults: $(VENV)/development
+	$(BIN)/python -m tests.services.faults.drill
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

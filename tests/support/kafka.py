@@ -31,7 +31,7 @@ def topics():
 def produce(broker, topic, records):
     """Each record is a value, or a dict of `Producer.produce`'s arguments; the partition defaults to 0."""
     failures = []
-    producer = Producer(Cluster(broker).producer_config())
+    producer = Producer(Cluster(broker).config({"max.in.flight": 1}))  # Idempotence takes half a second to start.
     for record in records:
         arguments = record if isinstance(record, dict) else {"value": record}
         producer.produce(topic, **{"partition": 0, **arguments}, on_delivery=lambda error, _: failures.append(error))

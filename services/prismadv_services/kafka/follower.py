@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 import structlog
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from prismadv.errors import BrokerError
 from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
@@ -24,12 +24,14 @@ class Follower:
         self._reached = dict.fromkeys(range(partitions), 0)
         # The group is never joined, and nothing is committed for it.
         self._consumer = Consumer(cluster.consumer_config(f"{topic}.follower") | {"enable.partition.eof": True})
-        self._consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in self._reached])
+        # Asking for "the beginning" would cost half a second more.
+        with broker_errors(f"cannot read {topic}"):
+            self._consumer.assign([TopicPartition(topic, number, self._ends(number)[0]) for number in self._reached])
 
     def catch_up(self) -> None:
         """Apply everything that was committed before this call."""
         with broker_errors(f"cannot read {self._topic}"):
-            ends = {number: self._end(number) for number in self._reached}
+            ends = {number: self._ends(number)[1] for number in self._reached}
         deadline = time.monotonic() + REQUEST_SECONDS
         while any(self._reached[number] < end for number, end in ends.items()):
             if self.poll(0.02):
@@ -57,5 +59,5 @@ class Follower:
     def close(self) -> None:
         self._consumer.close()
 
-    def _end(self, partition: int) -> int:
-        return self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), REQUEST_SECONDS)[1]
+    def _ends(self, partition: int) -> tuple[int, int]:
+        return self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), REQUEST_SECONDS)

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from concurrent.futures import Future
 
 import structlog
-from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.errors import BrokerError
+from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, describe
 
 log = structlog.get_logger(__name__)
 
@@ -16,6 +17,7 @@ Partition = tuple[str, int]
 
 class Offsets:
     def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._admin = cluster.admin()
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -39,10 +41,14 @@ class Offsets:
     def _list(self, partitions: Collection[Partition], which: object) -> dict[Partition, int]:
         if not partitions:
             return {}
-        with broker_errors("cannot list offsets"):
+        try:
             answers = self._admin.list_offsets(
                 {TopicPartition(*partition): which for partition in partitions},  # type: ignore[misc]
                 isolation_level=IsolationLevel.READ_UNCOMMITTED,
                 request_timeout=REACH_SECONDS,
             )
             return {(asked.topic, asked.partition): answer.result().offset for asked, answer in answers.items()}
+        except KafkaException as error:
+            # After a change of leader the client would keep asking with what it knew before.
+            self._admin = self._cluster.admin()
+            raise BrokerError(f"cannot list offsets: {describe(error)}") from error
