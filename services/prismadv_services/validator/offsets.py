@@ -21,11 +21,11 @@ class Offsets:
         self._admin = cluster.admin()
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._list(partitions, OffsetSpec.earliest())
+        return self._list(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Past open transactions too: a committed one may lie behind one that a dead validator left open."""
-        return self._list(partitions, OffsetSpec.latest())
+        return self._list(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def delete_before(self, partition: Partition, offset: int) -> None:
         """Does not wait for the answer."""

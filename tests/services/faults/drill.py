@@ -151,7 +151,8 @@ class Drill:
                     partition, offset = message.partition(), int(stamps[headers.OFFSET])
                     assert offset > last.get(partition, -1), f"{topic} is out of order at {partition}:{offset}"
                     assert (message.key(), message.value()) == source[partition, offset]
-                    assert decisions[batch := stamps[headers.BATCH].decode()] == decision
+                    batch = stamps[headers.BATCH].decode()
+                    assert decisions[batch] == decision
                     last[partition] = offset
                     seen[partition, offset] += 1
                     sizes[batch] += 1
