@@ -1,65 +1,41 @@
-"""A Faust app inside the services' runtime, which owns the signals, the log and the only HTTP port."""
+"""A Faust app inside the services' runtime, which owns the signals, the log and the only HTTP port.
+
+Faust's own Kafka client is never started: it would take only a few of librdkafka's properties. The agents read
+channels, which confluent-kafka readers fill.
+"""
 
 import asyncio
 import logging
-import ssl
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer
-from faust.transport.drivers import aiokafka as driver
+import structlog
+from faust.types import EventT, StreamT
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import ClientProperties
+from prismadv_services.runtime.group import GroupReader, Message
 from prismadv_services.runtime.process import Runtime
-from prismadv_services.settings import ConfigError, ServiceSettings
+from prismadv_services.settings import ServiceSettings
+
+log = structlog.get_logger(__name__)
 
 _HEALTHY_SECONDS = 60
 
 
-class _CommittedThread(driver.AIOKafkaConsumerThread):
-    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
-        # Faust has no setting for this short of `exactly_once`. aiokafka reads the level when it starts.
-        consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"
-        consumer._retry_backoff_ms = 1000  # Every try during an outage is logged.
-        return consumer
-
-    async def on_thread_stop(self) -> None:
-        # With the broker down, aiokafka lets its own cancellation escape, and Faust would never finish stopping.
-        with suppress(asyncio.CancelledError):
-            await super().on_thread_stop()
-
-
-class _CommittedConsumer(driver.Consumer):
-    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
-        return _CommittedThread(self, loop=self.loop, beacon=self.beacon)
-
-
-class _CommittedTransport(driver.Transport):
-    Consumer = _CommittedConsumer
-
-
 class _App(faust.App):
-    def _new_transport(self) -> driver.Transport:
-        return _CommittedTransport(self.conf.broker_consumer, self)
-
     def _create_directories(self) -> None:
         """There are no tables, so nothing belongs on disk."""
 
 
-def create_app(name: str, settings: ServiceSettings, *, joins_group: bool) -> faust.App:
-    """Call this inside the event loop. An app that joins no consumer group has only channels to read."""
+def create_app(name: str, settings: ServiceSettings) -> faust.App:
+    """Call this inside the event loop."""
     if settings.log_level != "debug":
         for library in ("faust", "mode", "aiokafka", __name__):
             logging.getLogger(library).setLevel(logging.ERROR)
     app = _App(
         f"{settings.topic_prefix}prismadv-{name}",
         broker=[f"kafka://{address.strip()}" for address in settings.broker.split(",")],
-        broker_credentials=_credentials(settings.kafka) if joins_group else None,
-        broker_session_timeout=15,
         web_enabled=False,
         topic_allow_declare=False,
         topic_disable_leader=True,
@@ -67,11 +43,39 @@ def create_app(name: str, settings: ServiceSettings, *, joins_group: bool) -> fa
         stream_wait_empty=False,
     )
     app.boot_strategy.enable_kafka_producer = False
-    app.boot_strategy.enable_kafka_consumer = joins_group
-    if not joins_group:
-        # Otherwise the end of the group's first rebalance does this.
-        app.flow_control.resume()
+    app.boot_strategy.enable_kafka_consumer = False
+    # Otherwise the end of a group's first rebalance does this.
+    app.flow_control.resume()
     return app
+
+
+def add_agent(app: faust.App, reader: GroupReader, handle: Callable[[Message], bool], runtime: Runtime) -> None:
+    """Hand each record to `handle` in a thread, and commit it unless that says false because the service stops."""
+    records, taken = app.channel(), asyncio.Semaphore(0)
+
+    def settle(message: Message) -> None:
+        try:
+            if not handle(message):
+                return
+        except Exception:
+            # Trying again would fail again, and hold up every later record.
+            log.exception("skipped a record", topic=message.topic, offset=message.offset)
+        reader.commit(message)
+
+    @app.agent(records)
+    async def take(stream: StreamT[Any]) -> None:
+        async for message in stream:
+            await asyncio.to_thread(settle, message)
+            taken.release()
+
+    async def feed() -> None:
+        await app.agents.wait_until_agents_started()
+        while not runtime.stopping.is_set():
+            if message := await asyncio.to_thread(reader.read):
+                await records.put(cast("EventT[Any]", message))  # A channel carries any object.
+                await taken.acquire()
+
+    app.task(feed)
 
 
 def run_app(build: Callable[[], faust.App], runtime: Runtime) -> None:
@@ -85,35 +89,11 @@ async def _run(build: Callable[[], faust.App], runtime: Runtime) -> None:
     try:
         while not runtime.stopping.is_set():
             if cause := app.crash_reason or (starting.done() and starting.exception()):
-                raise BrokerError(f"{app.conf.id} cannot go on: {cause!r}") from cause
+                reason = str(cause) if isinstance(cause, BrokerError) else repr(cause)
+                raise BrokerError(f"{app.conf.id} cannot go on: {reason}") from cause
             runtime.beat(_HEALTHY_SECONDS)
             await asyncio.sleep(0.1)
     finally:
         runtime.stopping.set()
         await app.stop()
         starting.cancel()
-
-
-def _credentials(properties: ClientProperties) -> Any:
-    """Faust's client is not librdkafka, so the security properties need translating."""
-    text = {name: str(value) for name, value in properties.items()}
-    protocol = text.get("security.protocol", "plaintext").lower()
-    context = _tls_context(text) if protocol.endswith("ssl") else None
-    if not protocol.startswith("sasl"):
-        return faust.SSLCredentials(context) if context else None
-    mechanism = text.get("sasl.mechanism", text.get("sasl.mechanisms", "GSSAPI")).upper()
-    if mechanism not in ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"):
-        raise ConfigError(f"the generator supports the SASL mechanisms PLAIN and SCRAM, not {mechanism}")
-    return faust.SASLCredentials(
-        username=text.get("sasl.username"), password=text.get("sasl.password"), mechanism=mechanism, ssl_context=context
-    )
-
-
-def _tls_context(properties: dict[str, str]) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=properties.get("ssl.ca.location"))
-        if certificate := properties.get("ssl.certificate.location"):
-            context.load_cert_chain(certificate, properties.get("ssl.key.location"), properties.get("ssl.key.password"))
-    except OSError as error:
-        raise ConfigError(f"cannot load the TLS files: {error}") from error
-    return context

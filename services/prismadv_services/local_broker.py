@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -42,15 +42,22 @@ _PROPERTIES = {
 
 
 class LocalBroker:
-    """Keeps its data in `folder`, so it can stop and start again. `properties` override the broker's settings."""
+    """Keeps its data in `folder`, so it can stop and start again. `properties` override the broker's settings.
 
-    def __init__(self, folder: Path, port: int = 0, properties: Mapping[str, str] | None = None) -> None:
+    Each of `protocols`, such as SASL_SSL, gets a listener beside the plain one, at `addresses[protocol]`.
+    """
+
+    def __init__(
+        self, folder: Path, port: int = 0, properties: Mapping[str, str] | None = None, protocols: Sequence[str] = ()
+    ) -> None:
         self._folder = folder.resolve()
-        self._port, controller_port = _claim_ports(port, 0)
+        self._port, controller_port, *others = _claim_ports(port, 0, *(0 for _ in protocols))
         self.address = f"127.0.0.1:{self._port}"
+        self.addresses = {name: f"127.0.0.1:{other}" for name, other in zip(protocols, others, strict=True)}
+        listeners = {"PLAINTEXT": self.address, "CONTROLLER": f"127.0.0.1:{controller_port}", **self.addresses}
         self._properties = {
             **_PROPERTIES,
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller_port}",
+            "listeners": ",".join(f"{name}://{address}" for name, address in listeners.items()),
             "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
             "log.dirs": (self._folder / "data").as_posix(),
             **(properties or {}),

@@ -1,19 +1,17 @@
 """The generator as a Faust app: one agent works through the owners' requests and the optimizer's candidates."""
 
-import asyncio
 import threading
 from contextlib import closing
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import faust
 import structlog
-from faust.types import Message, StreamT
 from prometheus_client import Counter, Histogram
 
 from prismadv.errors import BrokerError
 from prismadv.events import ChangeRequest, PromptsCandidate, Registration, SuiteCandidate, SuiteDraft, candidate_type
-from prismadv_services.faust_app import create_app, run_app
+from prismadv_services.faust_app import add_agent, create_app, run_app
 from prismadv_services.generator import candidates, changes
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.generator.registrar import MAX_REGISTRATION_BYTES, Registrar
@@ -23,6 +21,7 @@ from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.model import configured_model
 from prismadv_services.registration import ANSWER_KEY_PREFIX, CHANGE_KEY_PREFIX, DEFAULT_OWNER
+from prismadv_services.runtime.group import GroupReader, Message
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.settings import ConfigError
 from prismadv_services.storage import StorageSettings
@@ -74,17 +73,12 @@ class Generator:
             for status in ("published", "unchanged", "refused"):
                 self._answers.labels(owner, status)
         self._registry.catch_up()
+        topics = [*self._owners, settings.topics.candidates]
+        self._requests = GroupReader(settings.cluster, f"{settings.topic_prefix}prismadv-generator", topics)
 
     def build_app(self) -> faust.App:
-        app = create_app("generator", self._settings, joins_group=True)
-
-        topics = [*self._owners, self._settings.topics.candidates]
-
-        @app.agent(app.topic(*topics, key_serializer="raw", value_serializer="raw", allow_empty=True))
-        async def decide(stream: StreamT[Any]) -> None:
-            async for event in cast("faust.Stream[Any]", stream).noack().events():
-                if await asyncio.to_thread(self._handle, event.message):
-                    await stream.ack(event)
+        app = create_app("generator", self._settings)
+        add_agent(app, self._requests, self._handle, self._runtime)
 
         async def announce() -> None:
             if self._regenerator is not None:
@@ -97,6 +91,7 @@ class Generator:
 
     def close(self) -> None:
         self._runtime.stopping.set()
+        self._requests.close()
         with self._registry.lock:
             self._registry.close()
 

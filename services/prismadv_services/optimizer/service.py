@@ -57,7 +57,7 @@ class Optimizer:
         runtime.reports["/learning"] = lambda: {"format": 1, **states, "runs": runs.latest()}
 
     def build_app(self) -> faust.App:
-        app = create_app("optimizer", self._settings, joins_group=False)
+        app = create_app("optimizer", self._settings)
         verdicts, outcomes = app.channel(), app.channel()
 
         @app.agent(verdicts)
@@ -118,8 +118,7 @@ class Optimizer:
         message, topic = record.message, self._settings.topics.verdicts
         partition, offset = message.partition() or 0, message.offset() or 0
         verdict = self._parser.parse(VerdictEvent, message.value(), topic, partition=partition, offset=offset)
-        # A batch that was not checked can be no miss.
-        if verdict and verdict.mode != "off":
+        if verdict:
             self._store.add_verdict(verdict, record.is_new)
         self._store.advance(topic, partition, offset + 1)
 

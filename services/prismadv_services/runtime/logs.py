@@ -5,6 +5,7 @@ import logging
 import structlog
 from structlog.typing import Processor
 
+from prismadv_services.runtime.secrets import redactor
 from prismadv_services.settings import ServiceSettings
 
 
@@ -32,6 +33,7 @@ def configure_logging(settings: ServiceSettings, service: str) -> None:
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 structlog.processors.format_exc_info,
+                redactor(settings),
                 renderer,
             ],
         )

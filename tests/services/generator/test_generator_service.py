@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from prismadv.events import LiveSuite, TaskRecord
+from prismadv.events import LiveSuite, Policy, TaskRecord
 from prismadv.kafka import Cluster
 from prismadv.suite import load_suite
 from prismadv_services.demo.processes import ServiceProcess
@@ -14,7 +14,7 @@ from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.events import EventWriter
 from tests.support.events import produce_aborted
 from tests.support.generator import CHANGED, CODE, prepare
-from tests.support.kafka import eventually, produce
+from tests.support.kafka import eventually, produce, read_all
 
 pytestmark = pytest.mark.kafka
 
@@ -135,7 +135,7 @@ def test_sigterm_stops_the_generator_while_the_broker_is_down(tmp_path):
             site = prepare(cluster.broker, tmp_path)
             generator = stack.enter_context(ServiceProcess("generator", site.settings, tmp_path))
             generator.wait_until_ready()
-        eventually(lambda: "Failed fetch" in generator.log.read_text())
+        eventually(lambda: "Connection refused" in generator.log.read_text())
         assert generator.stop() == 0
 
 
@@ -146,3 +146,21 @@ def test_edits_go_live_and_outlast_the_next_registration(site):
     later = site.ask(site.registration("edited", CHANGED))
     assert later.number == 3
     assert [c.muted for c in later.suite.constraints if c.metric.kind == "type"] == [True]
+
+
+def test_a_new_task_is_announced_before_its_suite_and_withdrawn_if_it_gets_none(site, tmp_path):
+    def pointers():
+        values = [message.value() for message in read_all(site.broker, site.topics.suites) if message.key() == b"fresh"]
+        return [value and LiveSuite.model_validate_json(value) for value in values]
+
+    assert site.ask(site.registration("fresh", "def ("), owner="blue").status == "refused"
+    (task := tmp_path / "fresh.py").write_text(CODE)
+    policy = ["--on-failure", "deliver", "--quarantine", "rows"]
+    assert (
+        site.register(task, "--source", site.source, "--sample", site.sample, "--owner", "red", *policy).exit_code == 0
+    )
+    assert site.ask(site.registration("fresh", "def (")).status == "refused"
+    refused, withdrawn, announced, live = pointers()
+    assert (refused.awaits_suite, withdrawn, announced.awaits_suite) == (True, None, True)
+    assert announced.policy == live.policy == Policy(on_failure="deliver", quarantine="rows")
+    assert (live.number, live.parent) == (1, None)

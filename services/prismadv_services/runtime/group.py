@@ -1,0 +1,55 @@
+"""A member of a consumer group that takes one record at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import structlog
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from prismadv.errors import BrokerError
+from prismadv.kafka import Cluster, broker_errors, describe
+
+log = structlog.get_logger(__name__)
+
+_REFUSALS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+# One record may wait for a model, or for an outage to end. Heartbeats still show that the member lives.
+_PATIENT = {"max.poll.interval.ms": 86_400_000}
+
+
+class Message(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+
+
+class GroupReader:
+    """Use it from one thread at a time. What was read but not committed comes again after a restart."""
+
+    def __init__(self, cluster: Cluster, group: str, topics: Sequence[str]) -> None:
+        self._group = group
+        with broker_errors("the Kafka client properties are not valid"):
+            self._consumer = Consumer(cluster.consumer_config(group, {"session.timeout.ms": 15_000}) | _PATIENT)
+        self._consumer.subscribe(list(topics))
+
+    def read(self) -> Message | None:
+        """The next committed record, if one arrives within a moment."""
+        if (found := self._consumer.poll(0.1)) is None:
+            return None
+        if (error := found.error()) is None:
+            return Message(found.topic() or "", found.partition() or 0, found.offset() or 0, found.key(), found.value())
+        if error.fatal() or error.code() in _REFUSALS:
+            raise BrokerError(f"cannot read as the group {self._group}: {error.str()}")
+        log.warning("cannot read", group=self._group, cause=error.str())
+        return None
+
+    def commit(self, message: Message) -> None:
+        position = TopicPartition(message.topic, message.partition, message.offset + 1)
+        try:
+            self._consumer.commit(offsets=[position], asynchronous=False)
+        except KafkaException as error:
+            log.warning("a record may come again", topic=message.topic, offset=message.offset, cause=describe(error))
+
+    def close(self) -> None:
+        self._consumer.close()
