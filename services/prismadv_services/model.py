@@ -1,12 +1,13 @@
 """The language model of a service, if its environment names one."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from prometheus_client import CollectorRegistry, Counter
 from pydantic_settings import SettingsConfigDict
 
 from prismadv.model import Call, ModelSettings
+from prismadv.model.usage import CallResult
 
 if TYPE_CHECKING:
     from prismadv.model import Connection, ModelProposer
@@ -27,7 +28,7 @@ def configured_models(registry: CollectorRegistry) -> "tuple[ModelProposer | Non
     calls = Counter("prismadv_model_calls", "Calls to the language model.", ["result"], registry=registry)
     tokens = Counter("prismadv_model_tokens", "Tokens of those calls.", ["direction"], registry=registry)
     tokens_in, tokens_out = tokens.labels("in"), tokens.labels("out")
-    for result in ("answered", "failed"):
+    for result in get_args(CallResult):
         calls.labels(result)
     if not os.environ.get("PRISMADV_MODEL_NAME"):
         return None, None

@@ -12,9 +12,9 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import ValidationError
 
+from prismadv.decoding import RegistryDecoder
 from prismadv.errors import InputError, first_problem
 from prismadv.reference import BatchReference
-from prismadv_services.decoding import RegistryDecoder
 from prismadv_services.storage import storage_errors
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.settings import ValidatorSettings

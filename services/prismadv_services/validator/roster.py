@@ -47,7 +47,10 @@ class Roster:
             versions = {name: task.suite and task.suite.version for name, task in changed.items()}
             log.info("suites taken up", source=self._source, versions=versions)
         self._setbacks = {name: self._setbacks[name] for name in self._setbacks.keys() & served.keys() - changed.keys()}
-        self._unwritable = {name: cause for name, task in served.items() if (cause := self._problem(task, counts))}
+        unwritable = {name: cause for name, task in served.items() if (cause := self._problem(task, counts))}
+        for name, cause in unwritable.items() - self._unwritable.items():
+            log.warning("task cannot be served", task=name, cause=cause)
+        self._unwritable = unwritable
         pending = {topics.pending(name): name for name in served}
         self.parking = {topic: name for topic, name in pending.items() if counts.get(topic) == counts[self._source]}
         self.tasks, self._unknown = served, unknown
