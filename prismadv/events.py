@@ -1,4 +1,4 @@
-"""The JSON messages on PrismaDV's topics. None names its sender: identity comes from the topic."""
+"""The JSON messages on PrismaDV's topics. Identity comes from the topic, never from a message."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
@@ -111,11 +111,17 @@ class Pointer(Event):
 class LiveSuite(Pointer):
     """On `suites`, under the key `<task>`: which version gates the task. Only the generator writes it."""
 
+    number: int = Field(ge=0, description="Counts the published versions; 0, with an empty version, before the first.")
     task: Name
     owner: Name
     source: str = Field(description="The topic that the task consumes through the gate.")
     policy: Policy = Policy()
     prompts: str | None = Field(None, description="The version of the prompts with which a model worked on it.")
+
+    @property
+    def awaits_suite(self) -> bool:
+        """The task was admitted, and its first suite is being generated."""
+        return self.number == 0
 
 
 class PromptsVersion(Event):
@@ -224,6 +230,23 @@ class VerdictEvent(Event):
     partial: bool = Field(False, description="Only the offending rows were held back, and the task got the others.")
     audited: bool = Field(False, description="The batch was also copied to `audit.<task>`.")
     kept: str | None = Field(None, description="Where the batch is kept for learning, under the storage location.")
+
+    @property
+    def is_of_whole_batch(self) -> bool:
+        """Only then does an outcome under the batch's id tell whether the decision was right."""
+        return self.mode != "off" and self.unvalidated is None and self.suite_version is not None and not self.partial
+
+
+class Release(Event):
+    """On `releases`, under the key `<task>/<batch>`: quarantined records were delivered after all."""
+
+    task: Name
+    batch: str
+    delivered_as: str = Field(description="The id on the released records: the batch's own, if they are all of it.")
+    records: int = Field(ge=1)
+    by: str = Field(max_length=200, description="The operator, as the command stated it; Kafka does not vouch for it.")
+    forced: bool = Field(description="The records were not validated again.")
+    suite_version: str | None = Field(description="The suite that was live; unless forced, the records passed it.")
 
 
 class Outcome(Event):

@@ -17,6 +17,8 @@ STAMPED = 5
 REFERENCE = "prismadv.reference"
 # On a delivered record that could not be checked: the cause.
 UNVALIDATED = "prismadv.unvalidated"
+# On a record that was released from quarantine: when.
+RELEASED = "prismadv.released"
 # On quarantined records only.
 CHECKS = "prismadv.checks"
 REASON = "prismadv.reason"
@@ -35,6 +37,11 @@ class Place(NamedTuple):
 
 def batch_id(source: str, partition: int, first_offset: int, last_offset: int) -> str:
     return f"{source}:{partition}:{first_offset}-{last_offset}"
+
+
+def released_part_id(batch: str) -> str:
+    """For released records that are not the batch which was judged, so that their outcome joins no verdict."""
+    return f"{batch}/released"
 
 
 def place_of(message: Message) -> Place | None:

@@ -29,6 +29,7 @@ MODELS: dict[str, type[Document]] = {
     "change-answer": events.ChangeAnswer,
     "verdict": events.VerdictEvent,
     "outcome": events.Outcome,
+    "release": events.Release,
 }
 
 

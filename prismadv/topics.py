@@ -29,6 +29,10 @@ class Topics:
     def prompts(self) -> str:
         return f"{self.prefix}prompts"
 
+    @property
+    def releases(self) -> str:
+        return f"{self.prefix}releases"
+
     def registrations(self, owner: str) -> str:
         return f"{self.prefix}registrations.{owner}"
 

@@ -18,6 +18,7 @@ from prismadv_services.commands.control import (
     owner_option,
     stated_policy,
 )
+from prismadv_services.commands.mode import on_failure_option, quarantine_option
 
 
 @click.command()
@@ -26,8 +27,10 @@ from prismadv_services.commands.control import (
 @click.option("--sample", required=True, type=click.Path(path_type=Path), help="Records on which the task works.")
 @owner_option
 @click.option("--name", help="The task's name. Default: its file's.")
-@click.option("--mode", type=MODE, help="Default: the task's present mode, or enforce.")
+@click.option("--mode", type=MODE, help="Use shadow for a first run. Default: the task's present mode, or enforce.")
 @audit_option
+@on_failure_option
+@quarantine_option
 @broker_option
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Also save the live suite here.")
 @click.option("--edited", metavar="SUITE", help="A copy of the task's suite whose edits are to go live.")
@@ -50,6 +53,8 @@ def register(
     name: str | None,
     mode: str | None,
     audit: float | None,
+    on_failure: str | None,
+    quarantine: str | None,
     broker: str | None,
     output: Path | None,
     edited: str | None,
@@ -74,7 +79,8 @@ def register(
     if output and output.resolve() in (task_file.resolve(), sample.resolve()):
         raise sending.RegistrationError(f"-o would overwrite {output}")
     settings = StorageSettings.load(broker=broker)
-    owner, policy = acting_owner(settings, owner), stated_policy(mode=mode, audit_share=audit)
+    owner = acting_owner(settings, owner)
+    policy = stated_policy(mode=mode, audit_share=audit, on_failure=on_failure, quarantine=quarantine)
 
     task, options = load_task(task_file, name), stated_options(separator, encoding, nulls)
     check_syntax(task)

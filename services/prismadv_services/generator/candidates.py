@@ -18,7 +18,7 @@ def decide(settings: ServiceSettings, registry: Registry, candidate: SuiteCandid
 
 def _decide_on_suite(registry: Registry, candidate: SuiteCandidate) -> str | None:
     suite = candidate.suite
-    if (live := registry.catalogue.live.get(suite.task)) is None:
+    if (live := registry.published(suite.task)) is None:
         return "the task is not registered"
     if registry.is_registering(suite.task):
         return "a registration of the task is under way"

@@ -64,7 +64,7 @@ def _pointer(
         if not settings.may_name(owner, source):
             raise RegistrationError(f"the owner {owner} may not name the source {source}: see the setting `owners`")
         return registry.prompts_pointer(source)
-    if (live := registry.catalogue.live.get(request.task or "")) is None:
+    if (live := registry.published(request.task or "")) is None:
         raise RegistrationError(f"no task {request.task} is registered")
     if live.owner != owner:
         raise RegistrationError(f"the task {request.task} belongs to another owner")

@@ -34,6 +34,8 @@ class Registrar:
             policy = self._policy(registration)
             if answer := self._unchanged(registration, policy):
                 return answer
+            if self._registry.published(registration.task.name) is None:
+                self._registry.announce(owner, registration, policy)
             prompts = self._registry.prompts.live_prompts(registration.source)
             previous = registration.edited or self._registry.catalogue.live_suite(registration.task.name)
             model = None if self._model is None else self._model.renewed().with_prompts(prompts)
@@ -41,17 +43,21 @@ class Registrar:
         except BrokerError:
             raise
         except PrismaDVError as error:
-            return RegistrationAnswer(registration=registration.id, status="refused", reason=str(error)[:2000])
+            return self._refuse(owner, registration, str(error))
         except Exception as error:
             # Trying again would fail again, and hold up every other owner.
             log.exception("generation failed", task=registration.task.name)
             reason = f"generation failed with {type(error).__name__}; the generator's log has the details"
-            return RegistrationAnswer(registration=registration.id, status="refused", reason=reason)
+            return self._refuse(owner, registration, reason)
         used = None if model is None or model.usage.failures else prompts.version
         live = self._registry.register(owner, registration, suite, policy, used)
         return RegistrationAnswer(
             registration=registration.id, status="published", number=live.number, suite=suite, policy=policy
         )
+
+    def _refuse(self, owner: str, registration: Registration, reason: str) -> RegistrationAnswer:
+        self._registry.withdraw(owner, registration.task.name)
+        return RegistrationAnswer(registration=registration.id, status="refused", reason=reason[:2000])
 
     def _admit(self, owner: str, registration: Registration) -> None:
         task = registration.task.name
@@ -67,7 +73,7 @@ class Registrar:
             raise RegistrationError(f"a later registration of {task}, made at {record.registration.time}, is in force")
 
     def _policy(self, registration: Registration) -> Policy:
-        live = self._registry.catalogue.live.get(registration.task.name)
+        live = self._registry.published(registration.task.name)
         if live and not is_newer(registration, live):
             return live.policy
         return changed_policy(live.policy if live else Policy(), registration.policy)

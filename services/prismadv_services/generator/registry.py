@@ -4,7 +4,7 @@ import threading
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from confluent_kafka import Message
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from prismadv.events import (
     Cause,
@@ -18,7 +18,7 @@ from prismadv.events import (
     TaskRecord,
     candidate_type,
 )
-from prismadv.kafka import Cluster
+from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv.model.prompts import Prompts, default_prompts
 from prismadv.suite import Suite
 from prismadv.topics import Topics
@@ -43,6 +43,7 @@ class Registry:
         self.catalogue = Catalogue(cluster, topics, parser)
         self.prompts = PromptCatalogue(cluster, topics, parser)
         self.drafts: dict[str, SuiteDraft] = {}
+        self._cluster = cluster
         self._topics = topics
         self._parser = parser
         self._writer = writer
@@ -75,11 +76,36 @@ class Registry:
         record, live = self.tasks.get(task), self.catalogue.live.get(task)
         return record is not None and live is not None and record.number > live.number
 
+    def published(self, task: str) -> LiveSuite | None:
+        """The task's pointer, once it has had a suite."""
+        live = self.catalogue.live.get(task)
+        return None if live is None or live.awaits_suite else live
+
+    def announce(self, owner: str, registration: Registration, policy: Policy) -> None:
+        """A pointer with no suite, so that the validator misses none of a new task's records. It has no history."""
+        task, source = registration.task.name, registration.source
+        live = LiveSuite(task=task, owner=owner, source=source, version="", number=0, policy=policy)
+        self._writer.write(self._topics.suites, task, live)
+
+    def withdraw(self, owner: str, task: str) -> None:
+        """Undo this owner's `announce`, if there was one."""
+        self.catalogue.catch_up()
+        live = self.catalogue.live.get(task)
+        if live is None or not live.awaits_suite or live.owner != owner:
+            return
+        results: list[KafkaError | None] = []
+        with broker_errors(f"cannot write to {self._topics.suites}"):
+            producer = Producer(self._cluster.producer_config({"message.timeout.ms": int(REQUEST_SECONDS * 1000)}))
+            producer.produce(self._topics.suites, None, task, on_delivery=lambda error, _: results.append(error))
+            producer.flush()
+            if results != [None]:
+                raise KafkaException(*results)
+
     def register(
         self, owner: str, registration: Registration, suite: Suite, policy: Policy, prompts: str | None
     ) -> LiveSuite:
         """After a crash before the pointer, the registration comes again and the writes repeat."""
-        previous = self.catalogue.live.get(suite.task)
+        previous = self.published(suite.task)
         live = LiveSuite(
             task=suite.task,
             owner=owner,

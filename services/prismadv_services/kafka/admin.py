@@ -17,12 +17,16 @@ MAX_EVENT_BYTES = MAX_SUITE_BYTES + 2**20
 # A record that only just fits the source must still fit with the gate's headers.
 HEADER_ALLOWANCE = 16 * 2**10
 
+_DAY_MS = 86_400_000
+_DELIVERED_MS, _QUARANTINED_MS = 7 * _DAY_MS, 30 * _DAY_MS
 _LARGE = {"max.message.bytes": str(MAX_EVENT_BYTES)}
 _COMPACTED = {"cleanup.policy": "compact", **_LARGE}
 
 
 def create_control_topics(cluster: Cluster, topics: Topics, owners: Iterable[str] = ()) -> list[str]:
     configs = {topics.tasks: _COMPACTED, topics.suites: _COMPACTED, topics.prompts: _COMPACTED}
+    # Each release has a key of its own, so compaction keeps them all.
+    configs |= {topics.releases: _COMPACTED}
     configs |= {topics.verdicts: _LARGE, topics.candidates: _LARGE}
     configs |= {topics.registrations(owner): _LARGE for owner in owners}
     return [name for name, config in configs.items() if create_topic(cluster, name, 1, config)]
@@ -37,11 +41,18 @@ def create_task_topics(cluster: Cluster, topics: Topics, task: str, source: str)
         raise BrokerError(problem)
     # The broker must keep each record's own timestamp, and compaction must not thin out a batch.
     records = {"message.timestamp.type": "CreateTime", "cleanup.policy": "delete"}
+    delivered: dict[str, str] = {}
+    quarantined: dict[str, str] = {}
     if not _is_in_process(cluster):
+        of_source = topic_config(cluster, source)
+        delivered = _retention(of_source, _DELIVERED_MS)
+        quarantined = _retention(of_source, _QUARANTINED_MS) | {"retention.bytes": "-1"}
         # At least a mebibyte, because the validator's producer sends that much at a time.
-        largest = max(_max_message_bytes(cluster, source), 2**20)
+        largest = max(int(of_source["max.message.bytes"]), 2**20)
         records["max.message.bytes"] = str(min(largest + HEADER_ALLOWANCE, 2**31 - 1))
-    configs = dict.fromkeys(outputs, records) | {topics.outcomes(task): {}}
+    configs = dict.fromkeys(outputs, records | delivered)
+    configs[topics.outcomes(task)] = {}
+    configs[topics.quarantine(task)] = records | quarantined
     # Parked records must never expire. The validator deletes them once they are drained.
     configs[topics.pending(task)] = records | {"retention.ms": "-1", "retention.bytes": "-1"}
     return [name for name, config in configs.items() if create_topic(cluster, name, counts[source], config)]
@@ -84,8 +95,20 @@ def _is_in_process(cluster: Cluster) -> bool:
         return (cluster.admin().list_topics(timeout=REQUEST_SECONDS).cluster_id or "").startswith("mockCluster")
 
 
-def _max_message_bytes(cluster: Cluster, topic: str) -> int:
+def _retention(of_source: Mapping[str, str], least_ms: int) -> dict[str, str]:
+    """Records keep their timestamps, so one that the source still holds must not arrive already expired."""
+    if "delete" not in of_source["cleanup.policy"]:
+        return {"retention.ms": "-1", "retention.bytes": "-1"}
+    age, size = int(of_source["retention.ms"]), int(of_source["retention.bytes"])
+    return {
+        "retention.ms": str(-1 if age < 0 else max(age, least_ms)),
+        # The gate's headers take room too.
+        "retention.bytes": str(-1 if size < 0 else min(2 * size, 2**63 - 1)),
+    }
+
+
+def topic_config(cluster: Cluster, topic: str) -> dict[str, str]:
     admin, resource = cluster.admin(), ConfigResource(ResourceType.TOPIC, topic)
     with broker_errors(f"cannot read the configuration of {topic}"):
         config = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
-    return int(config["max.message.bytes"].value)
+    return {name: entry.value for name, entry in config.items()}

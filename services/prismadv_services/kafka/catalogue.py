@@ -15,9 +15,12 @@ class Catalogue(VersionedTopic[LiveSuite, Suite]):
         super().__init__(cluster, topics.suites, parser)
 
     def live_suite(self, task: str) -> Suite | None:
-        """None if the task is unknown, or if its live version is missing or malformed."""
+        """None if the task is unknown or awaits its first suite, or if its live version is missing or malformed."""
         pointer = self.live.get(task)
         return self.versions.get((task, pointer.version)) if pointer else None
+
+    def history(self, name: str) -> list[LiveSuite]:
+        return [entry for entry in super().history(name) if not entry.awaits_suite]
 
     def _read_pointer(self, value: bytes, position: dict[str, Any]) -> tuple[str, LiveSuite] | None:
         event = self._parser.parse(LiveSuite, value, self.topic, **position)

@@ -30,6 +30,9 @@ class Store:
         self._lock = Lock()
 
     def add_verdict(self, verdict: VerdictEvent, is_new: bool = True) -> None:
+        """A batch that was not checked, or of which the task got only a part, is neither a miss nor a false alarm."""
+        if not verdict.is_of_whole_batch:
+            return
         with self._lock:
             self._active(verdict.task).add_verdict(verdict, is_new)
 

@@ -8,7 +8,9 @@ from confluent_kafka.admin import ConfigResource
 
 from prismadv.cli.main import cli
 from prismadv.kafka import Cluster
-from prismadv_services.kafka.admin import MAX_EVENT_BYTES, create_topic
+from prismadv_services.kafka.admin import MAX_EVENT_BYTES, create_task_topics, create_topic, topic_config
+
+DAY = 86_400_000
 
 
 def command(broker, topics, *arguments):
@@ -47,3 +49,20 @@ def test_an_unreachable_broker_is_one_line():
     assert run.returncode == 2
     (line,) = run.stderr.splitlines()
     assert line.startswith(f"prismadv: cannot reach Kafka at {address}")
+
+
+@pytest.mark.kafka
+@pytest.mark.parametrize(
+    ("config", "delivered", "quarantined"),
+    [
+        ({"retention.ms": "1000"}, 7 * DAY, 30 * DAY),
+        ({"retention.ms": str(90 * DAY)}, 90 * DAY, 90 * DAY),
+        ({"cleanup.policy": "compact"}, -1, -1),
+    ],
+)
+def test_outputs_keep_records_at_least_as_long_as_the_source(broker, topics, config, delivered, quarantined):
+    cluster, source = Cluster(broker), f"{topics.prefix}source"
+    create_topic(cluster, source, 1, config)
+    create_task_topics(cluster, topics, "churn", source)
+    names = (topics.gated("churn"), topics.audit("churn"), topics.quarantine("churn"))
+    assert [int(topic_config(cluster, name)["retention.ms"]) for name in names] == [delivered, delivered, quarantined]

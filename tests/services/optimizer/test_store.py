@@ -154,3 +154,13 @@ def test_a_snapshot_in_format_1_opens_and_is_written_back_alike(tmp_path):
 def test_an_unreadable_snapshot_is_refused(tmp_path, content):
     with pytest.raises(StorageError, match=r"cannot read optimizer/store\.json\.gz.*move it away"):
         stored(tmp_path, content).load()
+
+
+@pytest.mark.parametrize("fields", [{"partial": True}, {"unvalidated": "timeout"}, {"mode": "off"}])
+def test_only_a_batch_that_was_judged_and_run_whole_teaches(fields):
+    store = Store(10)
+    for batch, decision, outcome in (("b1", "reject", "succeeded"), ("b2", "pass", "failed")):
+        store.add_verdict(kept(batch, decision).model_copy(update=fields))
+        report(store, batch, outcome)
+    summary = store.summaries()["billing"]
+    assert (examples(store), summary.firings, summary.news["miss"], summary.news["false_alarm"]) == ({}, {}, 0, 0)

@@ -1,0 +1,161 @@
+"""`prismadv quarantine`."""
+
+import getpass
+import json
+import os
+import socket
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from prismadv.cli.display import describe_violation, printable, say
+from prismadv.errors import PrismaDVError
+from prismadv_services.commands.control import broker_option, reading
+
+if TYPE_CHECKING:
+    from prismadv.events import Release
+    from prismadv_services.quarantine.reading import Quarantine
+
+_SHOWN_BYTES = 300
+
+
+@click.group()
+def quarantine() -> None:
+    """List, inspect and release the records that the gate held back from a task."""
+
+
+@quarantine.command("list")
+@click.argument("task")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="How many of the newest to list.")
+@broker_option
+def list_(task: str, limit: int, broker: str | None) -> None:
+    """The quarantined batches, oldest first."""
+    from prismadv_services.kafka.catalogue import Catalogue
+
+    store = _quarantine(task, broker)
+    batches, total = store.latest(limit)
+    if not batches:
+        click.echo(f"{store.topic} holds no batch")
+        return
+    released = store.releases([held.batch for held in batches])
+    with reading(Catalogue, broker) as catalogue:
+        suites = [suite for (name, _), suite in catalogue.versions.items() if name == task]
+    labels = {(suite.version, check.id): check.label for suite in suites for check in suite.constraints}
+    width = max(len(held.batch) for held in batches)
+    click.echo(f"{'BATCH':<{width}}  {'TIME':<20}  {'ROWS':>6}  {'STATE':<8}  {'REASON':<11}  FAILED CHECKS")
+    for held in batches:
+        state, reason = "released" if held.batch in released else "held", ",".join(sorted(held.kinds))
+        checks = "; ".join(labels.get((held.suite_version, check), check) for check in held.checks) or "-"
+        line = f"{held.batch:<{width}}  {_time(held.time):<20}  {held.rows:>6}  {state:<8}  {reason:<11}  {checks}"
+        click.echo(printable(line))
+    if total > len(batches):
+        say(f"these are the newest {len(batches)} of {total} batches; --limit lists more")
+
+
+@quarantine.command()
+@click.argument("task")
+@click.argument("batch")
+@click.option("--rows", type=click.IntRange(0), default=5, show_default=True, help="How many records to show.")
+@click.option("--raw", is_flag=True, help="Print all records as JSON Lines instead.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Save all records here as JSON Lines instead.")
+@broker_option
+def show(task: str, batch: str, rows: int, raw: bool, output: Path | None, broker: str | None) -> None:
+    """A batch's verdict and first records."""
+    from prismadv_services.quarantine.export import as_lines
+
+    store = _quarantine(task, broker)
+    (held,) = store.load([batch])
+    if raw or output:
+        try:
+            with click.open_file(output or "-", "w") as file:
+                file.writelines(json.dumps(line) + "\n" for line in as_lines(held))
+        except OSError as error:
+            raise PrismaDVError(f"cannot write {output or 'the records'}: {error.strerror}") from error
+        return
+    expired = f" ({held.size - held.rows} more have expired)" if held.rows < held.size else ""
+    lines = [f"{batch} for {task}: {held.rows} quarantined{expired}; suite {held.suite_version}"]
+    lines += [_describe(release) for release in store.releases([batch]).values()]
+    if verdict := store.verdicts([held]).get(batch):
+        part = "; the other rows were delivered" * verdict.partial
+        lines.append(f"verdict: {verdict.decision}, on {verdict.rows} rows{part}")
+        lines += [f"  {line}" for result in verdict.results for line in describe_violation(result)]
+    else:
+        lines.append(f"its verdict is no longer kept; failed checks: {', '.join(held.checks) or 'none'}")
+    for (value, key, _, _, offset), reason in zip(held.records[:rows], held.reasons, strict=False):
+        lines.append(f"offset {offset} ({reason}){'' if key is None else f' key {_text(key)}'}: {_text(value or b'')}")
+    if held.rows > rows:
+        lines.append(f"and {held.rows - rows} more; --raw prints all")
+    click.echo("\n".join(map(printable, lines)))
+
+
+@quarantine.command()
+@click.argument("task")
+@click.argument("batches", metavar="BATCH...", nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Release without validating again.")
+@click.option("--dry-run", is_flag=True, help="Check and say what would happen, but write nothing.")
+@click.option("--by", metavar="NAME", help="Who releases, for the audit event. Default: user@host.")
+@broker_option
+def release(
+    task: str, batches: tuple[str, ...], force: bool, dry_run: bool, by: str | None, broker: str | None
+) -> None:
+    """Deliver quarantined batches to this task, if all pass its live suite now."""
+    from prismadv_services.kafka.catalogue import Catalogue
+    from prismadv_services.quarantine.releasing import Releaser
+    from prismadv_services.validator.settings import ValidatorSettings
+
+    _quarantine(task, broker)
+    with reading(Catalogue, broker) as catalogue:
+        suite = catalogue.live_suite(task)
+    releaser = Releaser(ValidatorSettings.load(broker=broker), task)
+    plan = releaser.plan(batches, suite, by or _operator(), force)
+    if not dry_run:
+        releaser.release(plan)
+    for planned in plan:
+        event, verb = planned.event, "would release" if dry_run else "released"
+        renamed = f" as {event.delivered_as}" * (event.delivered_as != event.batch)
+        click.echo(f"{verb} {event.batch}{renamed}: {event.records} record{'s' * (event.records != 1)}, {_how(event)}")
+        if planned.is_redated:
+            say(f"warning: {event.batch} gets the time of the release, as with its own it could expire unread")
+    say("warning: released records arrive after newer ones, also after later updates and deletions of their keys")
+
+
+def _quarantine(task: str, broker: str | None) -> "Quarantine":
+    from prismadv_services.quarantine.reading import Quarantine, QuarantineError
+    from prismadv_services.settings import ServiceSettings
+
+    settings = ServiceSettings.load(broker=broker)
+    store = Quarantine(settings.cluster, settings.topics, task)
+    if store.topic not in settings.cluster.partition_counts():
+        raise QuarantineError(printable(f"the topic {store.topic} does not exist: is the task {task} registered?"))
+    return store
+
+
+def _describe(event: "Release") -> str:
+    return f"released by {event.by} at {_time(event.time.timestamp())}, {_how(event)}"
+
+
+def _how(event: "Release") -> str:
+    return "forced" if event.forced else f"passing the suite {event.suite_version}"
+
+
+def _time(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    except (ValueError, OverflowError, OSError):
+        # A producer may state any timestamp.
+        return "-"
+
+
+def _text(content: bytes) -> str:
+    return content[:_SHOWN_BYTES].decode(errors="backslashreplace") + "..." * (len(content) > _SHOWN_BYTES)
+
+
+def _operator() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user may have no name.
+        user = f"uid {os.getuid()}"
+    return f"{user}@{socket.gethostname()}"

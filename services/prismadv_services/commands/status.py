@@ -1,0 +1,68 @@
+"""`prismadv status`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from prismadv.cli.display import printable
+from prismadv.errors import PrismaDVError
+from prismadv_services.commands.control import broker_option, describe_policy, reading
+
+if TYPE_CHECKING:
+    from prismadv_services.status import Lag, TaskStatus
+
+
+@click.command()
+@click.argument("task", required=False)
+@click.option(
+    "--window",
+    type=click.IntRange(1, 525_600),
+    default=15,
+    show_default=True,
+    metavar="MINUTES",
+    help="How far back the rates look.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a task.")
+@broker_option
+def status(task: str | None, window: int, as_json: bool, broker: str | None) -> None:
+    """Each task's policy, suite, rates and lag."""
+    from prismadv_services.kafka.catalogue import Catalogue
+    from prismadv_services.status import statuses
+    from prismadv_services.validator.settings import ValidatorSettings
+
+    with reading(Catalogue, broker) as catalogue:
+        tasks = [live for name, live in sorted(catalogue.live.items()) if task in (None, name)]
+    if task is not None and not tasks:
+        raise PrismaDVError(printable(f"no task {task} is registered"))
+    if not tasks and not as_json:
+        click.echo("no task is registered")
+    for found in statuses(ValidatorSettings.load(broker=broker), tasks, 60 * window):
+        click.echo(found.model_dump_json() if as_json else "\n".join(map(printable, _describe(found, window))))
+
+
+def _describe(found: "TaskStatus", window: int) -> list[str]:
+    rates, suite = found.rates, "none yet"
+    if found.suite_age_seconds is not None:
+        age = _duration(found.suite_age_seconds)
+        suite = f"version {found.suite_number} ({found.suite_version}), live for {age}{', pinned' * found.pinned}"
+    share = "" if rates.rejected_share is None else f" ({rates.rejected_share:.1%})"
+    return [
+        f"{found.task} on {found.source}, owned by {found.owner}",
+        f"  policy   {describe_policy(found.policy)}",
+        f"  suite    {suite}",
+        f"  batches  {rates.batches:,} in {window} min ({rates.batches_per_minute:,.2f} a minute), "
+        f"{rates.rows:,} rows; {rates.rejected:,} rejected{share}, {rates.unvalidated:,} unvalidated",
+        f"  lag      validator {_lag(found.validator_lag)}, parked {_lag(found.parked)}, "
+        f"consumer {_lag(found.consumer_lag)}",
+    ]
+
+
+def _lag(lag: "Lag | None") -> str:
+    return "unknown" if lag is None else f"{'' if lag.exact else 'up to '}{lag.records:,}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"

@@ -1,0 +1,1 @@
+"""Looking into a task's quarantine, and releasing records from it."""

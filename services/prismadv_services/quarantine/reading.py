@@ -1,0 +1,161 @@
+"""What `quarantine.<task>` holds, and what other topics say about it."""
+
+import heapq
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, Message
+from pydantic import ValidationError
+
+from prismadv import headers
+from prismadv.errors import PrismaDVError, first_problem
+from prismadv.events import Release, VerdictEvent
+from prismadv.kafka import Cluster
+from prismadv.topics import Topics
+from prismadv_services.kafka.scan import partitions_of, scan, scan_topic
+from prismadv_services.validator.batching import Record, SourceBatch
+
+MAX_LOADED_BYTES = 256 * 2**20
+REJECTED = "rejected"
+
+_BATCH_ID = re.compile(r"([A-Za-z0-9._-]+):([0-9]{1,9}):([0-9]{1,19})-([0-9]{1,19})")
+_OF_QUARANTINE = (headers.SUITE, headers.CHECKS, headers.REASON)
+# A verdict is written after its records were, unless their producer's clock ran ahead.
+_CLOCK_SLACK_SECONDS = 86_400
+
+
+class QuarantineError(PrismaDVError):
+    """A batch is not in quarantine, or may not be released."""
+
+
+@dataclass
+class Held:
+    """The quarantined records of one batch. `records` and their `reasons` are filled only by `load`."""
+
+    batch: str
+    partition: int
+    # Of its first record, in seconds since 1970.
+    time: float
+    suite_version: str
+    checks: list[str]
+    # How many records were quarantined, and how many of them have not expired.
+    size: int
+    rows: int = 0
+    kinds: set[str] = field(default_factory=set)
+    records: list[Record] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+    @property
+    def source_batch(self) -> SourceBatch:
+        size = sum(len(record[0] or b"") for record in self.records)
+        return SourceBatch(self.batch.partition(":")[0], self.partition, 0, self.records, size)
+
+    @property
+    def has_every_offset(self) -> bool:
+        first, _, last = self.batch.rpartition(":")[2].partition("-")
+        return self.rows == int(last) - int(first) + 1
+
+
+class Quarantine:
+    def __init__(self, cluster: Cluster, topics: Topics, task: str) -> None:
+        self.task, self.topic = task, topics.quarantine(task)
+        self._cluster = cluster
+        self._topics = topics
+
+    def latest(self, limit: int) -> tuple[list[Held], int]:
+        """The newest batches, oldest first, and how many there are in all."""
+        newest: list[tuple[float, int, Held]] = []
+        total = 0
+        for total, held in enumerate(self._batches(scan_topic(self._cluster, self.topic)), 1):
+            (heapq.heappush if len(newest) < limit else heapq.heappushpop)(newest, (held.time, total, held))
+        return [held for *_, held in sorted(newest)], total
+
+    def load(self, batches: Collection[str]) -> list[Held]:
+        """With their records, in the order in which each partition holds them."""
+        wanted = {(self.topic, _partition_of(batch)) for batch in batches}
+        starts = dict.fromkeys(wanted.intersection(partitions_of(self._cluster, self.topic)), OFFSET_BEGINNING)
+        found: dict[str, Held] = {}
+        missing = set(batches)
+        with closing(scan(self._cluster, starts)) as messages:
+            for held in self._batches(messages, frozenset(batches)):
+                if held.batch in missing:
+                    found[held.batch] = held
+                    missing.remove(held.batch)
+                if not missing:
+                    return list(found.values())
+        raise QuarantineError(f"{self.topic} holds no batch {min(missing)}")
+
+    def releases(self, batches: Collection[str], settled: bool = False) -> dict[str, Release]:
+        keys = {release_key(self.task, batch).encode(): batch for batch in batches}
+        found = {}
+        for message in scan_topic(self._cluster, self._topics.releases, settled=settled):
+            if (batch := keys.get(message.key() or b"")) is not None:
+                try:
+                    found[batch] = Release.model_validate_json(message.value() or b"")
+                except ValidationError as error:
+                    raise QuarantineError(f"cannot read the release of {batch}: {first_problem(error)}") from error
+        return found
+
+    def verdicts(self, batches: Collection[Held]) -> dict[str, VerdictEvent]:
+        """Those that have not expired."""
+        found: dict[str, VerdictEvent] = {}
+        if not batches:
+            return found
+        names, since = {held.batch for held in batches}, min(held.time for held in batches) - _CLOCK_SLACK_SECONDS
+        with closing(scan_topic(self._cluster, self._topics.verdicts, since)) as messages:
+            for message in messages:
+                if message.key() == self.task.encode():
+                    with suppress(ValidationError):
+                        if (verdict := VerdictEvent.model_validate_json(message.value() or b"")).batch in names:
+                            found[verdict.batch] = verdict
+                if len(found) == len(names):
+                    break
+        return found
+
+    def _batches(self, messages: Iterator[Message], loaded: Collection[str] = ()) -> Iterator[Held]:
+        """Only the validator writes here, so each batch's records follow one another."""
+        unfinished: dict[int, Held] = {}
+        room = MAX_LOADED_BYTES
+        for message in messages:
+            if (place := headers.place_of(message)) is None or (read := _unstamped(message, place)) is None:
+                continue
+            (record, marks), partition = read, message.partition() or 0
+            if (held := unfinished.get(partition)) is None or held.batch != place.batch:
+                checks = [check for check in marks[headers.CHECKS].split(",") if check]
+                held = Held(place.batch, partition, record[2] / 1000, marks[headers.SUITE], checks, place.size)
+                unfinished[partition] = held
+            held.rows += 1
+            held.kinds.add(marks[headers.REASON].partition(":")[0])
+            if held.batch in loaded:
+                if (room := room - len(message)) < 0:
+                    raise QuarantineError(
+                        f"these batches hold over {MAX_LOADED_BYTES // 2**20} MiB: name fewer at once"
+                    )
+                held.records.append(record)
+                held.reasons.append(marks[headers.REASON])
+            if place.position + 1 == place.size:
+                yield unfinished.pop(partition)
+
+
+def release_key(task: str, batch: str) -> str:
+    return f"{task}/{batch}"
+
+
+def _partition_of(batch: str) -> int:
+    if (match := _BATCH_ID.fullmatch(batch)) is None:
+        raise QuarantineError(f"{batch[:300]!r} is not a batch's id, which looks like rides:0:20-39")
+    return int(match[2])
+
+
+def _unstamped(message: Message, place: headers.Place) -> tuple[Record, dict[str, str]] | None:
+    """The record as the source had it, and the headers that the validator added; None if it wrote no such record."""
+    stamped: Any = message.headers()
+    own = len(stamped) - headers.STAMPED - len(_OF_QUARANTINE)
+    marks = {name: (value or b"").decode(errors="replace") for name, value in stamped[max(own, 0) :]}
+    if not (marks.keys() >= {*_OF_QUARANTINE} and marks.get(headers.OFFSET, "").isdecimal()):
+        return None
+    record = (message.value(), message.key(), message.timestamp()[1], stamped[:own], int(marks[headers.OFFSET]))
+    return (record, marks) if _BATCH_ID.fullmatch(place.batch) else None
