@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from prismadv.client import GatedConsumer
     from prismadv.errors import PrismaDVError
+    from prismadv.reference import BatchReference
     from prismadv.suite import Suite, load_suite
     from prismadv.validator import Validator
     from prismadv.verdict import Verdict
 
-__all__ = ["GatedConsumer", "PrismaDVError", "Suite", "Validator", "Verdict", "load_suite"]
+__all__ = ["BatchReference", "GatedConsumer", "PrismaDVError", "Suite", "Validator", "Verdict", "load_suite"]
 
 _MODULES = {
+    "BatchReference": "reference",
     "GatedConsumer": "client",
     "PrismaDVError": "errors",
     "Suite": "suite",

@@ -2,15 +2,22 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.errors import InputError
+from prismadv.errors import InputError, PrismaDVError
 
 if TYPE_CHECKING:
     import polars
+
+
+class LocationError(PrismaDVError):
+    """A referenced file may not be read or cannot be reached, which says nothing about its data."""
 
 
 class BatchReference(Document):
@@ -27,13 +34,36 @@ class BatchReference(Document):
         with fsspec.open(location) as file:
             return cls(location=location, sha256=hashlib.file_digest(file, "sha256").hexdigest())
 
-    def read(self) -> "polars.DataFrame":
+    def read(self, locations: Sequence[str]) -> "polars.DataFrame":
         """The file may have been replaced since the gate saw it, so the checksum is checked again."""
-        import fsspec
         import polars
 
-        with fsspec.open(self.location) as file:
-            content = file.read()
+        try:
+            content = self._content(locations)
+        except PrismaDVError:
+            raise
+        except Exception as error:  # Each of fsspec's stores has errors of its own.
+            raise LocationError(f"cannot read {self.location} ({type(error).__name__})") from error
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise InputError(f"{self.location} does not match its checksum")
-        return polars.read_parquet(io.BytesIO(content))
+        try:
+            return polars.read_parquet(io.BytesIO(content))
+        except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
+            raise InputError(f"{self.location} is not a Parquet table") from error
+
+    def _content(self, locations: Sequence[str]) -> bytes:
+        import fsspec
+        from fsspec.implementations.local import LocalFileSystem
+
+        roots = [root for root in locations if root and self.location.startswith(root.rstrip("/") + "/")]
+        # fsspec reads `::` as a chain of addresses.
+        if not roots or "::" in self.location or ".." in unquote(self.location).replace("\\", "/").split("/"):
+            raise LocationError(f"{self.location} is outside the consumer's `locations`")
+        files, path = fsspec.url_to_fs(self.location)
+        if isinstance(files, LocalFileSystem):
+            path = Path(path).resolve()
+            if not any(path.is_relative_to(Path(fsspec.url_to_fs(root)[1]).resolve()) for root in roots):
+                raise LocationError(f"{self.location} is a link to a place outside the consumer's `locations`")
+            if not path.is_file():
+                raise FileNotFoundError(path)
+        return bytes(files.cat_file(str(path)))

@@ -6,6 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from confluent_kafka import Message
+from pydantic import ValidationError
+
+from prismadv import headers
+from prismadv.decoding import RegistryDecoder, RegistryError, is_framed
+from prismadv.errors import InputError, first_problem
+from prismadv.reference import BatchReference, LocationError
 
 if TYPE_CHECKING:
     import pandas
@@ -24,27 +30,64 @@ class Batch:
         messages: Sequence[Message],
         settle: Callable[[Ending, str | None], None],
         infrastructure_errors: tuple[type[BaseException], ...],
+        decoder: RegistryDecoder | None = None,
+        locations: Sequence[str] = (),
     ) -> None:
         self.id = id
         self.messages = messages
         self._settle = settle
-        self._infrastructure_errors = infrastructure_errors
+        self._infrastructure_errors = (*infrastructure_errors, RegistryError, LocationError)
+        self._decoder = decoder
+        self._locations = locations
         self._settled = False
+
+    @property
+    def unvalidated(self) -> str | None:
+        """Why the gate delivered this batch without checking it."""
+        return self._header(headers.UNVALIDATED)
+
+    @property
+    def released(self) -> bool:
+        """Whether this batch comes out of quarantine, and so after newer records."""
+        return self._header(headers.RELEASED) is not None
+
+    @cached_property
+    def reference(self) -> BatchReference | None:
+        """The Parquet file that this batch stands for, as its producer named it."""
+        if len(self.messages) != 1 or self._header(headers.REFERENCE) is None:
+            return None
+        value = self.messages[0].value()
+        try:
+            return None if value is None else BatchReference.model_validate_json(value)
+        except ValidationError as error:
+            raise InputError(f"batch {self.id} is not a reference: {first_problem(error)}") from None
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        """The decoded values, without tombstones."""
-        return [json.loads(value) for message in self.messages if (value := message.value()) is not None]
+        """The decoded values, without tombstones, or the rows of the referenced file."""
+        if self.reference:
+            return self.to_polars().to_dicts()
+        values = [value for message in self.messages if (value := message.value()) is not None]
+        if self._decoder is None:
+            if any(map(is_framed, values)):
+                raise RegistryError(f"batch {self.id} is in a schema registry's format: set `schema_registry`")
+            return [json.loads(value) for value in values]
+        texts = self._decoder.to_json(self.messages[0].topic() or "", values)
+        if cause := next((text for text in texts if isinstance(text, str)), None):
+            raise InputError(f"a record of batch {self.id} cannot be decoded: {cause}")
+        return [json.loads(text) for text in texts]
 
     def to_polars(self) -> "polars.DataFrame":
         import polars
 
+        if self.reference:
+            return self.reference.read(self._locations)
         return polars.DataFrame(self.records, infer_schema_length=None)
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
 
-        return pandas.DataFrame(self.records)
+        return self.to_polars().to_pandas() if self.reference else pandas.DataFrame(self.records)
 
     def succeeded(self) -> None:
         """Report success and commit."""
@@ -78,6 +121,14 @@ class Batch:
             self.failed(error)
         else:
             self._end("interrupted")
+
+    def _header(self, name: str) -> str | None:
+        """The gate marks all of a batch's records alike."""
+        found = dict(self.messages[0].headers() or ())
+        if name not in found:
+            return None
+        value = found[name] or ""
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def _end(self, ending: Ending, cause: str | BaseException | None = None) -> None:
         # Set first: if reporting raises inside the block, that must not be reported as the task's failure.

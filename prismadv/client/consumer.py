@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -10,6 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 
 from prismadv.client.assembler import Assembler
 from prismadv.client.batch import Batch, Ending
+from prismadv.decoding import RegistryDecoder
 from prismadv.errors import BrokerError
 from prismadv.events import Outcome
 from prismadv.kafka import DEFAULT_BROKER, REQUEST_SECONDS, ClientProperties, Cluster, broker_errors, describe
@@ -58,7 +60,12 @@ class GatedConsumer:
         audit: bool = False,
         infrastructure_errors: tuple[type[BaseException], ...] = (ConnectionError, TimeoutError, MemoryError),
         kafka: ClientProperties | None = None,
+        schema_registry: Mapping[str, str | int | float | bool] | None = None,
+        locations: Sequence[str] = (),
     ) -> None:
+        self._decoder = RegistryDecoder(schema_registry) if schema_registry else None
+        # One text would otherwise be a list of its letters, the first of which is the root folder.
+        self._locations = (locations,) if isinstance(locations, str) else tuple(map(str, locations))
         cluster, topics = Cluster(broker, kafka or {}), Topics(topic_prefix)
         self._task, self._outcomes = task, topics.outcomes(task)
         self._topic = topics.audit(task) if audit else topics.gated(task)
@@ -139,7 +146,8 @@ class GatedConsumer:
             self._commit()
             return None
         settle = partial(self._settle, delivery, bool(values))
-        return Batch(name, messages if self._tombstones else values, settle, self._infrastructure_errors)
+        shown = messages if self._tombstones else values
+        return Batch(name, shown, settle, self._infrastructure_errors, self._decoder, self._locations)
 
     def _settle(self, delivery: _Delivery, has_values: bool, ending: Ending, detail: str | None) -> None:
         """The outcome goes first: a crash in between repeats the batch, and never loses its outcome."""
