@@ -13,6 +13,7 @@ from prismadv.documents import Document
 from prismadv.errors import InputError, PrismaDVError
 
 if TYPE_CHECKING:
+    import fsspec
     import polars
 
 
@@ -39,7 +40,10 @@ class BatchReference(Document):
         import polars
 
         try:
-            content = self._content(locations)
+            files, path = self.locate(locations)
+            if not files.isfile(path):
+                raise FileNotFoundError(path)
+            content = files.cat_file(path)
         except PrismaDVError:
             raise
         except Exception as error:  # Each of fsspec's stores has errors of its own.
@@ -51,19 +55,19 @@ class BatchReference(Document):
         except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
             raise InputError(f"{self.location} is not a Parquet table") from error
 
-    def _content(self, locations: Sequence[str]) -> bytes:
+    def locate(self, locations: Sequence[str]) -> tuple["fsspec.AbstractFileSystem", str]:
+        """The file system and the path, if they lie in one of these folders."""
         import fsspec
         from fsspec.implementations.local import LocalFileSystem
 
         roots = [root for root in locations if root and self.location.startswith(root.rstrip("/") + "/")]
         # fsspec reads `::` as a chain of addresses.
         if not roots or "::" in self.location or ".." in unquote(self.location).replace("\\", "/").split("/"):
-            raise LocationError(f"{self.location} is outside the consumer's `locations`")
+            raise LocationError(f"{self.location} is outside the allowed `locations`")
         files, path = fsspec.url_to_fs(self.location)
         if isinstance(files, LocalFileSystem):
             path = Path(path).resolve()
-            if not any(path.is_relative_to(Path(fsspec.url_to_fs(root)[1]).resolve()) for root in roots):
-                raise LocationError(f"{self.location} is a link to a place outside the consumer's `locations`")
-            if not path.is_file():
-                raise FileNotFoundError(path)
-        return bytes(files.cat_file(str(path)))
+            # Strict, so that a volume which is not mounted is an outage and not a missing file.
+            if not any(path.is_relative_to(Path(fsspec.url_to_fs(root)[1]).resolve(strict=True)) for root in roots):
+                raise LocationError(f"{self.location} is a link to a place outside the allowed `locations`")
+        return files, str(path)

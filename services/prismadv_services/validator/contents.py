@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import ValidationError
 
 from prismadv.decoding import RegistryDecoder
 from prismadv.errors import InputError, first_problem
-from prismadv.reference import BatchReference
+from prismadv.reference import BatchReference, LocationError
 from prismadv_services.storage import storage_errors
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.settings import ValidatorSettings
@@ -43,7 +42,7 @@ class Opener:
             with TemporaryDirectory(prefix="prismadv-") as folder:
                 try:
                     contents = Contents(file=_fetch(values[0], self._locations.get(batch.source, ()), Path(folder)))
-                except InputError as error:
+                except (InputError, LocationError) as error:
                     contents = Contents(unreadable={0: str(error)})
                 yield contents
         elif self._decoder is None:
@@ -62,17 +61,9 @@ def _fetch(value: bytes, allowed: Sequence[str], folder: Path) -> Path:
         reference = BatchReference.model_validate_json(value)
     except ValidationError as error:
         raise InputError(f"not a reference: {first_problem(error)}") from error
-    roots = [root.rstrip("/") + "/" for root in allowed if reference.location.startswith(root.rstrip("/") + "/")]
-    # fsspec reads `::` as a chain of addresses.
-    if not roots or "::" in reference.location or ".." in reference.location.split("/"):
-        raise InputError("the reference points outside the locations that are allowed for this source")
     with storage_errors("cannot read a referenced batch"):
-        files, path = fsspec.url_to_fs(reference.location)
+        files, path = reference.locate(allowed)
         file = Path(path) if isinstance(files, LocalFileSystem) else folder / "batch.parquet"
-        if isinstance(files, LocalFileSystem):
-            homes = [Path(fsspec.url_to_fs(root)[1]).resolve(strict=True) for root in roots]
-            if not any(file.resolve().is_relative_to(home) for home in homes):
-                raise InputError("the reference is a link to a place outside the allowed locations")
         if not files.isfile(path):
             raise InputError("the referenced file does not exist")
         if not isinstance(files, LocalFileSystem):

@@ -116,7 +116,7 @@ class Judge:
             rejected = self._offenders(task.suite, judgement, contents) or rejected
         reasons = dict.fromkeys(rejected, "rejected")
         if enforced:
-            reasons |= {at: f"undecodable: {cause[:200]}" for at, cause in judgement.undecodable.items()}
+            reasons |= {at: f"undecodable: {cause[:400]}" for at, cause in judgement.undecodable.items()}
         results = [result for result in verdict.results if result.status in ("violated", "error")]
         is_partial = 0 < len(rejected) < len(judgement.judged)
         event = _event(

@@ -162,6 +162,6 @@ def test_a_reference_is_its_own_batch_and_must_be_allowed_and_intact(scene, topi
     assert [len(verdict.results[0].offending_rows) for verdict in verdicts[2:4]] == [1, 0]
     assert scene.values(topics.gated("task")) == [*rows(1), good["value"].encode()]
     reasons = [dict(m.headers())[headers.REASON].decode() for m in read_all(scene.broker, topics.quarantine("task"))]
-    assert [word in reason for word, reason in zip(["outside", "checksum", "link"], reasons[2:], strict=True)] == [
+    assert [word in reason for word, reason in zip(["is outside", "checksum", "a link"], reasons[2:], strict=True)] == [
         True
     ] * 3
