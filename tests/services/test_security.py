@@ -1,0 +1,203 @@
+"""The services and commands on a secured broker, each principal with only the ACLs of docs/security.md."""
+
+import base64
+import json
+import logging
+from contextlib import ExitStack
+
+import pytest
+import structlog
+from click.testing import CliRunner
+
+from prismadv import GatedConsumer
+from prismadv.cli.main import cli
+from prismadv.errors import BrokerError
+from prismadv.events import ChangeRequest, Outcome, Registration
+from prismadv.kafka import Cluster
+from prismadv.suite import InputOptions
+from prismadv.task import Task
+from prismadv.topics import Topics
+from prismadv_services.demo.processes import ServiceProcess
+from prismadv_services.kafka.admin import create_topic
+from prismadv_services.kafka.events import EventWriter
+from prismadv_services.registration import request_suite
+from prismadv_services.runtime.group import GroupReader
+from prismadv_services.runtime.logs import configure_logging
+from prismadv_services.settings import ServiceSettings
+from prismadv_services.storage import pack_sample
+from tests.support.generator import CODE
+from tests.support.kafka import eventually, produce, read_all
+from tests.support.secure_kafka import SecureBroker, documented_acls, password
+
+pytestmark = pytest.mark.kafka
+
+TOPICS = Topics("dv.")
+SERVICES = ("generator", "validator", "optimizer")
+TEAMS = {"red": {"source": "orders", "task": "billing"}, "blue": {"source": "payroll", "task": "wages"}}
+USERS = (*SERVICES, "operator", *TEAMS, *(f"{team}_consumer" for team in TEAMS))
+
+
+class Site(SecureBroker):
+    def cluster(self, user):
+        return ServiceSettings(**self.settings(user)).cluster
+
+    def environment(self, user, **more):
+        settings = self.settings(user) | {"topic_prefix": TOPICS.prefix} | more
+        return {f"PRISMADV_{k.upper()}": v if isinstance(v, str) else json.dumps(v) for k, v in settings.items()}
+
+    def run(self, user, *arguments):
+        return CliRunner().invoke(cli, list(map(str, arguments)), env=self.environment(user))
+
+    def register(self, team, source, task):
+        files = (self.folder / "task.py", "--sample", self.folder / "sample.csv")
+        return self.run(team, "register", *files, "--owner", team, "--source", source, "--name", task)
+
+    def consumer(self, user, task):
+        cluster = self.cluster(user)
+        return GatedConsumer(
+            task, cluster.broker, topic_prefix=TOPICS.prefix, kafka=cluster.properties, idle_timeout=60
+        )
+
+    def service(self, name):
+        settings = self.settings(name) | {"topic_prefix": TOPICS.prefix, "storage": str(self.folder / "storage")}
+        settings |= {"owners": {team: [names["source"]] for team, names in TEAMS.items()}}
+        settings |= {"engine": "embedded", "batch_rows": 2, "discovery_seconds": 0.5, "retry_seconds": 0.5}
+        settings["kafka"]["debug"] = "security,conf"
+        process = ServiceProcess(name, settings, self.folder)
+        process._environment["PRISMADV_LOG_LEVEL"] = "debug"
+        return process
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("secure"), USERS)
+    (site.folder / "task.py").write_text(CODE)
+    (site.folder / "sample.csv").write_text("n\n1\n2\n")
+    acls = set()
+    for team, names in TEAMS.items():
+        roles = {role: role for role in (*SERVICES, "operator")} | {"owner": team, "consumer": f"{team}_consumer"}
+        for role, user in roles.items():
+            acls |= set(documented_acls(role, user, TOPICS.prefix, owner=team, **names))
+    with ExitStack() as stack:
+        stack.callback(site.stop, kill=True)
+        site.start()
+        site.admit(acls)
+        for team, names in TEAMS.items():
+            create_topic(Cluster(site.address), names["source"])
+            made = site.run("operator", "topics", "--owner", team, "--task", names["task"], "--source", names["source"])
+            assert made.exit_code == 0, made.output
+        site.services = {name: stack.enter_context(site.service(name)) for name in SERVICES}
+        for service in site.services.values():
+            stack.callback(service.ask_to_stop)
+        site.services["generator"].wait_until_ready()
+        for team, names in TEAMS.items():
+            registered = site.register(team, **names)
+            assert registered.exit_code == 0, registered.output
+            assert "warning" not in registered.output
+        for service in site.services.values():
+            service.wait_until_ready()
+        yield site
+
+
+def test_a_batch_and_its_outcome_go_round_and_no_log_holds_a_secret(site):
+    produce(site.address, "orders", ['{"n": 0}', '{"n": 1}', '{"n": 1}', '{"n": 2}'])
+    with site.consumer("red_consumer", "billing") as consumer, next(consumer) as batch:
+        assert batch.records == [{"n": 1}, {"n": 2}]
+    assert len(read_all(site.address, TOPICS.quarantine("billing"))) == 2
+    succeeded = {"task": "billing", "decision": "pass", "outcome": "succeeded"}
+    eventually(lambda: site.services["optimizer"].metric("prismadv_observed_batches", **succeeded) == [1])
+    for command, expected in {
+        "suites list billing": "live",
+        "status billing": "1 rejected",
+        "quarantine list billing": "orders:0:0-1",
+        "quarantine release billing orders:0:0-1 --force": "orders:0:0-1",
+    }.items():
+        result = site.run("operator", *command.split())
+        assert result.exit_code == 0, result.output
+        assert expected in result.output
+    assert len(read_all(site.address, TOPICS.gated("billing"))) == 4
+
+    key_line = (site.folder / "client.key").read_text().splitlines()[1]
+    for name, service in site.services.items():
+        log = service.log.read_text()
+        assert "SASL" in log
+        assert "authorization failed" not in log.lower()
+        for secret in ("hush-of", key_line, base64.b64encode(f"\0{name}\0{password(name)}".encode()).decode()):
+            assert secret not in log
+
+
+def test_an_owner_cannot_register_on_anothers_source(site):
+    assert site.register("red", "payroll", "peek").exit_code == 2
+    # The command stops because it cannot see the topic. Another client does not, and meets the generator's refusal.
+    sample = pack_sample(site.folder / "sample.csv", InputOptions(), "red", None)
+    registration = Registration(task=Task(name="peek", file="task.py", code=CODE), source="payroll", sample=sample)
+    answer = request_suite(site.cluster("red"), TOPICS, "red", registration, 90)
+    assert "red may not name the source payroll" in answer.reason
+    assert not any(message.key().startswith(b"peek") for message in read_all(site.address, TOPICS.suites))
+
+
+def test_an_owner_changes_only_its_own_tasks(site):
+    refused = site.run("red", "mode", "wages", "off", "--owner", "red")
+    assert refused.exit_code == 2
+    assert "belongs to another owner" in refused.output
+    assert "mode shadow" in site.run("blue", "mode", "wages", "shadow", "--owner", "blue").output
+
+
+@pytest.mark.parametrize(
+    ("user", "topic"),
+    [
+        ("red", TOPICS.registrations("blue")),
+        ("red", TOPICS.suites),
+        ("red", TOPICS.outcomes("wages")),
+        ("red_consumer", TOPICS.outcomes("wages")),
+        ("red_consumer", TOPICS.gated("billing")),
+        ("optimizer", TOPICS.suites),
+    ],
+)
+def test_the_broker_refuses_a_write_in_anothers_name(site, user, topic):
+    with pytest.raises(BrokerError, match=r"(?i)authorization failed"):
+        EventWriter(site.cluster(user)).write(topic, "change/1", ChangeRequest(task="wages", policy={"mode": "off"}))
+
+
+def test_a_consumer_can_neither_read_nor_report_for_anothers_task(site):
+    with pytest.raises(BrokerError, match=r"gated\.wages"):
+        site.consumer("red_consumer", "wages")
+    topic, optimizer = TOPICS.outcomes("billing"), site.services["optimizer"]
+    EventWriter(site.cluster("red_consumer")).write(
+        topic, "k", Outcome(batch="payroll:0:0-1", outcome="failed", task="wages")
+    )
+    eventually(lambda: "names another task than its topic" in optimizer.log.read_text())
+    assert not any(optimizer.metric("prismadv_outcomes_total", outcome="failed"))
+
+
+def test_a_group_that_is_not_allowed_is_an_error_and_not_silence(site):
+    reader = GroupReader(site.cluster("generator"), "another", [TOPICS.candidates])
+    with pytest.raises(BrokerError, match="Group authorization failed"):
+        eventually(reader.read)
+    reader.close()
+
+
+def test_a_wrong_password_gives_one_line_without_it(site):
+    files = site.settings("blue")["kafka_files"]
+    refused = CliRunner().invoke(cli, ["topics"], env=site.environment("operator", kafka_files=files))
+    assert refused.exit_code == 2
+    assert "Authentication failed" in refused.output
+    assert len(refused.output.splitlines()) == 1
+    assert "hush" not in refused.output
+
+
+@pytest.mark.parametrize("log_format", ["json", "console"])
+def test_a_secret_that_a_library_logs_is_redacted(capsys, monkeypatch, request, log_format):
+    secret, before, level = 'hush"\\\nhush', structlog.get_config(), logging.root.level
+    request.addfinalizer(
+        lambda: (structlog.configure(**before), logging.root.setLevel(level), logging.captureWarnings(False))
+    )
+    monkeypatch.setattr(logging.root, "handlers", [])
+    registry = {"url": "https://me:hush-url@registry.invalid", "basic.auth.user.info": "me:hush-info"}
+    settings = ServiceSettings(kafka={"sasl.password": secret}, schema_registry=registry, log_format=log_format)
+    configure_logging(settings, "validator")
+    logging.getLogger("librdkafka").warning("%s in %r at %s", secret, {"p": secret}, registry["url"])
+    structlog.get_logger().error("failed", exc_info=ValueError("hush-info"), given=[secret])
+    log = capsys.readouterr().err
+    assert "hush" not in log
+    assert log.count("[redacted]") == 5
