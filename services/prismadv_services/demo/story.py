@@ -109,7 +109,7 @@ def _await_suites(stage: Stage, catalogue: Catalogue) -> None:
         if any(stage.services["generator"].metric("prismadv_registrations_total", status="refused")):
             raise DemoError("the generator refused an example task")
         catalogue.poll()
-        return catalogue.live.keys() == TASKS.keys()
+        return all(catalogue.live_suite(task) for task in TASKS)
 
     stage.wait_for("the suites", all_published)
     display.suites([suite for task in TASKS if (suite := catalogue.live_suite(task))])
