@@ -57,6 +57,9 @@ services:
   validator:
     <<: *service
     command: [serve, validator]
+    # The generator creates the topics.
+    depends_on:
+      generator: {condition: service_healthy}
     environment:
       <<: *environment
       PRISMADV_ENGINE: ${ENGINE:-spark}

@@ -78,6 +78,7 @@ validator:
   tmpSize: 4Gi # /tmp, the only place to write besides the claims.
   terminationSeconds: 180
   maxUnavailable: 1 # Of its disruption budget.
+  kafka: {} # Its own properties, secretProperties and secretFiles, over the shared ones: one Kafka user a service.
   egress: [] # NetworkPolicy rules beside networkPolicy.egress.
   env: []
   envFrom: []

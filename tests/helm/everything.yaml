@@ -39,6 +39,10 @@ validator:
   tolerations: [{key: large, operator: Exists}]
   priorityClassName: high
 generator:
+  kafka:
+    secretProperties:
+      sasl.username: {name: generator-user, key: name}
+      sasl.password: {name: generator-user, key: password}
   egress: [{ports: [{port: 443}]}]
 serviceAccount:
   annotations: {role: storage}

@@ -77,11 +77,11 @@ def test_one_generator_and_one_optimizer_run_and_no_generator_without_owners(def
 def test_each_service_gets_only_its_own_secrets(everything):
     def secrets(service):
         (volume,) = (volume for volume in pod(everything, service)["volumes"] if volume["name"] == "secrets")
-        return {source["secret"]["name"] for source in volume["projected"]["sources"]} - {"kafka-user", "kafka-ca"}
+        return {source["secret"]["name"] for source in volume["projected"]["sources"]} - {"kafka-ca"}
 
-    assert secrets("validator") == {"registry"}
-    assert secrets("generator") == {"model"}
-    assert secrets("optimizer") == {"model", "proposer"}
+    assert secrets("validator") == {"kafka-user", "registry"}
+    assert secrets("generator") == {"generator-user", "model"}
+    assert secrets("optimizer") == {"kafka-user", "model", "proposer"}
     assert not [name for name in variables(everything, "validator") if "MODEL" in name or "PROPOSER" in name]
 
 

@@ -93,6 +93,7 @@ def _service(*required, **own):
         tmpSize=_SIZE,
         terminationSeconds=_integer(1),
         maxUnavailable={"type": ["integer", "string"], "minimum": 0, "pattern": "^(100|[0-9]{1,2})%$"},
+        kafka=_record(**_CLIENT),
         egress=_EGRESS,
         env=_list(_record("name", name=_STRING, value=_STRING, valueFrom=_OBJECT)),
         envFrom=_list(_record(prefix=_STRING, secretRef=_OBJECT, configMapRef=_OBJECT)),

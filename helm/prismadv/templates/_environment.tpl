@@ -9,7 +9,7 @@
 {{- $_ := merge $shared (dict "log_level" $values.log.level "log_format" $values.log.format) }}
 {{- $_ := set $shared "storage" (empty $values.storage.existingClaim | ternary $values.storage.url "/var/lib/prismadv") }}
 
-{{- $clients := dict "kafka" $values.kafka }}
+{{- $clients := dict "kafka" (mergeOverwrite (deepCopy $values.kafka) (.own.kafka | default dict)) }}
 {{- if eq .service "validator" }}{{ $_ := set $clients "schema_registry" $values.schemaRegistry }}{{ end }}
 {{- range $name, $client := $clients }}
   {{- $properties := deepCopy $client.properties }}
