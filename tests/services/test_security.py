@@ -25,6 +25,7 @@ from prismadv_services.runtime.group import GroupReader
 from prismadv_services.runtime.logs import configure_logging
 from prismadv_services.settings import ServiceSettings
 from prismadv_services.storage import pack_sample
+from prismadv_services.validator.offsets import Offsets
 from tests.support.generator import CODE
 from tests.support.kafka import eventually, produce, read_all
 from tests.support.secure_kafka import SecureBroker, documented_acls, password
@@ -50,12 +51,12 @@ class Site(SecureBroker):
 
     def register(self, team, source, task):
         files = (self.folder / "task.py", "--sample", self.folder / "sample.csv")
-        return self.run(team, "register", *files, "--owner", team, "--source", source, "--name", task)
+        return self.run(team, "register", *files, "--owner", team, "--source", source, "--name", task, "--audit", 1)
 
-    def consumer(self, user, task):
+    def consumer(self, user, task, **options):
         cluster = self.cluster(user)
         return GatedConsumer(
-            task, cluster.broker, topic_prefix=TOPICS.prefix, kafka=cluster.properties, idle_timeout=60
+            task, cluster.broker, topic_prefix=TOPICS.prefix, kafka=cluster.properties, idle_timeout=60, **options
         )
 
     def service(self, name):
@@ -103,7 +104,8 @@ def test_a_batch_and_its_outcome_go_round_and_no_log_holds_a_secret(site):
     produce(site.address, "orders", ['{"n": 0}', '{"n": 1}', '{"n": 1}', '{"n": 2}'])
     with site.consumer("red_consumer", "billing") as consumer, next(consumer) as batch:
         assert batch.records == [{"n": 1}, {"n": 2}]
-    assert len(read_all(site.address, TOPICS.quarantine("billing"))) == 2
+    with site.consumer("red_consumer", "billing", audit=True) as consumer:
+        assert next(consumer).records == [{"n": 0}, {"n": 1}]
     succeeded = {"task": "billing", "decision": "pass", "outcome": "succeeded"}
     eventually(lambda: site.services["optimizer"].metric("prismadv_observed_batches", **succeeded) == [1])
     for command, expected in {
@@ -124,6 +126,24 @@ def test_a_batch_and_its_outcome_go_round_and_no_log_holds_a_secret(site):
         assert "authorization failed" not in log.lower()
         for secret in ("hush-of", key_line, base64.b64encode(f"\0{name}\0{password(name)}".encode()).decode()):
             assert secret not in log
+
+
+def test_the_validator_may_park_drain_and_delete(site):
+    live = [message.value() for message in read_all(site.address, TOPICS.suites) if message.key() == b"wages"][-1]
+    unknown = json.dumps(json.loads(live) | {"version": "0" * 12})
+    produce(site.address, TOPICS.suites, [{"key": "wages", "value": unknown}])
+    sent, pending = [], TOPICS.pending("wages")
+
+    def is_parked():
+        produce(site.address, "payroll", ['{"n": 1}'] * 2)
+        sent.append(2)
+        return read_all(site.address, pending)
+
+    eventually(is_parked)
+    produce(site.address, TOPICS.suites, [{"key": "wages", "value": live}])
+    eventually(lambda: len(read_all(site.address, TOPICS.gated("wages"))) == sum(sent))
+    offsets = Offsets(Cluster(site.address))
+    eventually(lambda: offsets.starts([(pending, 0)])[pending, 0] > 0)
 
 
 def test_an_owner_cannot_register_on_anothers_source(site):
