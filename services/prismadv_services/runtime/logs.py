@@ -1,12 +1,34 @@
 """One structured line for each event on standard error, the libraries' events included."""
 
 import logging
+import re
 
 import structlog
 from structlog.typing import Processor
 
 from prismadv_services.runtime.secrets import redactor
 from prismadv_services.settings import ServiceSettings
+
+_QUIET_SECONDS = 30
+
+
+class _Repeats(logging.Filter):
+    """During an outage each Kafka client reports the same failure a hundred times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._since = 0.0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name != "librdkafka" or record.levelno < logging.WARNING:
+            return True
+        if record.created - self._since > _QUIET_SECONDS:
+            self._since, self._said = record.created, set()
+        gist = re.sub(r"#\S+|after \d+ms", "", record.getMessage())
+        is_new = gist not in self._said
+        self._said.add(gist)
+        return is_new
 
 
 def configure_logging(settings: ServiceSettings, service: str) -> None:
@@ -27,6 +49,7 @@ def configure_logging(settings: ServiceSettings, service: str) -> None:
         wrapper_class=structlog.stdlib.BoundLogger,
     )
     handler = logging.StreamHandler()
+    handler.addFilter(_Repeats())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=context,
