@@ -8,7 +8,7 @@ import argparse
 import random
 import statistics
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count, cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from threading import Thread
 
 import orjson
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from prismadv import Suite
 from prismadv.events import LiveSuite, SuiteVersion
@@ -88,9 +88,12 @@ class Run:
         with closing(Consumer(self.cluster.consumer_config(f"{self.topics.prefix}validator.{self.source}"))) as group:
 
             def reach(offset):
-                while (at := group.committed([TopicPartition(self.source, 0)], 60)[0].offset) < offset:
+                while True:
+                    # A new broker has no coordinator at first.
+                    with suppress(KafkaException):
+                        if (at := group.committed([TopicPartition(self.source, 0)], 60)[0].offset) >= offset:
+                            return at, time.monotonic()
                     time.sleep(0.05)
-                return at, time.monotonic()
 
             (first, start), (last, end) = reach(WARM_UP_ROWS), reach(rows)
         return (last - first) / (end - start)
@@ -98,7 +101,8 @@ class Run:
 
 def copy_bare(cluster, topics, source, rows):
     consumer = Consumer(cluster.consumer_config(f"{topics.prefix}validator.{source}", {"fetch.queue.backoff.ms": 10}))
-    tuned = {"transactional.id": topics.prefix, "compression.type": "lz4", "retry.backoff.ms": 20}
+    tuned = {"transactional.id": topics.prefix, "compression.type": "lz4", "retry.backoff.ms": 10}
+    tuned["batch.num.messages"] = 2_000
     producer = Producer(cluster.producer_config(tuned))
     producer.init_transactions()
     consumer.subscribe([source])
@@ -118,6 +122,7 @@ def throughput(run, contender, rows):
     run.send(rows)
     if contender == "bare loop":
         loop = get_context("spawn").Process(target=copy_bare, args=(run.cluster, run.topics, run.source, rows))
+        loop.daemon = True
         loop.start()
         return run.rate_of_commits(rows)
     with run.validator(contender, batch_rows=BATCH_ROWS):

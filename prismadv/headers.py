@@ -6,13 +6,12 @@ from confluent_kafka import Message
 
 from prismadv.errors import InputError
 
-FORMAT = "prismadv.format"
 BATCH = "prismadv.batch"
-OFFSET = "prismadv.offset"
-INDEX = "prismadv.index"
-COUNT = "prismadv.count"
-# The gate appends the five above to every record, after any others.
-STAMPED = 5
+# The format's version and the three numbers of a `Place`. They share a header because each header costs throughput.
+PLACE = "prismadv.place"
+PLACE_TEMPLATE = b"1 %d %d %d"
+# The gate appends the two above to every record, after any others.
+STAMPED = 2
 # On a source record whose value is a `BatchReference`.
 REFERENCE = "prismadv.reference"
 # On a delivered record that could not be checked: the cause.
@@ -24,13 +23,12 @@ CHECKS = "prismadv.checks"
 REASON = "prismadv.reason"
 SUITE = "prismadv.suite"
 
-CURRENT_FORMAT = b"1"
-
 
 class Place(NamedTuple):
-    """Where a record stands among those that one topic received of its batch; the index counts from 0."""
+    """A record's offset in the source, and where it stands among those that one topic received of its batch."""
 
     batch: str
+    offset: int
     position: int
     size: int
 
@@ -48,13 +46,14 @@ def place_of(message: Message) -> Place | None:
     """None for a record that the gate did not write. One in another format is an error: to skip it would lose it."""
     # The last of each name counts: a record may have brought such headers from its source.
     headers = {name: value for name, value in dict(message.headers() or ()).items() if isinstance(value, bytes)}
-    if (stated := headers.get(FORMAT, CURRENT_FORMAT)) != CURRENT_FORMAT:
+    stated, *numbers = headers.get(PLACE, b"1").split(b" ")
+    if stated != b"1":
         raise InputError(
             f"offset {message.offset()} of {message.topic()} has headers in format "
             f"{stated[:20].decode(errors='replace')!r}, which this release cannot read: upgrade prismadv"
         )
     try:
-        place = Place(headers[BATCH].decode(), int(headers[INDEX]), int(headers[COUNT]))
-    except (KeyError, ValueError):
+        place = Place(headers[BATCH].decode(), *map(int, numbers))
+    except (KeyError, TypeError, ValueError):
         return None
     return place if 0 <= place.position < place.size else None

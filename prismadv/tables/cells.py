@@ -19,8 +19,15 @@ _NO_FIELDS: dict[str, Any] = {}
 
 
 def record_columns(records: Sequence[dict[str, Any]], selection: Selection, prefix: str = "") -> Iterator[Column]:
-    for key in selection.among(_keys(records), prefix):
-        yield from cell_columns(prefix + key, [record.get(key) for record in records], selection)
+    keys = list(records[0]) if records else []
+    if all(map(keys.__eq__, map(list, records))):
+        # With the same keys in the same order, one pass over the records gives every column.
+        cells, places = list(chain.from_iterable(map(dict.values, records))), {key: at for at, key in enumerate(keys)}
+        for key in selection.among(places, prefix):
+            yield from cell_columns(prefix + key, cells[places[key] :: len(keys)], selection)
+    else:
+        for key in selection.among(dict.fromkeys(chain.from_iterable(records)), prefix):
+            yield from cell_columns(prefix + key, [record.get(key) for record in records], selection)
 
 
 def cell_columns(name: str, cells: list[Any], selection: Selection) -> Iterator[Column]:
@@ -43,12 +50,6 @@ def plain_cell(cell: Any) -> Any:
     if isinstance(cell, list | tuple):
         return [plain_cell(value) for value in cell]
     return cell.tolist() if hasattr(cell, "tolist") else cell
-
-
-def _keys(records: Sequence[dict[str, Any]]) -> dict[str, None]:
-    keys = dict.fromkeys(records[0] if records else ())
-    # A set's union is the quicker way to learn that the first record has every key.
-    return keys if len(set().union(*records)) == len(keys) else dict.fromkeys(chain.from_iterable(records))
 
 
 def _column(name: str, cells: list[Any], types: set[type]) -> Column:

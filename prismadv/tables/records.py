@@ -22,9 +22,9 @@ def decode_records(
     values: Sequence[bytes | None], columns: Collection[str] | None = None
 ) -> tuple[Table, dict[int, str]]:
     """The table of the decodable records in order, and for each other record's position the reason."""
-    records = []
+    records = _decode_plain(values)
     undecodable = {}
-    for position, value in enumerate(values):
+    for position, value in enumerate(() if records else values):
         try:
             records.append(_decode(value))
         except ValueError as error:
@@ -41,6 +41,18 @@ def read_json_lines(lines: Iterable[str]) -> Table:
         except ValueError as error:
             raise InputError(f"line {number} is {error} (JSON Lines has one object a line)") from None
     return build_table(record_columns(records, select(None)), len(records), "jsonl")
+
+
+def _decode_plain(values: Sequence[Any]) -> list[dict[str, Any]]:
+    """All at once if each is a flat object of a permitted size, as in most batches; otherwise none."""
+    try:
+        joined = b"".join(values)
+        if b"[" in joined or joined.count(b"{") != len(values) or max(map(len, values)) > MAX_RECORD_BYTES:
+            return []
+        records = list(map(orjson.loads, values))
+    except (TypeError, ValueError):
+        return []
+    return records if set(map(type, records)) == {dict} else []
 
 
 def _decode(value: bytes | None) -> dict[str, Any]:

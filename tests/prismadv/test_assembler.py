@@ -7,9 +7,9 @@ from prismadv.client.assembler import Assembler
 
 
 def batch(name, size, released=False):
-    marks = [("prismadv.batch", name.encode()), ("prismadv.count", b"%d" % size)]
+    marks = [("prismadv.batch", name.encode())]
     marks += [("prismadv.released", b"now")] * released
-    return [[*marks, ("prismadv.index", b"%d" % index)] for index in range(size)]
+    return [[*marks, ("prismadv.place", b"1 0 %d %d" % (index, size))] for index in range(size)]
 
 
 class Reader:

@@ -18,7 +18,7 @@ def records(name, *numbers, partition=0):
         {
             "value": None if number is None else json.dumps({"n": number}),
             "partition": partition,
-            "headers": {"prismadv.batch": name, "prismadv.index": str(at), "prismadv.count": str(len(numbers))},
+            "headers": {"prismadv.batch": name, "prismadv.place": f"1 0 {at} {len(numbers)}"},
         }
         for at, number in enumerate(numbers)
     ]

@@ -17,18 +17,18 @@ def record(offset, *layers):
 
 
 def placed(offset, batch, index, count):
-    return record(offset, {"prismadv.batch": batch, "prismadv.index": str(index), "prismadv.count": str(count)})
+    return record(offset, {"prismadv.batch": batch, "prismadv.place": f"1 0 {index} {count}"})
 
 
 @pytest.mark.parametrize("topic", STORED)
 def test_format_1_opens_whatever_the_record_brought_along(topic):
-    assert place_of(record(0, {"prismadv.format": "9"}, STORED[topic])) == Place("orders:1:3-5", 1, 3)
+    assert place_of(record(0, {"prismadv.place": "9"}, STORED[topic])) == Place("orders:1:3-5", 4, 1, 3)
 
 
 def test_a_later_format_is_refused_and_the_reader_stays_on_it():
     seeks = []
     with pytest.raises(InputError, match=r"offset 7 of gated\.task has headers in format '2'"):
-        Assembler(seeks.append, lambda: 0).add(record(7, {"prismadv.format": "2"}))
+        Assembler(seeks.append, lambda: 0).add(record(7, {"prismadv.place": "2 x"}))
     assert seeks == [7]
 
 

@@ -155,7 +155,7 @@ def _unstamped(message: Message, place: headers.Place) -> tuple[Record, dict[str
     stamped: Any = message.headers()
     own = len(stamped) - headers.STAMPED - len(_OF_QUARANTINE)
     marks = {name: (value or b"").decode(errors="replace") for name, value in stamped[max(own, 0) :]}
-    if not (marks.keys() >= {*_OF_QUARANTINE} and marks.get(headers.OFFSET, "").isdecimal()):
+    if not marks.keys() >= {*_OF_QUARANTINE}:
         return None
-    record = (message.value(), message.key(), message.timestamp()[1], stamped[:own], int(marks[headers.OFFSET]))
+    record = (message.value(), message.key(), message.timestamp()[1], stamped[:own], place.offset)
     return (record, marks) if _BATCH_ID.fullmatch(place.batch) else None

@@ -118,11 +118,8 @@ class Releaser:
             stamped = [
                 *own,
                 (headers.RELEASED, event.time.isoformat(timespec="seconds")),
-                (headers.FORMAT, headers.CURRENT_FORMAT),
                 (headers.BATCH, event.delivered_as),
-                (headers.OFFSET, str(offset)),
-                (headers.INDEX, str(index)),
-                (headers.COUNT, str(held.rows)),
+                (headers.PLACE, headers.PLACE_TEMPLATE % (offset, index, held.rows)),
             ]
             # Keeps the client's queue from filling.
             if index % 10_000 == 0:

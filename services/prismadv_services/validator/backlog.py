@@ -98,7 +98,7 @@ def _extended(batch: SourceBatch | None, message: Message) -> tuple[SourceBatch,
         raise BrokerError(f"offset {message.offset()} of {message.topic()} is not a record that a validator parked")
     batch = batch or SourceBatch(place.batch.partition(":")[0], message.partition() or 0, time.monotonic())
     stamped: Any = message.headers()
-    offset = int(dict(stamped)[headers.OFFSET])
-    batch.records.append((message.value(), message.key(), message.timestamp()[1], stamped[: -headers.STAMPED], offset))
+    own = stamped[: -headers.STAMPED]
+    batch.records.append((message.value(), message.key(), message.timestamp()[1], own, place.offset))
     batch.size += len(message)
     return batch, place.position + 1 == place.size

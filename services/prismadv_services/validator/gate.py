@@ -1,7 +1,8 @@
 """The gate on one source: read, judge, commit; or wait, and say why."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import structlog
@@ -20,8 +21,8 @@ from prismadv_services.validator.writer import CommitError, Writer
 
 log = structlog.get_logger(__name__)
 
-# How long parked records are drained before the source has its turn again.
-_DRAIN_SECONDS = 1.0
+# How long the parked records, and then the source, are worked on before the others have their turn.
+_TURN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Gate:
             if self._reader.membership is None:
                 self._reader.idle()
                 return False
-            if self._surveyed is not self._reader.membership:
+            if not self._is_current():
                 self._survey()
                 return True
             return self._drain() | self._pass_on()
@@ -112,9 +113,9 @@ class Gate:
         self._surveyed = membership
 
     def _drain(self) -> bool:
-        deadline, busy = time.monotonic() + _DRAIN_SECONDS, False
+        deadline, busy = time.monotonic() + _TURN_SECONDS, False
         for partition in list(self._backlog.since):
-            while time.monotonic() < deadline and self._surveyed is self._reader.membership:
+            while time.monotonic() < deadline and self._is_current():
                 if not self._drain_some(partition):
                     break
                 busy = True
@@ -140,23 +141,31 @@ class Gate:
                 break
             judgements.append(judgement)
             offset = end
-        if not judgements or not self._commit(judgements, [TopicPartition(*partition, offset)]):
+        if not judgements or not self._is_current():
             return False
+        with self._committing(judgements, [TopicPartition(*partition, offset)]):
+            pass
         self._backlog.drained(partition, offset)
         return True
 
     def _pass_on(self) -> bool:
-        if self._surveyed is not self._reader.membership:
-            return False
-        batches = self._reader.read()
-        for group in self._reader.batcher.transactions(batches):
-            judgements = [self._route(batch) for batch in group]
-            reached = {batch.partition: batch.last_offset + 1 for batch in group}
-            if not self._commit(judgements, [TopicPartition(self._source, *at) for at in reached.items()]):
-                break
-            self._reader.positions |= reached
-            self._parts.metrics.advance(self._source, group)
-        return bool(batches)
+        """The next batches are read and judged while the broker ends the transaction of those before."""
+        ready = self._judged_groups()
+        following = first = next(ready, None)
+        while (judgements := following) and self._is_current():
+            reached = {judgement.batch.partition: judgement.batch.last_offset + 1 for judgement in judgements}
+            with self._committing(judgements, [TopicPartition(self._source, *at) for at in reached.items()]):
+                following = next(ready, None)
+            self._parts.metrics.advance(self._source, [judgement.batch for judgement in judgements])
+        return first is not None
+
+    def _judged_groups(self) -> Iterator[list[Judgement]]:
+        deadline = time.monotonic() + _TURN_SECONDS
+        while self._is_current() and time.monotonic() < deadline and (batches := self._reader.read()):
+            # If they are not committed after all, a survey sets the positions back.
+            self._reader.positions |= {batch.partition: batch.last_offset + 1 for batch in batches}
+            for group in self._reader.batcher.transactions(batches):
+                yield [self._route(batch) for batch in group]
 
     def _route(self, batch: SourceBatch) -> Judgement:
         """A task with parked records on this partition gets its later ones queued behind them."""
@@ -179,20 +188,26 @@ class Gate:
             self._parts.metrics.check_errors.labels(name).inc()
         return judgement
 
-    def _commit(self, judgements: Sequence[Judgement], offsets: list[TopicPartition]) -> bool:
-        """False if the partitions were dealt out anew during the evaluation."""
-        if self._surveyed is not self._reader.membership:
-            return False
+    def _is_current(self) -> bool:
+        """False once the partitions have been dealt out anew, which may happen during any read or evaluation."""
+        return self._surveyed is self._reader.membership
+
+    @contextmanager
+    def _committing(self, judgements: Sequence[Judgement], offsets: list[TopicPartition]) -> Iterator[None]:
+        """The transaction has ended when the block does."""
         try:
-            self._parts.writer.commit(judgements, offsets, self._surveyed)
+            ending = self._parts.writer.commit(judgements, offsets, self._surveyed)
+            try:
+                yield
+            finally:
+                ending.result()
+                self._flow()
+                for judgement in judgements:
+                    self._record(judgement)
         except CommitError:
             self._parts.metrics.failed_commits.labels(self._source).inc()
             self._roster.refused(self._parts.writer.refusals)
             raise
-        self._flow()
-        for judgement in judgements:
-            self._record(judgement)
-        return True
 
     def _record(self, judgement: Judgement) -> None:
         self._parts.metrics.count(judgement)

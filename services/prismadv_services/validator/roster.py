@@ -81,7 +81,9 @@ class Roster:
                 self.failed(task.name, f"{topic} refuses a record: {refusals[topic]}", is_blocked=True)
 
     def served(self, name: str) -> None:
-        if self._setbacks.pop(name, None):
+        # A setback that is still running came after the batch that went well.
+        if (setback := self._setbacks.get(name)) and time.monotonic() >= setback.until:
+            del self._setbacks[name]
             log.info("task is served again", task=name)
 
     def _outputs(self, task: GatedTask) -> list[str]:

@@ -1,5 +1,6 @@
 """The validator's loop: follow the live suites, and keep a gate on each of their sources."""
 
+import gc
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
@@ -28,6 +29,8 @@ _STUCK_SECONDS = 600
 
 def serve(config: Path | None) -> None:
     settings = ValidatorSettings.load(config)
+    # A batch is many thousand containers with no cycle among them, which the collector would walk again and again.
+    gc.set_threshold(200_000)
     with running("validator", settings) as runtime:
         run(settings, runtime)
 
@@ -36,6 +39,10 @@ def run(settings: ValidatorSettings, runtime: Runtime) -> None:
     """Gate every source until `runtime.stopping` is set. Unfinished batches are left to the next validator."""
     with ExitStack() as stack, broker_errors("the validator cannot go on"):
         parser = EventParser(runtime.registry)
+        while settings.topics.suites not in settings.cluster.partition_counts():
+            log.warning("waiting for the generator or `prismadv topics` to create the topics")
+            if runtime.stopping.wait(settings.retry_seconds):
+                return
         catalogue = stack.enter_context(closing(Catalogue(settings.cluster, settings.topics, parser)))
         writer = stack.enter_context(closing(Writer(settings)))
         gates = stack.enter_context(closing(_Gates(settings, writer, runtime)))

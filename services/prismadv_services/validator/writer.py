@@ -1,7 +1,8 @@
 """The transaction: records, verdicts and offsets take effect together or not at all."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -15,12 +16,14 @@ from prismadv_services.validator.judging import Judgement, Ruling
 from prismadv_services.validator.settings import ValidatorSettings
 
 _DEFAULTS: dict[str, str | int] = {
+    # Small enough that the broker stores one part of a batch while the next is being written.
+    "batch.num.messages": 2_000,
     "compression.type": "lz4",
     "message.max.bytes": 4 * MAX_EVENT_BYTES,
     "queue.buffering.max.kbytes": 128 * 2**10,
     "transaction.timeout.ms": int(REQUEST_SECONDS * 1000),
     # The wait after the broker answers that the previous transaction is still being closed.
-    "retry.backoff.ms": 20,
+    "retry.backoff.ms": 10,
 }
 # What a topic answers when trying again at once would not help.
 _REFUSALS = {
@@ -41,10 +44,13 @@ class Writer:
         # The topics that refused a record of the last transaction, and why.
         self.refusals: dict[str, str] = {}
         name = f"{settings.topic_prefix}{settings.group}.{settings.instance or uuid.uuid4().hex}"
-        fixed = {"transactional.id": name, "delivery.report.only.error": True, "on_delivery": self._on_failure}
+        fixed = {"transactional.id": name, "delivery.report.only.error": True}
         self._config = settings.cluster.producer_config(_DEFAULTS) | fixed
         self._topics = settings.topics
         self._producer: Producer | None = None
+        self._background = ThreadPoolExecutor(1)
+        # A report on each record costs throughput, so they are asked for only to find out why a transaction failed.
+        self._report: Callable[[KafkaError | None, Message], None] | None = None
 
     def open(self) -> Producer:
         """A new producer first settles whatever transaction its predecessor left open."""
@@ -55,8 +61,11 @@ class Writer:
             self._producer = producer
         return self._producer
 
-    def commit(self, judgements: Sequence[Judgement], offsets: list[TopicPartition], membership: object) -> None:
-        """The broker refuses the offsets if `membership` no longer owns the source's partitions."""
+    def commit(
+        self, judgements: Sequence[Judgement], offsets: list[TopicPartition], membership: object
+    ) -> Future[None]:
+        """Ends in the background: wait for that before the next call. The broker refuses the offsets if `membership`
+        no longer owns the source's partitions."""
         producer, self.refusals = self.open(), {}
         with self._step("begin the transaction"):
             producer.begin_transaction()
@@ -66,11 +75,15 @@ class Writer:
         with self._step("write the verdicts"):
             for verdict in (ruling.verdict for judgement in judgements for ruling in judgement.rulings):
                 event: Record = (verdict.model_dump_json().encode(), verdict.task.encode(), 0, [], 0)
-                _send(producer, self._topics.verdicts, -1, [event])
+                self._send(producer, self._topics.verdicts, -1, [event])
+        return self._background.submit(self._finish, producer, offsets, membership)
+
+    def _finish(self, producer: Producer, offsets: list[TopicPartition], membership: object) -> None:
         with self._step("add the offsets"):
             producer.send_offsets_to_transaction(offsets, membership, REQUEST_SECONDS)
         with self._step("commit the transaction"):
             producer.commit_transaction(REQUEST_SECONDS)
+        self._report = None
 
     def close(self) -> None:
         if self._producer is not None:
@@ -86,8 +99,19 @@ class Writer:
         except Exception as error:
             # A new producer recovers from abortable, fatal and undecided errors alike.
             self.close()
+            self._report = self._on_failure
             cause = describe(error) if isinstance(error, KafkaException) else repr(error)
             raise CommitError(f"cannot {name}: {cause}") from error
+
+    def _send(self, producer: Producer, topic: str, partition: int, records: Iterable[Record]) -> None:
+        produce, report = producer.produce, self._report
+        for value, key, timestamp, record_headers, _ in records:
+            try:
+                # By position, because keywords make this call half as slow again.
+                produce(topic, value, key, partition, report, None, timestamp, record_headers)
+            except BufferError:
+                producer.flush(REQUEST_SECONDS)
+                produce(topic, value, key, partition, report, None, timestamp, record_headers)
 
     def _on_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and error.code() in _REFUSALS:
@@ -105,16 +129,16 @@ class Writer:
             return prepared[key]
 
         for task in judgement.parked:
-            _send(producer, topics.pending(task), batch.partition, without(()))
+            self._send(producer, topics.pending(task), batch.partition, without(()))
         for ruling in judgement.rulings:
             verdict = ruling.verdict
-            _send(
+            self._send(
                 producer, topics.gated(verdict.task), batch.partition, without(ruling.quarantined, verdict.unvalidated)
             )
             if ruling.quarantined:
-                _send(producer, topics.quarantine(verdict.task), batch.partition, _quarantined(batch, ruling))
+                self._send(producer, topics.quarantine(verdict.task), batch.partition, _quarantined(batch, ruling))
             if verdict.audited:
-                _send(producer, topics.audit(verdict.task), batch.partition, without(judgement.undecodable))
+                self._send(producer, topics.audit(verdict.task), batch.partition, without(judgement.undecodable))
 
 
 def _quarantined(batch: SourceBatch, ruling: Ruling) -> list[Record]:
@@ -130,19 +154,8 @@ def _quarantined(batch: SourceBatch, ruling: Ruling) -> list[Record]:
 
 def _stamped(batch: SourceBatch, records: Sequence[Record], marks: list[Header]) -> list[Record]:
     """The last `headers.STAMPED` headers of each record are the gate's own."""
-    shared = [*marks, (headers.FORMAT, headers.CURRENT_FORMAT), (headers.BATCH, batch.id.encode())]
-    count = (headers.COUNT, b"%d" % len(records))
+    shared, count = [*marks, (headers.BATCH, batch.id.encode())], len(records)
     return [
-        (value, key, time, [*own, *shared, (headers.OFFSET, b"%d" % at), (headers.INDEX, b"%d" % index), count], at)
+        (value, key, time, [*own, *shared, (headers.PLACE, headers.PLACE_TEMPLATE % (at, index, count))], at)
         for index, (value, key, time, own, at) in enumerate(records)
     ]
-
-
-def _send(producer: Producer, topic: str, partition: int, records: Iterable[Record]) -> None:
-    produce = producer.produce
-    for value, key, timestamp, record_headers, _ in records:
-        try:
-            produce(topic, value, key, partition, timestamp=timestamp, headers=record_headers)
-        except BufferError:
-            producer.flush(REQUEST_SECONDS)
-            produce(topic, value, key, partition, timestamp=timestamp, headers=record_headers)

@@ -147,11 +147,9 @@ class Drill:
             for topic, decision in ((TOPICS.gated(task), "pass"), (TOPICS.quarantine(task), "reject")):
                 last = {}
                 for message in read_all(self.broker.address, topic):
-                    stamps = dict(message.headers())
-                    partition, offset = message.partition(), int(stamps[headers.OFFSET])
+                    partition, (batch, offset, *_) = message.partition(), headers.place_of(message)
                     assert offset > last.get(partition, -1), f"{topic} is out of order at {partition}:{offset}"
                     assert (message.key(), message.value()) == source[partition, offset]
-                    batch = stamps[headers.BATCH].decode()
                     assert decisions[batch] == decision
                     last[partition] = offset
                     seen[partition, offset] += 1

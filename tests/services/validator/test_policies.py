@@ -64,7 +64,7 @@ def test_parked_records_outlast_a_restart_and_arrive_first_as_they_were(scene, t
 
     def received(topic):
         return [
-            (m.value(), m.key(), m.timestamp(), m.headers()[:1], m.headers()[-5:])
+            (m.value(), m.key(), m.timestamp(), m.headers()[:1], m.headers()[-2:])
             for m in read_all(scene.broker, topic)
         ]
 
