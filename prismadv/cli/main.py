@@ -8,10 +8,13 @@ from prismadv.cli.groups import LazyGroup
 from prismadv.errors import PrismaDVError
 
 _BUILT_IN = {
+    "backtest": "prismadv.cli.backtest:backtest",
     "bench": "prismadv.cli.bench:bench",
+    "corrupt": "prismadv.cli.corrupt:corrupt",
     "export": "prismadv.cli.export:export",
     "generate": "prismadv.cli.generate:generate",
     "import": "prismadv.cli.import_:import_",
+    "report": "prismadv.cli.report:report",
     "validate": "prismadv.cli.validate:validate",
 }
 
