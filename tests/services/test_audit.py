@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from prismadv.errors import TaskError
 from prismadv.events import Outcome
-from prismadv.headers import BATCH, COUNT, INDEX
+from prismadv.headers import BATCH, PLACE
 from prismadv.kafka import Cluster
 from prismadv_services.audit import as_csv
 from prismadv_services.commands.audit import audit
@@ -36,7 +36,7 @@ def test_each_audited_batch_gets_its_outcome_and_a_task_that_cannot_start_loses_
     records = [
         {
             "value": json.dumps({"wait": wait, "minutes": minutes}),
-            "headers": {BATCH: name, INDEX: str(at), COUNT: str(len(rows))},
+            "headers": {BATCH: name, PLACE: f"1 0 {at} {len(rows)}"},
         }
         for name, rows in batches.items()
         for at, (wait, minutes) in enumerate(rows)
