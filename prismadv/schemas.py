@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from prismadv import events
+from prismadv.backtest import Backtest
 from prismadv.documents import Document
 from prismadv.model import Prompts
 from prismadv.probing.report import ProbeReport
@@ -15,6 +16,7 @@ MODELS: dict[str, type[Document]] = {
     "suite": Suite,
     "probes": ProbeReport,
     "prompts": Prompts,
+    "backtest": Backtest,
     "registration": events.Registration,
     "registration-answer": events.RegistrationAnswer,
     "task-record": events.TaskRecord,

@@ -11,7 +11,7 @@ from prismadv.profile import ColumnProfile
 Cells = dict[int, Cell]
 Operator = Callable[[ColumnProfile, Sequence[int], Random], Cells]
 
-_DATE = re.compile(r"([0-9]{4})([-/.])[0-9]{1,2}\2[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\3([0-9]{4})")
+DATE = re.compile(r"([0-9]{4})([-/.])[0-9]{1,2}\2[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\3([0-9]{4})")
 _MAX_CODES = 20
 
 
@@ -48,7 +48,7 @@ def _unseen(column: ColumnProfile, rows: Sequence[int], random: Random) -> Cells
         codes = column.categories
         holes = [int(code) + 1 for code in sorted(codes) if code + 1 not in codes and code < column.ends[1]]
         return dict.fromkeys(rows, random.choice(holes)) if holes else {}
-    if column.kind != "text" or not column.categories or _DATE.match(column.present[0]):
+    if column.kind != "text" or not column.categories or DATE.match(column.present[0]):
         return {}
     if column.format is None:
         return dict.fromkeys(rows, "Unheard")
@@ -58,11 +58,11 @@ def _unseen(column: ColumnProfile, rows: Sequence[int], random: Random) -> Cells
 
 
 def _case(column: ColumnProfile, rows: Sequence[int], _: Random) -> Cells:
-    return _rewritten(column, rows, lambda text: text.lower() if text.isupper() else text.upper())
+    return rewritten(column, rows, lambda text: text.lower() if text.isupper() else text.upper())
 
 
 def _padding(column: ColumnProfile, rows: Sequence[int], _: Random) -> Cells:
-    return _rewritten(column, rows, lambda text: f" {text} ")
+    return rewritten(column, rows, lambda text: f" {text} ")
 
 
 def _format(column: ColumnProfile, rows: Sequence[int], _: Random) -> Cells:
@@ -74,7 +74,7 @@ def _date(column: ColumnProfile, rows: Sequence[int], _: Random) -> Cells:
     def impossible(found: re.Match[str]) -> str:
         return found[2].join([found[1], "13", "32"]) if found[1] else found[3].join(["32", "13", found[4]])
 
-    return _rewritten(column, rows, lambda text: _DATE.sub(impossible, text, 1))
+    return rewritten(column, rows, lambda text: DATE.sub(impossible, text, 1))
 
 
 def _duplicate(column: ColumnProfile, rows: Sequence[int], random: Random) -> Cells:
@@ -149,6 +149,6 @@ def _typed(column: ColumnProfile, number: int) -> float:
     return number if column.values.dtype.is_integer() else float(number)
 
 
-def _rewritten(column: ColumnProfile, rows: Sequence[int], rewrite: Callable[[str], str]) -> Cells:
+def rewritten(column: ColumnProfile, rows: Sequence[int], rewrite: Callable[[str], str]) -> Cells:
     texts = {row: column.values[row] for row in rows} if column.kind == "text" else {}
     return {row: rewrite(text) for row, text in texts.items() if text is not None and rewrite(text) != text}

@@ -22,6 +22,7 @@ class Sheet(Protocol):
 
     def can_edit(self, column: str) -> bool: ...
     def with_cells(self, column: str, cells: Mapping[int, Cell]) -> Self: ...
+    def with_column(self, column: str, text: str) -> Self: ...
     def without(self, columns: Collection[str]) -> Self: ...
     def take(self, rows: Sequence[int]) -> Self: ...
     def to_bytes(self) -> bytes: ...
@@ -80,12 +81,15 @@ class _Delimited:
         records, place = list(self.records), self.names.index(column)
         for row, cell in cells.items():
             fields = self._fields(records[row])
-            text = "" if cell is None else str(cell)
-            needs_quotes = any(mark in text for mark in (self.separator, '"', "\r", "\n"))
-            fields[place] = '"' + text.replace('"', '""') + '"' if needs_quotes else text
+            fields[place] = self._written(cell)
             # A blank line would be no row at all.
             records[row] = self.separator.join(fields) or '""'
         return replace(self, records=records)
+
+    def with_column(self, column: str, text: str) -> Self:
+        records = [self.separator.join([*self._fields(record), self._written(text)]) for record in self.records]
+        header = self.header + self.separator + self._written(column)
+        return replace(self, header=header, names=[*self.names, column], records=records)
 
     def without(self, columns: Collection[str]) -> Self:
         kept = [place for place, name in enumerate(self.names) if name not in columns]
@@ -101,6 +105,11 @@ class _Delimited:
     def to_bytes(self) -> bytes:
         text = self.preamble + self.newline.join([self.header, *self.records, ""])
         return text.encode(self.encoding, errors="replace")
+
+    def _written(self, cell: Cell) -> str:
+        text = "" if cell is None else str(cell)
+        needs_quotes = any(mark in text for mark in (self.separator, '"', "\r", "\n"))
+        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
     def _fields(self, record: str) -> list[str]:
         if '"' not in record:
@@ -128,6 +137,9 @@ class _JsonLines:
             holder[key] = cell
             records[row] = orjson.dumps(record).decode()
         return replace(self, records=records)
+
+    def with_column(self, column: str, text: str) -> Self:
+        return self.with_cells(column, dict.fromkeys(range(len(self.records)), text))
 
     def without(self, columns: Collection[str]) -> Self:
         records = list(map(_decoded, self.records))
@@ -180,6 +192,9 @@ class _Parquet:
         edited = self.records.set_column(self.records.column_names.index(column), column, new)
         # pandas would restore the old type from its metadata.
         return replace(self, records=edited if new.type == old.type else edited.replace_schema_metadata())
+
+    def with_column(self, column: str, text: str) -> Self:
+        return replace(self, records=self.records.append_column(column, [[text] * len(self.records)]))
 
     def without(self, columns: Collection[str]) -> Self:
         return replace(self, records=self.records.drop_columns(list(columns)))

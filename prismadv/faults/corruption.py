@@ -1,0 +1,173 @@
+"""A configured fault, the change that it comes to on a table, and the file with that change."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, islice
+from random import Random
+from typing import Any, Self
+
+from pydantic import Field, StrictFloat, StrictInt, model_validator
+
+from prismadv.documents import Document
+from prismadv.errors import InputError
+from prismadv.faults.catalogue import OPERATORS
+from prismadv.faults.operators import Cells
+from prismadv.faults.rewrites import NotApplicableError, Rewrite, Target, dependency
+from prismadv.faults.sheets import Sheet
+from prismadv.profile import ColumnProfile
+from prismadv.tables import Table
+
+DEFAULT_SHARE = 0.1
+_HOLDS = {"number": "numbers", "text": "text", "boolean": "booleans", "date": "typed dates", "list": "lists"}
+
+
+class Fault(Document):
+    operator: str
+    columns: tuple[str, ...] = ()
+    share: float = Field(DEFAULT_SHARE, gt=0, le=1, description="Of the table's rows; at least one is changed.")
+    options: dict[str, StrictInt | StrictFloat | str] = {}
+
+    @property
+    def description(self) -> str:
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        return self.operator + f" in {', '.join(self.columns)}" * bool(self.columns) + f" ({options})" * bool(options)
+
+    @model_validator(mode="after")
+    def _fits_its_operator(self) -> Self:
+        if (operator := OPERATORS.get(self.operator)) is None:
+            raise ValueError(f"there is no operator {self.operator!r}; `prismadv corrupt --list` shows them")
+        given = len(self.columns)
+        if len(set(self.columns)) < given:
+            raise ValueError(f"{self.operator} names a column twice")
+        if not (given > 0 if operator.columns == 1 else given == operator.columns):
+            raise ValueError(f"{self.operator} takes {('no', 'one or more', 'two')[operator.columns]} columns")
+        for name, value in self.options.items():
+            if name not in operator.options:
+                raise ValueError(
+                    f"{self.operator} has no option {name!r}; it has {', '.join(operator.options) or 'none'}"
+                )
+            if operator.options[name] is not str and (isinstance(value, str) or abs(value) > 1e100):
+                raise ValueError(f"the option {name} of {self.operator} must be a number of at most 1e100")
+        return self
+
+
+@dataclass(frozen=True)
+class Change:
+    """Rows count from 0, in the table as it was."""
+
+    fault: Fault
+    cells: Mapping[str, Cells] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()
+    added: str | None = None
+    copies: Mapping[int, int] = field(default_factory=dict)  # How many copies a row gains; -1 removes it.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.cells, *self.dropped, *filter(None, [self.added]))
+
+    @property
+    def rows(self) -> list[int]:
+        """None, if a whole column comes or goes."""
+        return sorted(set(self.copies).union(*self.cells.values()))
+
+    @property
+    def description(self) -> str:
+        rows = len(self.rows)
+        return self.fault.description + f", {rows:,} row{'s' * (rows > 1)}" * bool(rows)
+
+
+def corrupt(sheet: Sheet, table: Table, faults: Iterable[Fault], seed: int = 0) -> Sheet:
+    """`table` is what was read from the sheet's file. A fault that does not apply raises `InputError`."""
+    return apply_changes(sheet, table, [change_of(table, fault, seed) for fault in faults])
+
+
+def change_of(table: Table, fault: Fault, seed: int = 0) -> Change:
+    try:
+        return _change(table, fault, Random(f"{seed} {fault.operator} {fault.columns}"))
+    except NotApplicableError as error:
+        raise InputError(f"cannot apply {fault.description}: {error}") from error
+
+
+def apply_changes(sheet: Sheet, table: Table, changes: Sequence[Change]) -> Sheet:
+    """Cells come first, then columns, then rows, so that each change finds the places that it names."""
+    copies = Counter(range(table.rows))
+    for change in changes:
+        for name in (*change.cells, *change.dropped):
+            if not sheet.can_edit(name):
+                raise InputError(f"cannot apply {change.fault.description}: {name} is no column of its own in the file")
+        for name, cells in change.cells.items():
+            sheet = sheet.with_cells(name, cells)
+        copies.update(change.copies)
+    for name in dict.fromkeys(change.added for change in changes if change.added):
+        sheet = sheet.with_column(name, "extra")
+    if dropped := {name for change in changes for name in change.dropped}:
+        if dropped >= set(table.frame.columns):
+            raise InputError("the faults would leave no column")
+        sheet = sheet.without(dropped)
+    if not (rows := list(copies.elements())):
+        raise InputError("the faults would leave no row")
+    return sheet.take(rows) if any(change.copies for change in changes) else sheet
+
+
+def _change(table: Table, fault: Fault, random: Random) -> Change:
+    operator = OPERATORS[fault.operator]
+    columns = [_column(table, name, operator.kinds) for name in fault.columns]
+    options: dict[str, Any] = {name: None if isinstance(d, type) else d for name, d in operator.options.items()}
+    options |= {name: str(value) if operator.options[name] is str else value for name, value in fault.options.items()}
+    order = random.sample(range(table.rows), table.rows)
+    wanted = table.rows if operator.ignores_share else max(1, round(fault.share * table.rows))
+    if fault.operator == "time_order":
+        wanted = max(2, wanted - wanted % 2)
+
+    def cells(column: ColumnProfile, rewrite: Rewrite) -> Cells:
+        found = _changed(column, lambda rows: rewrite(Target(column, rows, options, random)), order, wanted)
+        if not found:
+            raise NotApplicableError(f"it needs {operator.needs}, which is not so for {column.name}")
+        return found
+
+    if operator.rewrite is not None:
+        return Change(fault, {column.name: cells(column, operator.rewrite) for column in columns})
+    match fault.operator:
+        case "dependency":
+            return Change(fault, {columns[1].name: cells(columns[1], partial(dependency, determinant=columns[0]))})
+        case "relation":
+            first, second = columns
+            if first.kind != second.kind:
+                raise NotApplicableError("the columns hold different types")
+            moved = cells(first, lambda t: {row: new for row in t.cells if (new := second.values[row]) is not None})
+            return Change(fault, {first.name: moved, second.name: {row: first.values[row] for row in moved}})
+        case "drop_column":
+            if len(columns) == table.frame.width:
+                raise NotApplicableError("it would leave no column")
+            return Change(fault, dropped=fault.columns)
+        case "add_column":
+            if options["name"] in table.frame.columns:
+                raise NotApplicableError("the table has that column already")
+            names = (f"extra_{number}" for number in count(1))
+            return Change(fault, added=options["name"] or next(n for n in names if n not in table.frame.columns))
+        case "drop_rows" if wanted == table.rows:
+            raise NotApplicableError("it would leave no row")
+    return Change(fault, copies=dict.fromkeys(order[:wanted], -1 if fault.operator == "drop_rows" else 1))
+
+
+def _changed(column: ColumnProfile, rewrite: Callable[[list[int]], Cells], order: list[int], wanted: int) -> Cells:
+    """Gaps and the like may leave the first rows unchanged; others then take their place."""
+    for rows in (order[:wanted], order):
+        cells = rewrite(rows)
+        old = column.values.gather(list(cells)).to_list() if cells else []
+        changed = {row: new for (row, new), was in zip(cells.items(), old, strict=True) if new != was}
+        if len(changed) >= wanted or len(rows) == len(order):
+            break
+    return dict(islice(changed.items(), wanted))
+
+
+def _column(table: Table, name: str, kinds: Sequence[str]) -> ColumnProfile:
+    if name not in table.frame.columns:
+        raise NotApplicableError(f"there is no column {name!r}, only {', '.join(map(repr, table.frame.columns))[:200]}")
+    column = ColumnProfile(table.frame[name])
+    if column.kind not in kinds:
+        wanted = " or ".join(_HOLDS[kind] for kind in kinds)
+        raise NotApplicableError(f"it needs {wanted}, and {name} holds {_HOLDS.get(column.kind, 'no values')}")
+    return column
