@@ -13,6 +13,7 @@ test: $(VENV)/development tools
 
 tools: | $(BIN)/uv
 	tests/helm/install-tools $(VENV)/tools
+	tests/support/install-browser
 
 lint: $(VENV)/development
 	$(BIN)/ruff check .

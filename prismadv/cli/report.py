@@ -1,0 +1,68 @@
+"""`prismadv report`."""
+
+from pathlib import Path
+
+import click
+
+from prismadv.cli.display import printable, say
+from prismadv.errors import InputError
+from prismadv.suite import load_suite
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("suite_file", metavar="SUITE", type=_FILE)
+@click.option("-o", "--output", required=True, metavar="PAGE", type=_FILE, help="Where to write the HTML page.")
+@click.option("--task", metavar="FILE", type=_FILE, help="The task's code.  [default: its file beside the suite]")
+@click.option(
+    "--verdicts", metavar="FILE", type=_FILE, multiple=True, help="JSON Lines of `validate` or the gate; repeatable."
+)
+@click.option("--backtest", metavar="FILE", type=_FILE, help="The result of `prismadv backtest`, or its folder.")
+@click.option("--outcomes", metavar="FILE", type=_FILE, help="How the task fared on the verdicts' batches.")
+@click.option("--previous", metavar="SUITE", type=_FILE, help="An earlier version to compare with.")
+def report(
+    suite_file: Path,
+    output: Path,
+    task: Path | None,
+    verdicts: tuple[Path, ...],
+    backtest: Path | None,
+    outcomes: Path | None,
+    previous: Path | None,
+) -> None:
+    """Write one self-contained HTML page on which to judge a suite."""
+    from prismadv.backtest.result import load_backtest
+    from prismadv.report.code import find_task
+    from prismadv.report.history import check_size, read_history
+    from prismadv.report.page import Evidence, render_page
+
+    if outcomes is not None and not verdicts:
+        raise click.UsageError("--outcomes needs --verdicts")
+    suite = load_suite(suite_file)
+    code, warnings = find_task(suite, suite_file.parent, task)
+    history = read_history(suite, verdicts, outcomes)
+    warnings += history.warnings
+    tested = None
+    if backtest is not None:
+        backtest = backtest / "backtest.json" if backtest.is_dir() else backtest
+        check_size([backtest])
+        tested = load_backtest(backtest)
+    if tested is not None and tested.task != suite.task:
+        raise InputError(f"{backtest} is a backtest of {tested.task}, not of {suite.task}")
+    if tested is not None and tested.suite_version != suite.version:
+        warnings.append(f"The backtest is of another version of the suite, {tested.suite_version}.")
+    earlier = None if previous is None else load_suite(previous)
+    if earlier is not None and earlier.task != suite.task:
+        warnings.append(f"The earlier suite is of another task, {earlier.task}.")
+    page = render_page(suite, Evidence(code, history.batches, tested, earlier, warnings))
+    beside = None if code is None or task is not None else suite_file.parent / code.file
+    try:
+        for source in filter(None, (suite_file, task, beside, *verdicts, backtest, outcomes, previous)):
+            if output.exists() and source.exists() and output.samefile(source):
+                raise InputError(f"-o would overwrite {source}; name another file")
+        output.write_bytes(page)
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}") from error
+    for warning in warnings:
+        say(warning)
+    click.echo(printable(f"{output} for {suite.task}: {len(suite.constraints)} constraints"))

@@ -1,0 +1,192 @@
+"""The batches that a task has seen: verdicts, joined by name to outcomes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import ValidationError
+
+from prismadv.documents import Document
+from prismadv.errors import InputError, first_problem
+from prismadv.events import Outcome, VerdictEvent
+from prismadv.suite import InputOptions, Suite
+from prismadv.verdict import Result, Verdict
+
+MAX_INPUT_BYTES = 64 * 2**20
+
+_FAILED = {"failed": True, "succeeded": False}
+_SAYS_NOTHING = ("", "infrastructure_failure")
+_Record = TypeVar("_Record", bound=Document)
+
+
+class _Validated(Verdict):
+    batch: str
+
+
+class _Unreadable(Document):
+    """What `validate --json` prints for a batch that it could not read."""
+
+    batch: str
+    decision: str
+    results: tuple[Result, ...]
+    error: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    name: str
+    decision: str
+    results: dict[str, Result] = field(default_factory=dict)
+    rows: int | None = None
+    suite_version: str | None = None
+    time: datetime | None = None
+    """Only the gate's verdicts have one."""
+    remark: str = ""
+    whole: bool = True
+    """Whether the task got the very rows that were checked, so that its outcome says something of the verdict."""
+    failed: bool | None = None
+
+    @property
+    def violations(self) -> list[Result]:
+        violated = (result for result in self.results.values() if result.status == "violated")
+        return sorted(violated, key=lambda result: result.severity)
+
+
+@dataclass(frozen=True)
+class History:
+    batches: Sequence[Batch] = ()
+    """Oldest first."""
+    warnings: Sequence[str] = ()
+
+
+def read_history(suite: Suite, verdict_files: Sequence[Path], outcomes_file: Path | None = None) -> History:
+    """A batch's last verdict and last known outcome hold."""
+    check_size(verdict_files)
+    found: dict[str, Batch] = {}
+    remarks: Counter[str] = Counter()
+    for file in verdict_files:
+        for place, record in _records(file, _content(file)):
+            task, batch = _batch(place, record)
+            if task in (None, suite.task):
+                found[batch.name] = batch
+            else:
+                remarks["Verdicts of other tasks, which were left out"] += 1
+    batches = list(found.values())
+    if all(batch.time for batch in batches):
+        batches.sort(key=lambda batch: batch.time or datetime.min)
+    others = sum(batch.suite_version not in (None, suite.version) for batch in batches)
+    remarks["Verdicts of other versions of the suite, which count only for the constraints that they share"] = others
+    if outcomes_file is not None:
+        outcomes = _outcomes(suite, outcomes_file, remarks)
+        batches = [replace(b, failed=outcomes.get(_key(b.name))) if b.whole else b for b in batches]
+        remarks["Verdicts with no outcome"] = sum(batch.failed is None for batch in batches)
+    return History(batches, [f"{remark}: {count:,}." for remark, count in remarks.items() if count])
+
+
+def _batch(place: str, record: dict[str, Any]) -> tuple[str | None, Batch]:
+    if "error" in record:
+        unreadable = _parsed(_Unreadable, "a verdict", place, record)
+        return None, Batch(unreadable.batch, "reject", remark=unreadable.error)
+    verdict: VerdictEvent | _Validated
+    if "partition" in record:
+        verdict = _parsed(VerdictEvent, "a verdict", place, record)
+    else:
+        verdict = _parsed(_Validated, "a verdict", place, record)
+    results = {result.id: result for result in verdict.results}
+    batch = Batch(verdict.batch, verdict.decision, results, verdict.rows, verdict.suite_version)
+    if isinstance(verdict, VerdictEvent):
+        batch = replace(batch, time=verdict.time, whole=verdict.is_of_whole_batch, remark=_treatment(verdict))
+    return verdict.task, batch
+
+
+def _treatment(event: VerdictEvent) -> str:
+    if event.unvalidated is not None:
+        return f"Delivered unchecked: {event.unvalidated}"
+    if event.partial:
+        return "Only the offending rows were held back."
+    return "" if event.mode == "enforce" else f"Mode: {event.mode}."
+
+
+def _outcomes(suite: Suite, file: Path, remarks: Counter[str]) -> dict[str, bool]:
+    content = _content(file)
+    known: dict[str, bool] = {}
+    if content.lstrip()[:1] in (b"{", b""):
+        for place, record in _records(file, content):
+            event = _parsed(Outcome, "an outcome", place, record)
+            other_code = suite.code_version is not None and event.code_version not in (None, suite.code_version)
+            if other_code or event.task not in (None, suite.task):
+                remarks["Outcomes of other tasks or other code, which were left out"] += 1
+            elif event.outcome in _FAILED:
+                known[_key(event.batch)] = _FAILED[event.outcome]
+        return known
+    for batch, failed in _listed_outcomes(file):
+        # As for `calibrate`, a path may be relative to the file or to the working folder.
+        known[_key(batch)] = known[_key(str(file.parent / batch))] = failed
+    return known
+
+
+def _listed_outcomes(file: Path) -> Iterator[tuple[str, bool]]:
+    from prismadv.tables import read_table
+
+    frame = read_table(file, InputOptions(text_columns=("batch", "outcome"))).frame
+    names = {name.strip().lower(): name for name in frame.columns}
+    if not names.keys() >= {"batch", "outcome"}:
+        raise InputError(f"{file} must have the columns batch and outcome, but has {', '.join(frame.columns)[:200]}")
+    for number, row in enumerate(frame.select(names["batch"], names["outcome"]).iter_rows(), 1):
+        batch, outcome = ("" if cell is None else str(cell).strip() for cell in row)
+        if outcome.lower() in _FAILED:
+            yield batch, _FAILED[outcome.lower()]
+        elif outcome.lower() not in _SAYS_NOTHING:
+            raise InputError(f"row {number} of {file} has the outcome {outcome[:60]!r}: use succeeded or failed")
+
+
+def _key(batch: str) -> str:
+    """One spelling of a name that may be a path. The batch itself need not exist."""
+    return os.path.abspath(batch)  # noqa: PTH100
+
+
+def _records(file: Path, content: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, line in enumerate(content.split(b"\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            record = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(f"line {number} of {file} is not a JSON object; the file must hold one a line")
+        yield f"line {number} of {file}", record
+
+
+def _parsed(model: type[_Record], noun: str, place: str, record: dict[str, Any]) -> _Record:
+    try:
+        return model.model_validate(record)
+    except ValidationError as error:
+        raise InputError(f"{place} is not {noun}: {first_problem(error)}") from error
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+    # A pipe has no size until it is read.
+    if len(content) > MAX_INPUT_BYTES:
+        raise _too_large([file])
+    return content.removeprefix(b"\xef\xbb\xbf")
+
+
+def check_size(files: Sequence[Path]) -> None:
+    if sum(file.stat().st_size for file in files if file.is_file()) > MAX_INPUT_BYTES:
+        raise _too_large(files)
+
+
+def _too_large(files: Sequence[Path]) -> InputError:
+    names = ", ".join(map(str, files))
+    return InputError(f"{names}: more than the limit of {MAX_INPUT_BYTES // 2**20} MiB for a report")

@@ -1,0 +1,122 @@
+"""Renders the page. Everything that a user wrote passes through Jinja's escaping."""
+
+import base64
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import islice
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from prismadv.backtest.result import Backtest
+from prismadv.cli.display import printable
+from prismadv.errors import InputError
+from prismadv.report.chart import number, plot
+from prismadv.report.code import line_anchor, list_code
+from prismadv.report.graph import build_graph
+from prismadv.report.history import Batch
+from prismadv.suite import Suite
+from prismadv.suite_diff import diff_suites, grade
+from prismadv.task import Task
+
+MAX_PAGE_BYTES = 32 * 2**20
+MAX_BATCHES = 60
+MAX_CHARTS = 200
+MAX_TRIALS = 200
+MAX_TEXT = 2_000
+
+_HARMED = {"harmful": True, "safe": False, "unknown": None}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a suite, beside the suite itself."""
+
+    task: Task | None = None
+    batches: Sequence[Batch] = ()
+    backtest: Backtest | None = None
+    previous: Suite | None = None
+    warnings: Sequence[str] = ()
+
+
+def render_page(suite: Suite, evidence: Evidence) -> bytes:
+    code = list_code(suite, evidence.task)
+    graph = build_graph(suite, code)
+    recent = evidence.batches[-MAX_BATCHES:]
+    charts = ((anchor, chart) for anchor, c in graph.constraints.items() if (chart := plot(c, recent)))
+    violators = defaultdict(list)
+    for batch in evidence.batches:
+        for result in batch.violations:
+            violators[result.id].append(batch)
+    trials = evidence.backtest.trials if evidence.backtest else ()
+    parts = (
+        _environment()
+        .get_template("page.html")
+        .generate(
+            suite=suite,
+            evidence=evidence,
+            code=code,
+            graph=graph,
+            anchors={constraint.id: anchor for anchor, constraint in graph.constraints.items()},
+            recent=recent,
+            charts=dict(islice(charts, MAX_CHARTS)),
+            violators=dict(violators),
+            batch_firings=_firings(([result.id for result in b.violations], b.failed) for b in evidence.batches),
+            trial_firings=_firings((trial.violated, _HARMED[trial.truth]) for trial in trials),
+            diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
+            line_anchor=line_anchor,
+            max_trials=MAX_TRIALS,
+            style=_asset("page.css"),
+            script=_asset("page.js"),
+        )
+    )
+    page = bytearray()
+    for part in parts:
+        page += part.encode()
+        if len(page) > MAX_PAGE_BYTES:
+            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB")
+    return bytes(page)
+
+
+def _firings(seen: Iterable[tuple[Collection[str], bool | None]]) -> dict[str, Counter[bool | None]]:
+    """For each constraint's id, how often it fired, by whether the task failed."""
+    counts: defaultdict[str, Counter[bool | None]] = defaultdict(Counter)
+    for fired, failed in seen:
+        for constraint in fired:
+            counts[constraint][failed] += 1
+    return dict(counts)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        grade=grade, number=number, source_hash=_source_hash, value=lambda value: json.dumps(value, ensure_ascii=False)
+    )
+    return environment
+
+
+def _legible(value: object) -> object:
+    """Invisible and direction-changing characters are spelt out, so that text cannot pose as other text."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    text = value if len(value) <= MAX_TEXT else value[:MAX_TEXT] + "…"
+    return text if text.isprintable() else printable(text)
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath("assets", name).read_text(encoding="utf-8"))
+
+
+def _source_hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

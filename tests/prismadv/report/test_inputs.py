@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from prismadv.constraints.constraint import Constraint
+from prismadv.events import Outcome, VerdictEvent
+from prismadv.report.chart import number, plot
+from prismadv.report.history import Batch, read_history
+from prismadv.suite import save_suite
+from prismadv.task import load_task
+from prismadv.verdict import Result
+
+
+def test_the_code_is_whole_only_if_it_is_the_suites_or_was_asked_for(project):
+    assert "def process" in project.page()
+    Path("speed.py").write_text(Path("speed.py").read_text().replace("60 /", "90 /"))
+    assert "speed.py is not the code" in project.report().stderr
+    cited = project.page()
+    assert "60 /" in cited
+    assert "def process" not in cited
+    stated = project.page("--task", "speed.py")
+    assert "Only unchanged lines are linked" in stated
+    assert 'id="line-0-5" data-name' in stated
+    assert 'id="line-0-4" data-name' not in stated
+
+
+def test_a_suite_cannot_bring_in_a_file_from_another_folder(project):
+    Path("inner").mkdir()
+    Path("inner/suite.json").write_text(Path("suite.json").read_text().replace('"speed.py"', '"../speed.py"'))
+    assert project.run("report", "inner/suite.json", "-o", "page.html").exit_code == 0
+    assert "def process" not in Path("page.html").read_text()
+
+
+def test_a_notebook_is_listed_by_cell(project):
+    cells = [{"cell_type": "markdown", "source": []}, {"cell_type": "code", "source": ["first()\n", "second()"]}]
+    Path("book.ipynb").write_text(json.dumps({"cells": cells}))
+    lines = [{"file": "book.ipynb:cell 2", "line": 2, "code": "second()"}]
+    changes = {"constraints": [], "assumptions": [{"id": "a", "text": "left\u202eright", "lines": lines}]}
+    save_suite(project.suite.revised(code_version=load_task("book.ipynb").code_version, **changes), "suite.json")
+    page = project.page()
+    assert "first()" in page
+    assert 'id="line-0-2" data-name="book.ipynb:cell 2, line 2"' in page
+    assert "left\\u202eright" in page
+
+
+def test_the_gates_events_are_ordered_and_joined_to_their_outcomes(project):
+    fired = Result(id=project.positive.id, label="", severity="error", status="violated", observed=0.5, expected="== 1")
+    common = {"source": "s", "partition": 0, "first_offset": 0, "last_offset": 1, "rows": 2, "checks": 2}
+    common |= {"task": "speed", "suite_version": project.suite.version, "decision": "reject", "results": [fired]}
+    changes = {"late": {"mode": "shadow"}, "part": {"partial": True}, "old": {}, "foreign": {"task": "other"}}
+    events = [
+        VerdictEvent(batch=name, time=f"2025-01-0{9 - day}T00:00:00Z", **common | change)
+        for day, (name, change) in enumerate(changes.items())
+    ]
+    outcomes = [
+        Outcome(batch="late", outcome="failed"),
+        Outcome(batch="late", outcome="infrastructure_failure"),
+        Outcome(batch="part", outcome="succeeded"),
+        Outcome(batch="old", outcome="succeeded", code_version="other"),
+    ]
+    project.write_lines("events.jsonl", [event.model_dump(mode="json") for event in events * 2])
+    project.write_lines("outcomes.jsonl", [event.model_dump(mode="json") for event in outcomes])
+    history = read_history(project.suite, [Path("events.jsonl")], Path("outcomes.jsonl"))
+    assert [(batch.name, batch.failed) for batch in history.batches] == [("old", None), ("part", None), ("late", True)]
+    page = project.page("--verdicts", "events.jsonl", "--outcomes", "outcomes.jsonl")
+    assert "failed on 1 of the 1 batches" in page
+    assert "Verdicts of other tasks" in page
+
+
+def test_an_unreadable_batch_is_listed(project):
+    Path("verdicts.jsonl").write_text(project.run("validate", "suite.json", "--json", "gone.csv").stdout)
+    assert "gone.csv" in project.page("--verdicts", "verdicts.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("option", "content", "message"),
+    [
+        ("--verdicts", "\n[1]", "line 2 of bad.csv is not a JSON object"),
+        ("--verdicts", '{"batch": "a"}', "line 1 of bad.csv is not a verdict"),
+        ("--outcomes", "batch,outcome\na,fine\n", "use succeeded or failed"),
+        ("--outcomes", "a,b\n1,2\n", "must have the columns"),
+        ("--backtest", '{"task": "x", "suite_version": "", "code_version": "", "trials": []}', "a backtest of x"),
+        ("-o", "", "would overwrite"),
+    ],
+)
+def test_bad_input_is_one_line_and_loses_nothing(project, option, content, message):
+    Path("bad.csv").write_text(content)
+    verdicts = "bad.csv" if option == "-o" else "verdicts.jsonl"
+    result = project.report("--verdicts", verdicts, option, "bad.csv")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert Path("bad.csv").read_text() == content
+    assert not Path("page.html").exists()
+
+
+@pytest.mark.parametrize("limit", ["history.MAX_INPUT_BYTES", "page.MAX_PAGE_BYTES"])
+def test_size_limits_are_enforced(project, monkeypatch, limit):
+    monkeypatch.setattr(f"prismadv.report.{limit}", 1000)
+    result = project.report("--verdicts", "verdicts.jsonl")
+    assert result.exit_code == 2
+    assert "the limit of" in result.stderr
+    assert not Path("page.html").exists()
+
+
+def test_extreme_values_stay_on_the_chart():
+    constraint = Constraint(label="", metric={"kind": "mean", "column": "x"}, expect="> 0")
+    result = {"id": constraint.id, "label": "", "severity": "error", "status": "passed", "expected": "> 0"}
+    batches = [Batch("b", "pass", {constraint.id: Result(observed=value, **result)}) for value in (-1.7e308, 1.7e308)]
+    chart = plot(constraint, batches)
+    assert chart.points[0].y > chart.bounds[0] > chart.points[1].y > 0
+    assert number(0.999999) == "0.999999"
