@@ -8,6 +8,7 @@ import orjson
 from prismadv import events
 from prismadv.backtest import Backtest
 from prismadv.documents import Document
+from prismadv.faults.config import FaultConfig
 from prismadv.model import Prompts
 from prismadv.probing.report import ProbeReport
 from prismadv.suite import Suite
@@ -17,6 +18,7 @@ MODELS: dict[str, type[Document]] = {
     "probes": ProbeReport,
     "prompts": Prompts,
     "backtest": Backtest,
+    "faults": FaultConfig,
     "registration": events.Registration,
     "registration-answer": events.RegistrationAnswer,
     "task-record": events.TaskRecord,

@@ -55,6 +55,13 @@ class Backtest(Document):
         known = [trial for trial in self.trials if trial.truth != "unknown"]
         return Counts.of((trial.decision == "reject", trial.truth == "harmful") for trial in known)
 
+    def failing_grades(self, max_misses: int = 0, max_false_alarms: int | None = None) -> set[Grade]:
+        """The kinds of error that exceed their tolerance."""
+        failing: set[Grade] = {"missed"} if self.counts.missed > max_misses else set()
+        if max_false_alarms is not None and self.counts.false_alarms > max_false_alarms:
+            failing.add("blocked needlessly")
+        return failing
+
 
 def load_backtest(path: str | PathLike[str]) -> Backtest:
     """From `backtest.json`, or the folder that holds it."""

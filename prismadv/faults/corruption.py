@@ -27,7 +27,7 @@ class Fault(Document):
     operator: str
     columns: tuple[str, ...] = ()
     share: float = Field(DEFAULT_SHARE, gt=0, le=1, description="Of the table's rows; at least one is changed.")
-    options: dict[str, StrictInt | StrictFloat | str] = {}
+    options: dict[str, StrictInt | StrictFloat | str] = Field({}, description="Those that the operator lists.")
 
     @property
     def description(self) -> str:

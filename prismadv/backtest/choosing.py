@@ -1,0 +1,19 @@
+"""Which faults a backtest tries."""
+
+from collections.abc import Collection
+
+from prismadv.faults import Fault, Sheet, plan_faults
+from prismadv.tables import Table
+
+_UNREAD_PART = 5
+
+
+def choose_faults(sample: Table, sheet: Sheet, reads: Collection[str], count: int, seed: int) -> list[Fault]:
+    """Most go where the code reads. One in five goes elsewhere, to show needless checks and reads that were missed."""
+    editable = [name for name in sample.frame.columns if sheet.can_edit(name)]
+    read = [name for name in editable if name in reads]
+    if not read or read == editable:
+        return plan_faults(sample, count, seed, editable)
+    others = plan_faults(sample, count, seed, [name for name in editable if name not in reads])
+    others = [fault for fault in others if fault.columns][: count // _UNREAD_PART]
+    return plan_faults(sample, count - len(others), seed, read) + others

@@ -1,0 +1,109 @@
+"""Put each batch to the suite, and run the task on it for the truth."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from prismadv.backtest.result import Trial, Truth
+from prismadv.errors import InputError, SuiteError, TaskError
+from prismadv.faults import Change, Sheet, apply_changes
+from prismadv.probing.damage import Baseline, Observation
+from prismadv.probing.report import Effect, brief
+from prismadv.probing.runner import Limits, TaskRunner
+from prismadv.probing.start import _threads
+from prismadv.suite import InputOptions
+from prismadv.tables import Table
+from prismadv.tables.files import BatchReader
+from prismadv.validator import Validator
+from prismadv.verdict import Verdict
+
+_TRUTHS: dict[Effect, Truth] = {"crash": "harmful", "damage": "harmful", "warning": "unknown", "none": "safe"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A task, how it is run, and the sample on which it works."""
+
+    task_file: Path
+    command: str
+    sample_file: Path
+    sample: Table
+    sheet: Sheet
+    seconds: float = 60
+
+
+def run_trials(
+    subject: Subject, changes: Sequence[Change], validator: Validator, options: InputOptions, folder: Path
+) -> tuple[Trial, ...]:
+    """This runs the task's code. The batches are written to `folder`; the first is the unchanged sample."""
+    reader = BatchReader(options, validator.columns)
+
+    def judged(number: int, change: Change | None) -> tuple[Path, Verdict]:
+        file = folder / f"{number:03}-{change.fault.operator if change else 'unchanged'}{subject.sample_file.suffix}"
+        try:
+            file.write_bytes(apply_changes(subject.sheet, subject.sample, [change] if change else []).to_bytes())
+        except OSError as error:
+            raise InputError(f"cannot write {file}: {error.strerror}") from error
+        [verdict] = validator.validate(reader.read(file), rows_named=0)
+        return file, verdict
+
+    batches = [judged(number, change) for number, change in enumerate([None, *changes])]
+    unchanged, verdict = batches[0]
+    for result in verdict.results:
+        if result.status == "error" and result.severity == "error":
+            raise SuiteError(f"cannot check {result.label!r} on the sample: {result.detail}")
+    seen = [Observation("none", influence="none"), *_observe(subject, unchanged, changes, batches[1:])]
+    return tuple(
+        Trial(
+            name=file.name,
+            fault=change.description if change else "the unchanged sample",
+            columns=change.columns if change else (),
+            truth=_TRUTHS[observation.effect],
+            detail=brief(observation.detail),
+            line=observation.line,
+            influence=observation.influence,
+            decision=verdict.decision,
+            violated=tuple(result.id for result in verdict.violations),
+        )
+        for change, (file, verdict), observation in zip([None, *changes], batches, seen, strict=True)
+    )
+
+
+def _observe(
+    subject: Subject, unchanged: Path, changes: Sequence[Change], batches: Sequence[tuple[Path, Verdict]]
+) -> list[Observation]:
+    with _started(subject, unchanged) as (runner, pool, baseline):
+
+        def observe(change: Change, batch: tuple[Path, Verdict]) -> Observation:
+            file, verdict = batch
+            # Where rows come or go, an output of another length is no damage.
+            rows = len(change.rows) if change.cells else subject.sample.rows
+            seen = baseline.compare(runner.run(file), change.columns, rows)
+            if _TRUTHS[seen.effect] == "harmful" and verdict.decision == "pass":
+                # A miss fails someone's build, so it must not be chance.
+                again = baseline.compare(runner.run(file), change.columns, rows)
+                if _TRUTHS[again.effect] != "harmful":
+                    return seen._replace(effect="warning", detail=f"in one of two runs: {seen.detail}")
+            return seen
+
+        return list(pool.map(observe, changes, batches))
+
+
+@contextmanager
+def _started(subject: Subject, unchanged: Path) -> Iterator[tuple[TaskRunner, ThreadPoolExecutor, Baseline]]:
+    """Some libraries do not survive a fork, so a task that fails warm is tried cold."""
+    for warm in (True, False):
+        limits = Limits(seconds=subject.seconds)
+        runner = TaskRunner(subject.command, subject.task_file, subject.sample_file.name, limits, warm)
+        with _threads(runner) as pool:
+            first, second = pool.map(runner.run, [unchanged] * 2)
+            if first.status == second.status == "succeeded":
+                yield runner, pool, Baseline(first, second, subject.sample.frame)
+                return
+        if not runner.is_warm:
+            break
+    failed = second if first.status == "succeeded" else first
+    place = f" at {subject.task_file.name}:{failed.line}" if failed.line else ""
+    raise TaskError(brief(f"the task fails on the unchanged sample{place}: {failed.exception}"))

@@ -1,0 +1,142 @@
+"""`prismadv backtest`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from prismadv.backtest import Backtest
+from prismadv.backtest.files import earlier_files, junit_xml, outcome_of, save_backtest
+from prismadv.cli.corrupt import refuse_overwriting, seed_option, write
+from prismadv.cli.display import printable, say
+from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.validate import _named_files
+from prismadv.errors import InputError
+from prismadv.suite import Suite, load_suite
+from prismadv.task import load_task
+
+_PATH = click.Path(path_type=Path)
+_BATCHES = 40
+
+
+@click.command()
+@click.argument("task_file", metavar="TASK", type=_PATH)
+@click.argument("suite_file", metavar="SUITE", type=_PATH)
+@click.option(
+    "--sample", "sample_file", required=True, metavar="FILE", type=_PATH, help="Rows on which the task works."
+)
+@click.option(
+    "--run",
+    "command",
+    required=True,
+    metavar="COMMAND",
+    help="RUNS THE TASK'S CODE on each batch. Takes {task}, {batch}, {input} and {output}.",
+)
+@click.option("--batches", type=click.IntRange(1, 999), help=f"How many to corrupt.  [default: {_BATCHES}]")
+@seed_option
+@click.option("--config", metavar="FILE", type=_PATH, help="A YAML file of faults; each makes one batch.")
+@click.option("-o", "--output", metavar="DIR", type=_PATH, help="Keeps the batches, backtest.json and outcomes.csv.")
+@click.option("--junit", metavar="FILE", type=_PATH, help="Where to write JUnit XML.")
+@click.option("--max-misses", type=click.IntRange(0), default=0, show_default=True, help="Exit 1 on more.")
+@click.option("--max-false-alarms", type=click.IntRange(0), help="Exit 1 on more needless blocks.  [default: any]")
+@click.option(
+    "--task-asserts", is_flag=True, help="The task fails on wrong results: record each clean run as a success."
+)
+@click.option("--timeout", type=click.FloatRange(0.1, 86_400), default=60, show_default=True, help="Seconds a run.")
+@click.option("--reference", "references", metavar="NAME=FILE", multiple=True, help="A table that the suite names.")
+@input_options
+def backtest(
+    task_file: Path,
+    suite_file: Path,
+    sample_file: Path,
+    command: str,
+    batches: int | None,
+    seed: int | None,
+    config: Path | None,
+    output: Path | None,
+    junit: Path | None,
+    max_misses: int,
+    max_false_alarms: int | None,
+    task_asserts: bool,
+    timeout: float,
+    references: tuple[str, ...],
+    separator: str | None,
+    encoding: str | None,
+    nulls: tuple[str, ...],
+) -> None:
+    """Run a task on corrupted batches, and see what its suite catches.
+
+    This runs the task's code, with your rights. Exits 1 if the suite misses harm, and 2 if it could not do its job.
+    """
+    from prismadv.analysis import analyse
+    from prismadv.backtest.choosing import choose_faults
+    from prismadv.backtest.trials import Subject, run_trials
+    from prismadv.faults import change_of, open_sheet
+    from prismadv.faults.config import load_config
+    from prismadv.profile import column_kinds
+    from prismadv.tables import read_sample, read_table
+    from prismadv.validator import Validator
+
+    if config is not None and batches is not None:
+        raise click.UsageError("give either --batches or --config")
+    files = _named_files(references)
+    outputs = (earlier_files(output) if output else []) + ([junit] if junit else [])
+    refuse_overwriting(outputs, [task_file, suite_file, sample_file, config, *map(Path, files.values())])
+    suite = load_suite(suite_file)
+    task = load_task(task_file, suite.task)
+    options = stated_options(separator, encoding, nulls, suite.input)
+    sample = read_sample(sample_file, options)
+    sheet = open_sheet(sample_file, sample)
+    if config is not None:
+        chosen = load_config(config)
+        faults, seed = list(chosen.faults), chosen.seed if seed is None else seed
+    else:
+        seed = seed or 0
+        faults = choose_faults(sample, sheet, analyse(task, column_kinds(sample)).reads, batches or _BATCHES, seed)
+    changes = [change_of(sample, fault, seed) for fault in faults]
+    validator = Validator([suite], references={name: read_table(file) for name, file in files.items()})
+    if suite.code_version not in (None, task.code_version):
+        say(f"{task.file} has changed since {suite_file} was generated; the faults aim at the code as it is now")
+    say(f"running {task.file}, with your rights, on the sample and {len(changes)} corrupted copies")
+    with TemporaryDirectory(prefix="prismadv-") as scratch:
+        subject = Subject(task_file, command, sample_file, sample, sheet, timeout)
+        trials = run_trials(subject, changes, validator, options, Path(scratch))
+        result = Backtest(
+            task=suite.task, suite_version=suite.version, code_version=task.code_version, seed=seed, trials=trials
+        )
+        click.echo("\n".join(map(printable, _describe(result, suite, task.file))))
+        if output is not None:
+            save_backtest(result, Path(scratch), output, task_asserts)
+            known = sum(bool(outcome_of(trial, task_asserts)) for trial in trials)
+            click.echo(printable(f"{output / 'outcomes.csv'} has the {known} sure outcomes, for `prismadv calibrate`."))
+    if junit is not None:
+        write(junit, junit_xml(result, max_misses, max_false_alarms))
+    if all(trial.truth == "unknown" for trial in trials[1:]):
+        raise InputError("no corrupted batch had a clear effect on the task, so the suite was not tested")
+    click.get_current_context().exit(1 if result.failing_grades(max_misses, max_false_alarms) else 0)
+
+
+def _describe(result: Backtest, suite: Suite, file: str) -> Iterator[str]:
+    blocking = {constraint.id: constraint.label for constraint in suite.active if constraint.severity == "error"}
+    for grade in ("caught", "unknown", "blocked needlessly", "missed"):
+        if trials := [trial for trial in result.trials if trial.grade == grade]:
+            yield f"{grade.capitalize()} ({len(trials)})"
+        for trial in trials:
+            yield f"  {trial.name.partition('-')[0]} {trial.fault}"
+            if trial.detail:
+                yield f"      task: {trial.detail}" + (f" ({file}:{trial.line})" if trial.line else "")
+            elif trial.influence == "computed":
+                yield "      task: ran, and its results changed"
+            if labels := [blocking[name] for name in trial.violated if name in blocking]:
+                yield f"      blocked by: {labels[0]}" + f" (and {len(labels) - 1} more)" * (len(labels) > 1)
+    counts = result.counts
+    unknown = sum(trial.truth == "unknown" for trial in result.trials)
+    yield (
+        f"Of {len(result.trials)} batches for {result.task}: {counts.rejected} caught, {counts.missed} missed, "
+        f"{counts.false_alarms} blocked needlessly, {counts.passed} rightly passed, {unknown} unknown."
+    )
+    yield "Harm is a crash or visible damage. A merely wrong result looks safe unless the task asserts,"
+    yield "so 'blocked needlessly' is an upper bound, and 'missed' a lower one."
+    if result.trials[0].decision == "reject":
+        yield "The suite rejects the unchanged sample, so what it catches proves little."

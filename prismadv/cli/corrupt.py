@@ -1,0 +1,108 @@
+"""`prismadv corrupt`."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from pydantic import ValidationError
+
+from prismadv.cli.display import printable
+from prismadv.cli.options import input_options, stated_options
+from prismadv.errors import InputError, first_problem
+
+if TYPE_CHECKING:
+    from prismadv.faults import Fault
+
+_ROWS_SHOWN = 8
+
+seed_option = click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="[default: the configuration's, or 0]")
+
+
+def _list_operators(context: click.Context, _: click.Parameter, is_wanted: bool) -> None:
+    if not is_wanted:
+        return
+    from prismadv.faults import OPERATORS
+
+    for family in dict.fromkeys(operator.family for operator in OPERATORS.values()):
+        click.echo(family)
+        for name, operator in OPERATORS.items():
+            if operator.family == family:
+                usage = name + ("", ":COLUMN,...", ":FIRST,SECOND")[operator.columns]
+                options = [key if isinstance(d, type) else f"{key}={d}" for key, d in operator.options.items()]
+                click.echo(f"  {usage:<28}{operator.summary}" + f" Option: {', '.join(options)}" * bool(options))
+    context.exit()
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="Where to write the copy.")
+@click.option("--fault", "named", metavar="OPERATOR[:COLUMN,...]", multiple=True, help="Repeatable.")
+@click.option(
+    "--share", type=click.FloatRange(0, 1, min_open=True), help="Of the rows, for each --fault.  [default: 0.1]"
+)
+@seed_option
+@click.option("--config", type=click.Path(path_type=Path), help="A YAML file of faults, with their options.")
+@click.option(
+    "--list", is_flag=True, is_eager=True, expose_value=False, callback=_list_operators, help="Show the operators."
+)
+@input_options
+def corrupt(
+    file: Path,
+    output: Path,
+    named: tuple[str, ...],
+    share: float | None,
+    seed: int | None,
+    config: Path | None,
+    separator: str | None,
+    encoding: str | None,
+    nulls: tuple[str, ...],
+) -> None:
+    """Write a copy of a table (CSV, JSON Lines, Parquet) with faults in it."""
+    from prismadv.faults import apply_changes, change_of, open_sheet
+    from prismadv.faults.config import FaultConfig, load_config
+    from prismadv.tables import read_sample
+
+    if bool(named) == (config is not None):
+        raise click.UsageError("give either --fault or --config")
+    if config is not None and share is not None:
+        raise click.UsageError("with --config, each fault's share is in the file")
+    refuse_overwriting([output], [file, config])
+    chosen = load_config(config) if config else FaultConfig(faults=tuple(_fault(text, share) for text in named))
+    table = read_sample(file, stated_options(separator, encoding, nulls))
+    sheet = open_sheet(file, table)
+    changes = [change_of(table, fault, chosen.seed if seed is None else seed) for fault in chosen.faults]
+    write(output, apply_changes(sheet, table, changes).to_bytes())
+    click.echo(printable(f"{output} is {file} ({table.rows:,} rows) with:"))
+    for change in changes:
+        rows = [str(row + 1) for row in change.rows]
+        places = ", ".join(rows[:_ROWS_SHOWN] + ["..."] * (len(rows) > _ROWS_SHOWN)) or change.added
+        click.echo(printable(f"  {change.description}" + (f": {places}" if places else "")))
+
+
+def refuse_overwriting(outputs: list[Path], inputs: list[Path | None]) -> None:
+    for output in filter(Path.exists, outputs):
+        for source in inputs:
+            if source is not None and source.exists() and output.samefile(source):
+                raise InputError(f"writing {output} would overwrite the input {source}")
+
+
+def write(file: Path, content: bytes) -> None:
+    try:
+        file.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from error
+
+
+def _fault(text: str, share: float | None) -> "Fault":
+    from prismadv.faults import Fault
+
+    operator, _, names = text.partition(":")
+    try:
+        # As a line of CSV, so that a name with a comma can be quoted.
+        fields = {"operator": operator, "columns": next(csv.reader([names], skipinitialspace=True))}
+        return Fault.model_validate(fields if share is None else fields | {"share": share})
+    except ValidationError as error:
+        raise InputError(f"--fault {text!r}: {first_problem(error)}") from error
+    except csv.Error as error:
+        raise InputError(f"--fault {text!r}: put a column's name in double quotes") from error
