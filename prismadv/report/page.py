@@ -69,6 +69,7 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
             trial_firings=_firings((trial.violated, _HARMED[trial.truth]) for trial in trials),
             diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
             line_anchor=line_anchor,
+            max_charts=MAX_CHARTS,
             max_trials=MAX_TRIALS,
             style=_asset("page.css"),
             script=_asset("page.js"),
