@@ -95,7 +95,7 @@ class Batcher:
 
     def fills_a_transaction(self, batches: list[SourceBatch]) -> bool:
         rows, size = sum(len(batch.records) for batch in batches), sum(batch.size for batch in batches)
-        return rows >= self._max_rows or size >= self._max_bytes
+        return rows >= self._max_rows or size >= self._max_bytes or batches[-1].is_reference
 
     def clear(self) -> None:
         self._open.clear()

@@ -19,7 +19,11 @@ from prismadv_services.validator.settings import ValidatorSettings
 _VALIDATORS_KEPT = 256
 _SLOW_SECONDS = 5.0
 # A thread that has run out of time cannot be stopped, only left behind.
-_MAX_ABANDONED = 4
+_MAX_ABANDONED = 8
+
+
+class _TimeLimitError(EngineError):
+    """Its words are ours, so they hold no value."""
 
 
 class _Suites(tuple[Suite, ...]):
@@ -31,7 +35,7 @@ class _Suites(tuple[Suite, ...]):
 
 class Evaluator:
     def __init__(self, settings: ValidatorSettings, keep_alive: Callable[[], None]) -> None:
-        """`keep_alive` is called now and then during a slow evaluation."""
+        """`keep_alive` is called every few seconds of evaluating, be it one slow evaluation or many quick ones."""
         self._settings = settings
         self._keep_alive = keep_alive
         poll_seconds = float(settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
@@ -40,7 +44,8 @@ class Evaluator:
         names = ("embedded", "spark") if settings.engine == "auto" else (settings.engine,)
         self._engines = {name: create_engine(name) for name in names}
         self._validator = lru_cache(_VALIDATORS_KEPT)(self._new_validator)
-        self._abandoned: list[Thread] = []
+        self._abandoned: dict[_Suites, Thread] = {}
+        self._keep_alive_at = time.monotonic() + self._slow_seconds
 
     def evaluate(
         self, suites: Sequence[Suite], rows: Table | Path, size: int, rows_named: int = MAX_OFFENDING_ROWS
@@ -52,30 +57,36 @@ class Evaluator:
         if isinstance(rows, Path) and engine == "embedded":
             rows = read_table(rows)
 
+        together = _Suites(suites)
+
         def run() -> list[Verdict]:
-            validator = self._validator(_Suites(suites), engine)
+            validator = self._validator(together, engine)
             if isinstance(rows, Path):
                 return validator.validate_in_place(rows)
             return validator.validate(rows, rows_named=rows_named)
 
         try:
-            return [_unchecked(verdict) or verdict for verdict in self._in_time(run)]
-        except InputError:
-            raise
+            return [self._unchecked(verdict) or verdict for verdict in self._in_time(together, run)]
         except Exception as error:
+            if isinstance(error, InputError) and isinstance(rows, Path):
+                raise
             if len(suites) > 1:
                 return [self.evaluate([suite], rows, size, rows_named)[0] for suite in suites]
-            return [
-                str(error) if isinstance(error, PrismaDVError) else f"the engine failed with {type(error).__name__}"
-            ]
+            is_told = isinstance(error, _TimeLimitError if self._settings.mask_values else PrismaDVError)
+            return [str(error) if is_told else f"the engine failed with {type(error).__name__}"]
 
     def _new_validator(self, suites: _Suites, engine: str) -> Validator:
         return Validator(suites, self._engines[engine], self._references)
 
-    def _in_time(self, run: Callable[[], list[Verdict]]) -> list[Verdict]:
-        self._abandoned = [thread for thread in self._abandoned if thread.is_alive()]
-        if len(self._abandoned) >= _MAX_ABANDONED:
-            raise EngineError("the engine is still busy with evaluations that ran out of time")
+    def _in_time(self, suites: _Suites, run: Callable[[], list[Verdict]]) -> list[Verdict]:
+        self._abandoned = {key: thread for key, thread in self._abandoned.items() if thread.is_alive()}
+        too_slow = f"the evaluation took longer than {self._settings.evaluation_seconds:g} s"
+        # The retries of one suite that hangs must not use up the threads of all.
+        stuck = [key[0] for key in self._abandoned if len(key) == 1]
+        if any(suite in suites for suite in stuck):
+            raise _TimeLimitError(too_slow)
+        if suites in self._abandoned or len(self._abandoned) >= _MAX_ABANDONED:
+            raise _TimeLimitError("the engine is still busy with evaluations that ran out of time")
         result: Future[list[Verdict]] = Future()
 
         def work() -> None:
@@ -87,16 +98,20 @@ class Evaluator:
         thread = Thread(target=work, daemon=True)
         thread.start()
         deadline = time.monotonic() + self._settings.evaluation_seconds
-        while wait([result], max(min(self._slow_seconds, deadline - time.monotonic()), 0)).not_done:
-            self._keep_alive()
+        while True:
+            wait([result], max(min(self._keep_alive_at, deadline) - time.monotonic(), 0))
+            if time.monotonic() >= self._keep_alive_at:
+                self._keep_alive()
+                self._keep_alive_at = time.monotonic() + self._slow_seconds
+            if result.done():
+                return result.result()
             if time.monotonic() >= deadline:
-                self._abandoned.append(thread)
-                raise EngineError(f"the evaluation took longer than {self._settings.evaluation_seconds:g} s")
-        return result.result()
+                self._abandoned[suites] = thread
+                raise _TimeLimitError(too_slow)
 
-
-def _unchecked(verdict: Verdict) -> str | None:
-    """A pass means nothing if a blocking check could not run."""
-    errors = (result for result in verdict.results if result.status == "error" and result.severity == "error")
-    error = next(errors, None) if verdict.decision == "pass" else None
-    return None if error is None else f"a check could not run: {error.label}: {error.detail}"
+    def _unchecked(self, verdict: Verdict) -> str | None:
+        """A pass means nothing if a blocking check could not run. An engine's words may quote a value."""
+        errors = (result for result in verdict.results if result.status == "error" and result.severity == "error")
+        if verdict.decision != "pass" or (error := next(errors, None)) is None:
+            return None
+        return f"a check could not run: {error.label}" + ("" if self._settings.mask_values else f": {error.detail}")

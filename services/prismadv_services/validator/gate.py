@@ -56,10 +56,10 @@ class Gate:
         missing = [name for name in (self._source, self._parts.settings.topics.verdicts) if name not in counts]
         self._unusable = f"the topic {missing[0]} does not exist" if missing else None
         if not missing:
-            parking = self._roster.parking
+            room = self._roster.room
             self._roster.update(tasks, counts)
             self._reader.batcher.serve(len(tasks))
-            if self._roster.parking != parking:
+            if self._roster.room != room:
                 self._surveyed = None
         self._parts.metrics.watch(self._source, tasks)
 
@@ -85,7 +85,7 @@ class Gate:
             return False
 
     def keep_alive(self) -> None:
-        self._reader.idle()
+        self._reader.keep_alive()
 
     def measure(self) -> None:
         progress = {(self._source, number): offset for number, offset in self._reader.progress().items()}
@@ -109,14 +109,14 @@ class Gate:
         self._reader.idle()
         self._parts.writer.open()
         membership = self._reader.membership
-        self._backlog.survey(self._reader.committed(self._roster.parking))
+        self._backlog.survey(self._reader.committed(self._roster.room))
         self._surveyed = membership
 
     def _drain(self) -> bool:
         deadline, busy = time.monotonic() + _TURN_SECONDS, False
         for partition in list(self._backlog.since):
             while time.monotonic() < deadline and self._is_current():
-                if not self._drain_some(partition):
+                if not self._drain_some(partition, deadline):
                     break
                 busy = True
             if partition in self._backlog.since and time.monotonic() >= deadline:
@@ -125,7 +125,7 @@ class Gate:
                 break
         return busy
 
-    def _drain_some(self, partition: Partition) -> bool:
+    def _drain_some(self, partition: Partition, deadline: float) -> bool:
         name = self._roster.parking[partition[0]]
         if (task := self._roster.servable(name)) is None:
             return False
@@ -141,6 +141,8 @@ class Gate:
                 break
             judgements.append(judgement)
             offset = end
+            if time.monotonic() >= deadline:
+                break
         if not judgements or not self._is_current():
             return False
         with self._committing(judgements, [TopicPartition(*partition, offset)]):
@@ -162,10 +164,7 @@ class Gate:
     def _judged_groups(self) -> Iterator[list[Judgement]]:
         deadline = time.monotonic() + _TURN_SECONDS
         while self._is_current() and time.monotonic() < deadline and (batches := self._reader.read()):
-            # If they are not committed after all, a survey sets the positions back.
-            self._reader.positions |= {batch.partition: batch.last_offset + 1 for batch in batches}
-            for group in self._reader.batcher.transactions(batches):
-                yield [self._route(batch) for batch in group]
+            yield [self._route(batch) for batch in batches]
 
     def _route(self, batch: SourceBatch) -> Judgement:
         """A task with parked records on this partition gets its later ones queued behind them."""
@@ -175,8 +174,9 @@ class Gate:
         judgement = self._judge(batch, tasks)
         judgement.parked += self._roster.tasks.keys() - {task.name for task in tasks}
         for name in judgement.parked:
-            if pending(name) not in self._roster.parking:
-                raise BrokerError(f"{name} has to wait, and {pending(name)} is not there: {self._roster.cause(name)}")
+            if batch.partition >= (room := self._roster.room.get(pending(name), 0)):
+                lack = "has too few partitions" if room else "is not there"
+                raise BrokerError(f"{name} has to wait, and {pending(name)} {lack}: {self._roster.cause(name)}")
         self._backlog.park([(pending(name), batch.partition) for name in judgement.parked])
         return judgement
 
@@ -196,7 +196,7 @@ class Gate:
     def _committing(self, judgements: Sequence[Judgement], offsets: list[TopicPartition]) -> Iterator[None]:
         """The transaction has ended when the block does."""
         try:
-            ending = self._parts.writer.commit(judgements, offsets, self._surveyed)
+            ending = self._parts.writer.commit(self._source, judgements, offsets, self._surveyed)
             try:
                 yield
             finally:
@@ -206,7 +206,9 @@ class Gate:
                     self._record(judgement)
         except CommitError:
             self._parts.metrics.failed_commits.labels(self._source).inc()
-            self._roster.refused(self._parts.writer.refusals)
+            if self._roster.refused(self._parts.writer.refusals):
+                # That task is held now, so the others need not sit out a pause.
+                self._cause = None
             raise
 
     def _record(self, judgement: Judgement) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import structlog
+from polars.exceptions import PanicException
 
 from prismadv.errors import InputError
 from prismadv.events import Policy, VerdictEvent
@@ -98,7 +99,11 @@ class Judge:
         elif contents.texts:
             positions = list(contents.texts)
             columns = frozenset[str]().union(*(suite.columns for suite in suites))
-            table, causes = decode_records(list(contents.texts.values()), columns)
+            try:
+                table, causes = decode_records(list(contents.texts.values()), columns)
+            except (Exception, PanicException) as error:
+                # It would fail again on every try, so each task's policy decides, and the source goes on.
+                return [f"decoding the batch failed with {type(error).__name__}"] * len(suites)
             judgement.undecodable = {**contents.unreadable, **{positions[at]: cause for at, cause in causes.items()}}
             judgement.judged = [at for at in positions if at not in judgement.undecodable] if causes else positions
             if judgement.judged:

@@ -1,7 +1,8 @@
 """Reading one source topic in batches. Each source has its own consumer group, so none disturbs another."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 
 import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, TopicPartition
@@ -14,6 +15,8 @@ from prismadv_services.validator.settings import ValidatorSettings
 log = structlog.get_logger(__name__)
 
 _RECORDS_A_CALL = 2_000
+# Each poll to stay in the group may bring a record, and they must not pile up.
+_MAX_POLLS_UNREAD = 100
 _STABLE_SECONDS = 1.0
 _DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.max.bytes": 16 * 2**20, "fetch.queue.backoff.ms": 10}
 # With this protocol every new generation of the group begins with `_on_assign`.
@@ -30,39 +33,49 @@ class SourceReader:
         self.positions: dict[int, int] = {}
         self._source = source
         self._reading = False
+        # The batches that are cut but not yet handed out, grouped by transaction.
+        self._ready: deque[list[SourceBatch]] = deque()
+        self._polls_unread = 0
         with broker_errors("the Kafka client properties are not valid"):
             self._consumer = Consumer(settings.cluster.consumer_config(settings.group_of(source), _DEFAULTS) | _EAGER)
         self._consumer.subscribe([source], on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def read(self) -> list[SourceBatch]:
-        """The batches that are full or overdue, without waiting. A rebalance stops the reading."""
+        """Full or overdue batches for one transaction, without waiting. A rebalance stops the reading."""
         if not self._reading and self.membership is not None:
             self._consumer.assign([TopicPartition(self._source, *position) for position in self.positions.items()])
             self._reading = True
-        batches: list[SourceBatch] = []
-        while not batches:
-            messages = self._consumer.consume(_RECORDS_A_CALL, 0)
-            records = [message for message in messages if message.error() is None]
-            if len(records) < len(messages):
-                self._report_errors([message.error() for message in messages])
-            if not self._reading:
-                return []
-            batches = self.batcher.add(records, time.monotonic())
-            if len(messages) < _RECORDS_A_CALL:
-                break
-        return batches + self.batcher.overdue(time.monotonic())
+        if not self._ready:
+            self._polls_unread = 0
+            while self._take(_RECORDS_A_CALL) == _RECORDS_A_CALL and not self._ready:
+                pass
+            self._queue(self.batcher.overdue(time.monotonic()))
+        batches = self._ready.popleft() if self._ready else []
+        # If they are not committed after all, `committed` sets the positions back.
+        self.positions |= {batch.partition: batch.last_offset + 1 for batch in batches}
+        return batches
+
+    def keep_alive(self) -> None:
+        """Stay in the group and keep what was read, or a source beside a slow one would never finish a batch."""
+        self._polls_unread += 1
+        if self._reading and self._polls_unread <= _MAX_POLLS_UNREAD:
+            self._take(1)
+        else:
+            self.idle()
 
     def idle(self) -> None:
         """Stay in the group without reading. The next `read` starts again from `positions`."""
         self.batcher.clear()
+        self._ready.clear()
         if self._reading:
             self._reading = False
             self._consumer.assign([])
         self._report_errors([message.error() for message in self._consumer.consume(_RECORDS_A_CALL, 0)])
 
-    def committed(self, topics: Collection[str]) -> dict[Partition, int]:
+    def committed(self, counts: Mapping[str, int]) -> dict[Partition, int]:
         """The group's offsets on our partitions of these topics, once no open transaction can change the source's."""
-        wanted = [TopicPartition(topic, number) for topic in (self._source, *topics) for number in self.positions]
+        wanted = [TopicPartition(self._source, number) for number in self.positions]
+        wanted += [TopicPartition(topic, n) for topic, count in counts.items() for n in self.positions if n < count]
         with broker_errors("cannot read the committed offsets"):
             answers = self._consumer.committed(wanted, _STABLE_SECONDS) if wanted else []
             for error in (answer.error for answer in answers if answer.error is not None):
@@ -77,10 +90,24 @@ class SourceReader:
         # Only the consumer knows of the transaction markers that it has skipped.
         reached = {at.partition: at.offset for at in fetched if self._reading and at.offset >= 0}
         unfinished = {n: batch.first_offset for n in self.positions if (batch := self.batcher.unfinished(n))}
-        return self.positions | reached | unfinished
+        ready = {batch.partition: batch.first_offset for group in reversed(self._ready) for batch in reversed(group)}
+        return self.positions | reached | unfinished | ready
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _take(self, most: int) -> int:
+        messages = self._consumer.consume(most, 0)
+        records = [message for message in messages if message.error() is None]
+        if len(records) < len(messages):
+            self._report_errors([message.error() for message in messages])
+        if not self._reading:
+            return 0
+        self._queue(self.batcher.add(records, time.monotonic()))
+        return len(messages)
+
+    def _queue(self, batches: list[SourceBatch]) -> None:
+        self._ready.extend(self.batcher.transactions(batches))
 
     def _report_errors(self, errors: Sequence[KafkaError | None]) -> None:
         for error in errors:
@@ -103,3 +130,4 @@ class SourceReader:
         self.positions = {}
         self._reading = False
         self.batcher.clear()
+        self._ready.clear()

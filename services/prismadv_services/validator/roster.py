@@ -28,8 +28,10 @@ class _Setback:
 class Roster:
     def __init__(self, source: str, settings: ValidatorSettings) -> None:
         self.tasks: dict[str, GatedTask] = {}
-        # The tasks that have a usable pending topic, by that topic.
+        # For each pending topic that exists, its task and its partition count. A source may have outgrown it, and
+        # what is parked there must still come first.
         self.parking: dict[str, str] = {}
+        self.room: dict[str, int] = {}
         self._source = source
         self._settings = settings
         self._unwritable: dict[str, str] = {}
@@ -52,7 +54,8 @@ class Roster:
             log.warning("task cannot be served", task=name, cause=cause)
         self._unwritable = unwritable
         pending = {topics.pending(name): name for name in served}
-        self.parking = {topic: name for topic, name in pending.items() if counts.get(topic) == counts[self._source]}
+        self.parking = {topic: name for topic, name in pending.items() if topic in counts}
+        self.room = {topic: counts[topic] for topic in self.parking}
         self.tasks, self._unknown = served, unknown
 
     def servable(self, name: str) -> GatedTask | None:
@@ -70,15 +73,17 @@ class Roster:
         before = self._setbacks.get(name)
         if before is None or before.cause != cause:
             log.warning("task cannot be served", task=name, cause=cause)
-        if before is None or time.monotonic() >= before.until:
+        if before is None or time.monotonic() >= before.until or (is_blocked and not before.is_blocked):
             backoff = min(2 * before.backoff, _MAX_BACKOFF) if before else 1
             until = time.monotonic() + backoff * self._settings.retry_seconds
             self._setbacks[name] = _Setback(cause, backoff, until, is_blocked)
 
-    def refused(self, refusals: Mapping[str, str]) -> None:
-        for task in self.tasks.values():
-            for topic in refusals.keys() & self._outputs(task):
-                self.failed(task.name, f"{topic} refuses a record: {refusals[topic]}", is_blocked=True)
+    def refused(self, refusals: Mapping[str, str]) -> bool:
+        """True if one of these topics is a task's output."""
+        blocked = {task.name: topic for task in self.tasks.values() for topic in refusals.keys() & self._outputs(task)}
+        for name, topic in blocked.items():
+            self.failed(name, f"{topic} refuses a record: {refusals[topic]}", is_blocked=True)
+        return bool(blocked)
 
     def served(self, name: str) -> None:
         # A setback that is still running came after the batch that went well.

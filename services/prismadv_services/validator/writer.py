@@ -49,7 +49,8 @@ class Writer:
         self._topics = settings.topics
         self._producer: Producer | None = None
         self._background = ThreadPoolExecutor(1)
-        # A report on each record costs throughput, so they are asked for only to find out why a transaction failed.
+        # A report on each record costs throughput, so only a source whose last transaction failed asks for them.
+        self._failing: set[str] = set()
         self._report: Callable[[KafkaError | None, Message], None] | None = None
 
     def open(self) -> Producer:
@@ -62,11 +63,13 @@ class Writer:
         return self._producer
 
     def commit(
-        self, judgements: Sequence[Judgement], offsets: list[TopicPartition], membership: object
+        self, source: str, judgements: Sequence[Judgement], offsets: list[TopicPartition], membership: object
     ) -> Future[None]:
         """Ends in the background: wait for that before the next call. The broker refuses the offsets if `membership`
         no longer owns the source's partitions."""
         producer, self.refusals = self.open(), {}
+        self._report = self._on_failure if source in self._failing else None
+        self._failing.add(source)
         with self._step("begin the transaction"):
             producer.begin_transaction()
         with self._step("write the records"):
@@ -76,14 +79,14 @@ class Writer:
             for verdict in (ruling.verdict for judgement in judgements for ruling in judgement.rulings):
                 event: Record = (verdict.model_dump_json().encode(), verdict.task.encode(), 0, [], 0)
                 self._send(producer, self._topics.verdicts, -1, [event])
-        return self._background.submit(self._finish, producer, offsets, membership)
+        return self._background.submit(self._finish, source, producer, offsets, membership)
 
-    def _finish(self, producer: Producer, offsets: list[TopicPartition], membership: object) -> None:
+    def _finish(self, source: str, producer: Producer, offsets: list[TopicPartition], membership: object) -> None:
         with self._step("add the offsets"):
             producer.send_offsets_to_transaction(offsets, membership, REQUEST_SECONDS)
         with self._step("commit the transaction"):
             producer.commit_transaction(REQUEST_SECONDS)
-        self._report = None
+        self._failing.remove(source)
 
     def close(self) -> None:
         if self._producer is not None:
@@ -99,7 +102,6 @@ class Writer:
         except Exception as error:
             # A new producer recovers from abortable, fatal and undecided errors alike.
             self.close()
-            self._report = self._on_failure
             cause = describe(error) if isinstance(error, KafkaException) else repr(error)
             raise CommitError(f"cannot {name}: {cause}") from error
 

@@ -151,10 +151,12 @@ def test_a_validator_that_was_evicted_while_evaluating_cannot_commit(scene, topi
     judge, stalled = judging.Judge.judge, []
 
     def stall_once(self, batch, tasks):
+        # Stalls after the evaluation's last poll, so that only the broker can tell of the eviction.
+        judgement = judge(self, batch, tasks)
         if not stalled:
             stalled.append(batch)
             scene.verdicts(1)
-        return judge(self, batch, tasks)
+        return judgement
 
     monkeypatch.setattr(judging.Judge, "judge", stall_once)
     impatient = {"max.poll.interval.ms": 2000, "session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
