@@ -61,3 +61,20 @@ class Follower:
 
     def _ends(self, partition: int) -> tuple[int, int]:
         return self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), REQUEST_SECONDS)
+
+
+class TopicView:
+    """What a followed topic says: empty until `catch_up` or `poll` is called. Use it from one thread at a time."""
+
+    _follower: Follower
+
+    def catch_up(self) -> None:
+        """Take in everything that was published before this call."""
+        self._follower.catch_up()
+
+    def poll(self, timeout: float = 0) -> bool:
+        """Take in what has arrived; true if there was anything."""
+        return self._follower.poll(timeout) > 0
+
+    def close(self) -> None:
+        self._follower.close()

@@ -10,7 +10,7 @@ from confluent_kafka import Message
 from prismadv.errors import PrismaDVError
 from prismadv.events import Pointer
 from prismadv.kafka import Cluster
-from prismadv_services.kafka.follower import Follower
+from prismadv_services.kafka.follower import Follower, TopicView
 from prismadv_services.kafka.malformed import EventParser
 
 PREVIOUS = "previous"
@@ -30,9 +30,7 @@ def history_key(name: str, number: int) -> str:
     return f"{name}/#{number}"
 
 
-class VersionedTopic(ABC, Generic[Live, Content]):
-    """Empty until `catch_up` or `poll` is called. Use it from one thread at a time."""
-
+class VersionedTopic(TopicView, ABC, Generic[Live, Content]):
     def __init__(self, cluster: Cluster, topic: str, parser: EventParser) -> None:
         self.topic = topic
         self.live: dict[str, Live] = {}
@@ -42,17 +40,6 @@ class VersionedTopic(ABC, Generic[Live, Content]):
         self._parser = parser
         self._follower = Follower(cluster, topic, self._apply)
         parser.watch(topic)
-
-    def catch_up(self) -> None:
-        """Take in everything that was published before this call."""
-        self._follower.catch_up()
-
-    def poll(self, timeout: float = 0) -> bool:
-        """Take in what has arrived; true if there was anything."""
-        return self._follower.poll(timeout) > 0
-
-    def close(self) -> None:
-        self._follower.close()
 
     def is_pinned(self, name: str) -> bool:
         return name in self.live and self.live[name].pinned
