@@ -3,6 +3,7 @@
 The weights are log-likelihood ratios for outcomes of which about one in ten is wrong.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -26,6 +27,10 @@ def prior_odds(constraint: Constraint) -> float:
     if constraint.witness is not None and constraint.witness.effect == "crash":
         return _WITNESSED
     return _READ if constraint.origin in ("code", "probe", "person") else _INFERRED
+
+
+def false_alarms_to_overturn(constraint: Constraint) -> int:
+    return math.ceil(prior_odds(constraint) / -_SUCCESS)
 
 
 def choose_blocking(records: Sequence[Record], fixed: Collection[Record]) -> set[Record]:

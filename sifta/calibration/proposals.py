@@ -12,7 +12,7 @@ from prismadv.profile import ColumnProfile
 from prismadv.profile.regularities import FIRM_ROWS, as_number, holds, regularities_of, unless_null
 from prismadv.profile.relations import relations_of
 from prismadv.sql import quote_value
-from sifta.calibration.grading import evidence_for
+from sifta.calibration.grading import evidence_for, false_alarms_to_overturn
 from sifta.calibration.records import Record, records_of
 from sifta.observed import Observed
 
@@ -26,7 +26,7 @@ def loosened(record: Record) -> Constraint | None:
     """The same check with its bound moved between the batches that the task survived and those that it did not."""
     constraint, (bounds, *others) = record.constraint, parse_expectation(record.constraint.expect).alternatives
     survived, fatal = ([record.values.get(name) for name in record.batches(failed)] for failed in (False, True))
-    if others or len(survived) < 2 or not fatal or None in (*survived, *fatal):
+    if others or len(survived) < max(2, false_alarms_to_overturn(constraint)) or not fatal or None in (*survived, *fatal):
         return None
     moved = []
     for bound in bounds:
