@@ -3,7 +3,7 @@
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from prismadv.analysis import analyse
@@ -35,16 +35,29 @@ class Scores:
     def total(self) -> Counts:
         return sum(self.datasets.values(), Counts())
 
-    def lines(self) -> list[str]:
-        lines = score_table(self.datasets | {"all": self.total} | trivial_baselines(self.total))
+    def lines(self, baselines: Mapping[str, "Scores"] | None = None) -> list[str]:
+        others = {f"{name} baseline": scores for name, scores in (baselines or {}).items()}
+        totals = {"all": self.total} | {name: scores.total for name, scores in others.items()}
+        # The mark keeps a dataset apart from a row of the same name.
+        datasets = {f"{name} (dataset)" if name in totals else name: one for name, one in self.datasets.items()}
+        lines = score_table(datasets | totals | trivial_baselines(self.total))
         lines.append(f"tasks that pass the clean batch: {sum(self.clean_passed)} of {len(self.clean_passed)}")
         lines.append(f"clean slices rejected: {sum(self.slices_rejected)} of {len(self.slices_rejected)}")
         if self.columns != Counts():
             lines.append(f"accessed columns, F1: {self.columns.f1_erroneous:.1f}")
-        return [*lines, f"seconds a task: median {statistics.median(self.seconds):.2f}, most {max(self.seconds):.2f}"]
+        if self.seconds:
+            lines.append(f"seconds a task: median {statistics.median(self.seconds):.2f}, most {max(self.seconds):.2f}")
+        for name, other in others.items():
+            passed, tasks = sum(other.clean_passed), len(other.clean_passed)
+            failed = f"; {tasks - len(other.seconds)} got no suite, and pass every batch" * (len(other.seconds) < tasks)
+            lines.append(f"{name}: {passed} of {tasks} tasks pass the clean batch{failed}")
+        return lines
 
 
-def score_eid(datasets: Iterable[Dataset], generate: Generate, progress: Callable[[str], None]) -> Scores:
+def score_eid(
+    datasets: Iterable[Dataset], generate: Generate, progress: Callable[[str], None], slices: int = _SLICES
+) -> Scores:
+    """`slices` of each size are cut from the clean batch, to count false alarms on small batches."""
     scores = Scores()
     for dataset in datasets:
         sample, tasks, suites = read_sample(dataset.sample), dataset.tasks(), []
@@ -64,11 +77,11 @@ def score_eid(datasets: Iterable[Dataset], generate: Generate, progress: Callabl
         # A suite says how its batches are read, and most agree.
         for options in dict.fromkeys(suite.input for suite in suites):
             alike = [pair for pair in zip(tasks, suites, strict=True) if pair[1].input == options]
-            _decide(dataset, dict(alike), options, scores)
+            _decide(dataset, dict(alike), options, scores, slices)
     return scores
 
 
-def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, scores: Scores) -> None:
+def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, scores: Scores, slices: int) -> None:
     blocking = [s.revised(constraints=[c for c in s.active if c.severity == "error"]) for s in suites.values()]
     validator = Validator(blocking)
     read = BatchReader(options, validator.columns).read
@@ -84,5 +97,5 @@ def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, 
     clean, chance = read(dataset.clean_batch), random.Random(0)
     scores.clean_passed += [not rejected for rejected in rejections(clean)]
     for rows in (rows for rows in _SLICE_ROWS if rows <= clean.rows):
-        for _ in range(_SLICES):
+        for _ in range(slices):
             scores.slices_rejected += rejections(clean.frame.slice(chance.randint(0, clean.rows - rows), rows))

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from prismadv.errors import InputError
-from prismadv.task import Task, load_task
+from prismadv.task import Module, Task, load_task
 
 BATCH_FILE = "new_data.csv"
 TASKS = Path("benchmarks", "EIDBench-synth")
@@ -38,9 +38,10 @@ class Dataset:
         return sorted(int(folder.name) for folder in self._folder(1).parent.glob("[1-9]*") if folder.name.isdigit())
 
     def tasks(self) -> list[Task]:
-        """As a generator may see them: without their assertion blocks."""
-        tasks = map(load_task, sorted(self.scripts.glob("*.py")))
-        return [Task(name=task.name, file=task.file, code=ASSERTION_BLOCK.sub("", task.code)) for task in tasks]
+        """As a generator may see them: without their assertion blocks. An imported script without labels is no task."""
+        scripts = [load_task(file) for file in sorted(self.scripts.glob("*.py"))]
+        imported = {module.file for script in scripts for module in script.modules}
+        return [stripped(task) for task in scripts if task.file not in imported or self.label_file(task, 1).exists()]
 
     def batch(self, number: int) -> Path:
         return self._folder(number) / "files_with_corrupted_new_data" / BATCH_FILE
@@ -64,6 +65,22 @@ class Dataset:
 
     def _folder(self, number: int) -> Path:
         return self.root / "data_processed" / self.name / "general" / str(number)
+
+
+def stripped(task: Task) -> Task:
+    modules = tuple(Module(file=module.file, code=ASSERTION_BLOCK.sub("", module.code)) for module in task.modules)
+    return Task(name=task.name, file=task.file, code=ASSERTION_BLOCK.sub("", task.code), modules=modules)
+
+
+def sources(task: Task) -> dict[str, str]:
+    return {task.file: task.code} | {module.file: module.code for module in task.modules}
+
+
+def write_task(task: Task, folder: Path) -> Path:
+    for file, code in sources(task).items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(code, encoding="utf-8")
+    return folder / task.file
 
 
 def find_datasets(root: Path, names: tuple[str, ...] = ()) -> list[Dataset]:

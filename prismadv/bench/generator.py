@@ -1,11 +1,14 @@
 """Generation as a benchmark asks for it, with each source of evidence on or off."""
 
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prismadv.bench.eid_cases import BATCH_FILE, Dataset
+from prismadv.bench.eid_cases import BATCH_FILE, Dataset, write_task
+from prismadv.bench.environment import without_secrets
+from prismadv.bench.manifest import read_manifest
 from prismadv.bench.replay import replay
 from prismadv.generation import Source, generate_suite
 from prismadv.generation.evidence import Proposer
@@ -31,8 +34,9 @@ class Generator:
 
 def probe_stripped(dataset: Dataset, task: Task, sample: Table, command: str) -> ProbeReport:
     """The task's own file holds its assertions, and it looks for its input under the batch's name."""
-    with TemporaryDirectory(prefix="prismadv-bench-") as folder:
-        task_file, sample_file = Path(folder, task.file), Path(folder, BATCH_FILE)
-        task_file.write_text(task.code, encoding="utf-8")
+    manifest = read_manifest(dataset.root)
+    environment = without_secrets if manifest and manifest.authorship == "model-written" else nullcontext
+    with TemporaryDirectory(prefix="prismadv-bench-") as folder, environment():
+        task_file, sample_file = write_task(task, Path(folder)), Path(folder, BATCH_FILE)
         shutil.copyfile(dataset.sample, sample_file)
         return probe(task_file, task, sample_file, sample, command)

@@ -17,7 +17,7 @@ _without_option = click.option(
 )
 
 
-@click.group(cls=LazyGroup, built_in={}, added="prismadv.benchmarks")
+@click.group(cls=LazyGroup, built_in={"synthesize": "prismadv.cli.synthesize:synthesize"}, added="prismadv.benchmarks")
 def bench() -> None:
     """Measure the quality of generated suites."""
 
@@ -29,19 +29,46 @@ def bench() -> None:
 @model_option
 @click.option("--replay", metavar="MODEL", help="Take this model's recorded constraints as the model's candidates.")
 @_without_option
+@click.option(
+    "--baseline",
+    "baselines",
+    multiple=True,
+    type=click.Choice(["deequ", "prompt"]),
+    help="Also score Deequ's suggestions (needs Spark) or a single prompt (needs --model); repeatable.",
+)
 def eid(
-    path: Path, names: tuple[str, ...], run: str | None, model: str | None, replay: str | None, without: tuple[Any, ...]
+    path: Path,
+    names: tuple[str, ...],
+    run: str | None,
+    model: str | None,
+    replay: str | None,
+    without: tuple[Any, ...],
+    baselines: tuple[str, ...],
 ) -> None:
-    """Score EIDBench in a clone of the paper's repository."""
-    from prismadv.bench.eid import score_eid
+    """Score EIDBench in a clone of the paper's repository, or what `bench synthesize` wrote."""
+    from prismadv.bench.baselines import DeequBaseline, PromptBaseline
+    from prismadv.bench.eid import Generate, score_eid
     from prismadv.bench.eid_cases import find_datasets
     from prismadv.bench.generator import Generator
+    from prismadv.bench.manifest import read_manifest
 
     if model and replay:
         raise click.UsageError("give --model or --replay, not both")
+    if "prompt" in baselines and not model:
+        raise click.UsageError("--baseline prompt needs --model")
+    datasets, manifest = find_datasets(path, names), read_manifest(path)
+    methods: dict[str, Generate] = {"deequ": DeequBaseline(say)} if "deequ" in baselines else {}
+    if "prompt" in baselines:
+        from prismadv.model import Connection, ModelSettings
+
+        methods["prompt"] = PromptBaseline(Connection(ModelSettings.load(name=model)), say)
+    # Baselines go first, so that a missing Spark is found before a model is paid for.
+    others = {name: score_eid(datasets, method, say, slices=0) for name, method in methods.items()}
     with proposing(model) as proposer:
-        scores = score_eid(find_datasets(path, names), Generator(run, proposer, replay, without), say)
-    click.echo("\n".join(scores.lines()))
+        scores = score_eid(datasets, Generator(run, proposer, replay, without), say)
+    click.echo("\n".join(scores.lines(others)))
+    if manifest is not None:
+        click.echo(f"the tasks are {manifest.authorship}, and labelled by execution")
 
 
 @bench.command()

@@ -23,6 +23,11 @@ MODULE_OF_OUTPUT = {
     "column_checks": "column_constraints",
     "joint_checks": "joint_constraints",
     "repaired": "repair",
+    "proposals": "task_proposal",
+    "relied_on": "task_assumptions",
+    "script": "task_code",
+    "edited_script": "task_repair",
+    "calls": "single_prompt",
 }
 TOKENS_IN, TOKENS_OUT = 100, 10
 

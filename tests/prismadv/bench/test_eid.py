@@ -58,3 +58,18 @@ def test_a_folder_without_the_benchmark_is_named(tmp_path):
 def test_the_papers_figures_follow_from_its_counts():
     counts = Counts(705, 122, 383, 290)
     assert [round(f1, 1) for f1 in (counts.f1_safe, counts.f1_erroneous, counts.macro_f1)] == [77.4, 65.0, 71.2]
+
+
+@pytest.mark.spark
+def test_deequs_suggestions_are_a_row_of_their_own(root, spark):
+    Dataset(root, "counts").sample.write_text("n,k\n" + "1,a\n2,b\n3,a\n5,b\n8,a\n" * 8)
+    result = CliRunner().invoke(cli, ["bench", "eid", str(root), "--baseline", "deequ"])
+    assert result.exit_code == 0, result.output
+    # It learns the sample's five values of n, so it also rejects the safe 0 and 7.
+    assert ["deequ", "baseline", "1", "2", "2", "0"] in [line.split()[:6] for line in result.stdout.splitlines()]
+    assert "left out" not in result.stderr
+
+
+def test_the_prompt_baseline_needs_a_model(root):
+    result = CliRunner().invoke(cli, ["bench", "eid", str(root), "--baseline", "prompt"])
+    assert result.exit_code == 2 and "needs --model" in result.stderr

@@ -1,0 +1,80 @@
+"""`prismadv bench synthesize`."""
+
+import shlex
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from prismadv.cli.display import printable, say
+from prismadv.cli.options import input_options, stated_options
+
+_path = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("table", type=_path)
+@click.option("-o", "--output", required=True, metavar="DIR", type=_path, help="A new or empty folder.")
+@click.option("--model", metavar="NAME", help="The language model that writes the tasks.")
+@click.option("--run-model-code", is_flag=True, help="Allow the model's code to RUN WITH YOUR RIGHTS, unreviewed.")
+@click.option("--count", type=click.IntRange(1, 100), default=10, show_default=True, help="Tasks to ask the model for.")
+@click.option("--task", "files", multiple=True, metavar="FILE", type=_path, help="A task of your own; repeatable.")
+@click.option(
+    "--run",
+    metavar="COMMAND",
+    help="RUNS THE TASKS. Takes {task}, {batch}, {input} and {output}.  [default with --model: this Python]",
+)
+@click.option("--batches", type=click.IntRange(1, 1000), default=25, show_default=True, help="Faulty batches to make.")
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True, help="For the split and faults.")
+@click.option("--timeout", type=click.IntRange(1, 3600), default=60, show_default=True, help="Seconds for one run.")
+@input_options
+def synthesize(
+    table: Path,
+    output: Path,
+    model: str | None,
+    run_model_code: bool,
+    count: int,
+    files: tuple[Path, ...],
+    run: str | None,
+    batches: int,
+    seed: int,
+    timeout: int,
+    separator: str | None,
+    encoding: str | None,
+    nulls: tuple[str, ...],
+) -> None:
+    """Build a benchmark for `bench eid` from a table, with a model's tasks or your own."""
+    if bool(model) == bool(files):
+        raise click.UsageError("give either --model with --run-model-code, or --task with --run")
+    if model and not run_model_code:
+        raise click.UsageError("this runs the model's code with your rights: allow that with --run-model-code")
+    if files and not run:
+        raise click.UsageError("--task needs --run, such as --run 'python {task} {batch}'")
+    from prismadv.model import ModelSettings
+    from prismadv.probing.runner import Limits, TaskRunner
+    from prismadv.synthesis.benchmark import Recipe, synthesize_benchmark
+
+    command = run or shlex.quote(sys.executable) + " {task} --input {input} --output {output}"
+    if model:
+        TaskRunner(command, Path("task.py"), table.name)  # Refuses a bad command before the model is paid for.
+    recipe = Recipe(
+        table=table,
+        command=command,
+        model=ModelSettings.load(name=model) if model else None,
+        task_count=count,
+        task_files=files,
+        batches=batches,
+        seed=seed,
+        options=stated_options(separator, encoding, nulls),
+        limits=Limits(seconds=timeout),
+    )
+    manifest = synthesize_benchmark(recipe, output, say)
+    statuses = Counter(task.status for task in manifest.tasks)
+    kept = len(manifest.tasks) - statuses["discarded"]
+    harmful = sum(len(batch.harms) for batch in manifest.batches)
+    summary = (
+        f"{output}: {kept} {manifest.authorship} task{'s' * (kept != 1)} ({statuses['repaired']} repaired, "
+        f"{statuses['discarded']} more discarded); {harmful} of {kept * len(manifest.batches)} labels say harmful"
+    )
+    click.echo(printable(summary))
