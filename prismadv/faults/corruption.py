@@ -169,5 +169,10 @@ def _column(table: Table, name: str, kinds: Sequence[str]) -> ColumnProfile:
     column = ColumnProfile(table.frame[name])
     if column.kind not in kinds:
         wanted = " or ".join(_HOLDS[kind] for kind in kinds)
-        raise NotApplicableError(f"it needs {wanted}, and {name} holds {_HOLDS.get(column.kind, 'no values')}")
+        held = _HOLDS.get(column.kind, "no values")
+        if column.kind == "text":
+            # One stray cell makes a column of numbers text.
+            strays = (column.values.is_not_null() & column.values.cast(float, strict=False).is_null()).arg_true()
+            held += "".join(f", such as {column.values[row][:40]!r} in row {row + 1}" for row in strays.head(1))
+        raise NotApplicableError(f"it needs {wanted}, and {name} holds {held}")
     return column

@@ -29,7 +29,7 @@ class Target:
     @cached_property
     def cells(self) -> dict[int, Any]:
         """Those of the rows that have a value."""
-        values = self.column.values.gather(self.rows).to_list()
+        values = self.column.values.gather(list(self.rows)).to_list()
         return {row: value for row, value in zip(self.rows, values, strict=True) if value is not None}
 
 

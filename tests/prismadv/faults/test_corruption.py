@@ -101,7 +101,7 @@ def test_another_seed_takes_other_rows(sample):
 @pytest.mark.parametrize(
     ("operator", "columns", "reason"),
     [
-        ("scale", ["city"], "needs numbers, and city holds text"),
+        ("scale", ["city"], "needs numbers, and city holds text, such as 'Köln' in row 1"),
         ("duplicate_keys", ["city"], "needs a unique key"),
         ("dependency", ["country", "city"], "country does not determine"),
         ("time_order", ["city"], "needs different dates"),
