@@ -9,7 +9,7 @@ demo: $(VENV)/product
 	$(BIN)/prismadv demo
 
 test: $(VENV)/development tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 tools: | $(BIN)/uv
 	tests/helm/install-tools $(VENV)/tools

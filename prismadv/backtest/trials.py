@@ -13,7 +13,7 @@ from prismadv.faults import Change, Sheet, apply_changes
 from prismadv.probing.damage import Baseline, Observation
 from prismadv.probing.report import Effect, brief
 from prismadv.probing.runner import Limits, TaskRunner
-from prismadv.probing.start import _threads
+from prismadv.probing.start import thread_pool
 from prismadv.suite import InputOptions
 from prismadv.tables import Table, read_table
 from prismadv.validator import Validator
@@ -106,7 +106,7 @@ def _started(subject: Subject, unchanged: Path) -> Iterator[tuple[TaskRunner, Th
     for warm in (True, False):
         limits = Limits(seconds=subject.seconds)
         runner = TaskRunner(subject.command, subject.task_file, subject.sample_file.name, limits, warm)
-        with _threads(runner) as pool:
+        with thread_pool(runner) as pool:
             first, second = pool.map(runner.run, [unchanged] * 2)
             if first.status == second.status == "succeeded":
                 yield runner, pool, Baseline(first, second, subject.sample.frame)

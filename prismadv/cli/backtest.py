@@ -11,7 +11,7 @@ from prismadv.backtest.files import earlier_files, junit_xml, outcome_of, save_b
 from prismadv.cli.corrupt import refuse_overwriting, seed_option, write
 from prismadv.cli.display import printable, say
 from prismadv.cli.options import input_options, stated_options
-from prismadv.cli.validate import _named_files
+from prismadv.cli.validate import named_files
 from prismadv.errors import InputError
 from prismadv.suite import Suite, load_suite
 from prismadv.task import load_task
@@ -80,7 +80,7 @@ def backtest(
 
     if config is not None and batches is not None:
         raise click.UsageError("give either --batches or --config")
-    files = _named_files(references)
+    files = named_files(references)
     outputs = (earlier_files(output) if output else []) + ([junit] if junit else [])
     refuse_overwriting(outputs, [task_file, suite_file, sample_file, config, *map(Path, files.values())])
     suite = load_suite(suite_file)

@@ -40,7 +40,7 @@ def validate(
 
     suite = load_suite(suite_file)
     options = stated_options(separator, encoding, nulls, suite.input)
-    tables = {name: read_table(file) for name, file in _named_files(references).items()}
+    tables = {name: read_table(file) for name, file in named_files(references).items()}
     validator = Validator([suite], engine, tables)
     reader = BatchReader(options, validator.columns)
     unreadable = rejected = unchecked = False
@@ -67,7 +67,7 @@ def validate(
     click.get_current_context().exit(2 if unreadable else 1 if rejected else 2 if unchecked else 0)
 
 
-def _named_files(references: tuple[str, ...]) -> dict[str, str]:
+def named_files(references: tuple[str, ...]) -> dict[str, str]:
     files: dict[str, str] = {}
     for reference in references:
         name, _, file = reference.partition("=")

@@ -34,7 +34,7 @@ def probe(
     # Some libraries do not survive a fork, so a task that fails warm is tried cold.
     causes: dict[int, str] = {}
     for runner in runners[not runners[0].is_warm :]:
-        with _threads(runner) as pool:
+        with thread_pool(runner) as pool:
             for rows in _selections(sample, reads):
                 sheet = whole.take(rows)
                 first, second = _run_twice(runner, pool, sheet.to_bytes(), max(deadline - time.monotonic(), 1))
@@ -54,7 +54,7 @@ def probe(
 
 
 @contextmanager
-def _threads(runner: TaskRunner) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(runner: TaskRunner) -> Iterator[ThreadPoolExecutor]:
     """The runner closes first, so that an interrupt need not wait for runs."""
     pool = ThreadPoolExecutor(runner.width)
     try:

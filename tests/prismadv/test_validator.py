@@ -188,10 +188,11 @@ def test_the_row_checks_of_ten_tasks_share_one_spark_scan(spark):
     ],
 )
 def test_the_same_rows_give_the_same_verdict_in_every_format(tmp_path, values, is_number):
-    frame = pd.DataFrame({"id": [1, 2, 3], "n": values})
+    # With a plain list, pandas would make floats of integers that have a gap, and those are other values.
+    frame = pd.DataFrame({"id": [1, 2, 3], "n": pd.array(values)})
     frame.to_csv(tmp_path / "b.csv", index=False)
     frame.to_parquet(tmp_path / "b.parquet")
-    frame.to_json(tmp_path / "b.jsonl", orient="records", lines=True)
+    pl.from_pandas(frame).write_ndjson(tmp_path / "b.jsonl")
     frame.to_feather(tmp_path / "b.arrow")
     constraints = [check("type", column="n", type="number"), holds("n RLIKE '^[0-9]+$'"), check("sum", column="n")]
     expected = run("embedded", {"n": values}, *constraints)

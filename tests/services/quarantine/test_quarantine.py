@@ -100,7 +100,9 @@ def test_a_whole_batch_is_released_once_it_passes_and_keeps_its_id(site):
 def test_part_of_a_batch_gets_an_id_of_its_own(site):
     first, _, odd = site.batches
     site.run("quarantine", "release", "part", first, odd, "--force")
-    assert [headers.place_of(m) for m in site.released("part")] == [(f"{b}/released", 0, 1) for b in (first, odd)]
+    assert [headers.place_of(m)._replace(offset=None) for m in site.released("part")] == [
+        (f"{b}/released", None, 0, 1) for b in (first, odd)
+    ]
 
 
 def test_of_two_operators_who_race_only_one_releases(site, monkeypatch):
