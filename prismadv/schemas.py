@@ -7,6 +7,7 @@ import orjson
 
 from prismadv import events
 from prismadv.backtest import Backtest
+from prismadv.bench.manifest import Manifest
 from prismadv.documents import Document
 from prismadv.faults.config import FaultConfig
 from prismadv.model import Prompts
@@ -18,6 +19,7 @@ MODELS: dict[str, type[Document]] = {
     "probes": ProbeReport,
     "prompts": Prompts,
     "backtest": Backtest,
+    "benchmark": Manifest,
     "faults": FaultConfig,
     "registration": events.Registration,
     "registration-answer": events.RegistrationAnswer,

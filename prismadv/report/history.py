@@ -14,13 +14,12 @@ from pydantic import ValidationError
 from prismadv.documents import Document
 from prismadv.errors import InputError, first_problem
 from prismadv.events import Outcome, VerdictEvent
-from prismadv.suite import InputOptions, Suite
+from prismadv.outcomes import FAILED, listed_outcomes
+from prismadv.suite import Suite
 from prismadv.verdict import Result, Verdict
 
 MAX_INPUT_BYTES = 64 * 2**20
 
-_FAILED = {"failed": True, "succeeded": False}
-_SAYS_NOTHING = ("", "infrastructure_failure")
 _Record = TypeVar("_Record", bound=Document)
 
 
@@ -121,28 +120,13 @@ def _outcomes(suite: Suite, file: Path, remarks: Counter[str]) -> dict[str, bool
             other_code = suite.code_version is not None and event.code_version not in (None, suite.code_version)
             if other_code or event.task not in (None, suite.task):
                 remarks["Outcomes of other tasks or other code, which were left out"] += 1
-            elif event.outcome in _FAILED:
-                known[_key(event.batch)] = _FAILED[event.outcome]
+            elif event.outcome in FAILED:
+                known[_key(event.batch)] = FAILED[event.outcome]
         return known
-    for batch, failed in _listed_outcomes(file):
+    for _, batch, failed in listed_outcomes(file):
         # As for `calibrate`, a path may be relative to the file or to the working folder.
         known[_key(batch)] = known[_key(str(file.parent / batch))] = failed
     return known
-
-
-def _listed_outcomes(file: Path) -> Iterator[tuple[str, bool]]:
-    from prismadv.tables import read_table
-
-    frame = read_table(file, InputOptions(text_columns=("batch", "outcome"))).frame
-    names = {name.strip().lower(): name for name in frame.columns}
-    if not names.keys() >= {"batch", "outcome"}:
-        raise InputError(f"{file} must have the columns batch and outcome, but has {', '.join(frame.columns)[:200]}")
-    for number, row in enumerate(frame.select(names["batch"], names["outcome"]).iter_rows(), 1):
-        batch, outcome = ("" if cell is None else str(cell).strip() for cell in row)
-        if outcome.lower() in _FAILED:
-            yield batch, _FAILED[outcome.lower()]
-        elif outcome.lower() not in _SAYS_NOTHING:
-            raise InputError(f"row {number} of {file} has the outcome {outcome[:60]!r}: use succeeded or failed")
 
 
 def _key(batch: str) -> str:

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 import json
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import islice
@@ -15,6 +15,7 @@ from markupsafe import Markup
 from prismadv.backtest.result import Backtest
 from prismadv.cli.display import printable
 from prismadv.errors import InputError
+from prismadv.firings import Observation, firings_by_constraint
 from prismadv.report.chart import number, plot
 from prismadv.report.code import line_anchor, list_code
 from prismadv.report.graph import build_graph
@@ -65,8 +66,13 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
             recent=recent,
             charts=dict(islice(charts, MAX_CHARTS)),
             violators=dict(violators),
-            batch_firings=_firings(([result.id for result in b.violations], b.failed) for b in evidence.batches),
-            trial_firings=_firings((trial.violated, _HARMED[trial.truth]) for trial in trials),
+            batch_firings=firings_by_constraint(
+                Observation(frozenset(result.id for result in batch.violations), batch.failed)
+                for batch in evidence.batches
+            ),
+            trial_firings=firings_by_constraint(
+                Observation(frozenset(trial.violated), _HARMED[trial.truth]) for trial in trials
+            ),
             diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
             line_anchor=line_anchor,
             max_charts=MAX_CHARTS,
@@ -81,15 +87,6 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
         if len(page) > MAX_PAGE_BYTES:
             raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB")
     return bytes(page)
-
-
-def _firings(seen: Iterable[tuple[Collection[str], bool | None]]) -> dict[str, Counter[bool | None]]:
-    """For each constraint's id, how often it fired, by whether the task failed."""
-    counts: defaultdict[str, Counter[bool | None]] = defaultdict(Counter)
-    for fired, failed in seen:
-        for constraint in fired:
-            counts[constraint][failed] += 1
-    return dict(counts)
 
 
 def _environment() -> Environment:

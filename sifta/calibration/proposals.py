@@ -26,7 +26,12 @@ def loosened(record: Record) -> Constraint | None:
     """The same check with its bound moved between the batches that the task survived and those that it did not."""
     constraint, (bounds, *others) = record.constraint, parse_expectation(record.constraint.expect).alternatives
     survived, fatal = ([record.values.get(name) for name in record.batches(failed)] for failed in (False, True))
-    if others or len(survived) < max(2, false_alarms_to_overturn(constraint)) or not fatal or None in (*survived, *fatal):
+    if (
+        others
+        or len(survived) < max(2, false_alarms_to_overturn(constraint))
+        or not fatal
+        or None in (*survived, *fatal)
+    ):
         return None
     moved = []
     for bound in bounds:

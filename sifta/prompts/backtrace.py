@@ -3,7 +3,8 @@
 from typing import Any
 
 from prismadv.constraints.constraint import Constraint
-from sifta.precision import Firings, failure_precision
+from prismadv.firings import Firings
+from sifta.precision import failure_precision
 from sifta.prompts.units import Trial
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from prismadv.firings import Firings, Observation, firings_by_constraint
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.needs import propose_from_code
@@ -12,7 +13,7 @@ from prismadv.generation.reliance import propose_for_regularities
 from prismadv.generation.review import review
 from prismadv.suite import Suite
 from prismadv.validator import Validator
-from sifta.precision import Firings, Observation, column_firings, failure_precision, firings_by_constraint
+from sifta.precision import column_firings, failure_precision
 from sifta.prompts.cases import Case
 
 

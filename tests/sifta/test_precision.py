@@ -1,4 +1,5 @@
-from sifta.precision import Firings, Observation, column_firings, failure_precision, firings_by_constraint
+from prismadv.firings import Firings, Observation, firings_by_constraint
+from sifta.precision import column_firings, failure_precision
 
 
 def test_worked_example():

@@ -41,9 +41,6 @@ class VersionedTopic(TopicView, ABC, Generic[Live, Content]):
         self._follower = Follower(cluster, topic, self._apply)
         parser.watch(topic)
 
-    def is_pinned(self, name: str) -> bool:
-        return name in self.live and self.live[name].pinned
-
     def history(self, name: str) -> list[Live]:
         """Oldest first, ending with the live pointer. An entry beyond it is from a publication that never finished."""
         if (live := self.live.get(name)) is None:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from prismadv.documents import Document
 from prismadv.events import Outcome, VerdictEvent
+from prismadv.firings import Firings, Observation, firings_by_constraint
+from prismadv.outcomes import FAILED
 from prismadv.verdict import Decision
-from sifta.precision import Firings, Observation, firings_by_constraint
 
 Kind = tuple[Decision | None, bool | None]
 """The gate's decision and whether the task failed, as far as they are known."""
 
-_FAILED = {"failed": True, "succeeded": False}
 _MISTAKES: dict[Kind, str] = {("pass", True): "miss", ("reject", False): "false_alarm"}
 _SETTLED: tuple[Kind, ...] = (("pass", True), ("reject", False), ("reject", True), ("pass", False))
 
@@ -115,7 +115,7 @@ class History:
 
     def add_outcome(self, outcome: Outcome, position: Position, is_new: bool) -> None:
         reported, old = (
-            Reported(_FAILED.get(outcome.outcome), outcome.code_version, position),
+            Reported(FAILED.get(outcome.outcome), outcome.code_version, position),
             self._find(outcome.batch),
         )
         # A sender whose clock runs ahead must not hide a later silence.

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from prismadv.events import Outcome
+from prismadv.firings import Firings
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
 from prismadv_services.storage import StorageError
-from sifta.precision import Firings
 from tests.support.events import verdict
 
 
