@@ -1,6 +1,8 @@
 """`prismadv corrupt`."""
 
 import csv
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -81,9 +83,9 @@ def corrupt(
 
 
 def refuse_overwriting(outputs: list[Path], inputs: list[Path | None]) -> None:
-    for output in filter(Path.exists, outputs):
-        for source in inputs:
-            if source is not None and source.exists() and output.samefile(source):
+    for output, source in product(outputs, filter(None, inputs)):
+        with suppress(OSError):  # Reading or writing reports it.
+            if output.samefile(source):
                 raise InputError(f"writing {output} would overwrite the input {source}")
 
 

@@ -124,7 +124,11 @@ def truncation(target: Target) -> Cells:
 def unseen_category(target: Target) -> Cells:
     if (value := target.options["value"]) is None:
         return probes("unseen")(target)
-    if value in set(map(str, target.column.present)):
+    if target.column.kind == "number":
+        if not re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", value):
+            raise NotApplicableError(f"it holds numbers, and {value!r} is no plain number")
+        value = float(value) if "." in value else int(value)
+    if value in set(target.column.present):
         raise NotApplicableError(f"it holds {value!r} already")
     return dict.fromkeys(target.rows, value)
 

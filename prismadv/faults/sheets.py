@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -79,9 +80,13 @@ class _Delimited:
 
     def with_cells(self, column: str, cells: Mapping[int, Cell]) -> Self:
         records, place = list(self.records), self.names.index(column)
+        # A boolean is spelt as in its column, or the spelling would be a second fault.
+        spelt = {}
+        if any(isinstance(cell, bool) for cell in cells.values()):
+            spelt = {(field := self._fields(record)[place]).strip('" ').capitalize(): field for record in records}
         for row, cell in cells.items():
             fields = self._fields(records[row])
-            fields[place] = self._written(cell)
+            fields[place] = spelt.get(str(cell), str(cell)) if isinstance(cell, bool) else self._written(cell)
             # A blank line would be no row at all.
             records[row] = self.separator.join(fields) or '""'
         return replace(self, records=records)
@@ -182,6 +187,8 @@ class _Parquet:
         old = self.records[column]
         values = [cells.get(row, value) for row, value in enumerate(old.to_pylist())]
         has_fraction = any(isinstance(cell, float) for cell in cells.values()) and pa.types.is_integer(old.type)
+        if pa.types.is_decimal(old.type):
+            values = [Decimal(str(value)) if isinstance(value, float) else value for value in values]
         try:
             new = pa.array(values, pa.float64() if has_fraction else old.type)
         except (pa.ArrowException, OverflowError, TypeError):
