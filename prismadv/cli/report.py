@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
+from prismadv.cli.corrupt import refuse_overwriting
 from prismadv.cli.display import printable, say
 from prismadv.errors import InputError
 from prismadv.suite import load_suite
 
 _FILE = click.Path(path_type=Path)
+_PAGE_START = b"<!doctype html>"
 
 
 @click.command()
@@ -38,6 +40,7 @@ def report(
 
     if outcomes is not None and not verdicts:
         raise click.UsageError("--outcomes needs --verdicts")
+    refuse_overwriting([output], [suite_file, task, *verdicts, backtest, outcomes, previous])
     suite = load_suite(suite_file)
     code, warnings = find_task(suite, suite_file.parent, task)
     history = read_history(suite, verdicts, outcomes)
@@ -55,11 +58,12 @@ def report(
     if earlier is not None and earlier.task != suite.task:
         warnings.append(f"The earlier suite is of another task, {earlier.task}.")
     page = render_page(suite, Evidence(code, history.batches, tested, earlier, warnings))
-    beside = None if code is None or task is not None else suite_file.parent / code.file
     try:
-        for source in filter(None, (suite_file, task, beside, *verdicts, backtest, outcomes, previous)):
-            if output.exists() and source.exists() and output.samefile(source):
-                raise InputError(f"-o would overwrite {source}; name another file")
+        # The task's files and the batches are not all among the arguments.
+        if output.is_file():
+            with output.open("rb") as old:
+                if old.read(len(_PAGE_START)) not in (b"", _PAGE_START):
+                    raise InputError(f"-o would overwrite {output}, which is no report; name another file")
         output.write_bytes(page)
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from error

@@ -12,10 +12,12 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from prismadv.backtest.files import outcome_of
 from prismadv.backtest.result import Backtest
 from prismadv.cli.display import printable
 from prismadv.errors import InputError
 from prismadv.firings import Observation, firings_by_constraint
+from prismadv.outcomes import FAILED
 from prismadv.report.chart import number, plot
 from prismadv.report.code import line_anchor, list_code
 from prismadv.report.graph import build_graph
@@ -29,8 +31,6 @@ MAX_BATCHES = 60
 MAX_CHARTS = 200
 MAX_TRIALS = 200
 MAX_TEXT = 2_000
-
-_HARMED = {"harmful": True, "safe": False, "unknown": None}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
                 for batch in evidence.batches
             ),
             trial_firings=firings_by_constraint(
-                Observation(frozenset(trial.violated), _HARMED[trial.truth]) for trial in trials
+                Observation(frozenset(trial.violated), FAILED.get(outcome_of(trial))) for trial in trials
             ),
             diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
             line_anchor=line_anchor,

@@ -64,7 +64,7 @@ class Project:
         fired = {"decision": "reject", "violated": [self.positive.id]}
         trials = [
             *(Trial(name=f"zero{n}", fault="zeros", truth="harmful", line=4, **fired) for n in range(3)),
-            Trial(name="negative", fault="negative minutes", truth="safe", **fired),
+            Trial(name="negative", fault="negative minutes", truth="safe", influence="none", **fired),
             Trial(name="doubt", fault="doubtful", truth="unknown", **fired),
             Trial(name="null", fault=f"nulls {HOSTILE}", truth="harmful", detail=HOSTILE, decision="pass"),
         ]

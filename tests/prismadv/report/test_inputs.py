@@ -111,3 +111,17 @@ def test_extreme_values_stay_on_the_chart():
     chart = plot(constraint, batches)
     assert chart.points[0].y > chart.bounds[0] > chart.points[1].y > 0
     assert number(0.999999) == "0.999999"
+
+
+def test_only_a_page_is_overwritten(project):
+    Path("speed.py").write_text("edited = True\n")
+    assert project.run("report", "suite.json", "-o", "speed.py").exit_code == 2
+    assert Path("speed.py").read_text() == "edited = True\n"
+    assert project.page() == project.page()
+
+
+def test_a_trial_whose_results_changed_is_no_success(project):
+    Path("changed.json").write_text(Path("backtest.json").read_text().replace('"none"', '"computed"'))
+    page = project.page("--backtest", "changed.json")
+    assert "failed on 3 of the 3 backtest trials" in page
+    assert "ran, and its results changed" in page
