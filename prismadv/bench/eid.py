@@ -4,11 +4,12 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from prismadv.analysis import analyse
 from prismadv.bench.eid_cases import Dataset
-from prismadv.errors import TaskError
+from prismadv.errors import InputError, TaskError
 from prismadv.profile import column_kinds
 from prismadv.scores import Counts, score_table, trivial_baselines
 from prismadv.suite import InputOptions, Suite
@@ -61,18 +62,23 @@ def score_eid(
     scores = Scores()
     for dataset in datasets:
         sample, tasks, suites = read_sample(dataset.sample), dataset.tasks(), []
+        if not tasks or not dataset.numbers:
+            raise InputError(f"the dataset {dataset.name} has no {'batches' if tasks else 'tasks'}")
         for number, task in enumerate(tasks, 1):
             progress(f"{dataset.name}: task {number} of {len(tasks)}")
             start = time.perf_counter()
             try:
                 suites.append(generate(dataset, task, sample))
                 scores.seconds.append(time.perf_counter() - start)
-                found = set(analyse(task, column_kinds(sample)).reads)
             except TaskError as error:
                 progress(f"{dataset.name}: {error}; it passes every batch")
                 suites.append(Suite(task=task.name, constraints=()))
-                found = set()
+            for note in suites[-1].notes:
+                progress(f"{task.file}: {note}")
             if (annotated := dataset.accessed_columns(task)) is not None:
+                found: set[str] = set()
+                with suppress(TaskError):
+                    found.update(analyse(task, column_kinds(sample)).reads)
                 scores.columns += Counts.of((name in found, name in annotated) for name in found | annotated)
         # A suite says how its batches are read, and most agree.
         for options in dict.fromkeys(suite.input for suite in suites):

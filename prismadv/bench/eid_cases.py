@@ -1,7 +1,10 @@
 """The tasks, batches and labels of a benchmark in EIDBench's layout."""
 
 import re
+import tokenize
+from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +82,10 @@ def sources(task: Task) -> dict[str, str]:
 def write_task(task: Task, folder: Path) -> Path:
     for file, code in sources(task).items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file).write_text(code, encoding="utf-8")
+        content = code.encode()
+        with suppress(SyntaxError, UnicodeError, LookupError):  # A wrong coding line is the run's to report.
+            content = code.encode(tokenize.detect_encoding(BytesIO(content).readline)[0])
+        (folder / file).write_bytes(content)
     return folder / task.file
 
 

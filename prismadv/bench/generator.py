@@ -14,6 +14,7 @@ from prismadv.generation import Source, generate_suite
 from prismadv.generation.evidence import Proposer
 from prismadv.probing import probe
 from prismadv.probing.report import ProbeReport
+from prismadv.probing.runner import TaskRunner
 from prismadv.suite import Suite
 from prismadv.tables import Table
 from prismadv.task import Task
@@ -25,6 +26,11 @@ class Generator:
     model: Proposer | None = None
     recorded_model: str | None = None
     without: tuple[Source, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.run:
+            # Refused here, or a mistyped command would be scored as tasks that got no suite.
+            TaskRunner(self.run, Path("task.py"), BATCH_FILE)
 
     def __call__(self, dataset: Dataset, task: Task, sample: Table) -> Suite:
         model = replay(dataset.recorded_constraints(task, self.recorded_model)) if self.recorded_model else self.model

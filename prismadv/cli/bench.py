@@ -1,5 +1,6 @@
 """`prismadv bench`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ def eid(
         raise click.UsageError("give --model or --replay, not both")
     if "prompt" in baselines and not model:
         raise click.UsageError("--baseline prompt needs --model")
+    generator = Generator(run, None, replay, without)
     datasets, manifest = find_datasets(path, names), read_manifest(path)
     methods: dict[str, Generate] = {"deequ": DeequBaseline(say)} if "deequ" in baselines else {}
     if "prompt" in baselines:
@@ -65,7 +67,7 @@ def eid(
     # Baselines go first, so that a missing Spark is found before a model is paid for.
     others = {name: score_eid(datasets, method, say, slices=0) for name, method in methods.items()}
     with proposing(model) as proposer:
-        scores = score_eid(datasets, Generator(run, proposer, replay, without), say)
+        scores = score_eid(datasets, replace(generator, model=proposer), say)
     click.echo("\n".join(scores.lines(others)))
     if manifest is not None:
         click.echo(f"the tasks are {manifest.authorship}, and labelled by execution")

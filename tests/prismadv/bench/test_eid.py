@@ -3,9 +3,11 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from prismadv.bench.eid import score_eid
 from prismadv.bench.eid_cases import Dataset
 from prismadv.cli.main import cli
 from prismadv.scores import Counts
+from prismadv.suite import Suite
 from prismadv.task import load_task
 
 TASK = """import numpy as np, pandas as pd
@@ -73,3 +75,23 @@ def test_deequs_suggestions_are_a_row_of_their_own(root, spark):
 def test_the_prompt_baseline_needs_a_model(root):
     result = CliRunner().invoke(cli, ["bench", "eid", str(root), "--baseline", "prompt"])
     assert result.exit_code == 2 and "needs --model" in result.stderr
+
+
+def test_a_mistyped_command_or_an_empty_dataset_gets_no_score(root):
+    result = CliRunner().invoke(cli, ["bench", "eid", str(root), "--run", "pyhton {task} {batch}"])
+    assert result.exit_code == 2 and "no program 'pyhton'" in result.stderr
+    (Dataset(root, "counts").scripts / "logs.py").unlink()
+    result = CliRunner().invoke(cli, ["bench", "eid", str(root)])
+    assert result.exit_code == 2 and "has no tasks" in result.stderr
+
+
+def test_a_score_without_the_probes_that_were_asked_for_says_so(root):
+    result = CliRunner().invoke(cli, ["bench", "eid", str(root), "--run", "false {batch}"])
+    assert "fails on the unchanged sample" in result.stderr
+
+
+def test_a_baseline_scores_a_task_that_cannot_be_analysed(root):
+    dataset = Dataset(root, "counts")
+    (dataset.scripts / "logs.py").write_text("def (:")
+    scores = score_eid([dataset], lambda *_: Suite(task="logs", constraints=()), print)
+    assert scores.total == Counts(passed=3, missed=2)
