@@ -10,11 +10,12 @@ from tempfile import TemporaryDirectory
 import orjson
 
 from prismadv.analysis import analyse
-from prismadv.bench.eid_cases import Dataset, sources, write_task
+from prismadv.backtest.choosing import choose_faults
+from prismadv.bench.eid_cases import BATCH_FILE, Dataset, sources, write_task
 from prismadv.bench.manifest import MANIFEST_FILE, BatchEntry, Manifest, TaskEntry
 from prismadv.bench.summary import summarise
 from prismadv.errors import InputError, TaskError
-from prismadv.faults import Fault, corrupt, open_sheet, plan_faults
+from prismadv.faults import corrupt, open_sheet
 from prismadv.model import ModelSettings
 from prismadv.probing.runner import Limits
 from prismadv.profile import column_kinds
@@ -75,11 +76,11 @@ def _build(recipe: Recipe, dataset: Dataset, progress: Progress) -> Manifest:
     if not tasks:
         raise TaskError(f"none of the {len(written)} tasks passed verification, so there is no benchmark")
 
-    faults = dict(enumerate(_plan(clean, tasks, recipe.batches, recipe.seed), 1))
+    faults = dict(enumerate(choose_faults(clean, sheet, _columns_read(tasks, clean), recipe.batches, recipe.seed), 1))
     if not faults:
         raise InputError(f"no fault applies to {recipe.table}")
-    for number, (fault, seed) in faults.items():
-        _write(dataset.batch(number), corrupt(sheet, clean, [fault], seed).to_bytes())
+    for number, fault in faults.items():
+        _write(dataset.batch(number), corrupt(sheet, clean, [fault], recipe.seed).to_bytes())
     harmful = {task.file: _label(dataset, task, executor, progress) for task in tasks}
     return Manifest(
         dataset=dataset.name,
@@ -97,10 +98,10 @@ def _build(recipe: Recipe, dataset: Dataset, progress: Progress) -> Manifest:
                 columns=fault.columns,
                 share=fault.share,
                 options=dict(fault.options),
-                seed=seed,
+                seed=recipe.seed,
                 harms=tuple(file for file, numbers in harmful.items() if number in numbers),
             )
-            for number, (fault, seed) in faults.items()
+            for number, fault in faults.items()
         ),
     )
 
@@ -121,7 +122,7 @@ def _models_tasks(
 
 def _users_tasks(files: Iterable[Path], executor: Executor) -> Iterator[tuple[TaskEntry, Task]]:
     seen: dict[str, str] = {}
-    for file in dict.fromkeys(files):
+    for file in {file.resolve(): file for file in files}.values():
         if file.suffix != ".py":
             raise TaskError(f"{file} is not a .py file, and the layout holds only Python scripts")
         task = load_task(file)
@@ -129,20 +130,16 @@ def _users_tasks(files: Iterable[Path], executor: Executor) -> Iterator[tuple[Ta
             if seen.setdefault(name, code) != code:
                 raise TaskError(f"two different files are named {name}, and the layout has one folder for all")
         if failure := executor.verify(task):
-            raise TaskError(f"{file} cannot label batches: {failure}")
+            raise TaskError(f"{file} cannot label batches: {failure} (its batch is CSV, and named {BATCH_FILE})")
         yield TaskEntry(file=task.file, status="verified"), task
 
 
-def _plan(clean: Table, tasks: Sequence[Task], count: int, seed: int) -> list[tuple[Fault, int]]:
-    """Each fault with its seed. Most are aimed at what the tasks read, or few would harm in a wide table."""
+def _columns_read(tasks: Sequence[Task], table: Table) -> set[str]:
     read: set[str] = set()
     for task in tasks:
         with suppress(TaskError):
-            read.update(analyse(task, column_kinds(clean)).reads)
-    columns = [name for name in clean.frame.columns if name in read]
-    aimed = plan_faults(clean, count - count // 4, seed, columns) if 0 < len(columns) < clean.frame.width else []
-    others = plan_faults(clean, count - len(aimed), seed + 1)
-    return [(fault, seed) for fault in aimed] + [(fault, seed + 1) for fault in others]
+            read.update(analyse(task, column_kinds(table)).reads)
+    return read
 
 
 def _label(dataset: Dataset, task: Task, executor: Executor, progress: Progress) -> set[int]:

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from prismadv.bench.eid_cases import ASSERTION_BLOCK, BATCH_FILE, stripped, write_task
 from prismadv.bench.environment import without_secrets
 from prismadv.probing.runner import Limits, TaskRunner
+from prismadv.probing.start import thread_pool
 from prismadv.task import Task
 
 MAX_BLOCKS = 30
@@ -47,7 +48,7 @@ class Executor:
         if blocks > 1:
             trials += [(f"with only assertion block {n + 1}", _keeping(task, n), self.sample) for n in range(blocks)]
         trials.append(("on other clean rows of the table", task, self.clean_batch))
-        with self._runner(task) as (runner, folder):
+        with self._runner(task) as (runner, _, folder):
             for mode, variant, batch in trials:
                 write_task(variant, folder)
                 if (run := runner.run(batch)).status != "succeeded":
@@ -58,12 +59,8 @@ class Executor:
 
     def run_on(self, task: Task, batches: Sequence[Path]) -> list[str]:
         """The status of each run."""
-        with self._runner(task) as (runner, _):
-            pool = ThreadPoolExecutor(runner.width)
-            try:
-                return list(pool.map(lambda batch: runner.run(batch).status, batches))
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+        with self._runner(task) as (runner, pool, _):
+            return list(pool.map(lambda batch: runner.run(batch).status, batches))
 
     def _form_problem(self, task: Task, blocks: int) -> str | None:
         if _MARKER.findall(task.code) != ["START", "END"] * blocks:
@@ -75,14 +72,14 @@ class Executor:
         return None
 
     @contextmanager
-    def _runner(self, task: Task) -> Iterator[tuple[TaskRunner, Path]]:
+    def _runner(self, task: Task) -> Iterator[tuple[TaskRunner, ThreadPoolExecutor, Path]]:
         environment = without_secrets if self.is_model_written else nullcontext
-        with (
-            TemporaryDirectory(prefix="prismadv-task-", ignore_cleanup_errors=True) as folder,
-            environment(),
-            TaskRunner(self.command, write_task(task, Path(folder)), BATCH_FILE, self.limits) as runner,
-        ):
-            yield runner, Path(folder)
+        with TemporaryDirectory(prefix="prismadv-task-", ignore_cleanup_errors=True) as folder, environment():
+            # A user's task may use a library that does not survive a fork.
+            file = write_task(task, Path(folder))
+            runner = TaskRunner(self.command, file, BATCH_FILE, self.limits, warm=self.is_model_written)
+            with thread_pool(runner) as pool:
+                yield runner, pool, Path(folder)
 
 
 def _keeping(task: Task, kept: int | None) -> Task:

@@ -118,6 +118,20 @@ def test_the_users_task_and_its_module_are_labelled_alike_each_time_with_no_mode
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param("# coding: latin-1\nassert len('\xfc') == 1\n", id="declares its encoding"),
+        pytest.param("import sys\nassert sys.orig_argv[1] == __file__\n", id="does not survive a fork"),
+    ],
+)
+def test_a_users_task_runs_as_it_does_by_hand_and_counts_once(table, tmp_path, code):
+    (task := tmp_path / "t.py").write_text(code, encoding="latin-1")
+    tasks = ["--task", task, "--task", tmp_path / ".." / tmp_path.name / "t.py"]
+    bench("synthesize", table, "-o", tmp_path / "out", *tasks, "--run", RUN, "--batches", 1)
+    assert len(read_manifest(tmp_path / "out").tasks) == 1
+
+
+@pytest.mark.parametrize(
     ("code", "problem"),
     [
         (READ + block("n = 1") + block("assert n"), "line 7 with only assertion block 2: NameError"),
@@ -140,6 +154,7 @@ def test_verification_names_what_is_wrong(table, tmp_path, code, problem):
         (["-o", "new", "--task", "t.py"], "--task needs --run"),
         (["-o", ".", "--task", "t.py", "--run", RUN], "not an empty folder"),
         (["-o", "new", "--task", "t.py", "--run", RUN], "t.py cannot label batches: it crashed at line 1"),
+        (["-o", "new", "--task", "t.py", "--run", RUN], "named new_data.csv"),
     ],
 )
 def test_a_refusal_writes_nothing(table, tmp_path, monkeypatch, options, message):
