@@ -22,12 +22,16 @@ def forbid(failure: Term, rows: Term = TRUE) -> Constraint | None:
     try:
         fields = _check(failure)
         scope = both(rows, fields.pop("rows", TRUE))
-        label = describe(failure, holds=False) + ("" if rows is TRUE else f" where {describe(rows)}")
+        label = label_within(describe(failure, holds=False), rows)
         return Constraint.model_validate(
-            {"label": _shorten(label), "where": None if scope is TRUE else to_sql(scope), "origin": "code", **fields}
+            {"label": label, "where": None if scope is TRUE else to_sql(scope), "origin": "code", **fields}
         )
     except (InexpressibleError, ValueError):
         return None
+
+
+def label_within(label: str, rows: Term) -> str:
+    return _shorten(label if rows is TRUE else f"{label} where {describe(rows)}")
 
 
 def split_rows(rows: Term) -> tuple[Term, list[Term]]:

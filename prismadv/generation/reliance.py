@@ -5,10 +5,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 from prismadv.analysis.symbolic.logic import clauses
-from prismadv.analysis.symbolic.terms import TRUE
+from prismadv.analysis.symbolic.sql_text import to_sql
+from prismadv.analysis.symbolic.terms import TRUE, Term
+from prismadv.constraints.constraint import Constraint
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
-from prismadv.generation.usage import Usage, Way, usage_of
+from prismadv.generation.lowering import label_within
+from prismadv.generation.usage import Usage, Way, rows_used, usage_of
 from prismadv.profile.regularities import Aspect, Regularity, regularities_of, scale_end
 from prismadv.profile.relations import choices_among, relations_of
 from prismadv.suite import CodeLine
@@ -47,11 +50,19 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
             continue
         if regularity.firm and (relied_on := _reliance(regularity, usage, evidence)):
             reason, line = relied_on
+            if regularity.aspect != "type" and len(constraint.columns) == 1:
+                constraint = _within(constraint, rows_used(evidence.flow, constraint.columns[0]))
             yield Candidate(constraint, f"{constraint.label}, as throughout the sample, because {reason}.", (line,))
         else:
             sentence = f"{constraint.label} in the sample. The task reads it, but may not depend on that."
             lines = tuple(dict.fromkeys(evidence.flow.reads[name] for name in constraint.columns))
             yield Candidate(constraint.revised(severity="warning"), sentence, lines)
+
+
+def _within(constraint: Constraint, rows: Term) -> Constraint:
+    if rows is TRUE:
+        return constraint
+    return constraint.revised(where=to_sql(rows), label=label_within(constraint.label, rows))
 
 
 def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidence) -> tuple[str, CodeLine] | None:
@@ -74,13 +85,13 @@ def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidenc
 
 def _looked_up(evidence: Evidence, name: str) -> bool:
     """The code itself stops at any value but the sample's, so a warning would only repeat that."""
-    seen = set(evidence.profile[name].categories)
+    seen, rows = set(evidence.profile[name].categories), rows_used(evidence.flow, name)
     return any(
         clause.op == "outside"
         and clause.args[0].op == "column"
         and clause.columns == {name}
         and set(clause.value) == seen
         for need in evidence.flow.needs
-        if need.harm == "crash" and need.when is TRUE
+        if need.harm == "crash" and need.when is rows
         for clause in clauses(need.failure)
     )

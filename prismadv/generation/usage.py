@@ -7,7 +7,9 @@ from typing import Literal
 
 from prismadv.analysis.exposure import pulls_on
 from prismadv.analysis.flow import Flow
-from prismadv.analysis.symbolic.terms import Term
+from prismadv.analysis.symbolic.logic import both, conjuncts
+from prismadv.analysis.symbolic.sql_text import expressible
+from prismadv.analysis.symbolic.terms import TRUE, Term
 from prismadv.suite import CodeLine
 
 Way = Literal[
@@ -70,6 +72,22 @@ def usage_of(flow: Flow) -> dict[str, Usage]:
         for name, way in (pair for part in when.walk() for pair in _ways(part)):
             usage[name].ways.setdefault(way, line)
     return {name: usage[name] for name in flow.reads}
+
+
+def rows_used(flow: Flow, name: str) -> Term:
+    """A filter on other columns outside which the task never uses this column's values."""
+    conditions = [use.when for use in flow.uses if name in use.term.columns]
+    needs = [need for need in flow.needs if need.failure.op not in ("absent", "mistyped")]
+    conditions += [need.when for need in needs if name in need.failure.columns]
+    for term in flow.steps:
+        # A statistic or a neighbour's value may come from rows that are dropped afterwards.
+        if term.op == "aggregate" and name in term.columns:
+            conditions.append(term.args[0])
+        elif term.op in ("window", "derived") and any(arg.per_row and name in arg.columns for arg in term.args):
+            return TRUE
+    first, *others = [conjuncts(condition) for condition in dict.fromkeys(conditions)] or [()]
+    shared = [part for part in first if all(part in parts for parts in others)]
+    return both(*(part for part in shared if part.per_row and name not in part.columns and expressible(part)))
 
 
 def _ways(term: Term) -> Iterator[tuple[str, Way]]:

@@ -70,7 +70,7 @@ def regularities_of(column: ColumnProfile) -> Iterator[Regularity]:
     if not column.gaps:
         yield measured("present", f"{name} is not missing", completeness, firm)
     elif (gaps := column.gaps / len(column.values)) < 0.5:
-        label = f"{name} is missing about as seldom as in the sample ({gaps:.1%})"
+        label = f"{name} is missing in at most about {gaps:.1%} of rows"
         yield measured("present", label, completeness, firm and gaps < 0.05, **nearly_always(gaps))
     if column.is_key:
         yield measured("key", f"{name} is unique", {"kind": "uniqueness", "columns": [name]}, firm)

@@ -7,19 +7,23 @@ from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Items, Value, as_cell, unknown
 from prismadv.analysis.symbolic.algebra import arithmetic, compare
 from prismadv.analysis.symbolic.logic import either, negate
-from prismadv.analysis.symbolic.terms import ZERO, aggregate, literal
+from prismadv.analysis.symbolic.terms import ZERO, aggregate, literal, make
 
 _CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
 
 
 def assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
     reason = "the task builds a date from it"
-    for name, cell in fields.items():
-        if (limits := _CALENDAR.get(name.lower().removesuffix("s"))) is not None:
+    parts = {name.lower().removesuffix("s"): cell for name, cell in fields.items()}
+    for name, cell in parts.items():
+        if (limits := _CALENDAR.get(name)) is not None:
             state.require_number(cell, reason)
             state.require_present(cell, "ValueError", reason)
             beyond = either(compare("<", cell.term, literal(limits[0])), compare(">", cell.term, literal(limits[1])))
             state.crash(beyond, "ValueError", reason, cell.rows)
+    if parts.keys() >= {"year", "month", "day"} and (day := parts["day"]).term.columns:
+        last = make("month_length", parts["year"].term, parts["month"].term, kind="number")
+        state.crash(compare(">", day.term, last), "ValueError", reason, day.rows)
     return unknown(*fields.values(), kind="date")
 
 

@@ -84,6 +84,8 @@ def to_sql(term: Term) -> str:
             return f"CAST({to_sql(args[0])} AS STRING)"
         case "date":
             return _timestamp(args[0], term.value)
+        case "month_length":
+            return f"day(last_day(make_date(CAST({to_sql(args[0])} AS INT), CAST({to_sql(args[1])} AS INT), 1)))"
         case "case":
             return f"CASE WHEN {to_sql(args[0])} THEN {to_sql(args[1])} ELSE {to_sql(args[2])} END"
         case "lookup":

@@ -16,6 +16,8 @@ def describe(term: Term, holds: bool = True) -> str:
             return f"{no}{term.value.strip()}"
         case "literal":
             return "missing" if term.value is None else _value(term.value)
+        case "not" if holds and args[0].op == "missing":
+            return f"{describe(args[0].args[0])} is present"
         case "not":
             return describe(args[0], not holds)
         case "and" | "or":
@@ -56,6 +58,8 @@ def describe(term: Term, holds: bool = True) -> str:
             return f"part {term.value[1]} of {describe(args[0])}"
         case "case":
             return f"({describe(args[1])} if {describe(args[0])}, else {describe(args[2])})"
+        case "month_length":
+            return "the month's last day"
         case "lookup":
             return f"the entry for {describe(args[0])}"
         case "aggregate":

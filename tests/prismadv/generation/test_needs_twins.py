@@ -91,6 +91,11 @@ TWINS = {
         first(phone=None),
         "for i in range(len(df)):\n if df['mode'][i] == 'sea': call(df.loc[i, 'code'])",
     ),
+    "day of the month": (
+        "df['on'] = pd.to_datetime({'year': 2023, 'month': df.zone + 1, 'day': df['limit']})",
+        first(zone=1, limit=29),
+        "df['on'] = pd.to_datetime({'year': 2024, 'month': df.zone + 1, 'day': df['limit']})",
+    ),
     "get": (
         "for p in df.itertuples(): book({'air': 1, 'sea': 2}.get(p.mode))",
         first(mode="rail"),

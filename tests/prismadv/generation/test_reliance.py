@@ -56,6 +56,16 @@ def test_a_regularity_blocks_only_the_task_that_leans_on_it(fault, fragile, robu
     assert [decision(suite, SAMPLE) for suite in suites] == ["pass", "pass"]
 
 
+@pytest.mark.parametrize(
+    ("expression", "on_a_dropped_row"),
+    [("df.kg * 2.2", "pass"), ("df.kg - df.kg.mean()", "reject"), ("df.kg.cumsum()", "reject")],
+)
+def test_a_dropped_row_blocks_only_if_it_reaches_the_others(expression, on_a_dropped_row):
+    suite = suite_for(task(f"{expression}\ndf = df[df.origin != 'Ulm']"), SAMPLE)
+    assert decision(suite, with_first(SAMPLE, kg=-3.0, origin="Bern")) == "reject"
+    assert decision(suite, with_first(SAMPLE, kg=-3.0, origin="Ulm")) == on_a_dropped_row
+
+
 def test_what_was_merely_seen_is_a_warning():
     suite = suite_for(task("df.groupby('origin').kg.transform('sum') + df.id"), SAMPLE)
     assert decision(suite, with_first(SAMPLE, origin="Z", kg=90.0, id=1)) == "pass"
