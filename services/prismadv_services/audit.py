@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 def as_json_lines(records: Records) -> bytes:
-    return "".join(json.dumps(record) + "\n" for record in records).encode()
+    return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
 def as_csv(records: Records) -> bytes:
@@ -41,8 +41,13 @@ def as_csv(records: Records) -> bytes:
     writer.writeheader()
     for record in records:
         present = {name: value for name, value in record.items() if value is not None}
-        writer.writerow({name: v if isinstance(v, str) else json.dumps(v) for name, v in present.items()})
+        writer.writerow({name: _as_field(value) for name, value in present.items()})
     return text.getvalue().encode(errors="replace")
+
+
+def _as_field(value: object) -> str:
+    # A referenced file may hold dates and decimals, which JSON has no form for.
+    return json.dumps(value, default=str) if isinstance(value, bool | float | list | dict) else str(value)
 
 
 def audit_batches(

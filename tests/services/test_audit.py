@@ -2,14 +2,17 @@ import csv
 import io
 import json
 import sys
+from datetime import date
 
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
 from prismadv.errors import TaskError
 from prismadv.events import Outcome
-from prismadv.headers import BATCH, PLACE
+from prismadv.headers import BATCH, PLACE, REFERENCE
 from prismadv.kafka import Cluster
+from prismadv.reference import BatchReference, LocationError
 from prismadv_services.audit import as_csv
 from prismadv_services.commands.audit import audit
 from prismadv_services.kafka.admin import create_task_topics, create_topic
@@ -64,3 +67,19 @@ def test_each_audited_batch_gets_its_outcome_and_a_task_that_cannot_start_loses_
         ("fatal", "failed"),
     ]
     assert outcomes[-1].detail == "ZeroDivisionError: division by zero"
+
+
+@pytest.mark.kafka
+def test_a_referenced_batch_is_audited_from_an_allowed_location(broker, topics, tmp_path):
+    create_topic(Cluster(broker), source := f"{topics.prefix}rides")
+    create_task_topics(Cluster(broker), topics, "speed", source)
+    pl.DataFrame({"day": [date(2024, 5, 1)], "wait": [0], "minutes": [0]}).write_parquet(tmp_path / "rides.parquet")
+    reference = BatchReference.to(str(tmp_path / "rides.parquet")).model_dump_json()
+    headers = {BATCH: "file", PLACE: "1 0 0 1", REFERENCE: "1"}
+    produce(broker, topics.audit("speed"), [{"value": reference, "headers": headers}])
+    (file := tmp_path / "speed.py").write_text(TASK)
+    arguments = ["speed", "--run", f"{sys.executable} {file} {{batch}}", "--format", "csv", "--idle", "2"]
+    environment = {"PRISMADV_TOPIC_PREFIX": topics.prefix, "PRISMADV_BROKER": broker}
+    assert isinstance(CliRunner().invoke(audit, arguments, env=environment).exception, LocationError)
+    result = CliRunner().invoke(audit, [*arguments, "--location", str(tmp_path)], env=environment)
+    assert "file: failed (ZeroDivisionError" in result.output

@@ -22,6 +22,7 @@ from prismadv.cli.display import printable
 @click.option("--timeout", type=click.FloatRange(0.01, 240), default=60, show_default=True, help="Seconds for one run.")
 @click.option("--idle", type=click.FloatRange(0), metavar="SECONDS", help="Stop once no batch has come for so long.")
 @click.option("--code-version", help="The version to report. Default: that of the suite which rejected the batch.")
+@click.option("--location", "locations", multiple=True, help="Where referenced files may be read; repeatable.")
 @click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
 def audit(
     task: str,
@@ -32,6 +33,7 @@ def audit(
     timeout: float,
     idle: float | None,
     code_version: str | None,
+    locations: tuple[str, ...],
     broker: str | None,
 ) -> None:
     """Run a registered task on the batches that the gate held back from it, and report the outcomes."""
@@ -55,6 +57,8 @@ def audit(
         code_version=code_version,
         idle_timeout=idle,
         kafka=settings.kafka,
+        schema_registry=settings.schema_registry,
+        locations=locations,
     )
     previous = signal.signal(signal.SIGTERM, lambda *_: consumer.stop())
     try:
