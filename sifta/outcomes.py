@@ -1,12 +1,14 @@
 """The batches that an outcomes file names, read for learning."""
 
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from prismadv.backtest.result import RESULT_FILE
 from prismadv.errors import InputError
 from prismadv.outcomes import listed_outcomes
 from prismadv.suite import InputOptions
-from prismadv.tables.files import BatchReader
+from prismadv.tables.files import BatchReader, read_corrupted
 from sifta.observed import Observed
 
 
@@ -19,5 +21,6 @@ def read_outcomes(path: str | PathLike[str], options: InputOptions) -> list[Obse
         if found is None:
             raise InputError(f"row {number} of {file} names the batch {batch[:200]!r}, which does not exist")
         known[found.resolve()] = (batch, failed)
-    reader = BatchReader(options, ())
-    return [Observed(name, reader.read(location), failed) for location, (name, failed) in known.items()]
+    is_backtest = file.with_name(RESULT_FILE).exists()
+    read = partial(read_corrupted, options=options) if is_backtest else BatchReader(options, ()).read
+    return [Observed(name, read(location), failed) for location, (name, failed) in known.items()]

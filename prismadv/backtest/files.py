@@ -6,47 +6,40 @@ import shutil
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from prismadv.backtest.result import Backtest, Trial, load_backtest
+from prismadv.backtest.result import RESULT_FILE, Backtest, load_backtest
 from prismadv.errors import InputError
 
-_BATCHES, _RESULT, _OUTCOMES = "batches", "backtest.json", "outcomes.csv"
+_BATCHES, _OUTCOMES = "batches", "outcomes.csv"
 
 
 def earlier_files(folder: Path) -> list[Path]:
     """What saving would replace. Files that no backtest wrote are refused."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    if (folder / _RESULT).exists():
+    if (folder / RESULT_FILE).exists():
         names = {trial.name for trial in load_backtest(folder).trials}
         batches = [file for file in (folder / _BATCHES).glob("*") if file.name in names]
-        return [*batches, folder / _OUTCOMES, folder / _RESULT]
+        return [*batches, folder / _OUTCOMES, folder / RESULT_FILE]
     for name in (_OUTCOMES, _BATCHES):
         if (folder / name).exists():
             raise InputError(f"{folder / name} is not from a backtest; choose another folder")
     return []
 
 
-def save_backtest(backtest: Backtest, batches: Path, folder: Path, task_asserts: bool = False) -> None:
+def save_backtest(backtest: Backtest, batches: Path, folder: Path) -> None:
     outcomes = io.StringIO()
-    rows = [(f"{_BATCHES}/{trial.name}", outcome_of(trial, task_asserts)) for trial in backtest.trials]
+    rows = [(f"{_BATCHES}/{trial.name}", backtest.outcome_of(trial)) for trial in backtest.trials]
     csv.writer(outcomes, lineterminator="\n").writerows([("batch", "outcome"), *rows])
     try:
         for file in earlier_files(folder):
             file.unlink(missing_ok=True)
         (folder / _BATCHES).mkdir(parents=True, exist_ok=True)
-        (folder / _RESULT).write_text(backtest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (folder / RESULT_FILE).write_text(backtest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for trial in backtest.trials:
             shutil.copyfile(batches / trial.name, folder / _BATCHES / trial.name)
         (folder / _OUTCOMES).write_text(outcomes.getvalue(), encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-
-
-def outcome_of(trial: Trial, task_asserts: bool = False) -> str:
-    """Empty where results changed and nobody checked them: a success would demote the checks against wrong results."""
-    if trial.truth == "harmful":
-        return "failed"
-    return "succeeded" if trial.is_surely_safe or (task_asserts and trial.truth == "safe") else ""
 
 
 def junit_xml(backtest: Backtest, max_misses: int = 0, max_false_alarms: int | None = None) -> bytes:

@@ -12,6 +12,8 @@ from prismadv.probing.report import Influence
 from prismadv.scores import Counts
 from prismadv.verdict import Decision
 
+RESULT_FILE = "backtest.json"
+
 Truth = Literal["harmful", "safe", "unknown"]
 Grade = Literal["caught", "missed", "blocked needlessly", "passed", "unknown"]
 
@@ -47,7 +49,14 @@ class Backtest(Document):
     suite_version: str
     code_version: str = Field(description="The hash of the code that was run.")
     seed: int = 0
+    task_asserts: bool = Field(False, description="The task fails on wrong results, so a clean run is a success.")
     trials: tuple[Trial, ...]
+
+    def outcome_of(self, trial: Trial) -> str:
+        """Empty where results changed unchecked: a success would demote the checks against wrong results."""
+        if trial.truth == "harmful":
+            return "failed"
+        return "succeeded" if trial.is_surely_safe or (self.task_asserts and trial.truth == "safe") else ""
 
     @property
     def counts(self) -> Counts:
@@ -65,7 +74,7 @@ class Backtest(Document):
 
 def load_backtest(path: str | PathLike[str]) -> Backtest:
     """From `backtest.json`, or the folder that holds it."""
-    file = Path(path) / "backtest.json" if Path(path).is_dir() else Path(path)
+    file = Path(path) / RESULT_FILE if Path(path).is_dir() else Path(path)
     try:
         return Backtest.model_validate_json(file.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -1,6 +1,5 @@
 """Put each batch to the suite, and run the task on it for the truth."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ from prismadv.probing.report import Effect, brief
 from prismadv.probing.runner import Limits, TaskRunner
 from prismadv.probing.start import thread_pool
 from prismadv.suite import InputOptions
-from prismadv.tables import Table, read_table
+from prismadv.tables import Table
+from prismadv.tables.files import read_corrupted
 from prismadv.validator import Validator
 from prismadv.verdict import Verdict
 
@@ -45,7 +45,7 @@ def run_trials(
             file.write_bytes(apply_changes(subject.sheet, subject.sample, [change] if change else []).to_bytes())
         except OSError as error:
             raise InputError(f"cannot write {file}: {error.strerror}") from error
-        [verdict] = validator.validate(_read_quietly(file, options), rows_named=0)
+        [verdict] = validator.validate(read_corrupted(file, options), rows_named=0)
         return file, verdict
 
     batches = [judged(number, change) for number, change in enumerate([None, *changes])]
@@ -68,16 +68,6 @@ def run_trials(
         )
         for change, (file, verdict), observation in zip([None, *changes], batches, seen, strict=True)
     )
-
-
-def _read_quietly(file: Path, options: InputOptions) -> Table:
-    """The reader remarks on what looks like a slip, and these slips are meant."""
-    log = logging.getLogger(read_table.__module__)
-    was_disabled, log.disabled = log.disabled, True
-    try:
-        return read_table(file, options)
-    finally:
-        log.disabled = was_disabled
 
 
 def _observe(

@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 import click
 
 from prismadv.backtest import Backtest
-from prismadv.backtest.files import earlier_files, junit_xml, outcome_of, save_backtest
-from prismadv.cli.corrupt import refuse_overwriting, seed_option, write
+from prismadv.backtest.files import earlier_files, junit_xml, save_backtest
+from prismadv.cli.corrupt import seed_option
 from prismadv.cli.display import printable, say
 from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.cli.validate import named_files
 from prismadv.errors import InputError
 from prismadv.suite import Suite, load_suite
@@ -83,6 +84,8 @@ def backtest(
     files = named_files(references)
     outputs = (earlier_files(output) if output else []) + ([junit] if junit else [])
     refuse_overwriting(outputs, [task_file, suite_file, sample_file, config, *map(Path, files.values())])
+    if junit is not None:
+        _check_junit(junit, output)
     suite = load_suite(suite_file)
     task = load_task(task_file, suite.task)
     options = stated_options(separator, encoding, nulls, suite.input)
@@ -103,12 +106,17 @@ def backtest(
         subject = Subject(task_file, command, sample_file, sample, sheet, timeout)
         trials = run_trials(subject, changes, validator, options, Path(scratch))
         result = Backtest(
-            task=suite.task, suite_version=suite.version, code_version=task.code_version, seed=seed, trials=trials
+            task=suite.task,
+            suite_version=suite.version,
+            code_version=task.code_version,
+            seed=seed,
+            task_asserts=task_asserts,
+            trials=trials,
         )
         click.echo("\n".join(map(printable, _describe(result, suite, task.file))))
         if output is not None:
-            save_backtest(result, Path(scratch), output, task_asserts)
-            known = sum(bool(outcome_of(trial, task_asserts)) for trial in trials)
+            save_backtest(result, Path(scratch), output)
+            known = sum(bool(result.outcome_of(trial)) for trial in trials)
             click.echo(printable(f"{output / 'outcomes.csv'} has the {known} sure outcomes, for `prismadv calibrate`."))
     if junit is not None:
         write(junit, junit_xml(result, max_misses, max_false_alarms))
@@ -117,8 +125,18 @@ def backtest(
     click.get_current_context().exit(1 if result.failing_grades(max_misses, max_false_alarms) else 0)
 
 
+def _check_junit(file: Path, output: Path | None) -> None:
+    refuse_other_kind(file, "JUnit report", b"<?xml")
+    if output is not None and file.resolve().is_relative_to(output.resolve()) and file.suffix != ".xml":
+        raise InputError(f"{file} could overwrite one of the backtest's own files: end its name in .xml")
+    if not file.parent.is_dir() and not (output and file.parent.resolve() == output.resolve()):
+        raise InputError(f"cannot write {file}: there is no folder {file.parent}")
+
+
 def _describe(result: Backtest, suite: Suite, file: str) -> Iterator[str]:
-    blocking = {constraint.id: constraint.label for constraint in suite.active if constraint.severity == "error"}
+    # A lost column violates every check that reads it, and the one on its presence says why.
+    ordered = sorted(suite.active, key=lambda constraint: constraint.metric.kind != "presence")
+    blocking = {constraint.id: constraint.label for constraint in ordered if constraint.severity == "error"}
     for grade in ("caught", "unknown", "blocked needlessly", "missed"):
         if trials := [trial for trial in result.trials if trial.grade == grade]:
             yield f"{grade.capitalize()} ({len(trials)})"
@@ -128,7 +146,7 @@ def _describe(result: Backtest, suite: Suite, file: str) -> Iterator[str]:
                 yield f"      task: {trial.detail}" + (f" ({file}:{trial.line})" if trial.line else "")
             elif trial.influence == "computed":
                 yield "      task: ran, and its results changed"
-            if labels := [blocking[name] for name in trial.violated if name in blocking]:
+            if labels := [label for name, label in blocking.items() if name in trial.violated]:
                 yield f"      blocked by: {labels[0]}" + f" (and {len(labels) - 1} more)" * (len(labels) > 1)
     counts = result.counts
     unknown = sum(trial.truth == "unknown" for trial in result.trials)

@@ -1,8 +1,6 @@
 """`prismadv corrupt`."""
 
 import csv
-from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +9,7 @@ from pydantic import ValidationError
 
 from prismadv.cli.display import printable
 from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, first_problem
 
 if TYPE_CHECKING:
@@ -80,20 +79,6 @@ def corrupt(
         rows = [str(row + 1) for row in change.rows]
         places = ", ".join(rows[:_ROWS_SHOWN] + ["..."] * (len(rows) > _ROWS_SHOWN)) or change.added
         click.echo(printable(f"  {change.description}" + (f": {places}" if places else "")))
-
-
-def refuse_overwriting(outputs: list[Path], inputs: list[Path | None]) -> None:
-    for output, source in product(outputs, filter(None, inputs)):
-        with suppress(OSError):  # Reading or writing reports it.
-            if output.samefile(source):
-                raise InputError(f"writing {output} would overwrite the input {source}")
-
-
-def write(file: Path, content: bytes) -> None:
-    try:
-        file.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from error
 
 
 def _fault(text: str, share: float | None) -> "Fault":

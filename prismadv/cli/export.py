@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import printable
-from prismadv.errors import SuiteError
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.interchange.export import TARGETS
 from prismadv.suite import load_suite
 
@@ -21,13 +21,8 @@ def export(target: str, suite_file: str, output: str) -> None:
     """
     suite = load_suite(suite_file)
     exported = TARGETS[target](suite)
-    file = Path(output)
-    try:
-        if file.exists() and file.samefile(suite_file):
-            raise SuiteError(f"{output} is the suite itself; name another file")
-        file.write_text(exported.text, encoding="utf-8")
-    except OSError as error:
-        raise SuiteError(f"cannot write {output}: {error.strerror}") from error
+    refuse_overwriting([Path(output)], [Path(suite_file)])
+    write(Path(output), exported.text.encode())
     for constraint, reason in exported.left_out:
         click.echo(printable(f"prismadv: left out {constraint.label!r} ({constraint.id}): {reason}"), err=True)
     for note in exported.notes:

@@ -6,6 +6,7 @@ import click
 
 from prismadv.cli.display import printable
 from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
 from prismadv.errors import SuiteError
 from prismadv.interchange.pydeequ_import import import_lines
 from prismadv.suite import MAX_SUITE_BYTES, Suite, save_suite
@@ -45,8 +46,8 @@ def pydeequ(
         click.echo(printable(f"prismadv: {file}:{number}: {reason}: {line[:2000]}"), err=True)
     if not constraints:
         raise SuiteError(f"{file} holds no call that can be imported")
-    if output.exists() and output.samefile(file):
-        raise SuiteError(f"the suite would overwrite {file}")
+    refuse_overwriting([output], [file])
+    refuse_other_kind(output, "suite", b"{")
     options = stated_options(separator, encoding, nulls or USUAL_NULLS)
     save_suite(Suite(task=task, input=options, constraints=tuple(constraints)), output)
     click.echo(printable(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines"))

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.corrupt import refuse_overwriting
 from prismadv.cli.display import printable, say
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.errors import InputError
 from prismadv.suite import load_suite
 
 _FILE = click.Path(path_type=Path)
-_PAGE_START = b"<!doctype html>"
 
 
 @click.command()
@@ -33,7 +32,7 @@ def report(
     previous: Path | None,
 ) -> None:
     """Write one self-contained HTML page on which to judge a suite."""
-    from prismadv.backtest.result import load_backtest
+    from prismadv.backtest.result import RESULT_FILE, load_backtest
     from prismadv.report.code import find_task
     from prismadv.report.history import check_size, read_history
     from prismadv.report.page import Evidence, render_page
@@ -41,32 +40,26 @@ def report(
     if outcomes is not None and not verdicts:
         raise click.UsageError("--outcomes needs --verdicts")
     refuse_overwriting([output], [suite_file, task, *verdicts, backtest, outcomes, previous])
+    refuse_other_kind(output, "report", b"<!doctype html>")
     suite = load_suite(suite_file)
     code, warnings = find_task(suite, suite_file.parent, task)
     history = read_history(suite, verdicts, outcomes)
     warnings += history.warnings
     tested = None
     if backtest is not None:
-        backtest = backtest / "backtest.json" if backtest.is_dir() else backtest
+        backtest = backtest / RESULT_FILE if backtest.is_dir() else backtest
         check_size([backtest])
         tested = load_backtest(backtest)
     if tested is not None and tested.task != suite.task:
         raise InputError(f"{backtest} is a backtest of {tested.task}, not of {suite.task}")
-    if tested is not None and tested.suite_version != suite.version:
-        warnings.append(f"The backtest is of another version of the suite, {tested.suite_version}.")
     earlier = None if previous is None else load_suite(previous)
+    if tested is not None and tested.suite_version != suite.version:
+        which = "the earlier" if earlier and earlier.version == tested.suite_version else "another"
+        warnings.append(f"The backtest is of {which} version of the suite, {tested.suite_version}.")
     if earlier is not None and earlier.task != suite.task:
         warnings.append(f"The earlier suite is of another task, {earlier.task}.")
     page = render_page(suite, Evidence(code, history.batches, tested, earlier, warnings))
-    try:
-        # The task's files and the batches are not all among the arguments.
-        if output.is_file():
-            with output.open("rb") as old:
-                if old.read(len(_PAGE_START)) not in (b"", _PAGE_START):
-                    raise InputError(f"-o would overwrite {output}, which is no report; name another file")
-        output.write_bytes(page)
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}") from error
+    write(output, page)
     for warning in warnings:
         say(warning)
     click.echo(printable(f"{output} for {suite.task}: {len(suite.constraints)} constraints"))

@@ -12,11 +12,10 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from prismadv.backtest.files import outcome_of
 from prismadv.backtest.result import Backtest
 from prismadv.cli.display import printable
 from prismadv.errors import InputError
-from prismadv.firings import Observation, firings_by_constraint
+from prismadv.firings import Firings, Observation, firings_by_constraint
 from prismadv.outcomes import FAILED
 from prismadv.report.chart import number, plot
 from prismadv.report.code import line_anchor, list_code
@@ -53,7 +52,6 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
     for batch in evidence.batches:
         for result in batch.violations:
             violators[result.id].append(batch)
-    trials = evidence.backtest.trials if evidence.backtest else ()
     parts = (
         _environment()
         .get_template("page.html")
@@ -70,9 +68,7 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
                 Observation(frozenset(result.id for result in batch.violations), batch.failed)
                 for batch in evidence.batches
             ),
-            trial_firings=firings_by_constraint(
-                Observation(frozenset(trial.violated), FAILED.get(outcome_of(trial))) for trial in trials
-            ),
+            trial_firings=_firings_in(evidence.backtest) if evidence.backtest else {},
             diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
             line_anchor=line_anchor,
             max_charts=MAX_CHARTS,
@@ -87,6 +83,12 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
         if len(page) > MAX_PAGE_BYTES:
             raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB")
     return bytes(page)
+
+
+def _firings_in(backtest: Backtest) -> dict[str, Firings]:
+    return firings_by_constraint(
+        Observation(frozenset(trial.violated), FAILED.get(backtest.outcome_of(trial))) for trial in backtest.trials
+    )
 
 
 def _environment() -> Environment:

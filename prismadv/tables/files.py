@@ -47,6 +47,11 @@ def read_sample(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -
     return _remarked(path, replace(table, options=table.options.model_copy(update={"text_columns": names})))
 
 
+def read_corrupted(path: str | PathLike[str], options: InputOptions) -> Table:
+    """With no remarks, since what looks like a slip is meant."""
+    return _read(Path(path), options)
+
+
 class BatchReader:
     """Reads batches for a suite that reads `columns`. They mostly share a header, so that is remarked on once."""
 

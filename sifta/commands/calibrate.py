@@ -8,6 +8,7 @@ from prismadv.cli.bench import dataset_option, path_argument
 from prismadv.cli.display import printable, say
 from prismadv.cli.evidence_options import run_option
 from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.outputs import refuse_overwriting
 from prismadv.suite import load_suite, save_suite
 
 
@@ -23,15 +24,15 @@ def calibrate(
     from sifta import calibration
     from sifta.outcomes import read_outcomes
 
-    if Path(output).resolve() == Path(outcomes).resolve():
-        raise click.UsageError(f"-o would overwrite {outcomes}")
+    refuse_overwriting([Path(output)], [Path(outcomes)])
     suite = load_suite(suite_file)
     observed = read_outcomes(outcomes, stated_options(separator, encoding, nulls, suite.input))
     revised = calibration.calibrate(suite, observed)
     save_suite(revised, output)
     changes = calibration.describe(suite, revised)
     before, after = (calibration.backtest(version, observed) for version in (suite, revised))
-    click.echo(printable(f"{output} for {suite.task}: {len(changes)} changes from {len(observed)} outcomes"))
+    counts = f"{len(changes)} change{'s' * (len(changes) != 1)} from {len(observed)} outcomes"
+    click.echo(printable(f"{output} for {suite.task}: {counts}"))
     for change in changes:
         click.echo(printable(f"  {change}"))
     click.echo(

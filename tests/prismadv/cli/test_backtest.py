@@ -105,7 +105,14 @@ def test_silent_damage_is_harm_and_repeated_rows_are_not():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [("--batches 1", "unchanged sample at rate.py:1"), ("--junit suite.json", "overwrite"), ("-o .", "not from a")],
+    [
+        ("--batches 1", "unchanged sample at rate.py:1"),
+        ("--junit suite.json", "overwrite"),
+        ("--junit outcomes.csv", "no JUnit report"),
+        ("-o out --junit out/outcomes.csv", "own files"),
+        ("--junit no/junit.xml", "no folder"),
+        ("-o .", "not from a"),
+    ],
 )
 def test_it_exits_2_if_it_cannot_do_its_job(arguments, message):
     Path("rate.py").write_text("raise ValueError")

@@ -23,7 +23,7 @@ def test_what_is_left_out_is_named_and_the_rest_written(suite_file, tmp_path, ta
     assert "quiet" not in written
 
 
-@pytest.mark.parametrize(("output", "message"), [("suite.json", "the suite itself"), ("no/out", "cannot write")])
+@pytest.mark.parametrize(("output", "message"), [("suite.json", "would overwrite"), ("no/out", "cannot write")])
 def test_a_bad_output_loses_nothing(suite_file, tmp_path, output, message):
     before = suite_file.read_bytes()
     result = CliRunner().invoke(cli, ["export", "gx", str(suite_file), "-o", str(tmp_path / output)])
