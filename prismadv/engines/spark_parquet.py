@@ -110,7 +110,8 @@ def open_parquet(spark: Any, location: str, columns: frozenset[str]) -> ParquetB
             footer = _footer(first)
         rows = data.count()
     except Exception as error:
-        raise InputError(f"cannot read {location} as Parquet: {spark_cause(error)}") from error
+        blame = InputError if _is_fault_of_files(error, files) else EngineError
+        raise blame(f"cannot read {location} as Parquet: {spark_cause(error)}") from error
     # Spark substitutes ${name} in the text of a query, so top-level names stay out of it.
     stored = data.schema.fields
     data = data.toDF(*(f"f{place}" for place in range(len(stored))))
@@ -119,6 +120,19 @@ def open_parquet(spark: Any, location: str, columns: frozenset[str]) -> ParquetB
         for name, field in _fields(column.name, f"f{place}", column.dataType, footer.get(column.name)):
             found.setdefault(name, field)
     return ParquetBatch(data, rows, {name: found[name] for name in select(columns).among(found)})
+
+
+def _is_fault_of_files(error: Exception, files: Sequence[Path]) -> bool:
+    """A lost worker must not get a sound file quarantined."""
+    from pyarrow import ArrowException, parquet
+    from pyspark.errors import AnalysisException
+
+    try:
+        for file in files:
+            parquet.read_schema(file)
+    except (ArrowException, OSError):
+        return True
+    return isinstance(error, AnalysisException) or "Illegal Parquet type" in str(error)
 
 
 def _footer(file: Any) -> Mapping[str, Any]:

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 from prismadv import PrismaDVError, Validator
+from prismadv.errors import EngineError, InputError
 from prismadv.suite import save_suite
 from tests.support.spark_cluster import standalone_cluster
 from tests.support.suites import check, holds, run, suite
@@ -78,7 +79,7 @@ def test_what_cannot_be_read_in_place_is_refused(tmp_path):
     with pytest.raises(PrismaDVError, match="no file was found"):
         validator.validate_in_place(tmp_path / "*.parquet")
     (tmp_path / "batch.csv").write_text("n\n1\n")
-    with pytest.raises(PrismaDVError, match="as Parquet"):
+    with pytest.raises(InputError, match="as Parquet"):
         validator.validate_in_place(tmp_path)
     with pytest.raises(PrismaDVError, match="only the Spark engine"):
         Validator([]).validate_in_place(tmp_path)
@@ -104,3 +105,17 @@ def test_the_command_runs_on_a_cluster_of_two_workers(tmp_path):
     logs = [log.read_text() for log in cluster.folder.glob("worker-*/app-*/*/stderr")]
     assert ["Finished task" in log for log in logs] == [True, True]
     assert not any((cluster.folder / "scratch").iterdir())
+
+
+def test_a_failure_of_spark_is_not_blamed_on_a_sound_file(tmp_path, monkeypatch):
+    def lose_worker(_):
+        raise RuntimeError("ExecutorLostFailure")
+
+    validator = Validator([], "spark")
+    pl.DataFrame({"at": [time(9)]}).write_parquet(tmp_path / "unsupported.parquet")
+    with pytest.raises(InputError, match="Illegal Parquet type"):
+        validator.validate_in_place(tmp_path / "unsupported.parquet")
+    pl.DataFrame({"n": [1]}).write_parquet(tmp_path / "sound.parquet")
+    monkeypatch.setattr("pyspark.sql.DataFrame.count", lose_worker)
+    with pytest.raises(EngineError, match="ExecutorLostFailure"):
+        validator.validate_in_place(tmp_path / "sound.parquet")
