@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Frame
+from prismadv.analysis.python.values import Cell, Frame
 from prismadv.analysis.sql import functions
 from prismadv.analysis.sql.engines import ENGINES, PARAMETER, Engine, Site
 from prismadv.analysis.sql.queries import Query
@@ -154,10 +154,13 @@ class Database:
 
     def _insert(self, name: str, node: exp.Insert, query: Query) -> None:
         if isinstance(node.expression, exp.Values):
-            terms = [query.expressions().value(item) for item in node.expression.expressions[0].expressions]
+            values = [
+                [query.expressions().value(item) for item in row.expressions] for row in node.expression.expressions
+            ]
+            terms = values[0]
             frame = Frame({f"_{position}": term for position, term in enumerate(terms)}, origin=name)
         else:
-            frame = query.run(node.expression) if node.expression else Frame({})
+            values, frame = [], query.run(node.expression) if node.expression else Frame({})
         layout = node.this if isinstance(node.this, exp.Schema) else self.schemas.get(name, exp.Schema())
         names = [item.name for item in layout.expressions if isinstance(item, exp.ColumnDef | exp.Identifier)]
         if names and not node.args.get("by_name"):
@@ -166,7 +169,9 @@ class Database:
             upsert = "UPDATE" if node.args.get("conflict") else ""
             self.store(name, frame, query.engine, node.text("alternative").upper() or upsert)
         else:
-            self.tables.setdefault(name, Frame({}))
+            spelt_out = name in self.schemas and name not in self.tables and len(values) > 1
+            columns = zip(names, zip(*values, strict=False), strict=False) if spelt_out else ()
+            self.tables.setdefault(name, Frame({})).listed = {k: [Cell(term) for term in terms] for k, terms in columns}
 
     def _change(self, node: exp.Expr, name: str, frame: Frame, query: Query) -> None:
         query.tables, query.rows = {name: frame}, frame.rows

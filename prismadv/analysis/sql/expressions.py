@@ -69,9 +69,11 @@ class Expressions:
             case exp.Filter():
                 return self.where(self.test(node.expression.this)[0]).value(node.this)
             case exp.Window():
+                node = _with_named_window(node)
                 keys = tuple(self.value(key) for key in node.args.get("partition_by") or [])
                 self.site.state.use("group", *map(self.site.cell, keys))
-                self.value(node.args.get("order"))
+                for key in order.expressions if (order := node.args.get("order")) else ():
+                    self.site.state.use("order", self.site.cell(self.value(key)))
                 if isinstance(node.this, exp.RowNumber) and keys:
                     return make("window", *keys, value="count", kind="number")
                 return replace(self, keys=keys).value(node.this)
@@ -107,7 +109,7 @@ class Expressions:
             return term
         if term.op == "aggregate" and term.value == "count" and term.args[0] is self.site.rows:
             return make("window", *self.keys, value="count", kind="number")
-        return make("window", term, *self.keys, kind=term.kind)
+        return make("window", term, make("keys", *self.keys), kind=term.kind)
 
     def _case(self, node: exp.Case | exp.If) -> Term:
         subject = self.value(node.this) if isinstance(node, exp.Case) and node.this else None
@@ -209,6 +211,14 @@ def repeats(op: str, count: Term, limit: Term) -> Term | None:
     once = negate(repeated)
     tests = {(">", 1): repeated, (">=", 2): repeated, ("=", 1): once, ("<=", 1): once, ("<", 2): once}
     return tests.get((op, limit.value)) if limit.is_literal else None
+
+
+def _with_named_window(node: exp.Window) -> exp.Window:
+    """`OVER w` takes its keys and order from the query's WINDOW clause."""
+    for named in (node.parent_select.args.get("windows") or ()) if node.parent_select else ():
+        if named.name == node.alias:
+            return exp.Window(**{**named.args, **{key: part for key, part in node.args.items() if part}})
+    return node
 
 
 def _is_error_marker(term: Term) -> bool:

@@ -28,6 +28,7 @@ AGGREGATES = {
     "avg": "mean",
 }
 _NUMERIC_AGGREGATES = {"sum", "mean", "median", "std", "var", "corr", "quantile"}
+_CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "int_div": "/", "mod": "%", "pow": "pow", "power": "pow"}
 
 
@@ -110,7 +111,7 @@ def _calculate(site: Site, name: str, args: list[Term]) -> Term:
     result = derived(op, left, right) if "text" in (left.kind, right.kind) else arithmetic(op, left, right)
     if op in "/%":
         site.fault("division", compare("=", right, ZERO), "the task divides by it", result)
-    return result
+    return make("truncate", result, kind="number") if name == "int_div" else result
 
 
 @_named(" ".join(DOMAINS) + " abs exp floor ceil sin cos tan sign")
@@ -222,6 +223,22 @@ def _date_arithmetic(site: Site, name: str, args: list[Term]) -> Term:
         if any(a.columns for a in args)
         else opaque()
     )
+
+
+@_named("date_from_parts make_date time_from_parts make_time timestamp_from_parts make_timestamp")
+def _assemble_date(site: Site, name: str, args: list[Term]) -> Term:
+    fields = list(_CALENDAR)[3 if name in ("time_from_parts", "make_time") else 0 :]
+    result, reason = make(name, *args, kind="date"), "the task builds a date from it"
+    # Snowflake carries a field that is too large over into the next.
+    if len(args) < 3 or site.engine.dialect == "snowflake":
+        return result
+    site.require_numbers(*args, reason=reason)
+    for field, term in zip(fields, args, strict=False):
+        low, high = _CALENDAR[field]
+        last = make("month_length", *args[:2], kind="number") if field == "day" else literal(high)
+        if field != "year":
+            site.fault("cast", either(compare("<", term, literal(low)), compare(">", term, last)), reason, result)
+    return result
 
 
 @_named("assert_true")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from prismadv.analysis.operations.columns import lookup
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Frame
+from prismadv.analysis.python.values import Frame, plain
 from prismadv.analysis.sql.engines import PARAMETER, Engine, Site
 from prismadv.analysis.sql.expressions import Expressions
 from prismadv.analysis.symbolic.algebra import case
@@ -157,10 +158,21 @@ class Query:
         for key in (term for a, b in pairs if not (a.columns and b.columns) for term in (a, b) if term in keys):
             reason = "a row without it finds no partner in the join"
             self.state.need(is_missing(key), "handled" if join.side else "damage", reason, self.rows)
+        if join.side == "LEFT" and len(pairs) == len(parts or pairs) == len(keys) == 1:
+            self._look_up(join, joined, keys[0])
         looked_up = [t for pair in pairs for t in pair if t.columns and t in joined.columns.values()]
         if looked_up and joined.origin is not None and len(looked_up) == len(pairs) == len(parts or pairs):
             repeated = make("duplicate", *(t.args[0] if t.op == "window" else t for t in looked_up), kind="boolean")
             self.state.need(repeated, "damage", "a repeated key multiplies rows in the join", joined.rows)
+
+    def _look_up(self, join: exp.Join, table: Frame, key: Term) -> None:
+        """A table whose rows the code spells out is a lookup by another name."""
+        alias = join.this.alias_or_name.lower()
+        on = join.args["on"].find_all(exp.Column) if join.args.get("on") else ()
+        names = [part.name for part in join.args.get("using") or (c for c in on if c.table.lower() == alias)]
+        if names and None not in (known := [plain(cell) for cell in table.listed.get(names[0], ())]) and known:
+            columns = {name: lookup(key, dict(zip(known, cells, strict=False))) for name, cells in table.listed.items()}
+            self.tables[alias] = Frame(columns)
 
     def _require_single_row(self, condition: exp.Expr) -> None:
         """A subquery that stands for one value finds its row by a key."""

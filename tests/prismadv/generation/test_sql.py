@@ -25,6 +25,12 @@ def script(fragile, robust, **harm):
 
 
 QUERIES = [
+    script("SELECT make_date(2024, 1, days) FROM df", "SELECT make_date(2024, 1, least(days, 31)) FROM df", days=32),
+    script(
+        "SELECT rank() OVER w FROM df WINDOW w AS (ORDER BY fee::DOUBLE)",
+        "SELECT rank() OVER w FROM df WINDOW w AS (ORDER BY fee)",
+        fee="free",
+    ),
     script("SELECT split_part(due, '/', 3)::INT FROM df", "SELECT split_part(due, '/', 3) FROM df", due="03/01"),
     script("SELECT 10 / days FROM df", "SELECT 10 / NULLIF(days, 0) FROM df", days=0),
     script("SELECT ln(days) FROM df", "SELECT ln(days) FROM df WHERE days > 0", days=-1),
@@ -151,3 +157,15 @@ def test_a_broken_sql_file_is_an_error(code):
 
 def test_an_embedded_query_that_does_not_parse_is_noted():
     assert any("SQL at task.py:2 was left out" in note for note in suite_for(duck("SELECT (a FROM"), LOANS).notes)
+
+
+def test_a_key_of_a_window_may_be_missing():
+    loans = {"shelf": ["art", "law"] * 60, "days": list(range(120))}
+    suite = suite_for("SELECT days - avg(days) OVER (PARTITION BY shelf) FROM loans", loans, file="task.sql")
+    assert decision(suite, with_first(loans, shelf=None)) == "pass"
+
+
+def test_a_left_join_to_listed_rows_is_a_lookup():
+    fees = "CREATE TABLE fees (shelf TEXT, rate DOUBLE); INSERT INTO fees VALUES ('art', 1), ('law', 2);"
+    query = fees + "SELECT days * {} FROM loans LEFT JOIN fees USING (shelf)"
+    assert_twins(query.format("rate"), query.format("coalesce(rate, 1)"), {"shelf": "maps"}, "task.sql")
