@@ -12,6 +12,8 @@ from prismadv.analysis.operations import (
     limits,
     models,
     numbers,
+    pydantic,
+    records,
     stdlib,
     text,
 )
@@ -28,6 +30,8 @@ __all__ = [
     "limits",
     "models",
     "numbers",
+    "pydantic",
+    "records",
     "stdlib",
     "text",
 ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from prismadv.analysis.operations import dispatch, records
 from prismadv.analysis.operations.columns import lookup
 from prismadv.analysis.operations.registry import COLUMN_METHODS, DICT_METHODS, FUNCTIONS, LIST_METHODS, Call, as_column
 from prismadv.analysis.python.state import State
@@ -11,6 +12,7 @@ from prismadv.analysis.python.values import (
     Entries,
     Frame,
     Groups,
+    Instance,
     Items,
     Value,
     as_cell,
@@ -43,6 +45,10 @@ def elements(value: Value) -> Iterator[tuple[Value, Term | None]]:
         case Groups():
             keys: list[Value] = [Cell(term, library="pandas") for term in value.keys.values()]
             yield Items([keys[0] if len(keys) == 1 else Items(keys), value.frame.copy()]), None
+        case Instance() if value.is_enum:
+            yield from ((member, None) for member in value.members().values())
+        case Instance(bases=[class_]) if "NamedTuple" in value.lineage:
+            yield from ((value.find(name) or unknown(), None) for name in class_.fields)
         case Cell(vector=True):
             yield replace(value, vector=False, rows=TRUE, accessor=None), value.rows
         case _:
@@ -81,6 +87,9 @@ def consult(entries: Entries, key: Value) -> Value:
 def entry(key: Cell, entries: Entries) -> Value:
     """The entry for a key from the data; of nested tables, the keys of all are taken together."""
     values = list(entries.fixed.values())
+    if dispatch.holds_code(entries.fixed):
+        # The caller has asked for the key.
+        return replace(dispatch.choice(key, entries.fixed), attributes={})
     if all(isinstance(value, Entries) for value in values):
         inner = [value.fixed for value in values if isinstance(value, Entries)]
         tables = dict(zip(entries.fixed, inner, strict=True))
@@ -256,12 +265,14 @@ def _dict(call: Call[None]) -> Value:
 def _get(call: Call[Entries]) -> Value:
     entries, key, default = call.receiver, call.arg(0) or Cell(NULL), call.arg(1, "default") or Cell(NULL)
     if plain(key, ...) is not ...:
-        return entries.fixed.get(plain(key), default)
+        return records.claim(call.state, entries.fixed.get(plain(key), default), required=False)
     if call.name == "setdefault" or entries.repeated or not entries.fixed:
         found = consult(entries, key)
         if call.name == "setdefault":
             store(call.state, entries, key, default)
         return default if isinstance(default, Items | Entries) else found
+    if dispatch.holds_code(entries.fixed):
+        return dispatch.choice(as_cell(key), entries.fixed, default)
     chosen, term = entry(as_cell(key), entries), as_cell(key).term
     if isinstance(chosen, Cell) and plain(default, ...) is not None:
         return chosen.with_term(case(among(term, entries.fixed), chosen.term, as_cell(default).term))

@@ -8,8 +8,9 @@ from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Frame, Items, Library, Value, as_cell, combine, plain, unknown
 from prismadv.analysis.symbolic.algebra import case, missing, truth
 from prismadv.analysis.symbolic.logic import both, exists, negate
-from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, make, opaque
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, column, make, opaque
 
+RECORD = opaque()  # A decoded message, whose fields are the batch's columns.
 _NULL_ON_NULL = {"<", "<=", ">", ">=", "=", "in", "matches"}
 
 
@@ -22,12 +23,15 @@ class Language:
         self.column_methods = Operations[Cell]()
         self.frame_methods = Operations[Frame]()
         self.column_methods.named("over")(_over)
+        self.column_methods.named("field getField")(struct_field)
         self.frame_methods.named("is_empty isEmpty")(_is_empty)
 
     def column(self, state: State, name: str) -> Cell:
         """A column of the table whose method is being called. Without one, it is looked up again when used."""
         frame = state.current_frame
         cell = Cell(opaque(), name=name) if frame is None else state.pick(frame, name)
+        if self.library == "spark" and cell.term.op == "column":
+            cell = replace(cell, name=name.rpartition(".")[2])  # A struct's field goes by its own name.
         return replace(cell, vector=True, library=self.library)
 
     def operand(self, state: State, value: Value) -> Cell:
@@ -64,6 +68,20 @@ def for_each_row(state: State, invoke: Callable[[list[Value]], Value], cells: li
     """What a Python function gives for each row. It sees None for null."""
     with state.assuming(both(rows, *(cell.rows for cell in cells)), per_row=True):
         return as_cell(invoke([Cell(cell.term) for cell in cells])).term
+
+
+def fields_of(state: State, struct: Term) -> dict[str, Term]:
+    """The columns inside a nested one."""
+    if struct is not RECORD and struct.op != "column":
+        return {}
+    prefix = "" if struct is RECORD else f"{struct.value}."
+    return {k.removeprefix(prefix): column(k, kind) for k, kind in state.kinds.items() if k.startswith(prefix)}
+
+
+def struct_field(call: Call[Cell]) -> Value:
+    cell, name = call.receiver, str(call.option(0, "name"))
+    fields = fields_of(call.state, cell.term)
+    return call.state.pick(Frame(fields, cell.rows, cell.library), name) if name in fields else call.unknown()
 
 
 def without_nulls(negated: Cell) -> Cell:

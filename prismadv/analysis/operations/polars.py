@@ -8,7 +8,7 @@ import regex
 
 from prismadv.analysis.operations.aggregates import summarise
 from prismadv.analysis.operations.conversions import cast
-from prismadv.analysis.operations.expressions import Language, for_each_row
+from prismadv.analysis.operations.expressions import Language, fields_of, for_each_row
 from prismadv.analysis.operations.registry import Call
 from prismadv.analysis.python.values import (
     Cell,
@@ -233,6 +233,14 @@ def _first_column(call: Call[Frame]) -> Value:
     frame = call.receiver
     cell = frame.cell(next(iter(frame.columns))) if frame.columns else unknown()
     return Cell(cell.term) if call.name == "item" else cell
+
+
+@POLARS.frame_methods.named("unnest")
+def _unnest(call: Call[Frame]) -> Value:
+    result = call.receiver.copy()
+    for name in (name for position in range(len(call.args)) for name in call.names(position)):
+        result.columns |= fields_of(call.state, call.state.pick(result, name).term)
+    return result
 
 
 @POLARS.frame_methods.named("cast")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from sqlglot.dialects import Spark
 from sqlglot.time import format_time
 
-from prismadv.analysis.operations.expressions import Language, for_each_row
+from prismadv.analysis.operations.expressions import RECORD, Language, fields_of, for_each_row, struct_field
 from prismadv.analysis.operations.frames import named_columns
-from prismadv.analysis.operations.registry import Call
+from prismadv.analysis.operations.registry import FRAME_METHODS, Call
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Entries, Frame, Instance, Items, Value, as_cell, plain, unknown
 from prismadv.analysis.sql import functions
@@ -61,6 +61,12 @@ def _site(state: State, *cells: Cell) -> Site:
 @SPARK.functions.named("col column asc desc")
 def _column(call: Call[None]) -> Value:
     return SPARK.operand(call.state, call.cell(0))
+
+
+@SPARK.functions.named("from_json")
+def _from_json(call: Call[None]) -> Value:
+    given = SPARK.operand(call.state, call.cell(0))
+    return SPARK.result(opaque(given.term) if given.term.columns else RECORD, given)
 
 
 @SPARK.functions.named("lit")
@@ -124,7 +130,31 @@ def _as_function(call: Call[Cell]) -> Value:
 def _element(call: Call[Cell]) -> Value:
     cell, index = call.receiver, call.option(0)
     is_part = cell.term.op == "split" and isinstance(index, int)
-    return cell.with_term(make("element", cell.term, value=index, kind="text")) if is_part else call.unknown()
+    return cell.with_term(make("element", cell.term, value=index, kind="text")) if is_part else struct_field(call)
+
+
+@SPARK.frame_methods.named("select withColumn")
+def _select(call: Call[Frame]) -> Value:
+    """The fields of a struct are dotted columns."""
+    args: list[Value] = []
+    for arg in call.args:
+        text = plain(arg) or getattr(arg, "name", None)
+        if call.name == "select" and isinstance(text, str) and text.endswith(".*"):
+            struct = call.receiver.columns.get(text[:-2])
+            args.append(call.receiver.copy(columns=fields_of(call.state, struct)) if struct else call.receiver)
+        else:
+            args.append(SPARK.operand(call.state, arg) if call.name == "select" and "." in str(plain(arg)) else arg)
+    result = FRAME_METHODS[call.name](call.on(call.receiver, args=args))
+    assert isinstance(result, Frame)
+    for name, term in list(result.columns.items()):
+        result.columns |= {f"{name}.{field}": inner for field, inner in fields_of(call.state, term).items()}
+    return result
+
+
+@SPARK.frame_methods.named("foreachBatch")
+def _for_each_batch(call: Call[Frame]) -> Value:
+    call.invoke(call.arg(0, "func") or Items(), [call.receiver, unknown()])
+    return unknown()
 
 
 @SPARK.frame_methods.named("agg")

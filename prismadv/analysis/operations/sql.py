@@ -6,7 +6,7 @@ from typing import Any
 
 from prismadv.analysis.operations import containers
 from prismadv.analysis.operations.registry import Call
-from prismadv.analysis.python.values import Cell, Entries, Frame, Items, Value, as_cell, plain, unknown
+from prismadv.analysis.python.values import Cell, Entries, Frame, Instance, Items, Value, as_cell, plain, unknown
 from prismadv.analysis.sql.database import Database
 from prismadv.analysis.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.analysis.symbolic.algebra import truth
@@ -78,8 +78,8 @@ def _parameters(given: Value) -> dict[str, Term]:
             values[position] = values[name] = given.cell(name)
     elif isinstance(given, Entries):
         values = given.fixed
-    elif isinstance(given, Items):
-        values = dict(enumerate(given.fixed, 1))
+    elif isinstance(given, Items | Instance):
+        values = dict(enumerate((item for item, rows in containers.elements(given) if rows is None), 1))
     return {f"{PARAMETER}{name}": as_cell(value).term for name, value in values.items()}
 
 

@@ -1,8 +1,19 @@
-"""The standard library's ways to pass functions and settings around."""
+"""The standard library's ways to pass functions and settings around, and its parsers."""
 
-from prismadv.analysis.operations.containers import elements
-from prismadv.analysis.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.analysis.python.values import Entries, Instance, Items, Method, Value, plain, unknown
+from prismadv.analysis.operations.containers import add_item, elements
+from prismadv.analysis.operations.numbers import calculate
+from prismadv.analysis.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call
+from prismadv.analysis.python.values import Cell, Entries, Instance, Items, Method, Value, as_cell, plain, unknown
+from prismadv.analysis.symbolic.logic import both
+from prismadv.analysis.symbolic.terms import TRUE, make
+
+_OCTETS = r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
+# Patterns that take at least what the parser of that name does.
+FORMS = {
+    "UUID": r"^(urn:)?(uuid:)?\{?(-*[0-9a-fA-F]){32}-*\}?$",
+    "IPv4Address": f"^{_OCTETS}$",
+    **dict.fromkeys(["ip_address", "IPvAnyAddress"], f"^({_OCTETS}|.*:.*:.*)$"),
+}
 
 
 @FUNCTIONS.named("dataclasses.field")
@@ -11,7 +22,7 @@ def _field(call: Call[None]) -> Value:
     return call.invoke(factory, []) if factory else call.arg(None, "default") or unknown()
 
 
-@FUNCTIONS.named("functools.partial operator.itemgetter")
+@FUNCTIONS.named("functools.partial operator.itemgetter operator.attrgetter")
 def _remember(call: Call[None]) -> Value:
     given: dict[str, Value] = {"args": Items(call.args), "keywords": Entries(dict(call.kwargs.items()))}
     return Method(Instance(given, type_name=call.name.rpartition(".")[2]), "call")
@@ -24,9 +35,9 @@ def _call_partial(call: Call[Instance]) -> Value:
     return call.invoke(args.fixed[0], [*args.fixed[1:], *call.args], keywords.fixed | call.kwargs)
 
 
-@OBJECT_METHODS.named("itemgetter.call")
+@OBJECT_METHODS.named("itemgetter.call attrgetter.call")
 def _get_items(call: Call[Instance]) -> Value:
-    getter = Method(call.args[0], "__getitem__")
+    getter = Method(call.args[0], "__getitem__" if call.name.startswith("item") else "__getattr__")
     found = [call.invoke(getter, [key]) for key, _ in elements(call.receiver.attributes["args"])]
     return found[0] if len(found) == 1 else Items(found)
 
@@ -41,6 +52,34 @@ def _reduce(call: Call[None]) -> Value:
     for item in values[1:]:
         result = call.invoke(function, [result, item])
     return result
+
+
+@FUNCTIONS.named("itertools.islice itertools.batched")
+def _some(call: Call[None]) -> Value:
+    source = call.args[0]
+    if call.name.endswith("batched"):
+        return Items([source])
+    limits = [plain(arg) for arg in call.args[1:]]
+    return Items(source.fixed[slice(*limits)], source.repeated) if isinstance(source, Items) else source
+
+
+@FUNCTIONS.named("itertools.chain itertools.chain.from_iterable")
+def _chain(call: Call[None]) -> Value:
+    result = Items(born=call.state.when)
+    for part, rows in elements(Items(call.args) if call.name.endswith("chain") else call.args[0]):
+        for item, own in elements(part):
+            with call.state.assuming(both(rows or TRUE, own or TRUE), per_row=(rows or own) is not None):
+                add_item(call.state, result, item)
+    return result
+
+
+@FUNCTIONS.named("itertools.groupby")
+def _runs(call: Call[None]) -> Value:
+    source, key = call.args[0], call.arg(1, "key")
+    for item, rows in elements(source):
+        with call.state.assuming(rows or TRUE, per_row=rows is not None):
+            call.state.use("group", call.invoke(key, [item]) if key else item)
+    return Items([Items([unknown(), source])])
 
 
 @FUNCTIONS.named("contextlib.suppress")
@@ -66,3 +105,36 @@ def _add_argument(call: Call[Instance]) -> Value:
 @OBJECT_METHODS.named("ArgumentParser.parse_args")
 def _parse_arguments(call: Call[Instance]) -> Value:
     return call.receiver if call.receiver.attributes else unknown()
+
+
+@FUNCTIONS.named("uuid.UUID ipaddress.ip_address ipaddress.IPv4Address")
+def _parse(call: Call[None]) -> Value:
+    cell, name = call.cell(0), call.name.rpartition(".")[2]
+    reason = f"the task parses it with {name}"
+    call.state.require_present(cell, "TypeError" if name == "UUID" else "ValueError", reason)
+    if cell.term.kind == "text":
+        call.state.crash(make("mismatches", cell.term, value=FORMS[name], kind="boolean"), "ValueError", reason)
+    return call.unknown()
+
+
+@FUNCTIONS.named("datetime.timedelta datetime.datetime.fromtimestamp datetime.datetime.utcfromtimestamp")
+def _time_from_numbers(call: Call[None]) -> Value:
+    for given in (*call.args, *call.kwargs.values()):
+        call.state.require_number(as_cell(given), "the task makes a time of it")
+    return call.unknown()
+
+
+@FUNCTIONS.named("divmod")
+def _divide(call: Call[None]) -> Value:
+    return Items([calculate(call.state, op, call.cell(0), call.cell(1)) for op in ("//", "%")])
+
+
+@COLUMN_METHODS.named("quantize")
+def _quantize(call: Call[Cell]) -> Value:
+    return call.receiver
+
+
+@FOREIGN_METHODS.named("produce send send_and_wait")
+def _produce(call: Call[None]) -> Value:
+    call.state.use("output", *call.args, *call.kwargs.values())
+    return unknown()

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from itertools import compress
 
-from prismadv.analysis.operations import aggregates, containers, conversions, text
+from prismadv.analysis.operations import aggregates, containers, conversions, records, text
 from prismadv.analysis.operations.columns import lookup
+from prismadv.analysis.operations.expressions import fields_of
 from prismadv.analysis.operations.frames import keep_rows, nested
-from prismadv.analysis.python.state import State, source_of
+from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
     Entries,
@@ -20,6 +21,7 @@ from prismadv.analysis.python.values import (
     Value,
     as_cell,
     constant,
+    generic,
     plain,
     unknown,
 )
@@ -29,6 +31,7 @@ from prismadv.analysis.symbolic.logic import both, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, literal, make, opaque
 
 _CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
+_GENERICS = {"Annotated", "Dict", "List", "Literal", "Optional", "Union", "dict", "list", "set", "tuple"}
 INDEXERS = {"loc", "iloc", "at", "iat"}
 
 
@@ -84,11 +87,13 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
             chosen = _frame_item(state, owner.frame, key)
             return replace(owner, frame=chosen) if isinstance(chosen, Frame) else owner
         case Entries() if name is not ...:
-            found = owner.fixed.get(name) or unknown()
-            if isinstance(found, Cell) and (source := source_of(found.term)) and source.value not in state.flow.reads:
-                # A record that was copied field by field is asked for this one only now.
-                state.pick(Frame({"field": source}), "field")
-            return found
+            return records.claim(state, owner.fixed.get(name) or unknown())
+        case External() if (type_name := owner.name.rpartition(".")[2]) in _GENERICS:
+            return generic(type_name, *(key.fixed if isinstance(key, Items) else [key]))
+        case Instance() if owner.is_enum:
+            return get_item(state, Entries(owner.members()), key)
+        case Instance() if "NamedTuple" in owner.lineage:
+            return get_item(state, Items([item for item, _ in containers.elements(owner)]), key)
         case Entries() if owner.row_keys and isinstance(key, Cell):
             containers.require_among(state, key, [*owner.row_keys, *map(literal, owner.fixed)], "KeyError")
             return containers.consult(owner, key)
@@ -126,7 +131,7 @@ def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
             return Cell(opaque(), frame.rows, True, frame.library)
         case "values" if frame.shape == "table":
             return frame
-        case "T" | "write" | "na":
+        case "T" | "write" | "writeStream" | "na":
             return frame
     return Method(frame, name)
 
@@ -137,7 +142,7 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if cell.vector and cell.term.op != "aggregate" and name in ("size", "shape"):
         size = aggregates.summarise(state, "nunique" if cell.accessor == "unique" else "size", cell)
         return size if name == "size" else Items([size])
-    if name in ("values", "T", "list") or name in INDEXERS:
+    if name in ("values", "T", "list", "struct") or name in INDEXERS:
         return cell
     if cell.term.columns and (part := conversions.attribute(cell, name)) is not None:
         return part
@@ -149,6 +154,10 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
             if name == "hasnans"
             else negate(exists(both(cell.rows, tests[name])))
         )
+    if cell.library == "spark" and name in fields_of(state, cell.term):
+        return _cell_item(state, cell, constant(name))
+    if name == "value" and not cell.vector and cell.term.op != "opaque":
+        return cell  # A member of an enum.
     if name == "records" and not cell.term.columns:
         return state.batch("python").copy(shape="records")
     return Method(cell, name)
@@ -186,6 +195,8 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
         share = aggregates.frequency(term, literal(index))
         state.crash(compare("=", share, ZERO), "KeyError", "the task reads this value's count")
         return Cell(share)
+    if isinstance(index, str) and index in (fields := fields_of(state, term)):
+        return state.pick(Frame(fields, cell.rows, cell.library, "table" if cell.vector else "row"), index)
     if term.op == "aggregate":
         # A query's one row holds its summaries as they are.
         itself = term.value == "corr" or (index == 0 and term.value not in ("fit", "mode", "fold"))

@@ -50,6 +50,8 @@ def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
 
 
 def unpack(state: State, value: Value, count: int) -> list[Value]:
+    if isinstance(value, Instance) and "NamedTuple" in value.lineage:
+        value = Items([item for item, _ in containers.elements(value)])
     if isinstance(value, Items) and len(value.fixed) == count:
         return list(value.fixed)
     if isinstance(value, Frame) and value.shape == "row":

@@ -4,9 +4,10 @@ import ast
 import builtins
 import re
 
+from prismadv.analysis.operations.pydantic import is_model
 from prismadv.analysis.python import access
 from prismadv.analysis.python.comments import read_stated_rules
-from prismadv.analysis.python.interpreter import Interpreter
+from prismadv.analysis.python.messages import ORIGIN, MessageInterpreter
 from prismadv.analysis.python.parameters import guess_shape
 from prismadv.analysis.python.values import (
     Cell,
@@ -16,7 +17,9 @@ from prismadv.analysis.python.values import (
     Instance,
     Items,
     Library,
+    Method,
     Value,
+    unknown,
 )
 from prismadv.analysis.symbolic.causes import why_missing
 from prismadv.analysis.symbolic.logic import conjuncts, either, exists, negate
@@ -30,7 +33,7 @@ _CUSTOMARY_IMPORTS = {
 _VALIDATOR = re.compile(r"_?(validate|verify|check|is_valid)")
 
 
-class TaskInterpreter(Interpreter):
+class TaskInterpreter(MessageInterpreter):
     def run_task(self) -> None:
         read_stated_rules(self.state, self._main)
         module = self._import("__main__")
@@ -83,19 +86,29 @@ class TaskInterpreter(Interpreter):
 
     def _enter(self, function: Function, name: str) -> None:
         """Call a function that the file itself never calls, with the batch where it seems to take one."""
-        if function.node in self._called or function.scope.file != self._main.file:
+        inner = function.wrapped or function
+        if inner.node in self._called or inner.scope.file != self._main.file:
             return
-        parameters = function.node.args.args[function.receiver is not None :]
-        guesses = {
-            p.arg: self._guess(p.arg, function.node, ast.unparse(p.annotation) if p.annotation else "")
-            for p in parameters
-        }
+        parameters = inner.node.args.args[function.receiver is not None :]
+        types = {p.arg: ast.unparse(p.annotation) if p.annotation else "" for p in parameters}
+        # A framework validates a message against the handler's model. Code that reads the batch does that itself.
+        declared = {} if self.state.names_asked else {k: inner.scope.find(type_) for k, type_ in types.items()}
+        models = {parameter: class_ for parameter, class_ in declared.items() if class_ and is_model(class_)}
+        guesses = {parameter: self._guess(parameter, inner.node, type_) for parameter, type_ in types.items()}
+        if parameters and any(".agent(" in decorator for decorator in inner.decorators):
+            guesses[parameters[0].arg] = self.state.batch("python", ORIGIN).copy(shape="records")
         batches: dict[str, Value] = {parameter: frame for parameter, frame in guesses.items() if frame is not None}
         if not batches and self.state.names_asked:
             return
         per_row = any(frame is not None and frame.shape == "row" for frame in guesses.values())
-        with self.state.assuming(TRUE, per_row):
-            result = self._call_function(function, [], batches)
+        with self.state.assuming(TRUE, per_row or bool(models)):
+            if models:
+                self.at(inner.node.lineno)
+            batches |= {k: self.call(Method(model, "model_validate"), [unknown()]) for k, model in models.items()}
+            if function.wrapped:
+                result = self._call_function(function, [batches.get(p) or unknown() for p in types], {})
+            else:
+                result = self._call_function(function, [], batches)
         if _VALIDATOR.match(name) and (invalid := _finds_fault(result)) is not None:
             self.state.need(invalid, "damage", "the task declares the data invalid otherwise")
         else:

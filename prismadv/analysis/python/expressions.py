@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from prismadv.analysis.operations import containers, numbers
+from prismadv.analysis.operations import containers, dispatch, numbers
 from prismadv.analysis.python import access, operators
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
@@ -15,6 +15,7 @@ from prismadv.analysis.python.values import (
     Frame,
     Function,
     Groups,
+    Instance,
     Items,
     Method,
     Scope,
@@ -28,7 +29,7 @@ from prismadv.analysis.python.values import (
 )
 from prismadv.analysis.symbolic.algebra import concatenate, truth
 from prismadv.analysis.symbolic.logic import both, either, negate
-from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, literal
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, literal
 
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)")
 
@@ -66,8 +67,7 @@ class Evaluator(ABC):
             case ast.Name():
                 return self.scope.find(node.id) or self.free_name(node.id)
             case ast.Attribute():
-                found = access.get_attribute(state, self.evaluate(node.value), node.attr)
-                return self.call(found, []) if isinstance(found, Function) and "property" in found.decorators else found
+                return self.attribute(self.evaluate(node.value), node.attr)
             case ast.Subscript():
                 owner, key = self.evaluate(node.value), self.evaluate(node.slice)
                 self.at(node.lineno)
@@ -126,6 +126,19 @@ class Evaluator(ABC):
             case ast.Await() | ast.Starred():
                 return self.evaluate(node.value)
         return unknown()
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Instance) and owner.variants and name not in owner.attributes:
+            return dispatch.on_each(self.state, owner, lambda variant: self.attribute(variant, name))
+        found = access.get_attribute(self.state, owner, name)
+        is_property = isinstance(found, Function) and any(name.endswith("property") for name in found.decorators)
+        return self.call(found, []) if is_property else found
+
+    def iterate(self, node: ast.expr) -> list[tuple[Value, Term | None]]:
+        source = self.evaluate(node)
+        if isinstance(source, Cell) and source.term.kind == "list" and not source.vector:
+            self.state.require_present(source, "TypeError", "the task loops over it")
+        return list(containers.elements(source))
 
     def _spread(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values: list[Value] = []
@@ -248,7 +261,7 @@ class Evaluator(ABC):
         if not generators:
             return emit()
         state, generator, outer = self.state, generators[0], self.scope
-        for item, rows in list(containers.elements(self.evaluate(generator.iter))):
+        for item, rows in self.iterate(generator.iter):
             self.scope = Scope(outer.file, parent=outer)
             try:
                 with state.assuming(rows or TRUE, per_row=rows is not None):

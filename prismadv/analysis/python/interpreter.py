@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from prismadv.analysis.operations import models, registry, text
-from prismadv.analysis.python import access
+from prismadv.analysis.operations import dispatch, models, pydantic, records, registry, text
+from prismadv.analysis.python import access, classes
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.statements import StatementWalker
 from prismadv.analysis.python.values import (
@@ -22,13 +22,15 @@ from prismadv.analysis.python.values import (
     Method,
     Scope,
     Value,
+    as_cell,
     merge,
     plain,
+    presence,
+    present_on,
     unknown,
 )
 from prismadv.analysis.source import Source
-from prismadv.analysis.symbolic.algebra import outside
-from prismadv.analysis.symbolic.logic import beyond
+from prismadv.analysis.symbolic.logic import beyond, both, either
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, literal
 from prismadv.suite import CodeLine
 
@@ -81,13 +83,16 @@ class Interpreter(StatementWalker):
                         )
                         names[alias.asname or alias.name] = found
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                names[node.name] = Function(node, self.scope, frozenset(map(ast.unparse, node.decorator_list)))
+                names[node.name] = self._decorated(node)
             case ast.ClassDef():
-                bases = [base for base in map(self.evaluate, node.bases) if isinstance(base, Instance)]
-                outer = self.scope
+                bases, outer = list(map(self.evaluate, node.bases)), self.scope
                 body = self._run_in(Scope(outer.file, parent=outer), node.body)
-                members = {k: replace(v, scope=outer) if isinstance(v, Function) else v for k, v in body.names.items()}
-                names[node.name] = Instance(members, bases, node.name, node)
+                members = {
+                    name: replace(value, scope=outer) if isinstance(value, Function) and value.scope is body else value
+                    for name, value in body.names.items()
+                }
+                class_ = names[node.name] = classes.define(node, bases, members, self.evaluate)
+                self.state.class_bases[node.name] = class_.lineage
             case _:
                 with self._contained():
                     super().execute(node)
@@ -96,6 +101,29 @@ class Interpreter(StatementWalker):
         with self._contained():
             return self._dispatch(callee, args, kwargs or {})
         return unknown(*args)
+
+    def _decorated(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> Function:
+        """The task's own decorators are applied: they may register the function, or catch its errors."""
+        function = original = Function(node, self.scope, frozenset(map(ast.unparse, node.decorator_list)))
+        for decorator in reversed(node.decorator_list):
+            root = next((part.id for part in ast.walk(decorator) if isinstance(part, ast.Name)), "")
+            if isinstance(self.scope.find(root), Function | Instance):
+                result = self.call(self.evaluate(decorator), [function])
+                if isinstance(result, Function) and result is not function:
+                    function = replace(result, decorators=original.decorators, wrapped=original)
+        return function
+
+    def _evaluate(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name() as owner, name, *default]):
+                match name:
+                    case (
+                        ast.JoinedStr(values=[ast.Constant(value=str(prefix)), ast.FormattedValue(value=key)])
+                        | ast.BinOp(left=ast.Constant(value=str(prefix)), right=key)
+                    ) if isinstance(held := self.evaluate(owner), Instance) and held.bases:
+                        fallback = self.evaluate(default[0]) if default else None
+                        return dispatch.by_name(self.state, held, prefix, as_cell(self.evaluate(key)), fallback)
+        return super()._evaluate(node)
 
     @contextmanager
     def _contained(self) -> Iterator[None]:
@@ -117,7 +145,11 @@ class Interpreter(StatementWalker):
             case Function():
                 return self._call_function(callee, args, kwargs)
             case Instance() if callee.definition is not None:
-                return self._instantiate(callee, args, kwargs)
+                return classes.instantiate(call.on(callee))
+            case Instance() if callee.variants:
+                return dispatch.on_each(self.state, callee, lambda variant: self.call(variant, args, kwargs))
+            case External(name="isinstance") if isinstance(args[0], Instance) and (own := _own_classes(args[1])):
+                return Cell(dispatch.is_instance(args[0], own))
             case External(name="sys.exit" | "exit" | "quit"):
                 if args and plain(args[0], 1) not in (0, None):
                     self.stop("SystemExit", "the task exits with an error otherwise")
@@ -136,6 +168,8 @@ class Interpreter(StatementWalker):
                 return call.unknown()
             case External(name=name) if (method := name.rpartition(".")[2]) in registry.FOREIGN_METHODS:
                 return registry.FOREIGN_METHODS[method](call.on(None, method))
+            case Method(name="__getattr__"):
+                return self.attribute(callee.receiver, str(plain(args[0])))
             case Method(name="__getitem__"):
                 return access.get_item(self.state, callee.receiver, args[0])
             case Method():
@@ -163,6 +197,8 @@ class Interpreter(StatementWalker):
                 return registry.DICT_METHODS.get(name, registry.Call.unknown)(call.on(receiver))
             case Instance() if (qualified := f"{receiver.type_name}.{name}") in registry.OBJECT_METHODS:
                 return registry.OBJECT_METHODS[qualified](call.on(receiver, qualified))
+            case Instance() if pydantic.is_model(receiver) and name in pydantic.MODEL_METHODS:
+                return pydantic.MODEL_METHODS[name](call.on(receiver))
             case Method():
                 return self._call_method(unknown(receiver), call)
         return self.state.hand_on(*call.args, *call.kwargs.values())
@@ -187,7 +223,9 @@ class Interpreter(StatementWalker):
             result = exits[-1][1] if exits else Cell(NULL)
             for when, value in reversed(exits[:-1]):
                 result = merge(beyond(when, caller[2]), value, result)
-            return result
+            if all(presence(value) is TRUE for _, value in exits):
+                return result
+            return present_on(result, either(*(both(beyond(when, caller[2]), presence(v)) for when, v in exits)))
         finally:
             self._stack.pop()
             self.scope, self.returned, state.when, state.line = caller
@@ -200,6 +238,8 @@ class Interpreter(StatementWalker):
         defaults |= zip((parameter.arg for parameter in parameters.kwonlyargs), parameters.kw_defaults, strict=True)
         given = dict(zip(positional, args, strict=False)) | kwargs
         for name in {*positional, *defaults}:
+            if name in kwargs:
+                given[name] = records.claim(self.state, kwargs[name], required=defaults.get(name) is None)
             self.scope.names[name] = given.get(name) or (
                 self.evaluate(defaults[name]) if name in defaults else unknown()
             )
@@ -209,28 +249,6 @@ class Interpreter(StatementWalker):
             self.scope.names[parameters.kwarg.arg] = Entries(
                 {k: v for k, v in kwargs.items() if k not in self.scope.names}
             )
-
-    def _instantiate(self, class_: Instance, args: list[Value], kwargs: dict[str, Value]) -> Value:
-        assert class_.definition is not None
-        if args and any(ast.unparse(base).endswith("Enum") for base in class_.definition.bases):
-            members = [plain(member) for member in class_.attributes.values() if isinstance(member, Cell)]
-            if isinstance(value := args[0], Cell) and None not in members:
-                self.state.require_present(value, "ValueError", "the task makes it a member of an enum")
-                self.state.crash(outside(value.term, members), "ValueError", "the task makes it a member of an enum")
-            return unknown(value)
-        instance = Instance(bases=[class_], type_name=class_.type_name)
-        if isinstance(initialiser := class_.find("__init__"), Function):
-            self._call_function(replace(initialiser, receiver=instance), args, kwargs)
-            return instance
-        fields = [
-            s.target.id
-            for s in class_.definition.body
-            if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)
-        ]
-        instance.attributes = dict(zip(fields, args, strict=False)) | kwargs
-        if isinstance(finisher := class_.find("__post_init__"), Function):
-            self._call_function(replace(finisher, receiver=instance), [], {})
-        return instance
 
     def _import(self, name: str) -> Value:
         if name not in self._sources:
@@ -255,3 +273,9 @@ class Interpreter(StatementWalker):
 
 def _takes_text_methods(cell: Cell, name: str) -> bool:
     return cell.accessor == "str" or not cell.vector or name not in registry.COLUMN_METHODS
+
+
+def _own_classes(types: Value) -> list[Instance]:
+    listed = types.fixed if isinstance(types, Items) else [types]
+    own = [class_ for class_ in listed if isinstance(class_, Instance) and class_.definition]
+    return own if len(own) == len(listed) else []

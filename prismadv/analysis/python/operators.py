@@ -9,14 +9,18 @@ from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
     Entries,
+    External,
     Frame,
+    Instance,
     Items,
     Value,
     as_cell,
     cells_in,
     combine,
     constant,
+    generic,
     plain,
+    presence,
     unknown,
 )
 from prismadv.analysis.symbolic.algebra import among, compare, missing, truth
@@ -33,6 +37,10 @@ _COMPARISONS: dict[type, str] = {
 
 def condition(value: Value) -> Term:
     """When `if value:` is taken."""
+    return both(presence(value), _truth(value))
+
+
+def _truth(value: Value) -> Term:
     match value:
         case Cell(vector=True):
             return exists(value.rows)
@@ -51,6 +59,10 @@ def condition(value: Value) -> Term:
 
 
 def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
+    if isinstance(op, ast.BitOr) and isinstance(left, External | Instance) and presence(right) is FALSE:
+        return generic("Optional", left)
+    if isinstance(op, ast.BitOr) and isinstance(left, Instance) and isinstance(right, Instance):
+        return generic("Union", *(left.attributes.values() if left.type_name == "Union" else [left]), right)
     if isinstance(left, Frame) or isinstance(right, Frame):
         return _columnwise(left, right, lambda a, b: as_cell(binary(state, op, a, b)))
     if isinstance(left, Items) and isinstance(right, Items) and isinstance(op, ast.Add | ast.BitOr):
@@ -85,7 +97,8 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(left, Cell) and isinstance(right, Cell):
         return numbers.order(state, symbol, left, right)
     if symbol in ("=", "!=") and any(isinstance(side, Cell) and side.term is NULL for side in (left, right)):
-        return Cell(literal(symbol == "!="))
+        present = presence(right if isinstance(left, Cell) else left)
+        return Cell(present if symbol == "!=" else negate(present))
     if isinstance(left, Items) and plain(right) in state.kinds and plain(right) in plain(left, ()):
         # As in `df.columns != "label"`.
         return Items([comparison(state, op, name, right) for name in left.fixed])

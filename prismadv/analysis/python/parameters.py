@@ -23,9 +23,20 @@ def guess_shape(
     name: str, body: ast.AST, columns: Collection[str], annotation: str = "", tabular: bool = False
 ) -> Shape | None:
     """`tabular` says that the file works with a data frame library."""
-    indexed = iterated = one_value = False
+    indexed = iterated = one_value = branches = False
     for node in ast.walk(body):
+        if isinstance(node, ast.If | ast.IfExp | ast.Match):
+            branches |= _is_field_test(node.subject if isinstance(node, ast.Match) else node.test, name, columns)
         match node:
+            case (
+                ast.Subscript(value=ast.Attribute(value=ast.Name(id=owner), attr="value"))
+                | ast.Call(func=ast.Attribute(value=ast.Name(id=owner), attr="value"))
+                | ast.Call(func=ast.Attribute(attr="loads"), args=[ast.Attribute(ast.Name(id=owner), "value")])
+            ) if owner == name:
+                return None  # A Kafka message, whose value is the record.
+            case ast.Match(subject=ast.Name(id=owner)) if owner == name:
+                keys = (key for part in ast.walk(node) if isinstance(part, ast.MatchMapping) for key in part.keys)
+                branches |= any(getattr(key, "value", None) in columns for key in keys)
             case ast.Attribute(value=ast.Name(id=owner), attr=attribute) if owner == name:
                 if attribute in _TABLE_ATTRIBUTES:
                     return "table"
@@ -41,9 +52,23 @@ def guess_shape(
     named = next((shape for shape, pattern in _NAMES.items() if pattern.fullmatch(name.lower())), None)
     if re.search(r"(Data|Lazy)Frame", annotation):
         return "table"
+    if branches and named != "table":
+        return "row"
     if iterated and not indexed:
         return "records"
     if indexed or (one_value and named):
         is_row = named == "row" or "dict" in annotation.lower() or one_value
         return "table" if named == "table" or (tabular and not is_row) else "row"
     return "table" if named == "records" and tabular else named
+
+
+def _is_field_test(test: ast.expr, name: str, columns: Collection[str]) -> bool:
+    """A whole column has no truth value, so code that branches on a field has one record."""
+    match test:
+        case ast.BoolOp(values=parts):
+            return any(_is_field_test(part, name, columns) for part in parts)
+        case ast.UnaryOp(operand=inner) | ast.Compare(left=inner):
+            return _is_field_test(inner, name, columns)
+        case ast.Attribute(ast.Name(id=owner), key) | ast.Subscript(ast.Name(id=owner), ast.Constant(value=str(key))):
+            return owner == name and key in columns
+    return False

@@ -5,31 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from prismadv.analysis.flow import Flow, Harm, Need, Role, Use
+from prismadv.analysis.python.handlers import Handler, recovering
+from prismadv.analysis.python.paths import shortened
 from prismadv.analysis.python.values import Cell, Frame, Library, Value, cells_in, combine, unknown
-from prismadv.analysis.symbolic.algebra import case
+from prismadv.analysis.symbolic.algebra import case, missing
 from prismadv.analysis.symbolic.causes import is_missing, mistyped
-from prismadv.analysis.symbolic.logic import beyond, both, conjuncts, negate
+from prismadv.analysis.symbolic.logic import beyond, both, clauses, conjuncts, negate
 from prismadv.analysis.symbolic.terms import FALSE, TRUE, Kind, Term, column, make, opaque
 from prismadv.suite import CodeLine
-
-_BASES = {
-    "KeyError": "LookupError",
-    "IndexError": "LookupError",
-    "ZeroDivisionError": "ArithmeticError",
-    "ValueError": "InvalidOperation",
-}
-
-
-@dataclass
-class Handler:
-    """An `except` clause, and the conditions under which it is known to run."""
-
-    exceptions: frozenset[str]
-    reached: list[Term] = field(default_factory=list)
-    skipped: list[Term] = field(default_factory=list)  # Those that take one row out of the `try`.
-
-    def catches(self, exception: str) -> bool:
-        return not self.exceptions.isdisjoint({exception, _BASES.get(exception), "Exception", "BaseException"})
 
 
 @dataclass
@@ -41,9 +24,11 @@ class State:
     when: Term = TRUE
     row_depth: int = 0  # How many loops over rows enclose the current statement.
     handlers: list[Handler] = field(default_factory=list)
+    class_bases: dict[str, frozenset[str]] = field(default_factory=dict)
     current_frame: Frame | None = None  # What `col("x")` refers to.
     tested: list[str] = field(default_factory=list)  # Columns whose presence the code has just tested.
     optional: set[str] = field(default_factory=set)
+    fetched: set[Term] = field(default_factory=set)  # Fields asked for in a way that gives None for an absent key.
     views: dict[str, Frame] = field(default_factory=dict)
     names_asked: dict[Hashable, set[str]] = field(default_factory=dict)
 
@@ -71,7 +56,10 @@ class State:
         if (source := source_of(term)) is not None:
             self.names_asked.setdefault(frame.origin, set()).add(source.value)
             self.flow.reads.setdefault(source.value, self.line)
-            if required and source.value not in self.optional:
+            if not required and source is term and (frame.shape, frame.library) == ("row", "python"):
+                self.fetched.add(source)
+            guarded = source in self.fetched and beyond(negate(missing(source)), self.when) is TRUE
+            if required and source.value not in self.optional and not guarded:
                 self.crash(make("absent", source, kind="boolean"), "KeyError", "the task reads it")
         return frame.cell(name).with_term(term)
 
@@ -95,7 +83,9 @@ class State:
                 self.flow.reads.setdefault(source.value, self.line)
 
     def crash(self, failure: Term, exception: str, reason: str, rows: Term = TRUE) -> None:
-        handler = next((handler for handler in reversed(self.handlers) if handler.catches(exception)), None)
+        handler = recovering(self.handlers, exception, self.class_bases)
+        if handler is None and self.fetched:
+            self._require_fetched(both(self.when, rows, failure), reason)
         self.need(failure, "crash" if handler is None else "handled", reason, rows)
         if handler is not None and failure is not FALSE:
             handler.reached.append(both(self.when, rows, failure))
@@ -103,8 +93,16 @@ class State:
                 handler.skipped.append(handler.reached[-1])
                 self.when = both(self.when, negate(failure))
 
+    def _require_fetched(self, failure: Term, reason: str) -> None:
+        """Code that stops at a None from `record.get` stops at an absent column too."""
+        for *path, last in filter(None, map(conjuncts, clauses(failure))):
+            every_row = all(part.op == "not" or not part.per_row for part in path)
+            if last.op == "missing" and last.args[0] in self.fetched and every_row:
+                absent = make("absent", last.args[0], kind="boolean")
+                self.flow.needs.append(Need(absent, both(*path), "crash", reason, self.line))
+
     def need(self, failure: Term, harm: Harm, reason: str, rows: Term = TRUE, result: Term | None = None) -> None:
-        when = both(self.when, rows)
+        when = shortened(both(self.when, rows))
         if failure is not FALSE and when is not FALSE and (failure.reads_batch or when.reads_batch):
             self.flow.needs.append(Need(failure, when, harm, reason, self.line, result))
 

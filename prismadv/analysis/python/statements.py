@@ -7,13 +7,17 @@ from collections.abc import Sequence
 from prismadv.analysis.operations import containers
 from prismadv.analysis.python import assignment, operators
 from prismadv.analysis.python.expressions import Evaluator
-from prismadv.analysis.python.state import Handler
-from prismadv.analysis.python.values import Cell, Instance, Value, as_cell, merge, plain
+from prismadv.analysis.python.handlers import Handler
+from prismadv.analysis.python.patterns import as_if_chain
+from prismadv.analysis.python.values import Cell, Instance, Value, as_cell, merge, plain, unknown
 from prismadv.analysis.symbolic.algebra import arithmetic
 from prismadv.analysis.symbolic.logic import beyond, both, either, negate
 from prismadv.analysis.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate
 
 _VALIDITY_FLAG = re.compile(r"(is_|all_)?(valid|ok|passed)|\w+_(is_valid|ok)")
+_JUMPS = ast.Return | ast.Continue | ast.Break
+_RECEIVERS = {"poll", "consume", "getone", "getmany", "readline", "loads", "model_validate_json"}
+GATED_BATCH = unknown()  # What the gate's own client yields.
 
 
 class StatementWalker(Evaluator):
@@ -46,13 +50,15 @@ class StatementWalker(Evaluator):
                 self._for(node)
             case ast.While():
                 self.evaluate(node.test)
-                self._loop_body(node.body, TRUE, per_row=False)
+                self._loop_body(
+                    node.body, TRUE, per_row=any(getattr(n, "attr", "") in _RECEIVERS for n in ast.walk(node))
+                )
             case ast.Try():
                 self._try(node)
             case ast.With() | ast.AsyncWith():
                 self._with(node)
             case ast.Match():
-                self.run(_as_if_chain(node))
+                self.run(as_if_chain(node))
             case ast.Assert():
                 state.tested.clear()
                 holds = operators.condition(self.evaluate(node.test))
@@ -69,17 +75,24 @@ class StatementWalker(Evaluator):
 
     def _with(self, node: ast.With | ast.AsyncWith) -> None:
         suppressed: list[ast.expr] = []
+        handlers = self.state.handlers
         for item in node.items:
             value = self.evaluate(item.context_expr)
             if item.optional_vars is not None:
                 self.bind(item.optional_vars, value)
+            if value is GATED_BATCH:
+                # An exception that leaves this block fails the batch, whoever catches it.
+                self.state.handlers = []
             if isinstance(value, Instance) and value.type_name == "suppress":
                 errors = containers.elements(value.attributes["exceptions"])
                 suppressed += [ast.Name(getattr(error, "name", "").rpartition(".")[2]) for error, _ in errors]
-        if suppressed:
-            self._try(ast.Try(node.body, [ast.ExceptHandler(ast.Tuple(suppressed), None, [])], [], []))
-        else:
-            self.run(node.body)
+        try:
+            if suppressed:
+                self._try(ast.Try(node.body, [ast.ExceptHandler(ast.Tuple(suppressed), None, [])], [], []))
+            else:
+                self.run(node.body)
+        finally:
+            self.state.handlers = handlers
 
     def stop(self, exception: str, reason: str) -> None:
         """The task gives up here, so the path that leads here is what it cannot take."""
@@ -149,6 +162,10 @@ class StatementWalker(Evaluator):
             self.run(body)
             ends.append((state.when, self.scope.names))
         self._join(start, ends)
+        leaves = (node for _, body in branches for s in body for node in ast.walk(s) if isinstance(node, _JUMPS))
+        if state.when is not FALSE and not state.handlers and not any(leaves):
+            # A row that raised has failed the batch, so later checks need not leave it out.
+            state.when = start
 
     def _join(self, start: Term, ends: Sequence[tuple[Term, dict[str, Value]]]) -> None:
         alive = [(when, names) for when, names in ends if when is not FALSE] or [(FALSE, ends[-1][1])]
@@ -159,7 +176,7 @@ class StatementWalker(Evaluator):
         self.scope.names = merged
 
     def _for(self, node: ast.For | ast.AsyncFor) -> None:
-        for item, rows in list(containers.elements(self.evaluate(node.iter))):
+        for item, rows in self.iterate(node.iter):
             self.at(node.lineno)
             with self.state.assuming(rows or TRUE):
                 self.bind(node.target, item)
@@ -186,8 +203,12 @@ class StatementWalker(Evaluator):
     def _try(self, node: ast.Try) -> None:
         state, start, names = self.state, self.state.when, dict(self.scope.names)
         # Outside a loop over rows, a handler with no way round abandons the whole batch, whatever it prints.
+        handlers = [
+            Handler(frozenset(_exception_names(h.type)), node, _raised_by(h))
+            for h in node.handlers
+            if _gives_up(h.body) or state.row_depth or _recovers(h.body)
+        ]
         recovering = [h for h in node.handlers if not _gives_up(h.body) and (state.row_depth or _recovers(h.body))]
-        handlers = [Handler(frozenset(_exception_names(handler.type))) for handler in recovering]
         state.handlers += reversed(handlers)
         try:
             self.run(node.body)
@@ -195,7 +216,7 @@ class StatementWalker(Evaluator):
             del state.handlers[len(state.handlers) - len(handlers) :]
         self.run(node.orelse)
         ends = [(state.when, self.scope.names)]
-        for clause, handler in zip(recovering, handlers, strict=True):
+        for clause, handler in zip(recovering, (h for h in handlers if h.raises is None), strict=True):
             reached = either(
                 *(when for when in handler.reached if not any(part.op == "absent" for part in when.walk()))
             )
@@ -233,6 +254,14 @@ def _gives_up(body: Sequence[ast.stmt]) -> bool:
     return exits or isinstance(last, ast.Raise)
 
 
+def _raised_by(clause: ast.ExceptHandler) -> str | None:
+    if not _gives_up(clause.body):
+        return None
+    if not isinstance(last := clause.body[-1], ast.Raise):
+        return "SystemExit"
+    return "" if last.exc is None or getattr(last.exc, "id", "") == clause.name else _exception_name(last.exc)
+
+
 def _recovers(body: Sequence[ast.stmt]) -> bool:
     return any(isinstance(statement, ast.Assign | ast.Return | ast.Pass | ast.Continue) for statement in body)
 
@@ -244,27 +273,3 @@ def _exception_name(node: ast.expr | None) -> str:
 
 def _exception_names(node: ast.expr | None) -> list[str]:
     return [_exception_name(part) for part in (node.elts if isinstance(node, ast.Tuple) else [node])]
-
-
-def _as_if_chain(node: ast.Match) -> list[ast.stmt]:
-    def test(pattern: ast.pattern) -> ast.expr:
-        match pattern:
-            case ast.MatchValue():
-                return ast.Compare(node.subject, [ast.Eq()], [pattern.value])
-            case ast.MatchSingleton():
-                return ast.Compare(node.subject, [ast.Is()], [ast.Constant(pattern.value)])
-            case ast.MatchOr():
-                return ast.BoolOp(ast.Or(), [test(option) for option in pattern.patterns])
-            case ast.MatchAs(pattern=None):
-                return ast.Constant(True)
-        return ast.Constant(...)
-
-    chain: list[ast.stmt] = []
-    for branch in reversed(node.cases):
-        matched = (
-            test(branch.pattern)
-            if branch.guard is None
-            else ast.BoolOp(ast.And(), [test(branch.pattern), branch.guard])
-        )
-        chain = [ast.fix_missing_locations(ast.copy_location(ast.If(matched, branch.body, chain), branch.pattern))]
-    return chain

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Union
 
 from prismadv.analysis.symbolic.algebra import case
-from prismadv.analysis.symbolic.logic import both, either
-from prismadv.analysis.symbolic.terms import NULL, TRUE, Kind, Term, literal, opaque
+from prismadv.analysis.symbolic.logic import both, either, negate
+from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Kind, Term, literal, opaque
 
 # Libraries differ in what a missing value does: None raises where NaN and null spread.
 Library = Literal["python", "pandas", "polars", "spark"]
@@ -36,6 +36,7 @@ class Items:
     fixed: list[Value] = field(default_factory=list)
     repeated: list[tuple[Value, Term]] = field(default_factory=list)
     born: Term = TRUE
+    present: Term = TRUE  # On other rows it is None; likewise below.
 
 
 @dataclass(eq=False)
@@ -48,6 +49,7 @@ class Entries:
     consulted: set[Term] = field(default_factory=set)
     born: Term = TRUE
     row_keys: list[Term] = field(default_factory=list)  # Those of a dict that is spelt out from one row's values.
+    present: Term = TRUE
 
 
 @dataclass(eq=False)
@@ -61,6 +63,7 @@ class Frame:
     origin: Hashable = None  # The place in the code that read it.
     born: Term = TRUE
     listed: dict[str, list[Value]] = field(default_factory=dict)  # Columns whose values the code spells out.
+    present: Term = TRUE
 
     def copy(self, **changes: Any) -> "Frame":
         return replace(self, **{"columns": dict(self.columns), **changes})
@@ -94,6 +97,7 @@ class Function:
     scope: Scope
     decorators: frozenset[str] = frozenset()
     receiver: Value | None = None
+    wrapped: "Function | None" = None  # What a decorator of the task's own made this from.
 
 
 @dataclass(eq=False)
@@ -104,6 +108,18 @@ class Instance:
     bases: list["Instance"] = field(default_factory=list)
     type_name: str = ""
     definition: ast.ClassDef | None = None
+    lineage: frozenset[str] = frozenset()  # The names of its class and of all that class's bases.
+    fields: dict[str, Value] = field(default_factory=dict)  # Those that a class declares, with their types.
+    present: Term = TRUE
+    variants: list[tuple[Term, Value]] = field(default_factory=list)  # It is one of these, depending on the row.
+
+    @property
+    def is_enum(self) -> bool:
+        return self.definition is not None and not self.lineage.isdisjoint({"Enum", "StrEnum", "IntEnum"})
+
+    def members(self) -> dict[Hashable, Value]:
+        """Those of an enum."""
+        return {k: v for k, v in self.attributes.items() if not isinstance(v, Function) and not k.startswith("_")}
 
     def find(self, name: str) -> Value | None:
         found = (base.find(name) for base in self.bases)
@@ -127,6 +143,16 @@ def constant(value: object) -> Value:
     if isinstance(value, list | tuple | set):
         return Items([constant(item) for item in value])
     return Cell(literal(value))
+
+
+def generic(name: str, *arguments: Value) -> Instance:
+    """A type such as `Optional[int]`."""
+    return Instance({f"<{position}>": value for position, value in enumerate(arguments)}, type_name=name)
+
+
+def presence(value: Value) -> Term:
+    """When a value is not None, as far as the branches that made it say."""
+    return FALSE if isinstance(value, Cell) and value.term is NULL else getattr(value, "present", TRUE)
 
 
 def unknown(*sources: Value, kind: Kind = "unknown") -> Cell:
@@ -166,7 +192,7 @@ def cells_in(value: Value, depth: int = 4) -> list[Cell]:
         case Entries():
             parts = [*value.fixed.values(), *(part for entry in value.repeated for part in entry)]
         case Instance() if value.definition is None:
-            parts = list(value.attributes.values())
+            parts = [*value.attributes.values(), *(variant for _, variant in value.variants)]
         case Method():
             parts = [value.receiver]
     return [cell for part in parts for cell in cells_in(part, depth - 1)] if depth else []
@@ -186,6 +212,25 @@ def merge(condition: Term, then: Value | None, otherwise: Value | None, depth: i
     """The value of a variable where two branches meet."""
     if then is None or otherwise is None or then is otherwise:
         return then or otherwise or Cell(NULL)
+    merged = _merge(condition, then, otherwise, depth)
+    present = either(both(condition, presence(then)), both(negate(condition), presence(otherwise)))
+    return present_on(merged, present)
+
+
+def present_on(value: Value, rows: Term) -> Value:
+    """The same object, which is None on the other rows."""
+    if not rows.per_row or (isinstance(value, Frame) and value.shape != "row"):
+        return value
+    if isinstance(value, Function):
+        return Instance(variants=[(rows, value)], present=rows)
+    return replace(value, present=rows) if isinstance(value, Items | Entries | Instance | Frame) else value
+
+
+def _is_own(value: Value) -> bool:
+    return not isinstance(value, Instance) or bool(value.lineage or value.variants)
+
+
+def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
     match then, otherwise:
         case Cell(), Cell():
             merged = combine(case(condition, then.term, otherwise.term), then, otherwise)
@@ -199,6 +244,14 @@ def merge(condition: Term, then: Value | None, otherwise: Value | None, depth: i
             keys = then.fixed | otherwise.fixed
             entries = {key: merge(condition, then.fixed.get(key), otherwise.fixed.get(key), depth - 1) for key in keys}
             return replace(then, fixed=entries)
+        case Instance(definition=None), Instance() if depth and then.bases and then.bases == otherwise.bases:
+            ours, theirs = then.attributes, otherwise.attributes
+            held = {key: merge(condition, ours.get(key), theirs.get(key), depth - 1) for key in ours | theirs}
+            return replace(then, attributes=held)
+        case Function() | Instance(), Function() | Instance() if condition.per_row and all(
+            map(_is_own, (then, otherwise))
+        ):
+            return Instance(variants=[(condition, then), (negate(condition), otherwise)])
         case Frame(), Frame() if len(otherwise.columns) > len(then.columns):
             return otherwise
     return otherwise if isinstance(then, Cell) else then

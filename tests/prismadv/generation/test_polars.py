@@ -108,3 +108,13 @@ def test_only_the_twin_that_suffers_blocks_the_batch(fragile, robust, harm, tmp_
         assert (harmed(file, HIVES), harmed(file, batch)) == (False, suffers)
         suite = suite_for(code, HIVES, without=["profile"])
         assert (decision(suite, HIVES), decision(suite, batch)) == ("pass", "reject" if suffers else "pass"), body
+
+
+@pytest.mark.parametrize(("guard", "expected"), [("", "reject"), (".clip(1)", "pass")])
+@pytest.mark.parametrize(
+    "field", ["df.select(pl.col('box').struct.field('size')", "df.unnest('box').select(pl.col('size')"]
+)
+def test_the_fields_of_a_struct_are_followed(field, guard, expected):
+    code = f"import polars as pl\ndf = pl.read_ndjson('in')\n{field}{guard}.log()).write_csv('out')"
+    suite = suite_for(code, {"box": [{"size": 2}, {"size": 3}]}, without=["profile"])
+    assert decision(suite, {"box": [{"size": 0}, {"size": 3}]}) == expected

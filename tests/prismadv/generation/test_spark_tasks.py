@@ -82,3 +82,16 @@ def test_only_the_fragile_twin_blocks_the_batch(fragile, robust, harm):
     for body, expected in ((fragile, "reject"), (robust, "pass")):
         suite = suite_for(TASK.format(body), FERRIES, without=["profile"])
         assert (decision(suite, FERRIES), decision(suite, with_first(FERRIES, **harm))) == ("pass", expected), body
+
+
+@pytest.mark.parametrize(("guard", "expected"), [("", "reject"), (".where('seats > 0')", "pass")])
+@pytest.mark.parametrize("fields", ["'e.*'", "F.col('e.seats')", "F.col('e').getField('seats')"])
+def test_a_kafka_stream_is_read_through_from_json(fields, guard, expected):
+    body = f"""
+def save(part, epoch):
+    part{guard}.withColumn('x', 1 / F.col('seats')).write.parquet('out')
+messages = session.readStream.format('kafka').load()
+parsed = messages.select(F.from_json(F.col('value').cast('string'), 'seats INT').alias('e'))
+parsed.select({fields}).writeStream.foreachBatch(save).start()"""
+    suite = suite_for(TASK.format(body), FERRIES | {"value": [1, 2, 3]}, without=["profile"])
+    assert (decision(suite, FERRIES), decision(suite, with_first(FERRIES, seats=0))) == ("pass", expected)
