@@ -1,13 +1,15 @@
 """Static dataflow: follow each column through a task's code to the operations that it reaches."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
 
 from prismadv.analysis import operations as operations
 from prismadv.analysis.flow import Flow
+from prismadv.analysis.inputs import other_inputs
 from prismadv.analysis.libraries import LibraryInterpreter
+from prismadv.analysis.operations import formulas as formulas
 from prismadv.analysis.python.interpreter import TooLongError
 from prismadv.analysis.python.state import State
 from prismadv.analysis.source import Source, parse_task
@@ -25,7 +27,7 @@ def analyse(task: Task, kinds: Mapping[str, Kind]) -> Flow:
     """`kinds` gives the sample's columns and what each holds."""
     read = _reader(task)
     state = _walk(read, State(kinds))
-    if others := _other_inputs(state):
+    if others := other_inputs(state):
         state = _walk(read, State(kinds, others))
     return state.flow
 
@@ -73,12 +75,3 @@ def _point_at_cells(flow: Flow, notebook: Source) -> None:
             record.update({key: placed(line) for key, line in record.items() if isinstance(line, CodeLine)})
         elif isinstance(record, list):
             record[:] = [replace(item, line=placed(item.line)) if hasattr(item, "line") else item for item in record]
-
-
-def _other_inputs(state: State) -> frozenset[Hashable]:
-    """Of several tables that the task reads, those that it asks for columns which the sample lacks."""
-    asked = {origin: names for origin, names in state.names_asked.items() if origin is not None}
-    fit = {origin: len(names & state.kinds.keys()) - len(names - state.kinds.keys()) for origin, names in asked.items()}
-    return frozenset(
-        origin for origin, names in asked.items() if fit[origin] < max(fit.values()) and names - state.kinds.keys()
-    )

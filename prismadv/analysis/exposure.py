@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prismadv.analysis.symbolic.terms import Term
 
 _BOUNDED = {"lookup", "bin", "%", "length", "size"}
-_ROBUST_SUMMARIES = {"any", "count", "counts", "median", "mode", "nunique", "quantile", "rank"}
+_ROBUST_SUMMARIES = {"any", "code", "count", "counts", "median", "mode", "nunique", "quantile", "rank"}
 
 
 class Pull(NamedTuple):

@@ -1,5 +1,6 @@
 """What the analysis finds out about a task."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -39,4 +40,6 @@ class Flow:
     reads: dict[str, CodeLine] = field(default_factory=dict)  # Each column named or fitted, and where first.
     nulls: set[str] = field(default_factory=set)  # Spellings that the task's reader turns into a missing value.
     fallbacks: set[str] = field(default_factory=set)  # Columns tested for values, with an `else` for the others.
+    inputs: list[Hashable] = field(default_factory=list)  # The origin of each table that is read from a file.
+    joins: list[tuple[Hashable, Hashable]] = field(default_factory=list)  # Pairs of those that meet in a join.
     notes: list[str] = field(default_factory=list)

@@ -182,6 +182,8 @@ def _fit(call: Call[None]) -> Value:
     for cell in cells:
         call.state.require_number(cell, "the task fits a line to it")
         call.state.need(is_missing(cell.term), "damage", "one missing value spoils the fit", cell.rows)
+        if call.name.endswith("ttest_ind") and cell.rows is not TRUE:
+            call.state.need(negate(exists(cell.rows)), "damage", "the task compares this group with another")
     for cell in cells if call.name.endswith(("corrcoef", "pearsonr", "zscore")) else cells[:1]:
         _require_spread(call, cell)
     call.state.use("model", *cells)

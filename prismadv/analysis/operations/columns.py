@@ -75,9 +75,12 @@ def _fill(call: Call[Cell]) -> Value:
     return call.receiver.with_term(coalesce(call.receiver.term, opaque() if given is None else as_cell(given).term))
 
 
-@FUNCTIONS.named("numpy.nan_to_num")
-def _nan_to_num(call: Call[None]) -> Value:
-    return call.cell(0).with_term(coalesce(call.cell(0).term, ZERO))
+@COLUMN_METHODS.named("nan_to_num")
+def _nan_to_num(call: Call[Cell]) -> Value:
+    return call.receiver.with_term(coalesce(call.receiver.term, ZERO))
+
+
+method_as_function("numpy.nan_to_num")
 
 
 @COLUMN_METHODS.named("dropna drop_nulls")

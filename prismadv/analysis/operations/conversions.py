@@ -5,7 +5,18 @@ from dataclasses import replace
 from prismadv.analysis.operations.limits import assemble_date
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Cell, Entries, External, Frame, Items, Value, as_cell, plain, unknown
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Instance,
+    Items,
+    Value,
+    as_cell,
+    plain,
+    unknown,
+)
 from prismadv.analysis.symbolic.algebra import convert, missing, outside, truth
 from prismadv.analysis.symbolic.causes import mistyped, unparsable
 from prismadv.analysis.symbolic.logic import both, negate
@@ -59,6 +70,8 @@ def to_date(state: State, cell: Cell, pattern: object, strict: bool = True) -> C
 
 
 def cast(state: State, cell: Cell, type_: Value, strict: bool = True) -> Cell:
+    if isinstance(type_, Instance) and type_.type_name == "CategoricalDtype":
+        return _within_categories(state, cell, plain(type_.attributes["categories"]))
     name = type_.name.rpartition(".")[2] if isinstance(type_, External) else str(plain(type_, ""))
     lowered = name.lower()
     if lowered.startswith(("int", "uint", "long", "bigint", "short")):
@@ -113,6 +126,8 @@ def _bool(call: Call[None]) -> Value:
 def _astype(call: Call[Cell]) -> Value:
     lenient = call.option(None, "errors") == "ignore" or call.option(None, "strict") is False
     type_ = call.arg(0, "dtype", "dataType") or call.unknown()
+    if plain(type_) == "category" and call.receiver.term.kind == "number":
+        return call.receiver.with_term(derived("code", call.receiver.term, kind="text"))
     return cast(call.state, call.receiver, type_, strict=not lenient and call.receiver.library != "spark")
 
 
@@ -160,9 +175,17 @@ def _date_method(call: Call[Cell]) -> Value:
 
 @FUNCTIONS.named("pandas.Categorical")
 def _categorical(call: Call[None]) -> Value:
-    cell, categories = call.cell(0, "values"), call.option(1, "categories")
+    return _within_categories(call.state, call.cell(0, "values"), call.option(1, "categories"))
+
+
+@FUNCTIONS.named("pandas.CategoricalDtype pandas.api.types.CategoricalDtype")
+def _categorical_type(call: Call[None]) -> Value:
+    return Instance({"categories": call.arg(0, "categories") or unknown()}, type_name="CategoricalDtype")
+
+
+def _within_categories(state: State, cell: Cell, categories: object) -> Cell:
     if isinstance(categories, tuple):
-        call.state.need(outside(cell.term, categories), "damage", "any other category becomes missing", cell.rows)
+        state.need(outside(cell.term, categories), "damage", "any other category becomes missing", cell.rows)
     return cell
 
 

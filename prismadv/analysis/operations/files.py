@@ -1,5 +1,6 @@
 """Where the batch comes in and results go out."""
 
+from prismadv.analysis.inputs import new_read
 from prismadv.analysis.operations.conversions import cast, to_date
 from prismadv.analysis.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
 from prismadv.analysis.python.values import Cell, Entries, Frame, Function, Items, Value, constant, plain, unknown
@@ -23,7 +24,7 @@ _WRITERS = (
 )
 def _read(call: Call[None]) -> Value:
     state = call.state
-    frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", origin=state.line)
+    frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", new_read(state, call.option(0)))
     if (
         call.name in ("pandas.read_csv", "pandas.read_table")
         and frame.columns

@@ -21,7 +21,7 @@ from prismadv.analysis.python.values import (
     unknown,
 )
 from prismadv.analysis.symbolic.algebra import arithmetic, case, missing, truth
-from prismadv.analysis.symbolic.logic import both, either, negate
+from prismadv.analysis.symbolic.logic import beyond, both, either, negate
 from prismadv.analysis.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, make, opaque
 
 _UNCHANGED = (
@@ -30,7 +30,7 @@ _UNCHANGED = (
 )
 _COLUMNWISE = (
     "fillna fill_null fill ffill bfill interpolate astype clip round abs replace isna isnull notna notnull log log1p "
-    "sqrt map applymap isin isnan isfinite gt ge lt le eq ne"
+    "nan_to_num sqrt map applymap isin isnan isfinite gt ge lt le eq ne"
 )
 _SUMMARIES = "sum mean median std var min max count nunique any all quantile"
 
@@ -133,7 +133,9 @@ def _concatenate(call: Call[None]) -> Value:
 
 @FRAME_METHODS.named(_UNCHANGED)
 def _unchanged(call: Call[Frame]) -> Value:
-    return call.receiver.copy(born=call.state.when)
+    frame = call.receiver.copy(born=call.state.when)
+    type_ = call.arg(None, "dtype")
+    return frame if type_ is None else _columnwise(call.on(frame, "astype", [type_]))
 
 
 @FRAME_METHODS.named("to_pandas toPandas")
@@ -233,6 +235,10 @@ def _drop_duplicates(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("drop")
 def _drop(call: Call[Frame]) -> Value:
+    labels = call.cell(0, "index", "labels")
+    if labels.vector and (mask := beyond(labels.rows, call.receiver.rows)) is not TRUE:
+        # As in `df.drop(df[mask].index)`.
+        return finish(call, keep_rows(call.receiver, negate(mask)))
     names = call.names(None, "columns") or [name for i in range(len(call.args)) for name in call.names(i)]
     if call.option(None, "errors") != "ignore" and call.receiver.library != "spark":
         for name in names:
@@ -262,11 +268,19 @@ def _columnwise(call: Call[Frame]) -> Value:
     frame, first = call.receiver, call.arg(0, "value", "dtype")
     name = {"fill": "fillna", "applymap": "map"}.get(call.name, call.name)
     per_column = first.fixed if isinstance(first, Entries) and set(first.fixed) <= set(frame.columns) else None
+    if name == "astype":
+        named_columns(call, constant(list(per_column or ())))
+    elif name == "fillna" and isinstance(first, Frame):
+        # As in `df.fillna(df.median())`.
+        per_column = {column: first.cell(column) for column in first.columns}
     result = frame.copy()
     for column in call.names(None, "subset") or map(str, per_column or frame.columns):
         if column in frame.columns:
             args = [per_column[column], *call.args[1:]] if per_column else call.args
             result.columns[column] = as_cell(COLUMN_METHODS[name](call.on(frame.cell(column), name, args))).term
+            if result.columns[column].op == "coalesce":
+                # A model may take the table without any expression naming the filled column.
+                call.state.step(result.columns[column])
     return finish(call, result)
 
 

@@ -1,5 +1,8 @@
 """Operations that treat columns as keys: groups, joins, indexes and pivots."""
 
+from dataclasses import replace
+
+from prismadv.analysis.inputs import origin_of_join
 from prismadv.analysis.operations.aggregates import NUMERIC, OTHER, summarise
 from prismadv.analysis.operations.columns import lookup
 from prismadv.analysis.operations.frames import finish, named_columns, stack
@@ -45,21 +48,30 @@ def join(state: State, left: Frame, right: Frame, keys: list[tuple[Cell, Cell]],
         if not other.columns:
             for term in terms:
                 state.need(is_missing(term), "damage", "a row without it finds no partner in the join", frame.rows)
-    main = left if left.columns else right
-    return main.copy(columns={**right.columns, **left.columns})
+    if _holds_batch(right) and not _holds_batch(left):
+        return right.copy(columns=left.columns | right.columns)
+    return left.copy(columns=right.columns | left.columns, origin=origin_of_join(state, left.origin, right.origin))
+
+
+def _holds_batch(frame: Frame) -> bool:
+    return any(term.columns for term in frame.columns.values())
 
 
 @FRAME_METHODS.named("groupby group_by groupBy resample")
 def _group_by(call: Call[Frame]) -> Value:
     frame = call.receiver
-    keys = named_columns(
-        call, *(call.args[:1] if frame.library == "pandas" else call.args), call.arg(None, "by", "on") or Items()
-    )
+    given = [] if call.name == "resample" else call.args[:1] if frame.library == "pandas" else call.args
+    keys = named_columns(call, *given, call.arg(None, "by", "on") or Items())
     drops_missing = frame.library == "pandas" and call.option(None, "dropna", default=True)
     return group(call.state, frame, keys, drops_missing)
 
 
-@COLUMN_METHODS.named("groupby")
+@FUNCTIONS.named("pandas.Grouper")
+def _grouper(call: Call[None]) -> Value:
+    return call.arg(0, "key") or unknown()
+
+
+@COLUMN_METHODS.named("groupby resample")
 def _group_column(call: Call[Cell]) -> Value:
     cell, key = call.receiver, call.cell(0, "by")
     groups = group(call.state, Frame({"value": cell.term}, cell.rows), {key.name or "key": key}, drops_missing=True)
@@ -67,7 +79,7 @@ def _group_column(call: Call[Cell]) -> Value:
     return groups
 
 
-@GROUP_METHODS.named(" ".join([*NUMERIC, *OTHER]) + " agg aggregate")
+@GROUP_METHODS.named(" ".join([*NUMERIC, *OTHER]) + " agg aggregate describe")
 def _aggregate(call: Call[Groups]) -> Value:
     groups, frame, state = call.receiver, call.receiver.frame, call.state
     given = [call.name] if call.name not in ("agg", "aggregate") else call.args
@@ -109,6 +121,10 @@ def _aggregate(call: Call[Groups]) -> Value:
 )
 def _within_groups(call: Call[Groups]) -> Value:
     groups = call.receiver
+    if groups.selected is None and call.name in ("transform", "ffill", "bfill", "shift", "diff", "cumsum"):
+        names = [name for name in groups.frame.columns if name not in groups.keys]
+        each = {name: _within_groups(call.on(replace(groups, selected=name))) for name in names}
+        return groups.frame.copy(columns={name: as_cell(value).term for name, value in each.items()})
     if groups.selected is None:
         return Cell(opaque(kind="number"), groups.frame.rows, True, groups.frame.library)
     cell, function = call.state.pick(groups.frame, groups.selected), call.arg(0, "func")
@@ -218,12 +234,3 @@ def _crosstab(call: Call[None]) -> Value:
     keys = {str(index): call.cell(index) for index in range(2)}
     group(call.state, Frame({}), keys, drops_missing=True)
     return call.unknown()
-
-
-@FUNCTIONS.named("pandas.get_dummies")
-def _dummies(call: Call[None]) -> Value:
-    data = call.arg(0, "data")
-    frame = data if isinstance(data, Frame) else Frame({"value": call.cell(0).term})
-    names = call.names(None, "columns") or [name for name, term in frame.columns.items() if term.kind == "text"]
-    call.state.use("group", *(call.state.pick(frame, name) for name in names))
-    return frame.copy(columns={k: opaque(v, kind="number") if k in names else v for k, v in frame.columns.items()})

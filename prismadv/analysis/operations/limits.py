@@ -21,6 +21,8 @@ def assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
             state.require_present(cell, "ValueError", reason)
             beyond = either(compare("<", cell.term, literal(limits[0])), compare(">", cell.term, literal(limits[1])))
             state.crash(beyond, "ValueError", reason, cell.rows)
+            if name in ("year", "month", "day") and cell.term.op == "column":
+                state.crash(make("fractional", cell.term, kind="boolean"), "ValueError", reason, cell.rows)
     if parts.keys() >= {"year", "month", "day"} and (day := parts["day"]).term.columns:
         last = make("month_length", parts["year"].term, parts["month"].term, kind="number")
         state.crash(compare(">", day.term, last), "ValueError", reason, day.rows)

@@ -2,27 +2,44 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from prismadv.analysis.operations.headers import selected
+from prismadv.analysis.operations.preprocessing import prepare
 from prismadv.analysis.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
 from prismadv.analysis.python.state import State
-from prismadv.analysis.python.values import Cell, Frame, Instance, Items, Value, cells_in, constant, plain, unknown
-from prismadv.analysis.symbolic.algebra import coalesce, compare, outside
+from prismadv.analysis.python.values import (
+    Cell,
+    Entries,
+    Frame,
+    Function,
+    Instance,
+    Items,
+    Value,
+    cells_in,
+    constant,
+    plain,
+    unknown,
+)
+from prismadv.analysis.symbolic.algebra import compare, missing, outside
 from prismadv.analysis.symbolic.causes import is_missing, unparsable
 from prismadv.analysis.symbolic.logic import both, either, exists, negate
-from prismadv.analysis.symbolic.terms import ONE, ZERO, Term, aggregate, derived, literal, opaque
+from prismadv.analysis.symbolic.terms import ONE, ZERO, Term, aggregate, literal
 
 _CLASSIFIER = re.compile(r"\w*(Classifier|NB|SVC|DiscriminantAnalysis)(CV)?|LogisticRegression(CV)?|Perceptron")
+_REGRESSOR = re.compile(r"\w*(Regressor|(?<!Logistic)Regression|SVR)|(Ridge|Lasso|ElasticNet)(CV)?")
 _OTHER_MODEL = re.compile(
-    r"\w*(Regressor|Regression|SVR|KMeans|Clustering|PCA|SVD|Mixture)|(Ridge|Lasso|ElasticNet)(CV)?|DBSCAN|TSNE|NMF"
+    r"\w*(KMeans|Clustering|PCA|SVD|Mixture)|DBSCAN|TSNE|NMF"
     r"|IsolationForest|LocalOutlierFactor|OneClassSVM|NearestNeighbors|SelectKBest|PolynomialFeatures|Normalizer"
-    r"|KBinsDiscretizer|SMOTE|ADASYN"
+    r"|KBinsDiscretizer|SMOTE|ADASYN|SelectPercentile"
 )
 _PREPARES = re.compile(
-    r"\w+(Scaler|Imputer|Vectorizer)|(OneHot|Ordinal|Label)Encoder|LabelBinarizer|(Column|Power|Quantile)Transformer"
-    r"|Pipeline|make_pipeline|make_column_transformer|Random(Under|Over)Sampler"
+    r"\w+(Scaler|Imputer|Vectorizer)|(OneHot|Ordinal|Label|Target)Encoder|LabelBinarizer|Pipeline"
+    r"|(Column|Power|Quantile|Function)Transformer|make_pipeline|make_column_transformer|Random(Under|Over)Sampler"
+    r"|VarianceThreshold|SelectFromModel|RFE(CV)?"
 )
-_TAKES_MISSING = ("HistGradientBoosting", "XGB", "LGBM", "CatBoost", "Dummy")
+# Trees have taken gaps since scikit-learn 1.3, and random forests since 1.4.
+_TAKES_MISSING = ("HistGradientBoosting", "XGB", "LGBM", "CatBoost", "Dummy", "DecisionTree", "RandomForest")
 _TAKES_NO_NEGATIVE = ("MultinomialNB", "ComplementNB", "CategoricalNB", "NMF")
 _LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "xgb.", "lightgbm.", "lgb.", "catboost.", "scipy.", "statsmodels.")
 _FITS = "the task fits a model to it"
@@ -33,7 +50,7 @@ def operation_name(dotted: str) -> str | None:
     name = dotted.rpartition(".")[2]
     if name != dotted and not dotted.startswith((*_LIBRARIES, "sm.", "stats.", "preprocessing.", "metrics.")):
         return None
-    if any(pattern.fullmatch(name) for pattern in (_CLASSIFIER, _OTHER_MODEL, _PREPARES)):
+    if any(pattern.fullmatch(name) for pattern in (_CLASSIFIER, _REGRESSOR, _OTHER_MODEL, _PREPARES)):
         return "model.estimator"
     return next((known for known in (f"model.{name}", f"scipy.stats.{name}") if known in FUNCTIONS), None)
 
@@ -49,11 +66,18 @@ def _wrapped(call: Call[None]) -> Value:
     return call.arg(0, "estimator", "data") or call.unknown()
 
 
+@OBJECT_METHODS.named("Estimator.set_output Estimator.set_params")
+def _configure(call: Call[Instance]) -> Value:
+    call.receiver.attributes |= call.kwargs
+    return call.receiver
+
+
 @OBJECT_METHODS.named("Estimator.fit Estimator.partial_fit Estimator.fit_resample")
 def _fit(call: Call[Instance]) -> Value:
     features, label = call.arg(0, "X") or Items(), call.arg(1, "y")
-    _apply(call.state, call.receiver, features, label, fitting=True)
-    call.receiver.attributes["learned"] = Cell(aggregate("fit", unknown(features, label or Items()).term))
+    _apply(call, call.receiver, features, label, fitting=True)
+    seen = unknown(features, label or Items())
+    call.receiver.attributes["learned"] = Cell(aggregate("fit", seen.term, rows=seen.rows))
     return Items([features, label or Items()]) if call.name.endswith("resample") else call.receiver
 
 
@@ -62,14 +86,14 @@ def _fit(call: Call[Instance]) -> Value:
     "Estimator.decision_function Estimator.score Estimator.kneighbors"
 )
 def _use(call: Call[Instance]) -> Value:
-    return _apply(call.state, call.receiver, call.arg(0, "X") or Items(), call.arg(1, "y"), ".fit" in call.name)
+    return _apply(call, call.receiver, call.arg(0, "X") or Items(), call.arg(1, "y"), ".fit" in call.name)
 
 
 @FUNCTIONS.named("model.cross_val_score model.cross_validate model.cross_val_predict")
 def _cross_validate(call: Call[None]) -> Value:
     model = call.arg(0, "estimator")
     if isinstance(model, Instance):
-        _apply(call.state, model, call.arg(1, "X") or Items(), call.arg(2, "y"), fitting=True)
+        _apply(call, model, call.arg(1, "X") or Items(), call.arg(2, "y"), fitting=True)
     return call.unknown()
 
 
@@ -126,23 +150,33 @@ def _split(call: Call[None]) -> Value:
     return Items([part.copy() if isinstance(part, Frame) else part for part in call.args for _ in range(2)])
 
 
-def _apply(state: State, model: Instance, data: Value, label: Value | None, fitting: bool) -> Value:
+def _apply(call: Call[Any], model: Instance, data: Value, label: Value | None, fitting: bool) -> Value:
     """Record what the estimator needs of its input, and give its output."""
-    name, cells = str(plain(model.attributes.get("class"))), _data(data)
+    if model.type_name != "Estimator":
+        return _apply_own(call, model, data, label, fitting)
+    state, name, cells = call.state, str(plain(model.attributes.get("class"))), _data(data)
     if name in ("Pipeline", "make_pipeline"):
         for step in _parts(model, "steps"):
             inner = step.fixed[-1] if isinstance(step, Items) and step.fixed else step
-            data = _apply(state, inner, data, label, fitting) if isinstance(inner, Instance) else unknown(data)
+            if isinstance(inner, Instance):
+                data = _apply(call, inner, data, label, fitting)
+            elif plain(inner, ...) not in ("passthrough", None):
+                data = unknown(data)
         return data
     if name in ("ColumnTransformer", "make_column_transformer"):
-        return _by_column(state, model, data, fitting) if isinstance(data, Frame) else unknown(data)
-    if name.endswith("Sampler"):
+        return _by_column(call, model, data, fitting) if isinstance(data, Frame) else unknown(data)
+    if name == "FunctionTransformer":
+        function = model.attributes.get("func") or next(iter(_positional(model)), None)
+        extra = model.attributes.get("kw_args")
+        keywords = {str(key): value for key, value in extra.fixed.items()} if isinstance(extra, Entries) else {}
+        return data if function is None else call.invoke(function, [data], keywords)
+    if name.endswith(("Sampler", "VarianceThreshold", "SelectFromModel", "RFE", "RFECV")):
         return data
     if _PREPARES.fullmatch(name):
         if fitting and isinstance(plain(data), tuple):
             model.attributes["categories"] = data
         model.attributes["inputs"] = constant([cell.name for cell in cells])
-        terms = [_prepare(state, model, name, cell, fitting) for cell in cells]
+        terms = [prepare(state, model, name, cell) for cell in cells]
         if isinstance(data, Frame):
             return data.copy(columns={str(cell.name): term for cell, term in zip(cells, terms, strict=True)})
         return cells[0].with_term(terms[0]) if len(cells) == 1 else unknown(data, kind="number")
@@ -150,46 +184,20 @@ def _apply(state: State, model: Instance, data: Value, label: Value | None, fitt
     for cell in cells if name in _TAKES_NO_NEGATIVE else ():
         state.crash(compare("<", cell.term, ZERO), "ValueError", "the model takes no negative value", cell.rows)
     _require_label(state, _data(label), classes=fitting and bool(_CLASSIFIER.fullmatch(name) or name == "SMOTE"))
+    for cell in _data(label) if _REGRESSOR.fullmatch(name) else ():
+        state.require_number(cell, "it is the model's label")
     return unknown(data, kind="number")
 
 
-def _prepare(state: State, model: Instance, name: str, cell: Cell, fitting: bool) -> Term:
-    settings, term = model.attributes, cell.term
-    state.use("model", cell)
-    if name.endswith("Imputer"):
-        if plain(settings.get("strategy")) not in ("most_frequent", "constant"):
-            state.require_number(cell, "the task fills its gaps with an average")
-        state.step(filled := coalesce(term, opaque(kind=term.kind)))
-        return filled
-    if name.endswith("Vectorizer"):
-        if name != "DictVectorizer":
-            state.require_present(cell, "ValueError", "the task splits it into words")
-        return opaque(term, kind="number")
-    if name.endswith(("Scaler", "Transformer")):
-        state.require_number(cell, "the task scales it")
-        if plain(settings.get("method")) == "box-cox":
-            state.crash(compare("<=", term, ZERO), "ValueError", "the task takes its Box-Cox transform", cell.rows)
-        return derived("scaled", term)
-    if plain(settings.get("handle_unknown"), "error") == "error" and (known := _categories(model, cell)):
-        state.crash(outside(term, known), "ValueError", "the encoder knows no other category", cell.rows)
-        if None not in known:
-            state.require_present(cell, "ValueError", "the encoder knows no other category")
-    if fitting:
-        state.use("group", cell)
-    return derived("code", term) if name in ("OrdinalEncoder", "LabelEncoder") else opaque(term, kind="number")
+def _apply_own(call: Call[Any], step: Instance, data: Value, label: Value | None, fitting: bool) -> Value:
+    """A step of a pipeline that the task defines itself."""
+    fit, transform = step.find("fit"), step.find("transform")
+    if fitting and isinstance(fit, Function):
+        call.invoke(replace(fit, receiver=step), [data, label or constant(None)])
+    return call.invoke(replace(transform, receiver=step), [data]) if isinstance(transform, Function) else unknown(data)
 
 
-def _categories(encoder: Instance, cell: Cell) -> tuple[object, ...]:
-    """The categories that the encoder was given for this column, or was fitted on as constants."""
-    given = plain(encoder.attributes.get("categories"), ())
-    if not isinstance(given, tuple) or not any(isinstance(item, tuple) for item in given):
-        return given if isinstance(given, tuple) else ()
-    inputs = plain(encoder.attributes.get("inputs"), ())
-    lists = dict(zip(inputs, given, strict=False))
-    return tuple(lists.get(cell.name) or (given[0] if len(given) == 1 else ()))
-
-
-def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Value:
+def _by_column(call: Call[Any], model: Instance, frame: Frame, fitting: bool) -> Value:
     columns: dict[str, Term] = {}
     rest = dict(frame.columns)
     for entry in _parts(model, "transformers"):
@@ -204,14 +212,14 @@ def _by_column(state: State, model: Instance, frame: Frame, fitting: bool) -> Va
         order = list(frame.columns)
         listed = chosen if isinstance(chosen, tuple) else (chosen,)
         names = [order[n] if isinstance(n, int) and n < len(order) else str(n) for n in listed]
-        part: Value = frame.copy(columns={name: state.pick(frame, name).term for name in names})
+        part: Value = frame.copy(columns={name: call.state.pick(frame, name).term for name in names})
         rest = {name: term for name, term in rest.items() if name not in names}
         if isinstance(step, Instance):
-            part = _apply(state, step, part, None, fitting)
+            part = _apply(call, step, part, None, fitting)
         if isinstance(step, Instance) or plain(step) == "passthrough":
             columns |= {f"{cell.name}_{len(columns)}": cell.term for cell in _data(part)}
     if isinstance(remainder := model.attributes.get("remainder"), Instance):
-        prepared = _data(_apply(state, remainder, frame.copy(columns=rest), None, fitting))
+        prepared = _data(_apply(call, remainder, frame.copy(columns=rest), None, fitting))
         columns |= {str(cell.name): cell.term for cell in prepared}
     return frame.copy(columns=columns | (rest if plain(remainder) == "passthrough" else {}))
 
@@ -220,6 +228,11 @@ def _parts(model: Instance, keyword: str) -> list[Value]:
     given = model.attributes.get(keyword) or model.attributes["positional"]
     if isinstance(given, Items) and keyword not in model.attributes and plain(model.attributes["class"])[0].isupper():
         given = next(iter(given.fixed), Items())
+    return given.fixed if isinstance(given, Items) else []
+
+
+def _positional(model: Instance) -> list[Value]:
+    given = model.attributes["positional"]
     return given.fixed if isinstance(given, Items) else []
 
 
@@ -234,7 +247,9 @@ def _require_numbers(state: State, cells: list[Cell], reason: str, takes_missing
         state.require_number(cell, reason)
         if cell.term.kind == "text" and not takes_missing:
             state.crash(unparsable(cell.term, "number"), "ValueError", reason, cell.rows)
-        if not takes_missing:
+        if takes_missing:
+            state.step(missing(cell.term))
+        else:
             state.require_present(cell, "ValueError", reason)
 
 

@@ -26,7 +26,9 @@ DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {
 _IN_SQL = {"log": "ln", "ln": "ln", "fabs": "abs", "absolute": "abs"} | {
     n: n for n in ("sqrt", "abs", "exp", "floor", "ceil")
 }
-_UNBOUNDED = "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians expit rint"
+_UNBOUNDED = (
+    "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians deg2rad expit rint"
+)
 _OPERATOR_METHODS = {
     "add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/", "truediv": "/",
     "true_divide": "/", "floordiv": "//", "floor_divide": "//", "mod": "%", "pow": "pow", "power": "pow",
