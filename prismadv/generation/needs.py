@@ -16,6 +16,7 @@ from prismadv.generation.vocabulary import needs_by_sample
 from prismadv.suite import CodeLine
 
 _MAX_LINES = 6
+_GAP_TESTS = {"and", "or", "not", "missing", "coalesce", "derived", "column"}
 
 
 def propose_from_code(evidence: Evidence) -> list[Candidate]:
@@ -70,12 +71,16 @@ def _clauses(need: Need) -> Iterator[Term]:
 
 
 def _may_guard(condition: Term, failure: Term) -> bool:
-    return condition.per_row == failure.per_row or failure.op == "mistyped"
+    if failure.op == "mistyped":
+        # Dropping gaps lets text through, unless it was coerced first.
+        return any(part.columns and part.op not in _GAP_TESTS for part in condition.walk())
+    return condition.per_row == failure.per_row
 
 
 def _needs_of_uses(flow: Flow) -> Iterator[Need]:
     for use in flow.uses:
-        if use.role == "output" and use.term.op != "column":
+        copied = use.term.args[0] if use.term.op == "text" else use.term
+        if use.role == "output" and copied.op != "column":
             yield Need(
                 is_missing(use.term),
                 use.when,

@@ -17,6 +17,7 @@ from prismadv.profile.relations import choices_among, relations_of
 from prismadv.suite import CodeLine
 
 _MAX_PAIRS = 300
+_FEW_ROWS = 10
 
 
 class Reliance(NamedTuple):
@@ -27,7 +28,7 @@ class Reliance(NamedTuple):
 
 _CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
 _RELIANCE: dict[Aspect, Reliance] = {
-    "present": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it and expects no gap"),
+    "present": Reliance(_CALCULATED, ("filled", "checked", "mended"), "the task calculates with it and expects no gap"),
     "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
     "whole": Reliance(("truncated",), ("refused",), "the task would silently cut a fraction off"),
     "flag": Reliance((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
@@ -48,7 +49,11 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
         constraint = regularity.constraint
         if regularity.aspect == "categories" and _looked_up(evidence, constraint.columns[0]):
             continue
-        if regularity.firm and (relied_on := _reliance(regularity, usage, evidence)):
+        relied_on = _reliance(regularity, usage, evidence) if regularity.firm else None
+        if relied_on and regularity.aspect == "present" and not usage[constraint.columns[0]].line("counted", "fitted"):
+            yield _some_value(constraint, relied_on[1])
+            relied_on = None
+        if relied_on:
             reason, line = relied_on
             if regularity.aspect != "type" and len(constraint.columns) == 1:
                 constraint = _within(constraint, rows_used(evidence.flow, constraint.columns[0]))
@@ -57,6 +62,12 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
             sentence = f"{constraint.label} in the sample. The task reads it, but may not depend on that."
             lines = tuple(dict.fromkeys(evidence.flow.reads[name] for name in constraint.columns))
             yield Candidate(constraint.revised(severity="warning"), sentence, lines)
+
+
+def _some_value(completeness: Constraint, line: CodeLine) -> Candidate:
+    label = f"{completeness.columns[0]} has some value"
+    constraint = completeness.revised(label=label, expect="> 0", tolerance=0, min_rows=_FEW_ROWS)
+    return Candidate(constraint, f"{label}, because the task takes a statistic of it.", (line,))
 
 
 def _within(constraint: Constraint, rows: Term) -> Constraint:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 from prismadv.analysis.exposure import pulls_on
 from prismadv.analysis.flow import Flow
+from prismadv.analysis.symbolic.causes import why_missing
 from prismadv.analysis.symbolic.logic import both, conjuncts
 from prismadv.analysis.symbolic.sql_text import expressible
 from prismadv.analysis.symbolic.terms import TRUE, Term
@@ -14,7 +16,7 @@ from prismadv.suite import CodeLine
 
 Way = Literal[
     "calculated", "compared", "parsed", "truncated", "fitted", "spread", "filled", "checked", "clipped", "signed",
-    "refused",
+    "refused", "mended", "counted",
 ]  # fmt: skip
 
 # Operations that leave a value what it was, for the purposes of what comes after.
@@ -29,6 +31,9 @@ _WAYS: dict[str, Way] = {
     "missing": "checked",
     "abs": "signed",
 }
+# These leave a gap out and lose little by it. In any other calculation each row's value is "counted".
+_SKIP_GAPS = ("mean", "median", "quantile", "std", "var", "min", "max", "idxmin", "idxmax", "describe", "rank", "shift")
+_ANGULAR = ("radians", "deg2rad", "sin", "cos", "tan")
 _MAX_WRAPPERS = 8
 
 
@@ -48,6 +53,12 @@ class Usage:
 
 def usage_of(flow: Flow) -> dict[str, Usage]:
     usage: dict[str, Usage] = defaultdict(Usage)
+    features = {use.term for use in flow.uses if use.role == "model"}
+
+    @cache
+    def from_model(term: Term) -> bool:
+        return (term.op == "opaque" and len(features.intersection(term.args)) > 1) or any(map(from_model, term.args))
+
     for term, line in flow.steps.items():
         for name, way in _ways(term):
             usage[name].ways.setdefault(way, line)
@@ -55,7 +66,8 @@ def usage_of(flow: Flow) -> dict[str, Usage]:
             part, whole = term.args if term.op == "/" else reversed(term.args)
             for name in _carried(part) if whole.number else ():
                 usage[name].wholes.setdefault(whole.value, line)
-        for name in term.columns:
+        # A model's output depends on all its features, but on no rule between two of them.
+        for name in term.columns if len(term.columns) > 1 and not from_model(term) else ():
             for other in term.columns - usage[name].beside.keys() - {name}:
                 usage[name].beside[other] = line
     for use in flow.uses:
@@ -75,25 +87,44 @@ def usage_of(flow: Flow) -> dict[str, Usage]:
 
 
 def rows_used(flow: Flow, name: str) -> Term:
-    """A filter on other columns outside which the task never uses this column's values."""
-    conditions = [use.when for use in flow.uses if name in use.term.columns]
+    """A filter outside which the task never uses this column's values."""
+    uses = [use for use in flow.uses if name in use.term.columns]
+    conditions = [both(use.when, use.term.args[0]) if use.term.op == "aggregate" else use.when for use in uses]
     needs = [need for need in flow.needs if need.failure.op not in ("absent", "mistyped")]
     conditions += [need.when for need in needs if name in need.failure.columns]
     for term in flow.steps:
         # A statistic or a neighbour's value may come from rows that are dropped afterwards.
         if term.op == "aggregate" and name in term.columns:
             conditions.append(term.args[0])
-        elif term.op in ("window", "derived") and any(arg.per_row and name in arg.columns for arg in term.args):
+        elif _across_rows(term) and any(arg.per_row and name in arg.columns for arg in term.args):
             return TRUE
     first, *others = [conjuncts(condition) for condition in dict.fromkeys(conditions)] or [()]
     shared = [part for part in first if all(part in parts for parts in others)]
-    return both(*(part for part in shared if part.per_row and name not in part.columns and expressible(part)))
+    filters = [part for part in shared if name not in part.columns or _bounds(part)]
+    return both(*(part for part in filters if part.per_row and expressible(part)))
+
+
+def _across_rows(term: Term) -> bool:
+    # A scaler or an encoder records the rows that it learns from as a use.
+    return term.op == "window" or (term.op == "derived" and term.value not in ("scaled", "code"))
+
+
+def _bounds(condition: Term) -> bool:
+    """A filter that keeps a column's values within a limit, and so drops its gaps too."""
+    return _WAYS.get(condition.op) == "compared" and condition.args[1].is_literal
 
 
 def _ways(term: Term) -> Iterator[tuple[str, Way]]:
-    if term.op not in _WAYS or term.value in ("any", "count", "counts", "nunique", "mode"):
+    if term.op not in _WAYS or term.value in ("any", "code", "count", "counts", "nunique", "mode"):
         return
     names = [name for arg in term.args for name in _carried(arg)]
+    if term.op in ("coalesce", "missing"):
+        # A gap that spreads through a calculation can be dealt with at its end.
+        yield from ((name, "mended") for name in _gaps_from(term.args[0]))
+    if _WAYS[term.op] == "calculated" and term.value not in _SKIP_GAPS:
+        yield from ((name, "counted") for name in names)
+    if term.op == "derived" and term.value in _ANGULAR:
+        yield from ((name, "signed") for name in names)
     yield from ((name, _WAYS[term.op]) for name in names)
     if _WAYS[term.op] == "compared" and term.args[1].number == 0:
         yield from ((name, "signed") for name in names)
@@ -101,6 +132,10 @@ def _ways(term: Term) -> Iterator[tuple[str, Way]]:
         # A statistic that comes back into each row's result.
         statistics = [arg for arg in term.args if not arg.per_row]
         yield from ((pull.column, "spread") for statistic in statistics for pull in pulls_on(statistic))
+
+
+def _gaps_from(term: Term) -> set[str]:
+    return {name for cause in why_missing(term) if cause.op == "missing" for name in cause.columns}
 
 
 def _carried(term: Term, depth: int = _MAX_WRAPPERS) -> Iterator[str]:
