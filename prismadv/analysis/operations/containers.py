@@ -57,7 +57,10 @@ def elements(value: Value) -> Iterator[tuple[Value, Term | None]]:
 
 def add_item(state: State, items: Items, item: Value) -> None:
     path = beyond(state.when, items.born)
-    if state.row_depth and (path is not TRUE or any(cell.term.per_row for cell in cells_in(item))):
+    if items.depth != state.row_depth:
+        items.depth = 0
+    of_many_rows = not items.depth and any(cell.term.per_row for cell in cells_in(item))
+    if state.row_depth and (path is not TRUE or of_many_rows):
         items.repeated.append((item, path))
     elif len(items.fixed) < 10_000:
         items.fixed.append(item)
@@ -162,6 +165,11 @@ def _compare_sets(call: Call[Items]) -> Value:
 
 def difference(state: State, left: Items, right: Value, as_test: bool = False) -> Value:
     own, other = plain(left), tuple(right.columns) if isinstance(right, Frame) else plain(right)
+    if isinstance(own, tuple) and (record := records.keyed(right)) is not None:
+        lacking = [(constant(name), negate(records.has(state, record, name))) for name in own]
+        if as_test:
+            return Cell(both(*(negate(rows) for _, rows in lacking)))
+        return Items([], lacking, state.when, depth=state.row_depth)
     if not isinstance(own, tuple) or not isinstance(other, tuple):
         return unknown(left, right)
     if set(state.kinds) <= set(other):
@@ -183,6 +191,8 @@ def _collect(call: Call[None]) -> Value:
         ordered = plain(source)
         if isinstance(ordered, tuple) and len({isinstance(item, str) for item in ordered}) == 1 and None not in ordered:
             return constant(sorted(ordered, key=lambda item: item if isinstance(item, int | float | str) else 0))
+    if "set" in call.name and (record := records.keyed(source)) is not None:
+        return records.keys(call.on(record))
     if isinstance(source, Cell):
         return replace(source, accessor="unique") if "set" in call.name and source.vector else source
     if isinstance(source, Frame) and source.shape != "table":

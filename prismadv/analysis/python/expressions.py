@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from prismadv.analysis.operations import containers, dispatch, numbers
+from prismadv.analysis.operations import containers, dispatch, numbers, records
 from prismadv.analysis.python import access, operators
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
@@ -27,7 +27,7 @@ from prismadv.analysis.python.values import (
     plain,
     unknown,
 )
-from prismadv.analysis.symbolic.algebra import concatenate, truth
+from prismadv.analysis.symbolic.algebra import coalesce, concatenate, truth
 from prismadv.analysis.symbolic.logic import both, either, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, literal
 
@@ -79,7 +79,7 @@ class Evaluator(ABC):
             case ast.Slice():
                 return access.slice_of(*map(self.evaluate, (node.lower, node.upper, node.step)))
             case ast.List() | ast.Tuple() | ast.Set():
-                return Items(self._spread(node.elts), born=state.when)
+                return Items(self._spread(node.elts), born=state.when, depth=state.row_depth)
             case ast.Dict():
                 return self._dict(node)
             case ast.BinOp():
@@ -102,7 +102,7 @@ class Evaluator(ABC):
             case ast.Lambda():
                 return Function(node, self.scope)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
-                items = Items(born=state.when)
+                items = Items(born=state.when, depth=state.row_depth)
                 self._comprehend(node.generators, lambda: containers.add_item(state, items, self.evaluate(node.elt)))
                 return items
             case ast.DictComp():
@@ -161,7 +161,11 @@ class Evaluator(ABC):
             elif isinstance(value, Entries):
                 entries.fixed |= value.fixed
             elif isinstance(value, Frame):
-                entries.fixed.update({name: value.cell(name) for name in value.columns})
+                fields = {name: value.cell(name) for name in value.columns}
+                for field in fields.keys() & entries.fixed.keys() if records.is_record(value) else ():
+                    given = self.state.pick(value, str(field), required=False)
+                    fields[str(field)] = given.with_term(coalesce(given.term, as_cell(entries.fixed[field]).term))
+                entries.fixed.update(fields.items())
         return entries
 
     def _unary(self, op: ast.unaryop, operand: Value) -> Value:

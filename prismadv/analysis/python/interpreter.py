@@ -187,6 +187,8 @@ class Interpreter(StatementWalker):
                 return registry.COLUMN_METHODS[name](call.on(receiver))
             case Cell() if receiver.term.columns:
                 return call.on(receiver).unknown()
+            case Frame() if records.is_record(receiver) and name in records.RECORD_METHODS:
+                return records.RECORD_METHODS[name](call.on(receiver))
             case Frame():
                 return registry.FRAME_METHODS.get(name, lambda call: call.receiver.copy())(call.on(receiver))
             case Groups():

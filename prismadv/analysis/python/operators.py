@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 
-from prismadv.analysis.operations import columns, containers, numbers, text
+from prismadv.analysis.operations import columns, containers, numbers, records, text
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
     Cell,
@@ -23,7 +23,7 @@ from prismadv.analysis.python.values import (
     presence,
     unknown,
 )
-from prismadv.analysis.symbolic.algebra import among, compare, missing, truth
+from prismadv.analysis.symbolic.algebra import among, compare, truth
 from prismadv.analysis.symbolic.logic import both, either, exists, negate
 from prismadv.analysis.symbolic.terms import FALSE, NULL, TRUE, Term, literal, make, opaque
 
@@ -47,7 +47,8 @@ def _truth(value: Value) -> Term:
         case Cell():
             return truth(value.term)
         case Items():
-            return TRUE if value.fixed else exists(either(*(rows for _, rows in value.repeated)))
+            filled = either(*(rows for _, rows in value.repeated))
+            return TRUE if value.fixed else filled if value.depth else exists(filled)
         case Entries():
             return TRUE if value.fixed else opaque(kind="boolean") if value.repeated or value.has_default else FALSE
         case Frame() if terms := _verdicts(value):
@@ -96,6 +97,9 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
     symbol = _COMPARISONS[type(op)]
     if isinstance(left, Cell) and isinstance(right, Cell):
         return numbers.order(state, symbol, left, right)
+    wanted, held = (left, right) if symbol == "<=" else (right, left)
+    if symbol in ("<=", ">=") and isinstance(wanted, Items) and isinstance(held, Items) and held.keys_of:
+        return containers.difference(state, wanted, held, as_test=True)
     if symbol in ("=", "!=") and any(isinstance(side, Cell) and side.term is NULL for side in (left, right)):
         present = presence(right if isinstance(left, Cell) else left)
         return Cell(present if symbol == "!=" else negate(present))
@@ -105,8 +109,8 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(left, Frame):
         return _columnwise(left, right, lambda a, b: as_cell(comparison(state, op, a, b)))
     if isinstance(left, Cell) and left.accessor == "unique" and symbol in ("<=", "=") and isinstance(right, Items):
-        wanted = plain(right, ()) if symbol == "=" else ()
-        all_occur = (exists(both(left.rows, among(left.term, [value]))) for value in wanted)
+        listed = plain(right, ()) if symbol == "=" else ()
+        all_occur = (exists(both(left.rows, among(left.term, [value]))) for value in listed)
         return Cell(both(negate(exists(both(left.rows, negate(columns.member(left, right).term)))), *all_occur))
     if symbol in ("=", "!=") and not any(isinstance(side, Cell) and side.term.op == "opaque" for side in (left, right)):
         same = plain(left, left) == plain(right, right)
@@ -123,14 +127,9 @@ def _verdicts(frame: Frame) -> list[Term]:
 def _contains(state: State, collection: Value, item: Value) -> Cell:
     name, cell = plain(item), as_cell(item)
     names = tuple(collection.columns) if isinstance(collection, Frame) else plain(collection)
-    if (
-        isinstance(collection, Frame)
-        and collection.shape == "row"
-        and collection.library == "python"
-        and name in collection.columns
-    ):
+    if (record := records.keyed(collection)) is not None and name in record.columns:
         state.tested.append(name)
-        return Cell(negate(missing(state.pick(collection, name, required=False).term)))
+        return Cell(records.has(state, record, name))
     if (
         name in state.kinds
         and isinstance(names, tuple)

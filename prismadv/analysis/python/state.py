@@ -28,7 +28,7 @@ class State:
     current_frame: Frame | None = None  # What `col("x")` refers to.
     tested: list[str] = field(default_factory=list)  # Columns whose presence the code has just tested.
     optional: set[str] = field(default_factory=set)
-    fetched: set[Term] = field(default_factory=set)  # Fields asked for in a way that gives None for an absent key.
+    fetched: set[Term] = field(default_factory=set)  # Fields asked for in a way that allows for an absent key.
     views: dict[str, Frame] = field(default_factory=dict)
     names_asked: dict[Hashable, set[str]] = field(default_factory=dict)
 
@@ -56,9 +56,12 @@ class State:
         if (source := source_of(term)) is not None:
             self.names_asked.setdefault(frame.origin, set()).add(source.value)
             self.flow.reads.setdefault(source.value, self.line)
-            if not required and source is term and (frame.shape, frame.library) == ("row", "python"):
+            tolerant = not required or recovering(self.handlers, "KeyError", self.class_bases)
+            if tolerant and source is term and (frame.shape, frame.library) == ("row", "python"):
                 self.fetched.add(source)
-            guarded = source in self.fetched and beyond(negate(missing(source)), self.when) is TRUE
+            guarded = source in self.fetched and (
+                source is not term or beyond(negate(missing(term)), self.when) is TRUE
+            )
             if required and source.value not in self.optional and not guarded:
                 self.crash(make("absent", source, kind="boolean"), "KeyError", "the task reads it")
         return frame.cell(name).with_term(term)

@@ -22,6 +22,7 @@ GATED_BATCH = unknown()  # What the gate's own client yields.
 
 class StatementWalker(Evaluator):
     returned: list[tuple[Term, Value]]
+    _jumps: dict[type, list[tuple[Term, dict[str, Value]]]] | None = None  # Where `break` and `continue` were reached.
 
     def run(self, body: Sequence[ast.stmt]) -> None:
         for statement in body:
@@ -71,6 +72,8 @@ class StatementWalker(Evaluator):
                 self.returned.append((state.when, value))
                 state.when = FALSE
             case ast.Continue() | ast.Break():
+                if self._jumps is not None:
+                    self._jumps[type(node)].append((state.when, dict(self.scope.names)))
                 state.when = FALSE
 
     def _with(self, node: ast.With | ast.AsyncWith) -> None:
@@ -176,12 +179,31 @@ class StatementWalker(Evaluator):
         self.scope.names = merged
 
     def _for(self, node: ast.For | ast.AsyncFor) -> None:
-        for item, rows in self.iterate(node.iter):
+        items = self.iterate(node.iter)
+        may_leave = self.state.handlers or any(isinstance(part, ast.Return | ast.Break) for part in ast.walk(node))
+        if self.state.row_depth and may_leave and all(rows is None for _, rows in items):
+            return self._unroll(node, [item for item, _ in items])
+        for item, rows in items:
             self.at(node.lineno)
             with self.state.assuming(rows or TRUE):
                 self.bind(node.target, item)
             self._loop_body(node.body, rows or TRUE, per_row=rows is not None)
+        return self.run(node.orelse)
+
+    def _unroll(self, node: ast.For | ast.AsyncFor, items: list[Value]) -> None:
+        """In a loop over one record's fields, a record that leaves gets no further."""
+        state, start, outer = self.state, self.state.when, self._jumps
+        broken: list[tuple[Term, dict[str, Value]]] = []
+        try:
+            for item in items:
+                before, self._jumps = state.when, {ast.Break: broken, ast.Continue: []}
+                self.bind(node.target, item)
+                self.run(node.body)
+                self._join(before, [*self._jumps[ast.Continue], (state.when, self.scope.names)])
+        finally:
+            self._jumps = outer
         self.run(node.orelse)
+        self._join(start, [*broken, (state.when, self.scope.names)])
 
     def _loop_body(self, body: Sequence[ast.stmt], rows: Term, per_row: bool) -> None:
         """A variable that the body changes holds something unknown from earlier rows."""
@@ -192,8 +214,12 @@ class StatementWalker(Evaluator):
                 marker = Term("carried", (), name, before.term.kind, frozenset(), 1, False)
                 carried[name] = (before.term, marker)
                 self.scope.names[name] = before.with_term(marker)
-        with self.state.assuming(rows, per_row):
-            self.run(body)
+        outer, self._jumps = self._jumps, None
+        try:
+            with self.state.assuming(rows, per_row):
+                self.run(body)
+        finally:
+            self._jumps = outer
         for name, (before_term, marker) in carried.items():
             after = as_cell(self.scope.names[name]).term
             counted = _counted_rows(after, marker)

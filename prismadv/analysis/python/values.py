@@ -37,6 +37,8 @@ class Items:
     repeated: list[tuple[Value, Term]] = field(default_factory=list)
     born: Term = TRUE
     present: Term = TRUE  # On other rows it is None; likewise below.
+    depth: int = 0  # If it is made and filled anew for each row, how many loops over rows enclose that.
+    keys_of: "Frame | None" = None  # It holds this record's keys.
 
 
 @dataclass(eq=False)
@@ -237,7 +239,7 @@ def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
             return replace(merged, rows=either(then.rows, otherwise.rows))
         case Items(), Items() if depth and len(then.fixed) == len(otherwise.fixed):
             fixed = [merge(condition, *pair, depth - 1) for pair in zip(then.fixed, otherwise.fixed, strict=True)]
-            return Items(fixed, then.repeated + otherwise.repeated, then.born)
+            return Items(fixed, then.repeated + otherwise.repeated, then.born, depth=min(then.depth, otherwise.depth))
         case Items(), Items():
             return max(then, otherwise, key=lambda items: len(items.fixed) + len(items.repeated))
         case Entries(), Entries() if depth:

@@ -99,6 +99,60 @@ TWINS = {
         +        continue
             print(e["grams"])""",
     ),
+    **{
+        f"keys tested by {test}": (
+            {"grams": ABSENT},
+            f"""
+            for e in events:
+                if {test}:
+            -        raise ValueError
+            +        continue
+                print(e["grams"] + e["pieces"])""",
+        )
+        for test in (
+            "not all(key in e for key in ('grams', 'pieces'))",
+            "not {'grams', 'pieces'} <= e.keys()",
+            "{'grams', 'pieces'} - set(e)",
+            "[key for key in ('grams', 'pieces') if e.get(key) is None]",
+        )
+    },
+    "a list of errors": (
+        {"pieces": 0},
+        """
+        for e in events:
+            errors = []
+            if e["grams"] < 0:
+                errors.append("light")
+        +    if e["pieces"] < 1:
+        +        errors.append("empty")
+            if not errors:
+                print(e["grams"] / e["pieces"])""",
+    ),
+    "a loop over fields": (
+        {"pieces": None},
+        """
+        -WANTED = ["grams"]
+        +WANTED = ["grams", "pieces"]
+        for e in events:
+            for key in WANTED:
+                if e.get(key) is None:
+                    break
+            else:
+                print(e["grams"] + e["pieces"])""",
+    ),
+    "an optional object": (
+        {"to": None},
+        """
+        for e in events:
+            to = e.get("to")
+        +    if to:
+        -    if e:
+                print(to["zone"] + 1)""",
+    ),
+    **{
+        f"a default from {fill}": ({"grams": ABSENT}, f"for e in events:\n+    {fill}\n    print(e['grams'] + 1)")
+        for fill in ("e.setdefault('grams', 1)", "e = {'grams': 1, **e}", "e.update(grams=e.pop('grams', 1))")
+    },
     "None from get": (
         {"grams": ABSENT},
         """
