@@ -9,7 +9,6 @@ from prismadv.analysis import operations as operations
 from prismadv.analysis.flow import Flow
 from prismadv.analysis.inputs import other_inputs
 from prismadv.analysis.libraries import LibraryInterpreter
-from prismadv.analysis.operations import formulas as formulas
 from prismadv.analysis.python.interpreter import TooLongError
 from prismadv.analysis.python.state import State
 from prismadv.analysis.source import Source, parse_task

@@ -29,7 +29,7 @@ def assemble(
     for candidate in sorted(candidates, key=lambda candidate: candidate.constraint.severity != "error"):
         by_id.setdefault(candidate.constraint.id, []).append(candidate)
     leaders = [group[0].constraint for group in by_id.values()]
-    required = {constraint.metric.column for constraint in leaders if isinstance(constraint.metric, Presence)}
+    required = {c.metric.column for c in leaders if isinstance(c.metric, Presence) and c.where is None}
     constraints = []
     assumptions: dict[str, Assumption] = {}
     for constraint in leaders:
@@ -41,7 +41,10 @@ def assemble(
         linked = [_assumption(c) for c in by_id[constraint.id] if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
         assumptions |= {assumption.id: assumption for assumption in linked}
         # Where the task needs the column, its presence check reports the loss once for all.
-        if_missing = "violated" if set(constraint.columns) <= required else "not_applicable"
+        needed = set(constraint.columns) - set(
+            constraint.metric.reads if isinstance(constraint.metric, Presence) else ()
+        )
+        if_missing = "violated" if needed <= required else "not_applicable"
         constraints.append(constraint.revised(assumptions=tuple(a.id for a in linked), if_missing=if_missing))
     position = {name: index for index, name in enumerate(column_order)}
     constraints.sort(key=lambda c: (c.severity != "error", position.get(c.columns[0], 0) if c.columns else -1))

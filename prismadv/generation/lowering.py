@@ -17,7 +17,7 @@ _MAX_LABEL = 160
 
 def forbid(failure: Term, rows: Term = TRUE) -> Constraint | None:
     """None where no metric can say it."""
-    if failure.op in ("absent", "mistyped"):
+    if failure.op == "mistyped":
         rows = TRUE
     try:
         fields = _check(failure)

@@ -1,6 +1,6 @@
 """Propose a constraint for each thing that the code cannot take."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from prismadv.analysis.flow import Flow, Need
@@ -22,11 +22,15 @@ _GAP_TESTS = {"and", "or", "not", "missing", "coalesce", "derived", "column"}
 def propose_from_code(evidence: Evidence) -> list[Candidate]:
     """What the code needs, fitted to the sample."""
     flow = replace(evidence.flow, needs=[*evidence.flow.needs, *needs_by_sample(evidence.flow, evidence.profile)])
-    proposed = propose_for_needs(flow, lambda term: in_sample_spelling(term, evidence.profile))
+    sparse = {name for name, column in evidence.profile.items() if column.gaps}
+    proposed = propose_for_needs(flow, lambda term: in_sample_spelling(term, evidence.profile), sparse)
     return spare_small_batches(list(proposed), evidence.sample)
 
 
-def propose_for_needs(flow: Flow, respell: Callable[[Term], Term] = lambda term: term) -> Iterator[Candidate]:
+def propose_for_needs(
+    flow: Flow, respell: Callable[[Term], Term] = lambda term: term, sparse: Collection[str] = ()
+) -> Iterator[Candidate]:
+    """A sound batch of records may lack a `sparse` column, so it is asked for only where a record needs it."""
     seen: set[tuple[Term, Severity]] = set()
     for need in [*flow.needs, *_needs_of_uses(flow)]:
         blocks = need.harm == "crash" or (need.harm == "damage" and not _mended_later(need, flow))
@@ -43,6 +47,8 @@ def propose_for_needs(flow: Flow, respell: Callable[[Term], Term] = lambda term:
             if (clause, severity) in seen or (failure.op == "absent" and need.harm == "handled"):
                 continue
             seen.add((clause, severity))
+            if failure.op == "absent" and failure.columns.isdisjoint(sparse):
+                rows = TRUE
             if (constraint := forbid(respell(failure), respell(rows))) is not None:
                 sentence = f"{constraint.label}, because {need.reason}."
                 yield Candidate(constraint.revised(severity=severity), sentence, _lines(flow, need.line, failure))

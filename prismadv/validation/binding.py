@@ -19,7 +19,7 @@ from prismadv.constraints.metrics import (
     TypeShare,
 )
 from prismadv.engines.base import BoundColumn, Engine, Failure, Measure, Reading
-from prismadv.sql import quote_name
+from prismadv.sql import columns_in, quote_name
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import has_type
@@ -89,9 +89,15 @@ class Plan:
 
     def _bind(self, constraint: Constraint) -> Binding:
         metric = constraint.metric
+        wanted = constraint.columns
         if isinstance(metric, Presence):
-            return Present() if metric.column in self._schema else self._missing([metric.column])
-        names = {written: resolve_name(written, self._schema) for written in constraint.columns}
+            if metric.column in self._schema:
+                return Present()
+            if constraint.where is None:
+                return self._missing([metric.column])
+            # JSON has a column only if some record has its key, so only the filter's rows can lack it.
+            metric, wanted = Compliance(predicate="false"), columns_in(constraint.where)
+        names = {written: resolve_name(written, self._schema) for written in wanted}
         if missing := [written for written, name in names.items() if name is None]:
             return self._missing(missing)
         columns = {

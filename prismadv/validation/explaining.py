@@ -51,7 +51,7 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
         case Size():
             return f"the row count is {rows:,}"
         case Presence(column=column):
-            return f"column {column!r} is present"
+            return f"column {column!r} is " + ("present" if value else f"missing, and {rows:,} rows need it")
         case Compliance():
             condition = f"the condition on {names}" if names else "the condition"
             if _is_too_high(constraint, value):

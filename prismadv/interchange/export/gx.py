@@ -88,7 +88,7 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
         raise InexpressibleError("the target cannot skip a check on too few rows")
     if isinstance(constraint.metric, Presence):
         expectation = parse_expectation(constraint.expect)
-        if expectation.admits(0) or not expectation.admits(1):
+        if expectation.admits(0) or not expectation.admits(1) or constraint.where is not None:
             raise InexpressibleError("the target can only ask that a column is there")
         return [("column_to_exist", {"column": constraint.metric.column})]
     try:

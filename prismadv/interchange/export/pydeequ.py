@@ -77,8 +77,8 @@ def _build(constraint: Constraint, alias: Callable[[str], str]) -> str:
     columns = [alias(name) for name in metric.reads]
     match metric:
         case Presence(column=name):
-            if constraint.min_rows or constraint.tolerance:
-                raise InexpressibleError("a column's presence does not depend on the row count there")
+            if constraint.min_rows or constraint.tolerance or constraint.where is not None:
+                raise InexpressibleError("a column's presence does not depend on the rows there")
             admits = parse_expectation(constraint.expect).admits
             absent = admits(0) or constraint.if_missing == "not_applicable"
             if (admits(1), absent) == (True, False):

@@ -413,3 +413,18 @@ def test_a_need_holds_on_the_records_that_reach_it(style, kind, expected):
     parcels = {"kind": ["box", "tube"], "pieces": [2, 3]}
     suite = suite_for(UNRUNNABLE[style].format(kind=kind), parcels)
     assert decision(suite, with_first(parcels, pieces=0)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kinds", "fault", "harmful"),
+    [(("box",), {}, False), (("box", "tube"), {}, False), (("box", "tube"), {"length": ABSENT}, True)],
+)
+def test_a_key_is_needed_only_when_its_kind_of_record_comes(kinds, fault, harmful, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = IMPORTS + EVENTS + 'print([e["length"] if e["kind"] == "tube" else e["grams"] for e in events])'
+    parcels = [parcel | {"length": 50 if parcel["kind"] == "tube" else ABSENT} for parcel in PARCELS]
+    write(parcels)
+    suite = generate_suite(Task(name="task", file="task.py", code=code), read_sample("parcels.jsonl"))
+    write([parcel | fault for parcel in parcels if parcel["kind"] in kinds])
+    [verdict] = Validator([suite]).validate(read_table("parcels.jsonl", suite.input))
+    assert (crashes(code, monkeypatch), verdict.decision == "reject") == (harmful, harmful)
