@@ -59,7 +59,7 @@ def part(state: State, cell: Cell, index: int) -> Cell:
     if term.kind == "text":
         element = make("substring", term, literal(index + (index >= 0)), literal(1), kind="text")
     else:
-        element = make("element", term, value=index, kind="text" if term.op == "split" else "unknown")
+        element = piece(term, index) if term.op == "split" else make("element", term, value=index, kind="unknown")
     if not cell.vector and not (term.op == "split" and index in (0, -1)):
         length = make("length" if term.kind == "text" else "size", term, kind="number")
         state.require_present(cell, "TypeError", "the task takes a part of it")
@@ -70,6 +70,17 @@ def part(state: State, cell: Cell, index: int) -> Cell:
             cell.rows,
         )
     return cell.with_term(element)
+
+
+def piece(pieces: Term, index: int) -> Term:
+    """One part of a split text. SQL splits from the left only, so it cannot state the head that `rsplit` leaves."""
+    pattern, limit, *from_right = pieces.value
+    if from_right:
+        index = index - limit if index >= 0 else index
+        if index <= -limit:
+            return derived("head", *pieces.args, kind="text")
+        pieces = make("split", *pieces.args, value=(pattern, -1), kind="list")
+    return make("element", pieces, value=index, kind="text")
 
 
 def substring(cell: Cell, start: object, stop: object) -> Cell:
@@ -128,12 +139,13 @@ def _split(call: Call[Cell]) -> Value:
     source = cell.term if separator else make("trim", cell.term, kind="text")
     pattern = r"\s+" if not separator else separator if call.option(None, "regex") else re.escape(str(separator))
     limit = splits + 1 if isinstance(splits, int) and splits > 0 else -1
-    pieces = make("split", source, value=(pattern, limit), kind="list")
+    manner = (pattern, limit, "right") if call.name == "rsplit" and limit > 0 else (pattern, limit)
+    pieces = make("split", source, value=manner, kind="list")
     if not call.option(None, "expand"):
         return cell.with_term(pieces)
     # The sample decides later how many of these parts there are: needs that it breaks are dropped.
     count = limit if limit > 0 else _MAX_PARTS
-    return Frame({str(i): make("element", pieces, value=i, kind="text") for i in range(count)}, cell.rows, cell.library)
+    return Frame({str(i): piece(pieces, i) for i in range(count)}, cell.rows, cell.library)
 
 
 @TEXT_METHODS.named("get")

@@ -3,6 +3,7 @@
 from prismadv.analysis.operations import containers, conversions
 from prismadv.analysis.operations.limits import require_classes
 from prismadv.analysis.operations.registry import as_column
+from prismadv.analysis.operations.text import piece
 from prismadv.analysis.python.access import INDEXERS, row_mask, rows_and_columns
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import (
@@ -61,7 +62,7 @@ def unpack(state: State, value: Value, count: int) -> list[Value]:
         size = make("size", value.term, kind="number")
         wrong = either(compare("<", size, literal(count)), compare(">", size, literal(count)))
         state.crash(wrong, "ValueError", f"the task unpacks it into {count} parts", value.rows)
-        parts = [value.with_term(make("element", value.term, value=i, kind="text")) for i in range(count)]
+        parts = [value.with_term(piece(value.term, i)) for i in range(count)]
         convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
         return [convert(state, part) if convert else part for part in parts]
     if isinstance(value, Cell):

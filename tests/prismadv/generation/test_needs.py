@@ -29,6 +29,16 @@ TWINS = [
         "for row in df.to_dict('records'):\n  try: print(math.log(row['kg']))\n  except ValueError: pass",
         {"kg": -2.0},
     ),
+    (
+        "print([int(code.split('-', 1)[1]) for code in df['code']])",
+        "print([int(code.rsplit('-', 1)[1]) for code in df['code']])",
+        {"code": "p-x-1"},
+    ),
+    (
+        "for code in df['code']:\n  head, number = code.rsplit('-', 1)\n  print(int(number))",
+        "for code in df['code']:\n  head, number = code.rsplit('-', 1)\n  print(head)",
+        {"code": "p-1-x"},
+    ),
 ]
 
 
