@@ -148,21 +148,25 @@ def _membership(term: Term, keyword: str) -> str:
 
 def _parses(term: Term) -> str:
     source, (target, how) = term.args[0], term.value
+    if target == "date" and how and "%z" in how:
+        # An offset may have a colon or none. Only the parse is stated: SQL would give the time's fields in UTC.
+        return f"COALESCE({', '.join(_timestamp(source, how, zone) for zone in ('XXX', 'XX'))}) IS NOT NULL"
     if target == "date":
         return f"{_timestamp(source, how)} IS NOT NULL"
     number = f"CAST({to_sql(source)} AS DOUBLE)"
     return f"{number} IS NOT NULL" if target == "number" else f"{number} = floor({number})"
 
 
-def _timestamp(source: Term, python_format: str | None) -> str:
+def _timestamp(source: Term, python_format: str | None, zone: str = "") -> str:
     if python_format is None:
         return f"CAST({to_sql(source)} AS TIMESTAMP)"
     pieces = re.findall(r"%.|[^%]+", python_format)
-    if any(piece.startswith("%") and piece not in _DATE_FIELDS for piece in pieces) or "'" in python_format:
-        raise InexpressibleError
     # Fields with nothing between them can only be told apart by their width.
     packed = re.search(r"%[YymdHMS]%[YymdHMS]", python_format) is not None
     fields = {code: letters * 2 if packed and letters in "MdHms" else letters for code, letters in _DATE_FIELDS.items()}
+    fields["%z"] = zone
+    if any(piece.startswith("%") and not fields.get(piece) for piece in pieces) or "'" in python_format:
+        raise InexpressibleError
     pattern = "".join(fields.get(piece) or re.sub(r"[^-/.:, ]+", r"'\g<0>'", piece) for piece in pieces)
     return f"to_timestamp({to_sql(source)}, {quote_value(pattern)})"
 

@@ -69,3 +69,12 @@ def test_an_all_null_column_gets_no_range():
     suite = suite_for(HEAD + "print(df['id'] + df['rebate'].fillna(0))", {"id": [1, 2], "rebate": [None, None]})
     assert {c.metric.kind for c in suite.constraints if "rebate" in c.columns} <= {"presence", "type"}
     assert decision(suite, {"id": [1, 2], "rebate": [-5.0, 1e9]}) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("offset", "expected"), [("Z", "pass"), ("-0530", "pass"), ("+02:00", "pass"), ("", "reject"), (" CET", "reject")]
+)
+def test_a_time_needs_its_offset_in_any_spelling_that_strptime_takes(offset, expected):
+    code = "from datetime import datetime\nprint([datetime.strptime(at, '%Y-%m-%dT%H:%M:%S%z') for at in df['at']])"
+    suite = suite_for(HEAD + code, {"at": ["2024-03-01T08:00:00+01:00", "2024-03-02T09:30:00+01:00"]})
+    assert decision(suite, {"at": [f"2024-03-03T10:00:00{offset}"]}) == expected
