@@ -25,11 +25,15 @@ def packed(text: pl.Series) -> pl.Series:
     """A chunk of a column as numbers or booleans, which take less room, if they spell exactly the same text."""
     glance = text.head(_GLANCE)
     for dtype in _TYPES:
-        if _read_as(dtype, glance).cast(pl.String).equals(glance):
-            values = _read_as(dtype, text)
-            if values.cast(pl.String).equals(text):
-                return values
+        if _spelt_exactly(dtype, glance) is not None and (values := _spelt_exactly(dtype, text)) is not None:
+            return values
     return text
+
+
+def _spelt_exactly(dtype: pl.DataType, text: pl.Series) -> pl.Series | None:
+    # Padding and leading zeros do not survive the way back, so they need no search of their own.
+    values = text == "true" if dtype == pl.Boolean else text.cast(dtype, strict=False)
+    return values if values.cast(pl.String).equals(text) else None
 
 
 def as_written(chunks: list[pl.Series]) -> pl.Series:
