@@ -8,6 +8,7 @@ from sqlglot.time import format_time
 from prismadv.analysis.operations.expressions import RECORD, Language, fields_of, for_each_row, struct_field
 from prismadv.analysis.operations.frames import named_columns
 from prismadv.analysis.operations.registry import FRAME_METHODS, Call
+from prismadv.analysis.operations.text import piece
 from prismadv.analysis.python.state import State
 from prismadv.analysis.python.values import Cell, Entries, Frame, Instance, Items, Value, as_cell, plain, unknown
 from prismadv.analysis.sql import functions
@@ -130,7 +131,7 @@ def _as_function(call: Call[Cell]) -> Value:
 def _element(call: Call[Cell]) -> Value:
     cell, index = call.receiver, call.option(0)
     is_part = cell.term.op == "split" and isinstance(index, int)
-    return cell.with_term(make("element", cell.term, value=index, kind="text")) if is_part else struct_field(call)
+    return cell.with_term(piece(cell.term, index)) if is_part else struct_field(call)
 
 
 @SPARK.frame_methods.named("select withColumn")

@@ -58,8 +58,10 @@ def part(state: State, cell: Cell, index: int) -> Cell:
         return cell.with_term(make("extract", term.args[0], value=(term.value, index), kind="text"))
     if term.kind == "text":
         element = make("substring", term, literal(index + (index >= 0)), literal(1), kind="text")
+    elif term.op == "split":
+        element = piece(term, index)
     else:
-        element = piece(term, index) if term.op == "split" else make("element", term, value=index, kind="unknown")
+        element = make("element", term, value=index, kind="unknown")
     if not cell.vector and not (term.op == "split" and index in (0, -1)):
         length = make("length" if term.kind == "text" else "size", term, kind="number")
         state.require_present(cell, "TypeError", "the task takes a part of it")

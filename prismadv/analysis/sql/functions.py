@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from prismadv.analysis.operations.numbers import DOMAINS
+from prismadv.analysis.operations.text import piece
 from prismadv.analysis.sql.engines import Site
 from prismadv.analysis.symbolic.algebra import arithmetic, case, coalesce, compare, concatenate, convert, missing, truth
 from prismadv.analysis.symbolic.causes import unparsable
@@ -196,7 +197,7 @@ def _split_part(site: Site, name: str, args: list[Term]) -> Term:
     position = args[-1].value
     if len(args) != 3 or not (args[1].is_literal and args[2].is_literal and isinstance(position, int)):
         return opaque(*args, kind="text")
-    part = make("element", _split(site, name, args), value=position - (position > 0), kind="text")
+    part = piece(_split(site, name, args), position - (position > 0))
     return case(missing(args[0]), NULL, coalesce(part, literal("")))
 
 
