@@ -41,14 +41,17 @@ def assemble(
         linked = [_assumption(c) for c in by_id[constraint.id] if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
         assumptions |= {assumption.id: assumption for assumption in linked}
         # Where the task needs the column, its presence check reports the loss once for all.
-        needed = set(constraint.columns) - set(
-            constraint.metric.reads if isinstance(constraint.metric, Presence) else ()
-        )
-        if_missing = "violated" if needed <= required else "not_applicable"
+        if_missing = "violated" if _presupposed(constraint) <= required else "not_applicable"
         constraints.append(constraint.revised(assumptions=tuple(a.id for a in linked), if_missing=if_missing))
     position = {name: index for index, name in enumerate(column_order)}
     constraints.sort(key=lambda c: (c.severity != "error", position.get(c.columns[0], 0) if c.columns else -1))
     return tuple(constraints), tuple(assumptions.values())
+
+
+def _presupposed(constraint: Constraint) -> set[str]:
+    """The columns without which the check cannot be made; a presence check can do without its own."""
+    columns = set(constraint.columns)
+    return columns - {constraint.metric.column} if isinstance(constraint.metric, Presence) else columns
 
 
 def _covered(constraint: Constraint, by_id: dict[str, list[Candidate]]) -> bool:
