@@ -18,8 +18,8 @@ from typing import Any
 import pandas as pd
 
 from prismadv import Suite, Validator
-from prismadv.constraints.constraint import Constraint
 from prismadv.interchange.pydeequ_import import import_lines
+from prismadv.suites.constraints.constraint import Constraint
 
 Results = dict[str, dict[str, Any]]
 Reader = Callable[[list[Constraint], list[Path]], Iterator[Results]]

@@ -35,7 +35,7 @@ print(scan.select(*ends, pl.col(names).null_count()).collect(engine="streaming")
 
 
 def write_suite(file):
-    from prismadv.suite import Suite, save_suite
+    from prismadv.suites.suite import Suite, save_suite
 
     predicates = [f"{name} BETWEEN {low} AND {high}" for name, (low, high) in READ.items()]
     predicates += [f"status IN {tuple(STATUSES)}", "discount = 0 OR price > 0"]

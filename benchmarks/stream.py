@@ -25,9 +25,9 @@ from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from shop.orders import orders
 
 from prismadv import Suite
-from prismadv.events import LiveSuite, SuiteVersion
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, SuiteVersion
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.events import EventWriter

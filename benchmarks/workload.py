@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from prismadv import Suite
-from prismadv.sql import quote_name, quote_value
+from prismadv.predicates import quote_name, quote_value
 
 TASKS, RANGES = 10, 12
 

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from prismadv.client import Consumer, GatedConsumer
     from prismadv.errors import PrismaDVError
-    from prismadv.reference import BatchReference
-    from prismadv.suite import Suite, load_suite
-    from prismadv.validator import Validator
-    from prismadv.verdict import Verdict
+    from prismadv.stream.client import Consumer, GatedConsumer
+    from prismadv.stream.reference import BatchReference
+    from prismadv.suites.suite import Suite, load_suite
+    from prismadv.suites.verdict import Verdict
+    from prismadv.validation.validator import Validator
 
 __all__ = [
     "BatchReference",
@@ -23,14 +23,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "BatchReference": "reference",
-    "Consumer": "client",
-    "GatedConsumer": "client",
+    "BatchReference": "stream.reference",
+    "Consumer": "stream.client",
+    "GatedConsumer": "stream.client",
     "PrismaDVError": "errors",
-    "Suite": "suite",
-    "Validator": "validator",
-    "Verdict": "verdict",
-    "load_suite": "suite",
+    "Suite": "suites.suite",
+    "Validator": "validation.validator",
+    "Verdict": "suites.verdict",
+    "load_suite": "suites.suite",
 }
 
 

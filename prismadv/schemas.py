@@ -5,18 +5,18 @@ from typing import Any
 
 import orjson
 
-from prismadv import events
+from prismadv.assessment.backtest import Backtest
+from prismadv.assessment.history import BatchSummary, History
 from prismadv.assessment.impact.result import Impact
-from prismadv.backtest import Backtest
-from prismadv.bench.manifest import Manifest
 from prismadv.documents import Document
-from prismadv.faults.config import FaultConfig
-from prismadv.history import BatchSummary, History
+from prismadv.evidence.faults.config import FaultConfig
+from prismadv.evidence.probing.report import ProbeReport
 from prismadv.model import Prompts
-from prismadv.parts import EventPart
-from prismadv.probing.report import ProbeReport
+from prismadv.research.bench.manifest import Manifest
+from prismadv.stream import events
 from prismadv.stream.decisions import BatchDecision
-from prismadv.suite import Suite
+from prismadv.stream.parts import EventPart
+from prismadv.suites.suite import Suite
 
 MODELS: dict[str, type[Document]] = {
     "suite": Suite,

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from prismadv.bench.eid_cases import Dataset
-from prismadv.bench.generator import probe_stripped
+from prismadv.assessment.scores import Counts
 from prismadv.errors import InputError, TaskError
 from prismadv.generation import generate_suite
 from prismadv.generation.evidence import gather
-from prismadv.scores import Counts
-from prismadv.suite import Suite
+from prismadv.research.bench.eid_cases import Dataset
+from prismadv.research.bench.generator import probe_stripped
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample
 from prismadv.tables.files import BatchReader
 from sifta.calibration import calibrate

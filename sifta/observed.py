@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from prismadv.suite import InputTable
+from prismadv.suites.suite import InputTable
 from prismadv.tables import Table
 
 

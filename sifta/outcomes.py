@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from prismadv.backtest.result import RESULT_FILE
+from prismadv.assessment.backtest.result import RESULT_FILE
+from prismadv.assessment.outcomes import listed_outcomes
 from prismadv.errors import InputError
-from prismadv.outcomes import listed_outcomes
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table
 from prismadv.tables.files import BatchReader, read_corrupted
 from prismadv.tables.folders import FolderReader

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 
 
 class Consumer(NamedTuple):

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from prismadv.backtest import Backtest
-from prismadv.backtest.files import earlier_files, junit_xml, save_backtest
+from prismadv.assessment.backtest import Backtest
+from prismadv.assessment.backtest.files import earlier_files, junit_xml, save_backtest
 from prismadv.cli.corrupt import seed_option
 from prismadv.cli.display import printable, say, with_table
 from prismadv.cli.evidence_options import schema_option, writer_schema
@@ -16,10 +16,10 @@ from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.cli.samples import SAMPLE_HELP, file_names, sample_files
 from prismadv.cli.validate import named_files
 from prismadv.errors import InputError
-from prismadv.probing.inputs import NamedSample
-from prismadv.probing.kafka import is_consumer_command
-from prismadv.suite import Suite, load_suite
-from prismadv.task import load_task
+from prismadv.evidence.probing.inputs import NamedSample
+from prismadv.evidence.probing.kafka import is_consumer_command
+from prismadv.evidence.task import load_task
+from prismadv.suites.suite import Suite, load_suite
 
 _PATH = click.Path(path_type=Path)
 _BATCHES = 40
@@ -78,13 +78,13 @@ def backtest(
 
     This runs the task's code, with your rights. Exits 1 if the suite misses harm, and 2 if it could not do its job.
     """
-    from prismadv.backtest.choosing import choose_corruptions, configured
-    from prismadv.backtest.trials import Subject, run_trials
-    from prismadv.faults import open_sheet
-    from prismadv.faults.config import load_config
-    from prismadv.probing.several import reads_by_table
+    from prismadv.assessment.backtest.choosing import choose_corruptions, configured
+    from prismadv.assessment.backtest.trials import Subject, run_trials
+    from prismadv.evidence.faults import open_sheet
+    from prismadv.evidence.faults.config import load_config
+    from prismadv.evidence.probing.several import reads_by_table
     from prismadv.tables import read_sample, read_table
-    from prismadv.validator import Validator
+    from prismadv.validation.validator import Validator
 
     if config is not None and batches is not None:
         raise click.UsageError("give either --batches or --config")

@@ -61,11 +61,11 @@ def eid(
     baselines: tuple[str, ...],
 ) -> None:
     """Score EIDBench in a clone of the paper's repository, or what `bench synthesize` wrote."""
-    from prismadv.bench.baselines import DeequBaseline, PromptBaseline
-    from prismadv.bench.eid import Generate, score_eid
-    from prismadv.bench.eid_cases import find_datasets
-    from prismadv.bench.generator import Generator
-    from prismadv.bench.manifest import read_manifest
+    from prismadv.research.bench.baselines import DeequBaseline, PromptBaseline
+    from prismadv.research.bench.eid import Generate, score_eid
+    from prismadv.research.bench.eid_cases import find_datasets
+    from prismadv.research.bench.generator import Generator
+    from prismadv.research.bench.manifest import read_manifest
 
     if model and replay:
         raise click.UsageError("give --model or --replay, not both")
@@ -93,9 +93,9 @@ def eid(
 @_without_option
 def icd(path: Path, model: str | None, without: tuple[Any, ...]) -> None:
     """Score ICDBench in a clone of the paper's repository."""
-    from prismadv.bench.icd import WHOLE_SUITE, score_icd
+    from prismadv.assessment.scores import score_table, trivial_baselines
     from prismadv.generation import generate_suite
-    from prismadv.scores import score_table, trivial_baselines
+    from prismadv.research.bench.icd import WHOLE_SUITE, score_icd
 
     with proposing(model) as proposer:
         scores = score_icd(path, partial(generate_suite, model=proposer, without=without), say)
@@ -110,8 +110,8 @@ def icd(path: Path, model: str | None, without: tuple[Any, ...]) -> None:
 @click.option("--totals", "only_totals", is_flag=True, help="Say nothing of single consumers, as for a part set aside.")
 def consumers(cases: Path, repositories: Path, as_json: bool, details: bool, only_totals: bool) -> None:
     """Score suites for public Kafka consumers on labelled records. Their code is never run."""
-    from prismadv.bench import consumer_scores
-    from prismadv.bench.consumers import load_cases, score_case
+    from prismadv.research.bench import consumer_scores
+    from prismadv.research.bench.consumers import load_cases, score_case
 
     if details and only_totals:
         raise click.UsageError("give --details or --totals, not both")

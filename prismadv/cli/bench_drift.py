@@ -16,9 +16,9 @@ from prismadv.cli.display import printable, say
 @click.option("--seed", type=int, default=0, show_default=True, help="Chooses the injections.")
 def drift(path: Path, names: tuple[str, ...], reserved: bool, details: bool, seed: int) -> None:
     """Score the detection of drift on real, time-ordered data, in the fields that the tasks in PATH use."""
-    from prismadv.bench.drift import Trial, cases, suite_for, table, trials
-    from prismadv.bench.drift import details as details_of
-    from prismadv.bench.natural.sources import DEVELOPMENT, RESERVED, load_datasets
+    from prismadv.research.bench.drift import Trial, cases, suite_for, table, trials
+    from prismadv.research.bench.drift import details as details_of
+    from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, load_datasets
 
     if reserved and (details or names):
         raise click.UsageError("--reserved gives totals only, so it takes no --details or --dataset")

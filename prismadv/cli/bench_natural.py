@@ -34,9 +34,9 @@ def natural(
 ) -> None:
     """Score suites on real, time-ordered data. This runs the tasks in PATH, with your rights."""
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # On batches so small, threads cost more than they save.
-    from prismadv.bench.natural import scores
-    from prismadv.bench.natural.sources import DEVELOPMENT, RESERVED, cache_folder, load_datasets
-    from prismadv.bench.natural.trials import Plan, Trial, run_task
+    from prismadv.research.bench.natural import scores
+    from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, cache_folder, load_datasets
+    from prismadv.research.bench.natural.trials import Plan, Trial, run_task
 
     if reserved and (details or names or tasks):
         raise click.UsageError("--reserved gives totals only, so it takes no --details, --dataset or --task")

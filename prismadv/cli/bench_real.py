@@ -17,9 +17,9 @@ from prismadv.cli.evidence_options import model_option, proposing
 @click.option("--details", is_flag=True, help="List each development batch, and the checks that fired.")
 def real(path: Path, repositories: Path, model: str | None, reserved: bool, details: bool) -> None:
     """Score EIDBench-real in a clone of the paper's repository. The applications' code is never run."""
-    from prismadv.bench.real import scores
-    from prismadv.bench.real.applications import find_applications
-    from prismadv.bench.real.trials import run_application
+    from prismadv.research.bench.real import scores
+    from prismadv.research.bench.real.applications import find_applications
+    from prismadv.research.bench.real.trials import run_application
 
     applications, runs = find_applications(path, reserved), []
     with proposing(model) as proposer:

@@ -14,8 +14,8 @@ from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, first_problem
 
 if TYPE_CHECKING:
-    from prismadv.faults import Fault
-    from prismadv.profile import RecordTree
+    from prismadv.evidence.faults import Fault
+    from prismadv.evidence.profile import RecordTree
 
 _ROWS_SHOWN = 8
 _NAME = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^,])+')
@@ -26,7 +26,7 @@ seed_option = click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="[d
 def _list_operators(context: click.Context, _: click.Parameter, is_wanted: bool) -> None:
     if not is_wanted:
         return
-    from prismadv.faults import OPERATORS
+    from prismadv.evidence.faults import OPERATORS
 
     for family in dict.fromkeys(operator.family for operator in OPERATORS.values()):
         click.echo(family)
@@ -66,9 +66,9 @@ def corrupt(
 
     In JSON Lines a column is any path, such as after.qty or items[*].qty.
     """
-    from prismadv.faults import apply_changes, change_of, open_sheet
-    from prismadv.faults.config import FaultConfig, load_config
-    from prismadv.profile import RecordTree
+    from prismadv.evidence.faults import apply_changes, change_of, open_sheet
+    from prismadv.evidence.faults.config import FaultConfig, load_config
+    from prismadv.evidence.profile import RecordTree
     from prismadv.tables import read_sample
 
     if bool(named) == (config is not None):
@@ -90,7 +90,7 @@ def corrupt(
 
 
 def _fault(text: str, share: float | None, tree: "RecordTree | None") -> "Fault":
-    from prismadv.faults import Fault
+    from prismadv.evidence.faults import Fault
 
     operator, _, names = text.partition(":")
     try:

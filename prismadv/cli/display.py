@@ -4,10 +4,10 @@ from collections import Counter
 
 import click
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.coverage import summarise
-from prismadv.suite import Suite
-from prismadv.verdict import Result, Verdict
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import Suite
+from prismadv.suites.verdict import Result, Verdict
 
 _MAX_CODE_LINES = 3
 

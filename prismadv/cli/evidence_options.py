@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from prismadv.cli.display import say
-from prismadv.probing import SECONDS_ON_FILES, SECONDS_THROUGH_KAFKA, default_seconds, probe
-from prismadv.probing.inputs import NamedSample
+from prismadv.evidence.probing import SECONDS_ON_FILES, SECONDS_THROUGH_KAFKA, default_seconds, probe
+from prismadv.evidence.probing.inputs import NamedSample
 
 if TYPE_CHECKING:
+    from prismadv.evidence.probing.report import ProbeReport
+    from prismadv.evidence.task import Task
     from prismadv.generation.candidates import Candidate
     from prismadv.generation.evidence import Evidence, Proposal, Proposer
     from prismadv.model import ModelProposer
-    from prismadv.probing.report import ProbeReport
     from prismadv.tables import Table
-    from prismadv.task import Task
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _PROMPTS_FILE = "prismadv.prompts_file"
@@ -113,7 +113,7 @@ def probed_tables(
     seconds = _announced(task, command, seconds)
     if command is None:
         return {}
-    from prismadv.probing.several import probe_tables
+    from prismadv.evidence.probing.several import probe_tables
 
     with _status_line() as show:
         return probe_tables(task_file, task, samples, command, seconds, schema=writer_schema(), progress=show)

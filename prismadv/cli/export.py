@@ -8,7 +8,7 @@ from prismadv.cli.display import printable
 from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError
 from prismadv.interchange.export import TARGETS
-from prismadv.suite import load_suite
+from prismadv.suites.suite import load_suite
 
 
 @click.command()

@@ -16,8 +16,8 @@ from prismadv.cli.evidence_options import (
 from prismadv.cli.options import entry_option, input_options, root_option, stated_options, strict_option
 from prismadv.cli.samples import SAMPLE_HELP, read_samples, sample_files
 from prismadv.errors import TaskError
-from prismadv.suite import load_suite, save_suite
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
+from prismadv.suites.suite import load_suite, save_suite
 
 
 @click.command()
@@ -48,10 +48,10 @@ def generate(
     nulls: tuple[str, ...],
 ) -> None:
     """Derive the checks that a task's code, or a reader with its schema, needs."""
+    from prismadv.evidence.probing.several import reads_by_table
     from prismadv.generation import generate_suite
     from prismadv.generation.claims import probing_claims
     from prismadv.generation.edits import keep_edits
-    from prismadv.probing.several import reads_by_table
 
     sample = sample_files(samples)
     task = load_task(task_file, name, root, entries, probed=run is not None or model is not None)

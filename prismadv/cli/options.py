@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -8,7 +8,7 @@ from prismadv.cli.display import printable, say, warn_if_blind
 from prismadv.cli.options import entry_option, root_option
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.errors import InputError
-from prismadv.suite import load_suite
+from prismadv.suites.suite import load_suite
 
 _FILE = click.Path(path_type=Path)
 
@@ -48,12 +48,12 @@ def report(
     entries: tuple[str, ...],
 ) -> None:
     """Write one self-contained HTML page on which to judge a suite."""
-    from prismadv.backtest.result import RESULT_FILE, load_backtest
-    from prismadv.history import load_history
-    from prismadv.report.code import find_task
-    from prismadv.report.drift import replay
-    from prismadv.report.history import check_size, read_history
-    from prismadv.report.page import Evidence, render_page
+    from prismadv.assessment.backtest.result import RESULT_FILE, load_backtest
+    from prismadv.assessment.history import load_history
+    from prismadv.assessment.report.code import find_task
+    from prismadv.assessment.report.drift import replay
+    from prismadv.assessment.report.history import check_size, read_history
+    from prismadv.assessment.report.page import Evidence, render_page
 
     if outcomes is not None and not verdicts:
         raise click.UsageError("--outcomes needs --verdicts")

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from glob import glob
 from pathlib import Path
 
-from prismadv.constraints.metrics import REFERENCE_NAME
 from prismadv.errors import InputError
-from prismadv.probing.inputs import NamedSample
-from prismadv.suite import MAX_TABLES, InputOptions
+from prismadv.evidence.probing.inputs import NamedSample
+from prismadv.suites.constraints.metrics import REFERENCE_NAME
+from prismadv.suites.suite import MAX_TABLES, InputOptions
 
 SAMPLE_HELP = "Rows on which the task works. For a task that reads several tables, NAME=FILE for each."
 

@@ -51,9 +51,9 @@ def synthesize(
         raise click.UsageError("this runs the model's code with your rights: allow that with --run-model-code")
     if files and not run:
         raise click.UsageError("--task needs --run, such as --run 'python {task} {batch}'")
+    from prismadv.evidence.probing.runner import Limits, TaskRunner
     from prismadv.model import ModelSettings
-    from prismadv.probing.runner import Limits, TaskRunner
-    from prismadv.synthesis.benchmark import Recipe, synthesize_benchmark
+    from prismadv.research.synthesis.benchmark import Recipe, synthesize_benchmark
 
     command = run or shlex.quote(sys.executable) + " {task} --input {input} --output {output}"
     if model:

@@ -7,10 +7,10 @@ import click
 
 from prismadv.cli.display import describe_verdict, printable, say
 from prismadv.cli.options import input_options, stated_options
-from prismadv.engines import ENGINE_NAMES
 from prismadv.errors import InputError
-from prismadv.suite import load_suite
-from prismadv.verdict import Verdict
+from prismadv.suites.suite import load_suite
+from prismadv.suites.verdict import Verdict
+from prismadv.validation.engines import ENGINE_NAMES
 
 
 @click.command()
@@ -36,11 +36,11 @@ def validate(
 
     Exits 0 if every batch passes, 1 if one is rejected, and 2 if it could not do its job.
     """
-    from prismadv.engines.spark_parquet import is_read_in_place
     from prismadv.tables import Table, read_table
     from prismadv.tables.files import BatchReader
     from prismadv.tables.folders import FolderReader
-    from prismadv.validator import Validator
+    from prismadv.validation.engines.spark_parquet import is_read_in_place
+    from prismadv.validation.validator import Validator
 
     suite = load_suite(suite_file)
     options = stated_options(separator, encoding, nulls, suite.input)

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from prismadv.analysis import tell_apart
 from prismadv.errors import InputError
+from prismadv.evidence.code import tell_apart
+from prismadv.evidence.probing.report import ProbeReport
+from prismadv.evidence.task import Task
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.consulting import Consultation
 from prismadv.generation.coverage import coverage_of
@@ -17,10 +19,8 @@ from prismadv.generation.rules import Source as Source
 from prismadv.generation.rules import by_rules
 from prismadv.generation.schemas import checks_of_schema
 from prismadv.generation.several import check_names, combined
-from prismadv.probing.report import ProbeReport
-from prismadv.suite import InputOptions, Suite
+from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
-from prismadv.task import Task
 
 _NOTHING_READ = "The code names none of the sample's columns, so nothing is checked."
 _NOT_READ = "The code does not seem to read this table, or names none of its columns, so it has no checks of its own."

@@ -2,15 +2,15 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Presence
 from prismadv.documents import content_hash
 from prismadv.errors import SuiteError
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.equivalence import meaning_of
-from prismadv.suite import MAX_CONSTRAINTS, Assumption, Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Presence
+from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite
 from prismadv.tables import Table
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 _MAX_ASSUMPTIONS = 3
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.suite import CodeLine
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import CodeLine
 
 Scalar = bool | int | float | str | None
 

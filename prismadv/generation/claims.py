@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from prismadv.evidence.probing import SECONDS_ON_FILES
+from prismadv.evidence.probing.claims import Tried, try_examples
+from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal, Proposer
-from prismadv.probing import SECONDS_ON_FILES
-from prismadv.probing.claims import Tried, try_examples
-from prismadv.probing.inputs import NamedSample
 
 
 def probing_claims(

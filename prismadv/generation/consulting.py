@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from prismadv.analysis.flow import Flow
 from prismadv.errors import TaskError
+from prismadv.evidence.code.flow import Flow
+from prismadv.evidence.loading.entries import check_entry
+from prismadv.evidence.task import MAX_ENTRIES, Task
 from prismadv.generation.assembly import holding_on
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal, Proposer, gather
@@ -12,8 +14,6 @@ from prismadv.generation.joins import with_needs_of_joins
 from prismadv.generation.probes import weigh
 from prismadv.generation.review import review
 from prismadv.generation.rules import Source, by_rules
-from prismadv.loading.entries import check_entry
-from prismadv.task import MAX_ENTRIES, Task
 
 
 @dataclass

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.probing.findings import usual_values
+from prismadv.evidence.probing.report import Finding, When, brief
+from prismadv.evidence.profile import RecordTree
 from prismadv.generation.probe_checks import as_constraints, joint_check, limit_of, listed
 from prismadv.generation.record_checks import RecordChecks, either
-from prismadv.paths import Fact, FieldPath
-from prismadv.probing.findings import usual_values
-from prismadv.probing.report import Finding, When, brief
-from prismadv.profile import RecordTree
-from prismadv.sql import quote_name, quote_value
+from prismadv.predicates import quote_name, quote_value
+from prismadv.predicates.paths import Fact, FieldPath
+from prismadv.suites.constraints.constraint import Constraint
 
 _MAX_KEYS = 55  # A sum of more is nested too deeply for a predicate.
 _NUMBER = "{kind} IN ('integer', 'float')"

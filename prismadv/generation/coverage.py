@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from prismadv.analysis.flow import Flow
-from prismadv.constraints.constraint import Constraint
-from prismadv.coverage import NOT_PROBED, OUT_OF_TIME
+from prismadv.evidence.code.flow import Flow
+from prismadv.evidence.probing.kafka.sources import Sources
+from prismadv.evidence.probing.report import ProbeReport
+from prismadv.evidence.profile.tree import last_key
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
-from prismadv.paths import FieldPath, field_name, parse_path
-from prismadv.probing.kafka.sources import Sources
-from prismadv.probing.report import ProbeReport
-from prismadv.profile.tree import last_key
-from prismadv.suite import CodeLine, FieldCoverage
+from prismadv.predicates.paths import FieldPath, field_name, parse_path
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.coverage import NOT_PROBED, OUT_OF_TIME
+from prismadv.suites.suite import CodeLine, FieldCoverage
 
 # Patterns rather than the syntax tree, since this is about code that the analysis did not get to.
 _KEY_READ = re.compile(r"""(?:[\w)\]]\[|\.get\(|\.pop\()\s*(["'])([^"'\n]+)\1(?!\s*\]\s*=[^=])""")

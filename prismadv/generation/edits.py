@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from prismadv.constraints.constraint import Constraint
 from prismadv.documents import content_hash
+from prismadv.evidence.notebooks import code_cells
+from prismadv.evidence.task import Task
 from prismadv.generation.assembly import check_count
-from prismadv.notebooks import code_cells
-from prismadv.suite import Suite
-from prismadv.task import Task
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 
 
 def stamped(constraint: Constraint) -> Constraint:

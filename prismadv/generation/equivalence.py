@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Statistic
-from prismadv.sql import parse_predicate
-from prismadv.sql.tree import Call, Column, Node
+from prismadv.predicates import parse_predicate
+from prismadv.predicates.tree import Call, Column, Node
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance, Statistic
 
 # Ways for a row to pass, of which one is enough: a condition, and whether it is to be true or anything but true.
 Clause = frozenset[tuple[Node, bool]]

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prismadv.analysis import analyse
-from prismadv.analysis.flow import Flow
-from prismadv.analysis.several import Tables
+from prismadv.evidence.code import analyse
+from prismadv.evidence.code.flow import Flow
+from prismadv.evidence.code.several import Tables
+from prismadv.evidence.probing.report import ProbeReport
+from prismadv.evidence.profile import ColumnProfile, profile_columns
+from prismadv.evidence.task import Task
 from prismadv.generation.candidates import Candidate
-from prismadv.probing.report import ProbeReport
-from prismadv.profile import ColumnProfile, profile_columns
 from prismadv.tables import Table
-from prismadv.task import Task
 
 
 @dataclass(frozen=True)

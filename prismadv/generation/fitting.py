@@ -8,15 +8,15 @@ from random import Random
 
 import polars as pl
 
-from prismadv.analysis.symbolic import forms
-from prismadv.analysis.symbolic.ops import COMPARISONS, Op
-from prismadv.analysis.symbolic.terms import Term, make
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.symbolic import forms
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
+from prismadv.evidence.code.symbolic.terms import Term, make
+from prismadv.evidence.profile import ColumnProfile
 from prismadv.generation.candidates import Candidate
-from prismadv.profile import ColumnProfile
-from prismadv.suite import MAX_CONSTRAINTS, InputOptions, Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import MAX_CONSTRAINTS, InputOptions, Suite
 from prismadv.tables import Table
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 # In the order in which pandas tries them: the month comes first wherever it can.
 _DAYS = (

@@ -1,16 +1,16 @@
 """Turn what the code needs of each group of rows into a constraint."""
 
-from prismadv.analysis.flow import Flow, Need
-from prismadv.analysis.symbolic.algebra import case, compare
-from prismadv.analysis.symbolic.groups import Grouping, groupings_of, unmarked
-from prismadv.analysis.symbolic.logic import beyond, both, conjuncts, either, negate
-from prismadv.analysis.symbolic.ops import COMPARISONS, Op
-from prismadv.analysis.symbolic.simplify import possible
-from prismadv.analysis.symbolic.sql_text import InexpressibleError, to_sql
-from prismadv.analysis.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, make
-from prismadv.analysis.symbolic.wording import describe
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.flow import Flow, Need
+from prismadv.evidence.code.symbolic.algebra import case, compare
+from prismadv.evidence.code.symbolic.groups import Grouping, groupings_of, unmarked
+from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
+from prismadv.evidence.code.symbolic.simplify import possible
+from prismadv.evidence.code.symbolic.sql_text import InexpressibleError, to_sql
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, make
+from prismadv.evidence.code.symbolic.wording import describe
 from prismadv.generation.lowering import label_within
+from prismadv.suites.constraints.constraint import Constraint
 
 _FUNCTIONS = {"sum": "sum", "mean": "avg", "min": "min", "max": "max"}
 # A test of the extreme of all groups that holds if it does for some group.

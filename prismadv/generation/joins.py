@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from prismadv.analysis.flow import Match, Need
-from prismadv.analysis.operations.joins import repeated
-from prismadv.analysis.symbolic.causes import why_missing
-from prismadv.analysis.symbolic.logic import both, conjuncts, negate
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.partners import has_partner
-from prismadv.analysis.symbolic.terms import Term
-from prismadv.constraints.chance import Support
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Frequency, Membership, Metric, Size
+from prismadv.evidence.code.flow import Match, Need
+from prismadv.evidence.code.operations.joins import repeated
+from prismadv.evidence.code.symbolic.causes import why_missing
+from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.partners import has_partner
+from prismadv.evidence.code.symbolic.terms import Term
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.lowering import forbid, on_joined_rows, split_rows
-from prismadv.sql import quote_name
-from prismadv.suite import Suite
-from prismadv.validator import Validator
+from prismadv.predicates import quote_name
+from prismadv.suites.constraints.chance import Support
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Frequency, Membership, Metric, Size
+from prismadv.suites.suite import Suite
+from prismadv.validation.validator import Validator
 
 _MOST = 0.5
 _NEARLY_ALL = 0.9

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from prismadv.analysis.flow import Need
-from prismadv.analysis.several import Filled, key_name, key_source
-from prismadv.analysis.symbolic.algebra import missing
-from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, negate
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.places import Place
-from prismadv.analysis.symbolic.simplify import simplified
-from prismadv.analysis.symbolic.sql_text import to_sql
-from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term, is_content
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.flow import Need
+from prismadv.evidence.code.several import Filled, key_name, key_source
+from prismadv.evidence.code.symbolic.algebra import missing
+from prismadv.evidence.code.symbolic.logic import both, clauses, conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.simplify import simplified
+from prismadv.evidence.code.symbolic.sql_text import to_sql
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, is_content
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.lowering import label_within, split_rows
-from prismadv.paths import Move
+from prismadv.predicates.paths import Move
+from prismadv.suites.constraints.constraint import Constraint
 from prismadv.tables import Table
 
 _LIKE_A_KEY = 0.5  # The share of its values that are distinct. A topic repeats a key with each update.

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from prismadv.analysis.symbolic.algebra import compare
-from prismadv.analysis.symbolic.intervals import linear
-from prismadv.analysis.symbolic.logic import both, conjuncts, negate
-from prismadv.analysis.symbolic.ops import COMPARISONS, OPPOSITE, Op
-from prismadv.analysis.symbolic.partners import has_partner, in_own_table, other_columns
-from prismadv.analysis.symbolic.sql_text import InexpressibleError, expressible, to_sql
-from prismadv.analysis.symbolic.terms import TRUE, Term, literal, make
-from prismadv.analysis.symbolic.wording import describe
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.symbolic.algebra import compare
+from prismadv.evidence.code.symbolic.intervals import linear
+from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, OPPOSITE, Op
+from prismadv.evidence.code.symbolic.partners import has_partner, in_own_table, other_columns
+from prismadv.evidence.code.symbolic.sql_text import InexpressibleError, expressible, to_sql
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
+from prismadv.evidence.code.symbolic.wording import describe
+from prismadv.suites.constraints.constraint import Constraint
 
 _STATISTICS = {"mean": "mean", "sum": "sum", "min": "minimum", "max": "maximum", "std": "deviation", "var": "deviation"}
 _MAX_LABEL = 160

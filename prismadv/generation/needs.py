@@ -3,16 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
-from prismadv.analysis.flow import Flow, Need
-from prismadv.analysis.symbolic import kinds
-from prismadv.analysis.symbolic.causes import is_missing, why_missing
-from prismadv.analysis.symbolic.groups import groupings_of
-from prismadv.analysis.symbolic.logic import both, clauses, conjuncts, negate
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.partners import lacks_other
-from prismadv.analysis.symbolic.simplify import possible, simplified
-from prismadv.analysis.symbolic.terms import TRUE, Term, make
-from prismadv.constraints.constraint import Severity
+from prismadv.evidence.code.flow import Flow, Need
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.causes import is_missing, why_missing
+from prismadv.evidence.code.symbolic.groups import groupings_of
+from prismadv.evidence.code.symbolic.logic import both, clauses, conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.partners import lacks_other
+from prismadv.evidence.code.symbolic.simplify import possible, simplified
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, make
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.fitting import in_sample_spelling, spare_small_batches
@@ -22,7 +21,8 @@ from prismadv.generation.record_kinds import fitted_to_kinds
 from prismadv.generation.record_needs import Demand, demands_of, is_on_records, merged
 from prismadv.generation.usage import Way, rows_used, usage_of
 from prismadv.generation.vocabulary import needs_by_sample
-from prismadv.suite import CodeLine
+from prismadv.suites.constraints.constraint import Severity
+from prismadv.suites.suite import CodeLine
 
 _ORIGINS = {"claimed": "comment", "suspected": "profile"}
 _MAX_LINES = 6

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint, Severity
-from prismadv.probing.report import Finding, Joint, When, brief
-from prismadv.profile import ColumnProfile
-from prismadv.sql import PredicateError, quote_name, quote_value
+from prismadv.evidence.probing.report import Finding, Joint, When, brief
+from prismadv.evidence.profile import ColumnProfile
+from prismadv.predicates import PredicateError, quote_name, quote_value
+from prismadv.suites.constraints.constraint import Constraint, Severity
 
 # For a report that does not say what the code names. Above this chance of a new value, the sample's categories
 # cannot stand for those that the task knows.

@@ -6,14 +6,14 @@ from functools import cache
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.paths import field_name
-from prismadv.probing.findings import changed_records
-from prismadv.probing.report import Finding
-from prismadv.profile import RecordTree
-from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.evidence.probing.findings import changed_records
+from prismadv.evidence.probing.report import Finding
+from prismadv.evidence.profile import RecordTree
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 from prismadv.tables import Table, table_of_records
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 # For each constraint's id, the probes whose input it would have caught, in the order given.
 Violations = dict[str, list[Finding]]

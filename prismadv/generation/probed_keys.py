@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from prismadv.constraints.constraint import Constraint, Witness
-from prismadv.constraints.metrics import Frequency, Membership
 from prismadv.documents import content_hash
+from prismadv.evidence.probing.report import KeyFinding, ProbeReport, brief
+from prismadv.evidence.task import Task
 from prismadv.generation.edits import stamped
 from prismadv.generation.probes import OUTCOMES, line_of
-from prismadv.probing.report import KeyFinding, ProbeReport, brief
-from prismadv.suite import Assumption, Suite
+from prismadv.suites.constraints.constraint import Constraint, Witness
+from prismadv.suites.constraints.metrics import Frequency, Membership
+from prismadv.suites.suite import Assumption, Suite
 from prismadv.tables import Table
-from prismadv.task import Task
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 
 def with_probed_keys(

@@ -4,8 +4,13 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from prismadv.constraints.constraint import Constraint, Witness
-from prismadv.faults.shapes import OTHER_KINDS
+from prismadv.evidence.faults.shapes import OTHER_KINDS
+from prismadv.evidence.probing.findings import changed_records
+from prismadv.evidence.probing.kafka.sources import Sources
+from prismadv.evidence.probing.report import Finding, KeyFinding, ProbeReport, brief
+from prismadv.evidence.profile import RecordTree
+from prismadv.evidence.profile.tree import at_items, last_key
+from prismadv.evidence.task import Task
 from prismadv.generation.assembly import holding_on
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.consumer_checks import consumer_checks
@@ -14,14 +19,9 @@ from prismadv.generation.lowering import split_rows
 from prismadv.generation.probe_checks import checks_against
 from prismadv.generation.probe_replay import Violations, violations_in_records, violations_in_table
 from prismadv.generation.record_checks import RecordChecks
-from prismadv.paths import field_name, parse_path
-from prismadv.probing.findings import changed_records
-from prismadv.probing.kafka.sources import Sources
-from prismadv.probing.report import Finding, KeyFinding, ProbeReport, brief
-from prismadv.profile import RecordTree
-from prismadv.profile.tree import at_items, last_key
-from prismadv.suite import CodeLine
-from prismadv.task import Task
+from prismadv.predicates.paths import field_name, parse_path
+from prismadv.suites.constraints.constraint import Constraint, Witness
+from prismadv.suites.suite import CodeLine
 
 _GRAVITY = ("crash", "damage", "warning", "none")
 _PER_ROW = ("presence", "completeness", "type", "compliance", "uniqueness")

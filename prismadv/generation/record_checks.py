@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.faults.shapes import OTHER_KINDS
+from prismadv.evidence.faults.shapes import OTHER_KINDS
+from prismadv.evidence.probing.findings import field_among, usual_values
+from prismadv.evidence.probing.report import Among, Finding
+from prismadv.evidence.profile import RecordTree
 from prismadv.generation.probe_checks import as_constraints, only_when, value_checks
-from prismadv.paths import FieldPath
-from prismadv.probing.findings import field_among, usual_values
-from prismadv.probing.report import Among, Finding
-from prismadv.profile import RecordTree
-from prismadv.sql import quote_name, quote_value
+from prismadv.predicates import quote_name, quote_value
+from prismadv.predicates.paths import FieldPath
+from prismadv.suites.constraints.constraint import Constraint
 
 _NOUNS = {
     "as_text": "text",

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from prismadv.analysis.symbolic import kinds
-from prismadv.analysis.symbolic.algebra import among
-from prismadv.analysis.symbolic.logic import both
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.places import Place
-from prismadv.analysis.symbolic.terms import Term, field
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import among
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.terms import Term, field
+from prismadv.evidence.profile.discriminators import discriminators
+from prismadv.evidence.profile.tree import RecordTree
 from prismadv.generation.lowering import forbid
 from prismadv.generation.record_needs import Demand
-from prismadv.paths import FieldPath
-from prismadv.profile.discriminators import discriminators
-from prismadv.profile.tree import RecordTree
-from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.predicates.paths import FieldPath
+from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 from prismadv.tables import Table
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 
 def fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand]:

@@ -4,18 +4,18 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from prismadv.analysis.flow import Flow, Need
-from prismadv.analysis.several import Filled
-from prismadv.analysis.symbolic.algebra import among
-from prismadv.analysis.symbolic.kinds import alternatives
-from prismadv.analysis.symbolic.logic import beyond, both, clauses, conjuncts, either, negate
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.simplify import possible, simplified
-from prismadv.analysis.symbolic.sql_text import expressible
-from prismadv.analysis.symbolic.terms import FALSE, TRUE, Term, field_is, is_content, make
-from prismadv.analysis.symbolic.wording import MAX_CHOICE
-from prismadv.paths import JSON_KINDS, FieldPath
-from prismadv.suite import CodeLine
+from prismadv.evidence.code.flow import Flow, Need
+from prismadv.evidence.code.several import Filled
+from prismadv.evidence.code.symbolic.algebra import among
+from prismadv.evidence.code.symbolic.kinds import alternatives
+from prismadv.evidence.code.symbolic.logic import beyond, both, clauses, conjuncts, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.simplify import possible, simplified
+from prismadv.evidence.code.symbolic.sql_text import expressible
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, field_is, is_content, make
+from prismadv.evidence.code.symbolic.wording import MAX_CHOICE
+from prismadv.predicates.paths import JSON_KINDS, FieldPath
+from prismadv.suites.suite import CodeLine
 
 _MAX_PEERS = 20
 _MAX_SPLIT = 1000

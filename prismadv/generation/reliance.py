@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from prismadv.analysis.symbolic.logic import clauses
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.sql_text import to_sql
-from prismadv.analysis.symbolic.terms import TRUE, Term
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.symbolic.logic import clauses
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.sql_text import to_sql
+from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.profile.regularities import Aspect, Regularity, regularities_of, scale_end
+from prismadv.evidence.profile.relations import choices_among, relations_of
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.lowering import label_within
 from prismadv.generation.usage import Usage, Way, rows_used, usage_of
-from prismadv.profile.regularities import Aspect, Regularity, regularities_of, scale_end
-from prismadv.profile.relations import choices_among, relations_of
-from prismadv.suite import CodeLine
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import CodeLine
 
 _MAX_PAIRS = 300
 _FEW_ROWS = 10

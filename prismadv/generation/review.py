@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Frequency
+from prismadv.evidence.profile.regularities import FIRM_ROWS
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.equivalence import clause_of
 from prismadv.generation.evidence import Evidence
-from prismadv.profile.regularities import FIRM_ROWS
-from prismadv.sql import parse_predicate
-from prismadv.sql.tree import Literal, walk
+from prismadv.predicates import parse_predicate
+from prismadv.predicates.tree import Literal, walk
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance, Frequency
 
 _EXTREMES = ("minimum", "maximum", "min_length", "max_length")
 # These only rule out a batch with nothing to work on, which is the likelier the smaller the batch.

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import Literal
 
-from prismadv.constraints.metrics import Membership
 from prismadv.generation.assembly import holding_on
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.joins import vouched_for, where_used
@@ -12,6 +11,7 @@ from prismadv.generation.needs import propose_from_code
 from prismadv.generation.probes import weigh
 from prismadv.generation.reliance import propose_for_regularities
 from prismadv.generation.support import as_suspicions
+from prismadv.suites.constraints.metrics import Membership
 
 Source = Literal["dataflow", "profile"]
 

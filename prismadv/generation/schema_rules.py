@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from prismadv.paths import JSON_KINDS, FieldPath, JsonKind, Move
-from prismadv.shapes import ANY_KIND, Bound, Condition, Field, Shape
-from prismadv.shapes.tree import NUMBER
-from prismadv.sql import PredicateError, quote_name, quote_value
-from prismadv.sql.java_regex import translate_regex
-from prismadv.suite import CodeLine
+from prismadv.evidence.shapes import ANY_KIND, Bound, Condition, Field, Shape
+from prismadv.evidence.shapes.tree import NUMBER
+from prismadv.predicates import PredicateError, quote_name, quote_value
+from prismadv.predicates.java_regex import translate_regex
+from prismadv.predicates.paths import JSON_KINDS, FieldPath, JsonKind, Move
+from prismadv.suites.suite import CodeLine
 
 Kinds = frozenset[JsonKind]
 

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance
 from prismadv.errors import PrismaDVError
+from prismadv.evidence.shapes import SchemaFiles, read_shape
+from prismadv.evidence.task import Task
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.schema_rules import Remark, Rule, rules_for
-from prismadv.paths import field_name
-from prismadv.shapes import SchemaFiles, read_shape
-from prismadv.suite import MAX_CONSTRAINTS, FieldCoverage, Suite
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance
+from prismadv.suites.suite import MAX_CONSTRAINTS, FieldCoverage, Suite
 from prismadv.tables import Table
-from prismadv.task import Task
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 _BREAKS_NAMED = 10
 # What a record's JSON cannot show.

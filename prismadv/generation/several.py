@@ -8,7 +8,7 @@ from prismadv.documents import content_hash
 from prismadv.errors import InputError, first_problem
 from prismadv.generation.assembly import check_count
 from prismadv.generation.edits import stamped
-from prismadv.suite import InputTable, Suite
+from prismadv.suites.suite import InputTable, Suite
 
 
 def check_names(files: Mapping[str, str]) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prismadv.constraints.chance import Support
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Size
 from prismadv.generation.candidates import Candidate
-from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.suites.constraints.chance import Support
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Size
+from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 from prismadv.tables import Table
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 
 def as_suspicions(candidates: Sequence[Candidate], sample: Table) -> list[Candidate]:

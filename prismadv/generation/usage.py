@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from prismadv.analysis.exposure import pulls_on
-from prismadv.analysis.flow import Flow
-from prismadv.analysis.symbolic.causes import why_missing
-from prismadv.analysis.symbolic.logic import both, conjuncts
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.sql_text import expressible
-from prismadv.analysis.symbolic.terms import TRUE, Term
-from prismadv.suite import CodeLine
+from prismadv.evidence.code.exposure import pulls_on
+from prismadv.evidence.code.flow import Flow
+from prismadv.evidence.code.symbolic.causes import why_missing
+from prismadv.evidence.code.symbolic.logic import both, conjuncts
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.sql_text import expressible
+from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.suites.suite import CodeLine
 
 Way = Literal[
     "calculated", "compared", "parsed", "truncated", "fitted", "spread", "filled", "checked", "clipped", "signed",

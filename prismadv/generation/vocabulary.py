@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from prismadv.analysis.flow import Flow, Need
-from prismadv.analysis.symbolic.algebra import compare, missing, outside
-from prismadv.analysis.symbolic.logic import conjuncts, negate
-from prismadv.analysis.symbolic.ops import COMPARISONS, Op
-from prismadv.analysis.symbolic.terms import NULL, TRUE, ZERO, Term
-from prismadv.profile import ColumnProfile
-from prismadv.suite import CodeLine
+from prismadv.evidence.code.flow import Flow, Need
+from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
+from prismadv.evidence.code.symbolic.logic import conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, Term
+from prismadv.evidence.profile import ColumnProfile
+from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table
 
 _MAX_VOCABULARY = 20

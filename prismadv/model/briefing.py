@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from prismadv.analysis.symbolic.terms import TRUE, Term
-from prismadv.analysis.symbolic.wording import describe
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.symbolic.wording import describe
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.review import is_named
 from prismadv.model.listing import MAX_CODE_LENGTH as MAX_CODE_LENGTH
 from prismadv.model.listing import Listing
-from prismadv.suite import CodeLine
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import CodeLine
 
 MAX_TABLE_COLUMNS = 500
 _MAX_ITEMS = 30

@@ -9,8 +9,8 @@ from prismadv.generation.candidates import Candidate, Claim
 from prismadv.interchange.pydeequ_import import UnsupportedCall, import_line
 from prismadv.model.briefing import Briefing, Columns, as_json
 from prismadv.model.signatures import Suggestion
-from prismadv.suite import CodeLine, Suite
-from prismadv.validator import Validator
+from prismadv.suites.suite import CodeLine, Suite
+from prismadv.validation.validator import Validator
 
 MAX_SUGGESTIONS = 20
 MAX_CALL_LENGTH = 4_000

@@ -4,9 +4,9 @@ import ast
 import warnings
 from collections.abc import Iterator
 
+from prismadv.evidence.loading.programs import without_secrets
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.review import is_named
-from prismadv.loading.programs import without_secrets
 from prismadv.model.briefing import as_json, shortened
 
 _MAX_OUTLINE_LENGTH = 12_000

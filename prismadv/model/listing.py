@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from prismadv.evidence.loading.programs import is_private, without_secrets
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.review import is_named
-from prismadv.loading.programs import is_private, without_secrets
-from prismadv.suite import CodeLine
+from prismadv.suites.suite import CodeLine
 
 MAX_CODE_LENGTH = 60_000
 _MAX_CITED_LENGTH = 500

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.equivalence import Clause, clause_of
-from prismadv.sql import Node, parse_predicate
+from prismadv.predicates import Node, parse_predicate
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
 
 _SHARES = ("compliance", "completeness", "uniqueness")
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import dspy
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
 
-from prismadv.constraints.constraint import Severity
 from prismadv.generation.candidates import Scalar
 from prismadv.model.prompts import ModuleName
-from prismadv.sql.vocabulary import FUNCTIONS
+from prismadv.predicates.vocabulary import FUNCTIONS
+from prismadv.suites.constraints.constraint import Severity
 
 
 def _without_titles(schema: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from prismadv.documents import Document, Name
-from prismadv.events import Event, Source
-from prismadv.headers import batch_id
+from prismadv.stream.events import Event, Source
+from prismadv.stream.headers import batch_id
 
 Offset = Annotated[int, Field(ge=0)]
 Ranges = tuple[tuple[Offset, Offset], ...]

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables.layout import Layout, find_layout
 from prismadv.tables.names import refuse_duplicates, select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE

@@ -13,7 +13,7 @@ from typing import TextIO
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables.chunks import ChunkedFile, if_small, whole_table
 from prismadv.tables.delimited import DelimitedFile
 from prismadv.tables.json_lines import LONGEST_LINE, JsonLinesFile

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions, InputTable, Suite
+from prismadv.suites.suite import InputOptions, InputTable, Suite
 from prismadv.tables.files import BatchReader, read_corrupted
 from prismadv.tables.table import Table
 

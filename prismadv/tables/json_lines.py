@@ -9,7 +9,7 @@ from typing import TextIO
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables.names import select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
 from prismadv.tables.regular import after_examples, regular_records

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from prismadv.errors import InputError
-from prismadv.paths import parse_view
+from prismadv.predicates.paths import parse_view
 
 MAX_COLUMNS = 10_000
 _MAX_SPELLINGS = 8

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables.memory import as_table
 from prismadv.tables.names import select
 from prismadv.tables.table import Table, as_text

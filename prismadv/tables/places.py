@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from prismadv.paths import Fact, Step, kind_of
+from prismadv.predicates.paths import Fact, Step, kind_of
 from prismadv.tables.cells import as_integers, plain_cell
 from prismadv.tables.json_values import json_text
 from prismadv.tables.memory import scalar_column

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from prismadv.paths import Fact, Move, Step, parse_view
+from prismadv.predicates.paths import Fact, Move, Step, parse_view
 from prismadv.tables.cells import cell_columns
 from prismadv.tables.names import Selection
 from prismadv.tables.places import PathCells

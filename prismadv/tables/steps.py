@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import Any
 
-from prismadv.paths import Move, Step
+from prismadv.predicates.paths import Move, Step
 from prismadv.tables.json_values import parse_json, with_long_integers
 
 

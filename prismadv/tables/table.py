@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import polars as pl
 
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 
 if TYPE_CHECKING:
     from prismadv.tables.places import PathCells

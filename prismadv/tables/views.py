@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.paths import FieldPath, Move, parse_view
+from prismadv.predicates.paths import FieldPath, Move, parse_view
 from prismadv.tables.names import select
 from prismadv.tables.places import PathCells, root_of
 from prismadv.tables.table import Table

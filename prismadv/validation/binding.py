@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import (
+from prismadv.predicates import TypeMismatch, columns_in, quote_name
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import (
     Association,
     Compliance,
     Length,
@@ -19,18 +21,16 @@ from prismadv.constraints.metrics import (
     Statistic,
     TypeShare,
 )
-from prismadv.engines.base import BoundColumn, Engine, Failure, Measure, Reading, ScanEach
-from prismadv.engines.embedded import QUERY_ERRORS, membership
-from prismadv.paths import field_name
-from prismadv.sql import TypeMismatch, columns_in, quote_name
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import has_type
+from prismadv.validation.engines.base import BoundColumn, Engine, Failure, Measure, Reading, ScanEach
+from prismadv.validation.engines.embedded import QUERY_ERRORS, membership
 from prismadv.validation.live_keys import LiveKeys
 from prismadv.validation.references import References
 
 if TYPE_CHECKING:
-    from prismadv.engines.spark_parquet import ParquetBatch
+    from prismadv.validation.engines.spark_parquet import ParquetBatch
 
 Schema = Mapping[str, pl.DataType]
 

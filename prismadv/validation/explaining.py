@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import (
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import (
     ApproximateDistinctCount,
     Association,
     Compliance,
@@ -22,9 +23,8 @@ from prismadv.constraints.metrics import (
     Statistic,
     TypeShare,
 )
-from prismadv.engines.base import Failure, Reading
-from prismadv.paths import field_name
-from prismadv.verdict import OffendingRow, Status
+from prismadv.suites.verdict import OffendingRow, Status
+from prismadv.validation.engines.base import Failure, Reading
 
 _MAX_CHARACTERS = 200
 _TYPE_WORDS = {"number": "numbers", "boolean": "booleans", "text": "text"}

@@ -2,11 +2,11 @@
 
 import math
 
-from prismadv.constraints.constraint import Constraint, Severity
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import Presence, Size
-from prismadv.engines.base import Failure, Reading
-from prismadv.verdict import Status
+from prismadv.suites.constraints.constraint import Constraint, Severity
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import Presence, Size
+from prismadv.suites.verdict import Status
+from prismadv.validation.engines.base import Failure, Reading
 
 OUTSIDE_THE_BATCH = Failure("missing", "its table is a reference, and no part of the batch")
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from prismadv.sql.compiler.expressions import compile_value
-from prismadv.sql.tree import Cast, Column, Node
+from prismadv.predicates.compiler.expressions import compile_value
+from prismadv.predicates.tree import Cast, Column, Node
 
 _SQL_TYPES: dict[type, str] = {
     pl.String: "string",

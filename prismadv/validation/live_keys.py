@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from prismadv.constraints.metrics import Membership
-from prismadv.sql import TypeMismatch, parse_predicate
+from prismadv.predicates import TypeMismatch, parse_predicate
+from prismadv.suites.constraints.metrics import Membership
 from prismadv.validation.key_types import common_type, computed, converted
 
 Key = tuple[Any, ...]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.engines.base import Failure, Measure, Reading
-from prismadv.engines.embedded import metric_columns, row_condition
-from prismadv.engines.noise import summed_reading
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.validation.binding import Binding, Present, needed_type
+from prismadv.validation.engines.base import Failure, Measure, Reading
+from prismadv.validation.engines.embedded import metric_columns, row_condition
+from prismadv.validation.engines.noise import summed_reading
 from prismadv.validation.explaining import is_too_high
 
 _SHARES = ("presence", "compliance", "completeness", "type", "membership")

@@ -7,9 +7,10 @@ from datetime import date
 import polars as pl
 from pydantic import JsonValue
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import (
+from prismadv.predicates.paths import parse_view
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import (
     Compliance,
     Dependency,
     Frequency,
@@ -19,10 +20,7 @@ from prismadv.constraints.metrics import (
     Size,
     Statistic,
 )
-from prismadv.engines.base import Failure, MaskedReading, Measure, Reading
-from prismadv.engines.embedded import QUERY_ERRORS, column_values, lengths, membership, metric_columns, row_condition
-from prismadv.engines.groups import GroupQuery
-from prismadv.paths import parse_view
+from prismadv.suites.verdict import ABSENT_MARK, OffendingRow
 from prismadv.tables import Table
 from prismadv.tables.json_values import json_text
 from prismadv.tables.names import resolve_name
@@ -30,8 +28,17 @@ from prismadv.tables.steps import ABSENT
 from prismadv.tables.text import has_type
 from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
+from prismadv.validation.engines.base import Failure, MaskedReading, Measure, Reading
+from prismadv.validation.engines.embedded import (
+    QUERY_ERRORS,
+    column_values,
+    lengths,
+    membership,
+    metric_columns,
+    row_condition,
+)
+from prismadv.validation.engines.groups import GroupQuery
 from prismadv.validation.explaining import is_too_high, shortened
-from prismadv.verdict import ABSENT_MARK, OffendingRow
 
 MAX_OFFENDING_ROWS = 5
 _MAX_COLUMNS = 10

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import polars as pl
 
-from prismadv.constraints.metrics import Membership
-from prismadv.engines.base import Failure, Lookup
-from prismadv.sql import TypeMismatch, parse_predicate
-from prismadv.sql.tree import Cast, Column
+from prismadv.predicates import TypeMismatch, parse_predicate
+from prismadv.predicates.tree import Cast, Column
+from prismadv.suites.constraints.metrics import Membership
 from prismadv.tables import as_table
 from prismadv.tables.names import resolve_name
+from prismadv.validation.engines.base import Failure, Lookup
 from prismadv.validation.key_types import common_type, computed, converted
 from prismadv.validation.live_keys import LiveKeys, LiveTable
 

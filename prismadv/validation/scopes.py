@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.engines.base import Engine, Failure, Reading
-from prismadv.paths import FieldPath
+from prismadv.predicates.paths import FieldPath
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.verdict import OffendingRow
 from prismadv.tables import Table
 from prismadv.tables.views import RECORD, Shredder, TooManyItems
 from prismadv.validation.binding import Binding, Plan
+from prismadv.validation.engines.base import Engine, Failure, Reading
 from prismadv.validation.offenders import find_offenders, offending_rows
 from prismadv.validation.references import References
 from prismadv.validation.splitting import SHARES
-from prismadv.verdict import OffendingRow
 
 if TYPE_CHECKING:
-    from prismadv.engines.spark_parquet import ParquetBatch
+    from prismadv.validation.engines.spark_parquet import ParquetBatch
 
 _PLANS_KEPT = 64
 

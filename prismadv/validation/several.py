@@ -6,14 +6,14 @@ from functools import lru_cache
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Membership
-from prismadv.engines.base import Engine, Failure, Lookup
 from prismadv.errors import InputError
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.suite import Suite
 from prismadv.tables import Table, as_table
 from prismadv.tables.names import resolve_name
 from prismadv.tables.views import Shredder
+from prismadv.validation.engines.base import Engine, Failure, Lookup
 from prismadv.validation.judging import OUTSIDE_THE_BATCH
 from prismadv.validation.references import References
 from prismadv.validation.scopes import Measured, group_by_scope

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.engines.base import Failure, Reading
-from prismadv.paths import parse_view
+from prismadv.predicates.paths import parse_view
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.verdict import Result, Verdict
 from prismadv.tables import Table, table_of_records
 from prismadv.tables.names import resolve_name
+from prismadv.validation.engines.base import Failure, Reading
 from prismadv.validation.explaining import is_too_high
-from prismadv.verdict import Result, Verdict
 
 SHARES = frozenset({"compliance", "completeness", "type", "membership"})
 # For each extreme, the comparisons that hold of all values if they hold of it.

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import polars as pl
 
-from prismadv.engines.base import Failure, Reading
 from prismadv.validation.binding import Plan
+from prismadv.validation.engines.base import Failure, Reading
 
 
 class PendingReads:

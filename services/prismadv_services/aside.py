@@ -16,8 +16,8 @@ from pydantic import Field, ValidationError
 
 from prismadv.documents import Document
 from prismadv.errors import BrokerError, InputError, first_problem
-from prismadv.events import Source
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.events import Source
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.storage import StorageError, replace_file, storage_errors
 from prismadv_services.validator.batching import Record, SourceBatch, as_record
 

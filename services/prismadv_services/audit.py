@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from prismadv.client import Batch
 from prismadv.errors import TaskError
-from prismadv.probing.kafka.runner import ConsumerRunner
-from prismadv.probing.runner import Run, TaskRunner
+from prismadv.evidence.probing.kafka.runner import ConsumerRunner
+from prismadv.evidence.probing.runner import Run, TaskRunner
+from prismadv.stream.client import Batch
 
 ATTEMPTS = 2
 

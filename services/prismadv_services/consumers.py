@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from prismadv.assessment import Consumer
-from prismadv.suite import load_suite
+from prismadv.suites.suite import load_suite
 from prismadv_services.commands.control import Command, broker_option, reading
 
 _source_option = click.option("--source", metavar="TOPIC", help="Take the live suites of this topic's consumers.")

@@ -6,10 +6,10 @@ from typing import Generic, TypeVar
 import fsspec
 from pydantic import ValidationError
 
+from prismadv.assessment.history import History
+from prismadv.assessment.history.history import MAX_HISTORY_BYTES
 from prismadv.documents import Document
 from prismadv.errors import first_problem
-from prismadv.history import History
-from prismadv.history.history import MAX_HISTORY_BYTES
 from prismadv_services.storage import StorageError, replace_file, storage_errors
 
 Content = TypeVar("Content", bound=Document)

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from prismadv.documents import Document
-from prismadv.events import LiveSuite, Policy
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, Policy
+from prismadv.stream.topics import Topics
 from prismadv_services.histories import TaskFiles
 from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings

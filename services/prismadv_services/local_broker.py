@@ -16,8 +16,8 @@ from typing import Self
 import click
 
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.jars import resolve_jars
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
+from prismadv.validation.engines.jars import resolve_jars
 
 KAFKA = "org.apache.kafka:kafka_2.13:4.1.1"
 

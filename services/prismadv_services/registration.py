@@ -8,9 +8,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from pydantic import ValidationError
 
 from prismadv.errors import BrokerError, PrismaDVError, first_problem
-from prismadv.events import ChangeAnswer, ChangeRequest, Delivery, Event, Registration, RegistrationAnswer
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv.topics import Topics
+from prismadv.stream.events import ChangeAnswer, ChangeRequest, Delivery, Event, Registration, RegistrationAnswer
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.events import EventJoiner
 from prismadv_services.kafka.events import EventWriter as EventWriter

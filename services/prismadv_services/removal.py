@@ -10,8 +10,8 @@ import fsspec
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
-from prismadv.kafka import REQUEST_SECONDS, broker_errors, describe
+from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
+from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors, describe
 from prismadv_services.adoption.decisions import Decisions
 from prismadv_services.adoption.logs import open_logs
 from prismadv_services.kafka.deliveries import live_tasks, was_never_copied

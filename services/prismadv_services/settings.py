@@ -11,8 +11,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from prismadv.documents import Name
 from prismadv.errors import PrismaDVError, first_problem
-from prismadv.kafka import DEFAULT_BROKER, REACH_SECONDS, Cluster
-from prismadv.topics import Topics
+from prismadv.stream.kafka import DEFAULT_BROKER, REACH_SECONDS, Cluster
+from prismadv.stream.topics import Topics
 
 Properties = dict[str, str | bool | int | float]
 

@@ -10,13 +10,13 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from prismadv.client.discovery import FOLLOWS
-from prismadv.coverage import summarise
+from prismadv.assessment.history import Drift
 from prismadv.documents import Document
-from prismadv.events import LiveSuite, Policy, VerdictEvent
-from prismadv.history import Drift
-from prismadv.suite import Suite
-from prismadv.topics import Topics
+from prismadv.stream.client.discovery import FOLLOWS
+from prismadv.stream.events import LiveSuite, Policy, VerdictEvent
+from prismadv.stream.topics import Topics
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import Suite
 from prismadv_services.histories import HistoryFiles
 from prismadv_services.inferring import Inference, InferenceFiles, group_of
 from prismadv_services.kafka.groups import Groups, Reader, find_groups, lags

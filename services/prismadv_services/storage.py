@@ -15,8 +15,8 @@ import fsspec
 from pydantic import Field
 
 from prismadv.errors import InputError, PrismaDVError
-from prismadv.events import Sample
-from prismadv.suite import InputOptions
+from prismadv.stream.events import Sample
+from prismadv.suites.suite import InputOptions
 from prismadv_services.settings import ServiceSettings
 
 MAX_SAMPLE_BYTES = 64 * 2**20

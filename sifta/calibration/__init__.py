@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from prismadv.scores import Counts
-from prismadv.suite import Suite
+from prismadv.assessment.scores import Counts
+from prismadv.suites.suite import Suite
 from sifta.calibration.records import records_of
 from sifta.calibration.revision import calibrate, describe
 from sifta.observed import Observed

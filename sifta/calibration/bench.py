@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from prismadv.bench.eid import Generate
-from prismadv.bench.eid_cases import Dataset
-from prismadv.scores import Counts
-from prismadv.suite import InputOptions, Suite
+from prismadv.assessment.scores import Counts
+from prismadv.research.bench.eid import Generate
+from prismadv.research.bench.eid_cases import Dataset
+from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table, read_sample
 from prismadv.tables.files import BatchReader
 from sifta.calibration import backtest, calibrate

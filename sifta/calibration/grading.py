@@ -6,7 +6,7 @@ The weights are log-likelihood ratios for outcomes of which about one in ten is 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from prismadv.constraints.constraint import Constraint
+from prismadv.suites.constraints.constraint import Constraint
 from sifta.calibration.records import Record
 
 _SUCCESS, _FAILURE = -2.0, 1.8

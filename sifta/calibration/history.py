@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from prismadv.assessment.history import Drift, History, revise, summarise
+from prismadv.assessment.history.summarising import counts_of, newest_time, path_of
 from prismadv.errors import InputError
-from prismadv.history import Drift, History, revise, summarise
-from prismadv.history.summarising import counts_of, newest_time, path_of
-from prismadv.suite import InputOptions, Suite
+from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
 from prismadv.tables.files import BatchReader, read_corrupted
 from prismadv.tables.views import Shredder

@@ -6,12 +6,12 @@ from itertools import combinations
 
 import polars as pl
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import Bound, parse_expectation
-from prismadv.profile import ColumnProfile
-from prismadv.profile.regularities import FIRM_ROWS, as_number, holds, regularities_of, unless_null
-from prismadv.profile.relations import relations_of
-from prismadv.sql import quote_value
+from prismadv.evidence.profile import ColumnProfile
+from prismadv.evidence.profile.regularities import FIRM_ROWS, as_number, holds, regularities_of, unless_null
+from prismadv.evidence.profile.relations import relations_of
+from prismadv.predicates import quote_value
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import Bound, parse_expectation
 from sifta.calibration.grading import evidence_for, is_overturned_by_successes
 from sifta.calibration.records import Record, records_of
 from sifta.observed import Observed

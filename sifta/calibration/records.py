@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.suite import MAX_CONSTRAINTS, InputTable, Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import MAX_CONSTRAINTS, InputTable, Suite
 from prismadv.tables import Table
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 from sifta.observed import Observed
 
 # A check fires where it would block if it were an error, so a suspicion fires only beyond chance.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from prismadv.constraints.constraint import Constraint, Lesson
-from prismadv.constraints.metrics import Membership
 from prismadv.documents import content_hash
 from prismadv.generation.edits import is_edited_by_person
-from prismadv.suite import MAX_CONSTRAINTS, Assumption, Suite
+from prismadv.suites.constraints.constraint import Constraint, Lesson
+from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite
 from sifta.calibration.grading import choose_blocking
 from sifta.calibration.proposals import additions, loosened
 from sifta.calibration.records import Record, records_of

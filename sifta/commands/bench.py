@@ -30,8 +30,8 @@ def sifta(
     splits: int,
 ) -> None:
     """Compare untuned prompts, SIFTA, GEPA and calibration on EIDBench."""
-    from prismadv.bench.eid_cases import find_datasets
-    from prismadv.scores import score_table
+    from prismadv.assessment.scores import score_table
+    from prismadv.research.bench.eid_cases import find_datasets
     from sifta.bench import Comparison
     from sifta.prompts import SiftaSettings
 

@@ -11,10 +11,10 @@ from prismadv.cli.display import printable, say
 from prismadv.cli.evidence_options import run_option
 from prismadv.cli.options import input_options, stated_options
 from prismadv.cli.outputs import refuse_overwriting
-from prismadv.suite import load_suite, save_suite
+from prismadv.suites.suite import load_suite, save_suite
 
 if TYPE_CHECKING:
-    from prismadv.history import History
+    from prismadv.assessment.history import History
 
 
 @click.command()
@@ -50,7 +50,7 @@ def calibrate(
     nulls: tuple[str, ...],
 ) -> None:
     """Re-grade a suite's constraints from its task's outcomes, from the history of its batches, or from both."""
-    from prismadv.history import block_drift, save_history
+    from prismadv.assessment.history import block_drift, save_history
     from prismadv.tables.folders import FolderReader
     from sifta import calibration
     from sifta.calibration.history import describe_history, in_time_order, learn
@@ -107,7 +107,7 @@ def calibrate(
 
 
 def _history(keep: Path | None, window: int | None, budget: float | None) -> "History":
-    from prismadv.history import History, load_history
+    from prismadv.assessment.history import History, load_history
 
     history = load_history(keep) if keep and keep.exists() else History(window_seconds=window)
     if window not in (None, history.window_seconds):
@@ -122,8 +122,8 @@ def _history(keep: Path | None, window: int | None, budget: float | None) -> "Hi
 @click.option("--splits", type=click.IntRange(1), default=5, show_default=True)
 def bench_calibration(path: Path, names: tuple[str, ...], run: str | None, splits: int) -> None:
     """Calibrate on half of each EIDBench task's batches, and score on the other half."""
-    from prismadv.bench.eid_cases import find_datasets
-    from prismadv.bench.generator import Generator
+    from prismadv.research.bench.eid_cases import find_datasets
+    from prismadv.research.bench.generator import Generator
     from sifta.calibration.bench import score_calibration
 
     for name, score in score_calibration(find_datasets(path, names), Generator(run), splits, say).items():

@@ -47,10 +47,10 @@ def optimize(
     nulls: tuple[str, ...],
 ) -> None:
     """Tune a model's prompts on the outcomes of a dataset's tasks."""
+    from prismadv.evidence.task import load_task
     from prismadv.generation.evidence import gather
     from prismadv.model import save_prompts
     from prismadv.tables import read_sample
-    from prismadv.task import load_task
     from sifta.outcomes import read_outcomes
     from sifta.prompts import Case, SiftaSettings, retrain
 

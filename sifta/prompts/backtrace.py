@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.firings import Firings
+from prismadv.assessment.firings import Firings
+from prismadv.suites.constraints.constraint import Constraint
 from sifta.precision import failure_precision
 from sifta.prompts.units import Trial
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from prismadv.assessment.scores import Counts
 from prismadv.documents import content_hash
 from prismadv.generation.evidence import Evidence
-from prismadv.scores import Counts
-from prismadv.suite import Suite
-from prismadv.validator import Validator
+from prismadv.suites.suite import Suite
+from prismadv.validation.validator import Validator
 from sifta.observed import Observed
 
 

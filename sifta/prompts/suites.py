@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from prismadv.assessment.scores import Counts
 from prismadv.generation import generate_suite
 from prismadv.generation.evidence import Evidence
 from prismadv.model import ModelProposer
-from prismadv.scores import Counts
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from sifta.prompts.cases import Case, decisions
 from sifta.prompts.metering import Metered, connected
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from prismadv.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.consulting import settle
 from prismadv.generation.review import review
 from prismadv.generation.rules import by_rules
-from prismadv.suite import Suite
-from prismadv.validator import Validator
+from prismadv.suites.suite import Suite
+from prismadv.validation.validator import Validator
 from sifta.precision import column_firings, failure_precision
 from sifta.prompts.cases import Case
 

@@ -10,8 +10,8 @@ import pytest
 import yaml
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from prismadv.events import LiveSuite, Outcome
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, Outcome
+from prismadv.stream.topics import Topics
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher

@@ -3,7 +3,7 @@ import random
 import pytest
 from confluent_kafka import Message
 
-from prismadv.client.assembler import Assembler
+from prismadv.stream.client.assembler import Assembler
 
 
 def batch(name, size, released=False):

@@ -3,7 +3,7 @@ import pytest
 from confluent_kafka import Message
 
 from prismadv import BatchReference, PrismaDVError
-from prismadv.client import Batch
+from prismadv.stream.client import Batch
 
 
 def batch_of(value, headers, endings=None, locations=()):

@@ -3,9 +3,9 @@ import json
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from prismadv.client import GatedConsumer
 from prismadv.errors import BrokerError
-from prismadv.kafka import Cluster
+from prismadv.stream.client import GatedConsumer
+from prismadv.stream.kafka import Cluster
 from prismadv_services.kafka.admin import create_topic
 from tests.support.kafka import produce, read_all
 

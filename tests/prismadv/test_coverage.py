@@ -1,8 +1,8 @@
 import pytest
 
-from prismadv.coverage import summarise
-from prismadv.events import SuiteDraft, SuiteVersion
 from prismadv.generation.edits import keep_edits, stamped
+from prismadv.stream.events import SuiteDraft, SuiteVersion
+from prismadv.suites.coverage import summarise
 from tests.support.gate import suite
 
 BLOCKING = suite("t", "n > 0")

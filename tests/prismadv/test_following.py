@@ -6,8 +6,8 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Producer, TopicPartition
 
 import prismadv
-from prismadv.client import follower
 from prismadv.errors import BrokerError, InputError, PrismaDVError
+from prismadv.stream.client import follower
 from prismadv.stream.decisions import BatchDecision
 from prismadv_services.kafka.admin import grow_topics
 from tests.support.gate import rows

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from prismadv import Validator, events, load_suite
+from prismadv import Validator, load_suite
 from prismadv.schemas import MODELS, write_schemas
+from prismadv.stream import events
 from prismadv.tables import table_of_records
 
 ROOT = Path(__file__).parents[2]

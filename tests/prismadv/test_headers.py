@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Message
 
-from prismadv.client.assembler import Assembler
 from prismadv.errors import InputError
-from prismadv.headers import Place, place_of
+from prismadv.stream.client.assembler import Assembler
+from prismadv.stream.headers import Place, place_of
 
 STORED = json.loads((Path(__file__).parents[1] / "fixtures/formats/headers.1.json").read_text())
 

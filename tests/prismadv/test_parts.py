@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.events import ChangeRequest
-from prismadv.parts import MAX_EVENT_BYTES, MAX_PLAIN_BYTES, Joiner, PartsError, split
+from prismadv.stream.events import ChangeRequest
+from prismadv.stream.parts import MAX_EVENT_BYTES, MAX_PLAIN_BYTES, Joiner, PartsError, split
 
 NOISE = random.Random(0).randbytes(MAX_EVENT_BYTES)
 

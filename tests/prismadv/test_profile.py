@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
-from prismadv.profile import RecordTree, discriminators, profile_columns
-from prismadv.profile.regularities import regularities_of
-from prismadv.profile.relations import relations_of
+from prismadv.evidence.profile import RecordTree, discriminators, profile_columns
+from prismadv.evidence.profile.regularities import regularities_of
+from prismadv.evidence.profile.relations import relations_of
 from prismadv.tables import table_of_records
 
 RECORDS = [

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from prismadv.errors import SuiteError
-from prismadv.suite import Suite, load_suite, save_suite
+from prismadv.suites.suite import Suite, load_suite, save_suite
 
 
 def test_a_failed_save_leaves_the_earlier_suite_and_nothing_else(tmp_path, monkeypatch):

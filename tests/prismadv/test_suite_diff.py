@@ -1,8 +1,8 @@
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.suite import save_suite
-from prismadv.suite_diff import diff_suites
+from prismadv.suites.diff import diff_suites
+from prismadv.suites.suite import save_suite
 from tests.support.suites import holds, suite
 
 OLD = suite(holds("a > 0"), holds("b > 0"), holds("c > 0"), holds("d > 0"))

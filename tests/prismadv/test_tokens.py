@@ -5,7 +5,7 @@ import time
 import pytest
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 
 
 def callback(source, value, **more):
@@ -35,7 +35,7 @@ def test_the_expiry_is_the_given_one_or_the_tokens_own_or_soon(tmp_path):
 
 def test_a_token_is_shared_renewed_at_half_its_life_and_kept_while_renewal_fails(tmp_path, monkeypatch, caplog):
     now, file = [1000], tmp_path / "token"
-    monkeypatch.setattr("prismadv.tokens.time.time", lambda: now[0])
+    monkeypatch.setattr("prismadv.stream.tokens.time.time", lambda: now[0])
     file.write_text(json.dumps({"token": "first", "expires_at": 1100}))
     source = callback("file", file)
     file.write_text(json.dumps({"token": "second", "expires_at": 1200}))

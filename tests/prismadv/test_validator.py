@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 
 from prismadv import PrismaDVError, Validator
-from prismadv.engines import create_engine
-from prismadv.engines.base import Failure, Reading
-from prismadv.engines.embedded import _EmbeddedScan, _Query
 from prismadv.tables import decode_records, read_table
+from prismadv.validation.engines import create_engine
+from prismadv.validation.engines.base import Failure, Reading
+from prismadv.validation.engines.embedded import _EmbeddedScan, _Query
 from tests.support.suites import check, findings, holds, run, suite
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from prismadv import Validator, load_suite
 from prismadv.errors import InputError
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 
 ORDERS = pl.DataFrame({"id": [1, 2, 3], "customer": [7, 8, 7]})
 CUSTOMERS = pl.DataFrame({"id": [7, 8], "name": ["Ada", "Bo"]})

@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.errors import TaskError
-from prismadv.events import Outcome
-from prismadv.headers import BATCH, PLACE, REFERENCE
-from prismadv.kafka import Cluster
-from prismadv.reference import BatchReference, LocationError
+from prismadv.stream.events import Outcome
+from prismadv.stream.headers import BATCH, PLACE, REFERENCE
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.reference import BatchReference, LocationError
 from prismadv_services.audit import as_csv
 from prismadv_services.commands.audit import audit
 from prismadv_services.kafka.admin import create_task_topics, create_topic

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 
 DEMO = [sys.executable, "-m", "prismadv", "demo"]
 

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from prometheus_client import CollectorRegistry
 
 from prismadv.cli.main import cli
-from prismadv.events import VerdictEvent
-from prismadv.kafka import Cluster
+from prismadv.stream.events import VerdictEvent
+from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue

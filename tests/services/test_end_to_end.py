@@ -9,8 +9,8 @@ from itertools import islice
 import pytest
 
 from prismadv import GatedConsumer, load_suite
-from prismadv.events import VerdictEvent
-from prismadv.kafka import Cluster
+from prismadv.stream.events import VerdictEvent
+from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.consumers import EXAMPLES, TASKS
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic

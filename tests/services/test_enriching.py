@@ -9,10 +9,11 @@ from contextlib import ExitStack, closing
 import pytest
 from click.testing import CliRunner
 
-from prismadv import headers, load_suite
+from prismadv import load_suite
 from prismadv.cli.main import cli
-from prismadv.constraints.metrics import Membership
-from prismadv.kafka import Cluster
+from prismadv.stream import headers
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.constraints.metrics import Membership
 from prismadv_services.adoption import tables
 from prismadv_services.adoption.logs import open_logs
 from prismadv_services.demo.processes import ServiceProcess

@@ -11,10 +11,10 @@ from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, R
 from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
-from prismadv.events import LiveSuite, Policy, SuiteVersion
-from prismadv.kafka import Cluster
-from prismadv.suite import save_suite
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, Policy, SuiteVersion
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import save_suite
 from prismadv_services.kafka.admin import create_control_topics
 from tests.support.kafka import produce
 from tests.support.rentals import renamed, rentals, run, shop, write_records

@@ -9,13 +9,13 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer, Producer
 from prometheus_client import CollectorRegistry
 
-from prismadv import headers
 from prismadv.cli.main import cli
-from prismadv.events import Registration, VerdictEvent
-from prismadv.kafka import Cluster
-from prismadv.suite import InputOptions
-from prismadv.task import Task
-from prismadv.topics import Topics
+from prismadv.evidence.task import Task
+from prismadv.stream import headers
+from prismadv.stream.events import Registration, VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import InputOptions
 from prismadv_services.adoption.groups import Group
 from prismadv_services.adoption.logs import Logs
 from prismadv_services.demo.processes import ServiceProcess

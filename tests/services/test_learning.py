@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 import pytest
 from prometheus_client import CollectorRegistry
 
-from prismadv.events import Outcome, Registration, VerdictEvent
-from prismadv.kafka import Cluster
+from prismadv.evidence.task import Task
 from prismadv.model import default_prompts
-from prismadv.suite import InputOptions
-from prismadv.task import Task
+from prismadv.stream.events import Outcome, Registration, VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.suite import InputOptions
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue

@@ -21,11 +21,11 @@ from confluent_kafka.admin import NewPartitions
 from prismadv import GatedConsumer
 from prismadv.cli.main import cli
 from prismadv.errors import BrokerError
-from prismadv.events import ChangeRequest, Outcome, Registration
-from prismadv.kafka import Cluster
-from prismadv.suite import InputOptions
-from prismadv.task import Task
-from prismadv.topics import Topics
+from prismadv.evidence.task import Task
+from prismadv.stream.events import ChangeRequest, Outcome, Registration
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import InputOptions
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.doctor.roles import GRANTS
 from prismadv_services.kafka.admin import (

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer
 from confluent_kafka.admin import NewPartitions
 
-from prismadv import headers
 from prismadv.cli.main import cli
+from prismadv.stream import headers
 from prismadv.stream.decisions import BatchDecision
-from prismadv.suite import save_suite
+from prismadv.suites.suite import save_suite
 from prismadv_services.adoption.groups import Group
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_task_topics, create_topic

@@ -8,7 +8,7 @@ from threading import Event
 
 import pytest
 
-from prismadv.client import consumer as gated_consumer
+from prismadv.stream.client import consumer as gated_consumer
 from prismadv_services.quarantine.releasing import Releaser
 from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.gate import rows

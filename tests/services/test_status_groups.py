@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer, TopicPartition
 
 from prismadv.cli.main import cli
-from prismadv.events import LiveSuite
-from prismadv.kafka import Cluster
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.kafka import Cluster
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.removal import remove_task
 from prismadv_services.validator.settings import ValidatorSettings

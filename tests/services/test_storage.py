@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from prismadv.errors import InputError
-from prismadv.events import Sample
-from prismadv.suite import InputOptions
+from prismadv.stream.events import Sample
+from prismadv.suites.suite import InputOptions
 from prismadv_services.storage import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageError, pack_sample, unpack_sample
 
 

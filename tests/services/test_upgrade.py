@@ -19,9 +19,9 @@ import pytest
 from click.testing import CliRunner
 from confluent_kafka import Producer
 
-from prismadv import headers
 from prismadv.cli.main import cli
-from prismadv.kafka import Cluster
+from prismadv.stream import headers
+from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_topic
 from tests.support.generator import CODE

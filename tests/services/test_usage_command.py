@@ -5,8 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from prismadv.errors import InputError
-from prismadv.kafka import Cluster
-from prismadv.suite import save_suite
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.suite import save_suite
 from prismadv_services.commands.usage import usage
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from tests.support.export import check

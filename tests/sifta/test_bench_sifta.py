@@ -3,8 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from prismadv.bench.eid_cases import Dataset
 from prismadv.cli.main import cli
+from prismadv.research.bench.eid_cases import Dataset
 from sifta.bench import SCENARIOS, divide
 from sifta.prompts import Case
 from tests.support.model import ScriptedModel

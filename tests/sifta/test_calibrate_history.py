@@ -5,9 +5,9 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv import load_suite
+from prismadv.assessment.history import load_history
 from prismadv.cli.main import cli
-from prismadv.history import load_history
-from prismadv.suite import save_suite
+from prismadv.suites.suite import save_suite
 from tests.support.shop import AT_MOST_100, day, generated, orders, shop
 
 

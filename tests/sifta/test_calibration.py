@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from prismadv import Validator, load_suite
 from prismadv.cli.main import cli
-from prismadv.suite import save_suite
+from prismadv.suites.suite import save_suite
 from prismadv.tables import as_table
 from sifta.calibration import backtest, calibrate, calibrate_checked, describe
 from sifta.observed import Observed

@@ -2,9 +2,9 @@
 
 from confluent_kafka import Producer
 
-from prismadv.events import VerdictEvent
-from prismadv.kafka import Cluster
-from prismadv.verdict import Result
+from prismadv.stream.events import VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.verdict import Result
 
 
 def verdict(batch, task="billing", status="violated"):

@@ -3,8 +3,8 @@
 import polars as pl
 
 import prismadv
-from prismadv.constraints.constraint import Constraint
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 
 ODD_TEXT = '"""\'); raise SystemExit #\n${HOME} {object} \\ $checks'
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from prismadv.events import VerdictEvent
-from prismadv.kafka import Cluster
-from prismadv.suite import Suite
+from prismadv.stream.events import VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.suite import Suite
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.runtime.process import Runtime
 from prismadv_services.validator.service import run

@@ -3,9 +3,9 @@ import textwrap
 import polars as pl
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import as_table
-from prismadv.task import Task
 
 
 def suite_for(code, sample, file="task.py", **options):

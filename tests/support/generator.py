@@ -6,11 +6,11 @@ from uuid import uuid4
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.events import Registration
-from prismadv.kafka import Cluster
-from prismadv.suite import InputOptions
-from prismadv.task import Task
-from prismadv.topics import Topics
+from prismadv.evidence.task import Task
+from prismadv.stream.events import Registration
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import InputOptions
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.registration import request_suite
 from prismadv_services.storage import pack_sample

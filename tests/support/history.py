@@ -3,11 +3,11 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.events import VerdictEvent
+from prismadv.assessment.history import summarise
 from prismadv.generation.edits import stamped
-from prismadv.history import summarise
-from prismadv.suite import Suite
+from prismadv.stream.events import VerdictEvent
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import table_of_records
 
 START = datetime(2026, 1, 5, tzinfo=UTC)

@@ -6,9 +6,9 @@ import uuid
 import pytest
 from confluent_kafka import Producer
 
-from prismadv.events import LiveSuite, SuiteVersion
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, SuiteVersion
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.follower import Follower
 
 

@@ -6,10 +6,10 @@ import sys
 from textwrap import indent
 
 from prismadv import Validator
+from prismadv.evidence.probing import probe
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
-from prismadv.probing import probe
 from prismadv.tables import read_sample, table_of_records
-from prismadv.task import load_task
 
 PYTHON = shlex.quote(sys.executable)
 PLACES = "{broker} {topic} {output_topic} {dead_letter_topic}"

@@ -12,7 +12,7 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from prismadv.decoding import RegistryDecoder
+from prismadv.stream.decoding import RegistryDecoder
 
 CONTEXT = SerializationContext("source", MessageField.VALUE)
 CONF = {"subject.name.strategy": topic_subject_name_strategy}

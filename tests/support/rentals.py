@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from prismadv.assessment import Consumer
 from prismadv.cli.main import cli
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample
-from prismadv.task import Task
 from prismadv_services.commands.impact import impact
 
 LOOP = """\

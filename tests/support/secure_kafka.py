@@ -19,8 +19,8 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from prismadv.jars import resolve_jars
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
+from prismadv.validation.engines.jars import resolve_jars
 from prismadv_services.local_broker import KAFKA, LocalBroker
 from tests.support.kafka import eventually
 from tests.support.tools import tool

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 
 from prismadv import Suite
-from prismadv.constraints.constraint import Constraint
 from prismadv.generation.edits import stamped
+from prismadv.suites.constraints.constraint import Constraint
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 AT_MOST_100 = "COALESCE(CAST(`amount` AS DOUBLE) <= 100, TRUE)"

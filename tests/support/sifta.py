@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
+from prismadv.evidence.task import Task
 from prismadv.generation.evidence import gather
 from prismadv.tables import as_table
-from prismadv.task import Task
 from sifta.observed import Observed
 from sifta.prompts import Case
 from tests.support.model import check

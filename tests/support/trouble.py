@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 
 
 def hard_rows(count):

@@ -1,10 +1,10 @@
 """Consumers of one nested order topic, and records for them."""
 
 from prismadv.assessment import Consumer
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
-from prismadv.suite import CodeLine, FieldCoverage, Suite
+from prismadv.suites.suite import CodeLine, FieldCoverage, Suite
 from prismadv.tables import table_of_records
-from prismadv.task import load_task
 
 ORDERS = [
     {

@@ -7,8 +7,8 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from prismadv.paths import FieldPath, Move, Step, kind_of
-from prismadv.shapes import ANY_KIND, Bound, Field, Shape
+from prismadv.evidence.shapes import ANY_KIND, Bound, Field, Shape
+from prismadv.predicates.paths import FieldPath, Move, Step, kind_of
 
 MAX_VARIANTS = 200
 _EITHERS = ("multiple_of", "min_length", "max_length", "pattern", "format", "min_items", "max_items", "values")

@@ -11,10 +11,10 @@ from prismadv.assessment.impact.records import Comparison, Records
 from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact, Finding, Impact
 from prismadv.assessment.impact.schema import SchemaComparison
 from prismadv.assessment.impact.usual import remembered
-from prismadv.constraints.metrics import Membership
 from prismadv.errors import InputError
-from prismadv.shapes import schema_language
-from prismadv.suite import InputOptions, Suite
+from prismadv.evidence.shapes import schema_language
+from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.suite import InputOptions, Suite
 
 
 def assess(

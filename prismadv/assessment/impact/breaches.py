@@ -8,13 +8,13 @@ from prismadv.assessment.impact.differences import noun, quoted
 from prismadv.assessment.impact.reader import path_of, subjects_of, texts_required
 from prismadv.assessment.impact.usual import broad_kind
 from prismadv.assessment.impact.witnesses import MAX_WITNESSES, Witnesses
-from prismadv.constraints.constraint import Constraint
-from prismadv.paths import FieldPath, Move, field_name, kind_of, parse_view
-from prismadv.profile.tree import RecordTree
-from prismadv.suite import Suite
+from prismadv.evidence.profile.tree import RecordTree
+from prismadv.predicates.paths import FieldPath, Move, field_name, kind_of, parse_view
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import table_of_records
 from prismadv.tables.steps import ABSENT, step_into
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 # The schema states the first four. Of a value within a kind, or of what it leaves open, it says nothing.
 Cause = Literal["dropped", "kind", "symbol", "gap", "pattern", "value", "open"]

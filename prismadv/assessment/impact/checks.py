@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 
 from prismadv.assessment.impact.reader import Reader, is_on_each_record, is_suspicion, path_of, subjects_of
 from prismadv.assessment.impact.result import Effect, Finding
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Size
-from prismadv.profile.regularities import FIRM_ROWS, MIN_ROWS
-from prismadv.sql import quote_name, quote_value
+from prismadv.evidence.profile.regularities import FIRM_ROWS, MIN_ROWS
+from prismadv.predicates import quote_name, quote_value
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Size
+from prismadv.suites.verdict import Result
 from prismadv.tables import Table
-from prismadv.validator import Validator
-from prismadv.verdict import Result
+from prismadv.validation.validator import Validator
 
 
 def violations(reader: Reader, proposed: Table, sample: Table | None, absorbed: Collection[str]) -> Iterator[Finding]:

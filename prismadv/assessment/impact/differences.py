@@ -9,9 +9,9 @@ from statistics import median
 from typing import Any
 
 from prismadv.assessment.impact.usual import Usual, broad_kind, present
-from prismadv.constraints.chance import Support
-from prismadv.paths import kind_of
-from prismadv.profile.regularities import MIN_ROWS
+from prismadv.evidence.profile.regularities import MIN_ROWS
+from prismadv.predicates.paths import kind_of
+from prismadv.suites.constraints.chance import Support
 from prismadv.validation.explaining import shortened
 
 _NOUNS = {"number": "a number", "boolean": "a boolean", "list": "a list", "object": "an object"}

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 
 from prismadv.assessment.impact.result import Finding
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import Presence
-from prismadv.coverage import summarise
-from prismadv.paths import FieldPath, field_name, parse_path, parse_view
-from prismadv.sql import parse_predicate
-from prismadv.sql.tree import Call, Column, Literal, Node
-from prismadv.suite import CodeLine, FieldCoverage, Suite
+from prismadv.predicates import parse_predicate
+from prismadv.predicates.paths import FieldPath, field_name, parse_path, parse_view
+from prismadv.predicates.tree import Call, Column, Literal, Node
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import Presence
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import CodeLine, FieldCoverage, Suite
 
 _FROM_BELOW, _FROM_ABOVE = {">", ">="}, {"<", "<="}
 _EXTREMES = {"minimum": _FROM_BELOW, "min_length": _FROM_BELOW, "maximum": _FROM_ABOVE, "max_length": _FROM_ABOVE}

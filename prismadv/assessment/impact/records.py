@@ -11,10 +11,10 @@ from prismadv.assessment.impact.reader import Reader, path_of
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Finding, about
 from prismadv.assessment.impact.usual import Usual, present, remembered, usual_in, would_remember
-from prismadv.paths import FieldPath, Move
-from prismadv.profile.discriminators import discriminators
-from prismadv.profile.tree import RecordTree
-from prismadv.suite import FieldCoverage
+from prismadv.evidence.profile.discriminators import discriminators
+from prismadv.evidence.profile.tree import RecordTree
+from prismadv.predicates.paths import FieldPath, Move
+from prismadv.suites.suite import FieldCoverage
 from prismadv.tables import Table
 
 # Where nothing says how common a field is, so many places without it show that it is gone.

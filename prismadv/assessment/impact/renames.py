@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 
 from prismadv.assessment.impact.reader import path_of
 from prismadv.assessment.impact.usual import Usual
-from prismadv.paths import FieldPath
-from prismadv.profile.tree import last_key
+from prismadv.evidence.profile.tree import last_key
+from prismadv.predicates.paths import FieldPath
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_a-zA-Z0-9]+")
 _LIKELY, _SPELT_ALIKE = 0.5, 0.8

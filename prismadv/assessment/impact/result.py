@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from prismadv.documents import Document
-from prismadv.suite import CodeLine, FieldCoverage
+from prismadv.suites.suite import CodeLine, FieldCoverage
 
 Verdict = Literal["breaks", "changes", "unknown", "safe"]
 Effect = Literal["breaks", "changes", "unknown", "not_guaranteed", "note"]

@@ -12,10 +12,10 @@ from prismadv.assessment.impact.records import Records
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Effect, Finding, about
 from prismadv.assessment.impact.usual import Usual, broad_kind, remembered, would_remember
-from prismadv.constraints.constraint import Constraint
-from prismadv.paths import FieldPath
-from prismadv.profile.tree import MAX_PATHS
-from prismadv.suite import FieldCoverage
+from prismadv.evidence.profile.tree import MAX_PATHS
+from prismadv.predicates.paths import FieldPath
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import FieldCoverage
 
 
 class SchemaComparison:

@@ -7,15 +7,15 @@ from decimal import Decimal
 from typing import Any
 
 from prismadv.assessment.impact.reader import Reader, is_suspicion, path_of
-from prismadv.constraints.chance import Support
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Statistic, TypeShare
-from prismadv.paths import kind_of
-from prismadv.profile.formats import common_format
-from prismadv.profile.regularities import MIN_ROWS
-from prismadv.sql import parse_predicate
-from prismadv.sql.tree import Call, Cast, Column, Literal, Node
-from prismadv.suite import Suite
+from prismadv.evidence.profile.formats import common_format
+from prismadv.evidence.profile.regularities import MIN_ROWS
+from prismadv.predicates import parse_predicate
+from prismadv.predicates.paths import kind_of
+from prismadv.predicates.tree import Call, Cast, Column, Literal, Node
+from prismadv.suites.constraints.chance import Support
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance, Statistic, TypeShare
+from prismadv.suites.suite import Suite
 from prismadv.tables.steps import Nothing
 
 _MAX_CATEGORIES = 30

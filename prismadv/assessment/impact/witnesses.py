@@ -8,11 +8,11 @@ from typing import Any
 
 from prismadv.assessment.impact.allowed import Schema, fits, item_shape
 from prismadv.assessment.impact.reader import path_of, texts_required
-from prismadv.constraints.constraint import Constraint
-from prismadv.paths import Move, Step, field_name
-from prismadv.shapes import Shape
-from prismadv.sql import parse_predicate
-from prismadv.sql.tree import Call, Column, Literal, walk
+from prismadv.evidence.shapes import Shape
+from prismadv.predicates import parse_predicate
+from prismadv.predicates.paths import Move, Step, field_name
+from prismadv.predicates.tree import Call, Column, Literal, walk
+from prismadv.suites.constraints.constraint import Constraint
 from prismadv.tables.steps import ABSENT
 
 MAX_WITNESSES = 1_000

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from prismadv.assessment import Consumer
 from prismadv.assessment.usage.result import Usage
 from prismadv.assessment.usage.wording import describe_conflict, describe_need
-from prismadv.constraints.constraint import Constraint
 from prismadv.errors import InputError
 from prismadv.interchange.export import Export
 from prismadv.interchange.export.json_schema import json_schema_of
 from prismadv.interchange.export.odcs import export_odcs
 from prismadv.interchange.export.record_rules import is_demand
-from prismadv.suite import MAX_CONSTRAINTS, Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 
 _UNNAMED = "records"
 

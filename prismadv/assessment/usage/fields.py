@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from prismadv.assessment import Consumer
 from prismadv.assessment.usage.conflicts import Demand, conflicts_on
 from prismadv.assessment.usage.result import ConsumerUsage, FieldUsage, Need, Reading, Usage
-from prismadv.constraints.constraint import Constraint
-from prismadv.coverage import summarise
+from prismadv.evidence.profile.tree import MAX_PATHS, RecordTree
 from prismadv.interchange.export.record_rules import RecordRules, is_demand
-from prismadv.paths import FieldPath, Move, field_name, parse_view
-from prismadv.profile.tree import MAX_PATHS, RecordTree
-from prismadv.suite import CodeLine, Suite
+from prismadv.predicates.paths import FieldPath, Move, field_name, parse_view
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import CodeLine, Suite
 from prismadv.tables import Table
 from prismadv.tables.names import resolve_name
 

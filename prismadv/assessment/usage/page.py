@@ -5,10 +5,10 @@ from importlib.resources import files
 from jinja2 import PackageLoader
 from markupsafe import Markup
 
+from prismadv.assessment.report.page import MAX_PAGE_BYTES, page_environment
 from prismadv.assessment.usage import wording
 from prismadv.assessment.usage.result import Usage
 from prismadv.errors import InputError
-from prismadv.report.page import MAX_PAGE_BYTES, page_environment
 
 
 def render_usage(usage: Usage) -> bytes:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.suite import CodeLine
+from prismadv.suites.suite import CodeLine
 
 Access = Literal["needs", "reads", "whole", "lost"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from prismadv.assessment.usage.result import Conflict, FieldUsage, Need, Reading, Usage
-from prismadv.suite import CodeLine
+from prismadv.suites.suite import CodeLine
 
 _MAX_NAMES = 4
 

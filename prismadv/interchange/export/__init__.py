@@ -7,7 +7,7 @@ from prismadv.interchange.export.json_schema import export_json_schema
 from prismadv.interchange.export.odcs import export_odcs
 from prismadv.interchange.export.pydeequ import export_pydeequ
 from prismadv.interchange.export.result import Export
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 
 TARGETS: dict[str, Callable[[Suite], Export]] = {
     "pydeequ": export_pydeequ,

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Presence, Statistic, TypeShare
 from prismadv.interchange.export.result import InexpressibleError, Part
 from prismadv.interchange.export.shapes import least_share
-from prismadv.paths import JSON_KINDS, parse_view
-from prismadv.sql import Node, parse_predicate, quote_name, render
-from prismadv.sql.tree import Call, Column, Literal, rewritten
-from prismadv.suite import Suite
+from prismadv.predicates import Node, parse_predicate, quote_name, render
+from prismadv.predicates.paths import JSON_KINDS, parse_view
+from prismadv.predicates.tree import Call, Column, Literal, rewritten
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
+from prismadv.suites.suite import Suite
 
 Kinds = frozenset[str]
 

@@ -6,18 +6,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import Bound, parse_expectation
-from prismadv.constraints.metrics import (
-    Compliance,
-    DistinctCount,
-    Frequency,
-    Length,
-    Presence,
-    Size,
-    Statistic,
-    TypeShare,
-)
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.patterns import portable_regex
 from prismadv.interchange.export.result import Export, InexpressibleError, require_columns, translate_each
@@ -35,7 +23,19 @@ from prismadv.interchange.export.shapes import (
     rules_of,
     tightest,
 )
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.metrics import (
+    Compliance,
+    DistinctCount,
+    Frequency,
+    Length,
+    Presence,
+    Size,
+    Statistic,
+    TypeShare,
+)
+from prismadv.suites.suite import Suite
 
 _Call = tuple[str, dict[str, Any]]
 

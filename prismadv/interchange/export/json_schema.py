@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import count, zip_longest
 from typing import Any
 
-from prismadv.constraints.constraint import Constraint
 from prismadv.interchange.export.record_logic import (
     SORTS,
     Junction,
@@ -20,8 +19,9 @@ from prismadv.interchange.export.record_logic import (
 )
 from prismadv.interchange.export.record_rules import RecordRule, RecordRules
 from prismadv.interchange.export.result import PARTLY, Export, InexpressibleError, listed
-from prismadv.paths import FieldPath
-from prismadv.suite import Suite
+from prismadv.predicates.paths import FieldPath
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 
 Schema = bool | dict[str, Any]
 

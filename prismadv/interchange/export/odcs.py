@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import Compliance, Frequency, Presence, TypeShare
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.record_rules import LIMITS
 from prismadv.interchange.export.result import Export, InexpressibleError, listed, require_columns, translate_each
 from prismadv.interchange.export.shapes import Members, Nullity, Range, Rule, least_share, row_predicate, tightest
 from prismadv.interchange.export.spark_sql import comparison, condition, least_rows, measured_rows
-from prismadv.sql import quote_name
-from prismadv.suite import Suite
+from prismadv.predicates import quote_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import Compliance, Frequency, Presence, TypeShare
+from prismadv.suites.suite import Suite
 
 _LOGICAL_TYPES = {"number": "number", "boolean": "boolean", "text": "string"}
 _LENGTHS = {">=": "minLength", "<=": "maxLength"}

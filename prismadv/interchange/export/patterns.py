@@ -4,7 +4,7 @@ import re
 import warnings
 
 from prismadv.interchange.export.result import InexpressibleError
-from prismadv.sql.java_regex import translate_regex
+from prismadv.predicates.java_regex import translate_regex
 
 
 def portable_regex(java_regex: str) -> str:

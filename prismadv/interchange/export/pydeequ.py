@@ -6,15 +6,15 @@ from functools import partial
 from importlib.resources import files
 from string import Template
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import parse_expectation
-from prismadv.constraints.metrics import Compliance, Presence, Quantile, Size, TypeShare
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.result import Export, InexpressibleError, translate_each
 from prismadv.interchange.export.shapes import least_share
 from prismadv.interchange.export.spark_sql import comparison, condition, least_rows, measured_rows
-from prismadv.sql import quote_name
-from prismadv.suite import Suite
+from prismadv.predicates import quote_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.metrics import Compliance, Presence, Quantile, Size, TypeShare
+from prismadv.suites.suite import Suite
 
 _BY_COLUMN = {
     "completeness": "hasCompleteness",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from prismadv.paths import FieldPath
+from prismadv.predicates.paths import FieldPath
 
 Keywords = dict[str, Any]
 

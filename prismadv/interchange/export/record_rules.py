@@ -9,9 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import Bound
-from prismadv.constraints.metrics import Compliance, Presence, Statistic, TypeShare
 from prismadv.interchange.export.flattening import certain_columns, is_word, kind_test
 from prismadv.interchange.export.patterns import ecma_regex
 from prismadv.interchange.export.record_logic import (
@@ -29,9 +26,12 @@ from prismadv.interchange.export.record_logic import (
 )
 from prismadv.interchange.export.result import InexpressibleError
 from prismadv.interchange.export.shapes import MIRRORED, Members, Pattern, Range, least_share, rule_of
-from prismadv.paths import FieldPath, Move, parse_view
-from prismadv.sql import Node, parse_predicate
-from prismadv.sql.tree import Call, Cast, Column, Literal
+from prismadv.predicates import Node, parse_predicate
+from prismadv.predicates.paths import FieldPath, Move, parse_view
+from prismadv.predicates.tree import Call, Cast, Column, Literal
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import Bound
+from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
 from prismadv.tables.table import EXACT_INTEGERS
 
 LIMITS = {">=": "minimum", ">": "exclusiveMinimum", "<=": "maximum", "<": "exclusiveMaximum"}

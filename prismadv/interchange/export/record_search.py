@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from prismadv.interchange.export.record_logic import SIZES, Junction, Keywords, Statement, Values
-from prismadv.paths import FieldPath
+from prismadv.predicates.paths import FieldPath
 
 _MAX_STEPS = 2_000
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from prismadv.constraints.constraint import Constraint
+from prismadv.suites.constraints.constraint import Constraint
 
 _Written = TypeVar("_Written")
 

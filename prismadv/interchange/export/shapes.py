@@ -6,13 +6,13 @@ A list of rules holds where all of them do. Every rule but `Nullity` holds on a 
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import Bound, Expectation, parse_expectation
-from prismadv.constraints.metrics import Compliance, Statistic
 from prismadv.interchange.export.result import InexpressibleError
-from prismadv.sql import Node, parse_predicate
-from prismadv.sql.java_regex import escape, like_to_regex
-from prismadv.sql.tree import Call, Cast, Column, Literal
+from prismadv.predicates import Node, parse_predicate
+from prismadv.predicates.java_regex import escape, like_to_regex
+from prismadv.predicates.tree import Call, Cast, Column, Literal
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import Bound, Expectation, parse_expectation
+from prismadv.suites.constraints.metrics import Compliance, Statistic
 
 Value = bool | int | float | str
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.expectation import Bound, parse_expectation
-from prismadv.sql import as_condition, parse_predicate, render
-from prismadv.sql.tree import Call
+from prismadv.predicates import as_condition, parse_predicate, render
+from prismadv.predicates.tree import Call
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import Bound, parse_expectation
 
 _BOOLEAN = {
     "and",

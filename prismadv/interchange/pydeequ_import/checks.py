@@ -4,12 +4,12 @@ import ast
 import re
 from typing import Any, NamedTuple
 
-from prismadv.constraints import metrics
-from prismadv.constraints.metrics import Compliance, Metric
 from prismadv.interchange.pydeequ_import import formats
 from prismadv.interchange.pydeequ_import.assertions import read_assertion, read_lambda, solve
 from prismadv.interchange.pydeequ_import.syntax import UnsupportedCall, is_none, items, number, text, unsupported
-from prismadv.sql import quote_name, quote_value
+from prismadv.predicates import quote_name, quote_value
+from prismadv.suites.constraints import metrics
+from prismadv.suites.constraints.metrics import Compliance, Metric
 
 _STATISTICS: dict[str, Any] = {
     "isComplete": "completeness", "hasCompleteness": "completeness", "hasMin": "minimum", "hasMax": "maximum",

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Compliance, Statistic
 from prismadv.errors import SuiteError, first_problem
 from prismadv.interchange.pydeequ_import.checks import Check, bind, read_check
 from prismadv.interchange.pydeequ_import.syntax import UnsupportedCall, text
-from prismadv.sql import PredicateError, as_condition, parse_predicate, quote_name, render
-from prismadv.sql.tree import Call
-from prismadv.suite import MAX_CONSTRAINTS
+from prismadv.predicates import PredicateError, as_condition, parse_predicate, quote_name, render
+from prismadv.predicates.tree import Call
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance, Statistic
+from prismadv.suites.suite import MAX_CONSTRAINTS
 
 MAX_LINE_LENGTH = 100_000
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from prismadv.constraints.expectation import Bound, Expectation
+from prismadv.suites.constraints.expectation import Bound, Expectation
 
 
 def _rank(value: float) -> int:

@@ -12,9 +12,9 @@ from itertools import chain, cycle, islice, zip_longest
 from random import Random
 from typing import Any, TypeVar
 
-from prismadv.paths import kind_of
-from prismadv.profile.discriminators import MAX_KINDS, discriminators
-from prismadv.profile.tree import RecordTree
+from prismadv.evidence.profile.discriminators import MAX_KINDS, discriminators
+from prismadv.evidence.profile.tree import RecordTree
+from prismadv.predicates.paths import kind_of
 
 Key = TypeVar("Key", bound=Hashable)
 Record = dict[str, Any]

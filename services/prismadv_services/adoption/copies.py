@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Message
 
-from prismadv import headers
+from prismadv.stream import headers
 from prismadv_services.adoption.logs import Bounds, Logs
 
 _WINDOW = 200

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import Message
 
-from prismadv import headers
-from prismadv.decoding import RegistryDecoder
-from prismadv.decoding.errors import UnusableSchema
+from prismadv.stream import headers
+from prismadv.stream.decoding import RegistryDecoder
 from prismadv.tables.json_values import parse_json
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
+from prismadv.tables.wire.errors import UnusableSchema
 from prismadv_services.adoption.logs import Logs
 from prismadv_services.settings import Properties
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 
 from prismadv.errors import PrismaDVError
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 
 # A move leaves these as the metadata of the offsets on the topic that the group left, and on the one that it came to.
 # The group's next commit replaces them. The digit is the format; they are valid base64, which Kafka Streams expects.

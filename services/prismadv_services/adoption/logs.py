@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.settings import ServiceSettings
 
 Found = TypeVar("Found")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal
 
-from prismadv.events import LiveSuite
+from prismadv.stream.events import LiveSuite
 from prismadv_services.adoption.groups import CAME, LEFT, AdoptionError, Committed, Group, NotYet
 from prismadv_services.adoption.logs import Bounds, Logs
 from prismadv_services.adoption.positions import Position, Survey

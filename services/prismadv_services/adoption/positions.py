@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from prismadv.events import LiveSuite
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies, Copy
 from prismadv_services.adoption.groups import NotYet
 from prismadv_services.adoption.logs import Bounds, Logs

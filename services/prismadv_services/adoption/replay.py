@@ -4,10 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import decode_records, read_table
 from prismadv.validation.splitting import SplitVerdict
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 from prismadv_services.adoption.drawing import REFERENCE, TOMBSTONE, Drawer, Drawn
 from prismadv_services.adoption.sampling import tally
 from prismadv_services.validator.settings import ValidatorSettings

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from prismadv.events import LiveSuite
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies
 from prismadv_services.adoption.decisions import Decisions
 from prismadv_services.adoption.groups import Group

@@ -6,9 +6,9 @@ from itertools import islice
 
 import orjson
 
-from prismadv import headers
-from prismadv.decoding import RegistryDecoder
 from prismadv.errors import InputError
+from prismadv.stream import headers
+from prismadv.stream.decoding import RegistryDecoder
 from prismadv_services.adoption.logs import Logs
 from prismadv_services.adoption.sampling import MAX_BYTES, ONE_LINE, TopicSample
 from prismadv_services.storage import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageSettings

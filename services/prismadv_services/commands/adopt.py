@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from prismadv.cli.display import describe_suite, printable
-from prismadv.coverage import summarise
+from prismadv.suites.coverage import summarise
 from prismadv_services.commands.control import (
     acting_owner,
     change_options,
@@ -24,9 +24,9 @@ from prismadv_services.commands.mode import inference_options
 from prismadv_services.commands.register import TaskOptions, build_registration, submit, task_options
 
 if TYPE_CHECKING:
-    from prismadv.events import LiveSuite, PolicyChange
-    from prismadv.suite import Suite
-    from prismadv.task import Task
+    from prismadv.evidence.task import Task
+    from prismadv.stream.events import LiveSuite, PolicyChange
+    from prismadv.suites.suite import Suite
     from prismadv_services.adoption.moving import Reset, Route
     from prismadv_services.validator.settings import ValidatorSettings
 

@@ -7,7 +7,7 @@ import click
 
 from prismadv.cli.display import printable
 from prismadv.cli.evidence_options import schema_option, writer_schema
-from prismadv.probing.kafka import is_consumer_command
+from prismadv.evidence.probing.kafka import is_consumer_command
 
 
 @click.command()
@@ -45,11 +45,11 @@ def audit(
     broker: str | None,
 ) -> None:
     """Run a registered task on the batches that the gate held back from it, and report the outcomes."""
-    from prismadv.client import GatedConsumer
-    from prismadv.probing.kafka.runner import ConsumerRunner
-    from prismadv.probing.runner import Limits, TaskRunner
+    from prismadv.evidence.probing.kafka.runner import ConsumerRunner
+    from prismadv.evidence.probing.runner import Limits, TaskRunner
+    from prismadv.evidence.task import Task, load_task, task_name
+    from prismadv.stream.client import GatedConsumer
     from prismadv.tables import read_sample
-    from prismadv.task import Task, load_task, task_name
     from prismadv_services.audit import as_csv, as_json_lines, audit_batches, audit_consumer
     from prismadv_services.settings import ServiceSettings
 

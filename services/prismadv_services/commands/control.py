@@ -13,8 +13,8 @@ from prismadv.documents import NAME_PATTERN
 from prismadv.errors import PrismaDVError, first_problem
 
 if TYPE_CHECKING:
-    from prismadv.events import ChangeAnswer, LivePrompts, LiveSuite, Pointer, Policy, PolicyChange
-    from prismadv.topics import Topics
+    from prismadv.stream.events import ChangeAnswer, LivePrompts, LiveSuite, Pointer, Policy, PolicyChange
+    from prismadv.stream.topics import Topics
     from prismadv_services.kafka.versioned import VersionedTopic
     from prismadv_services.settings import ServiceSettings
 
@@ -54,7 +54,7 @@ def change_options(command: Command) -> Command:
 
 def stated_policy(**fields: Any) -> "PolicyChange":
     """The fields that were given, once checked."""
-    from prismadv.events import Policy
+    from prismadv.stream.events import Policy
 
     stated = {name: value for name, value in fields.items() if value is not None}
     try:
@@ -75,7 +75,7 @@ def acting_owner(settings: "ServiceSettings", owner: str | None) -> str:
 
 
 def ask(sending: dict[str, Any], **fields: Any) -> "ChangeAnswer":
-    from prismadv.events import ChangeRequest
+    from prismadv.stream.events import ChangeRequest
     from prismadv_services.registration import RegistrationError, request_change
     from prismadv_services.settings import ServiceSettings
 
@@ -93,7 +93,7 @@ def ask(sending: dict[str, Any], **fields: Any) -> "ChangeAnswer":
 
 def change(sending: dict[str, Any], **fields: Any) -> "LiveSuite | LivePrompts":
     """Ask the generator for a change, and print what is in force afterwards."""
-    from prismadv.events import LiveSuite
+    from prismadv.stream.events import LiveSuite
 
     if (live := ask(sending, **fields).live) is None:
         raise PrismaDVError("the generator's answer does not say what is in force")

@@ -20,7 +20,7 @@ from prismadv_services.commands.control import (
 )
 
 if TYPE_CHECKING:
-    from prismadv.events import Delivery, LiveSuite
+    from prismadv.stream.events import Delivery, LiveSuite
     from prismadv_services.settings import ServiceSettings
 
 on_failure_option = click.option(
@@ -92,7 +92,7 @@ def mode(
     **sending: Any,
 ) -> None:
     """Set whether the gate ignores a task's suite, only records its verdicts, or enforces them; and how it delivers."""
-    from prismadv.events import LiveSuite
+    from prismadv.stream.events import LiveSuite
     from prismadv_services.settings import ServiceSettings
 
     if not (wanted or delivery):
@@ -125,7 +125,7 @@ def mode(
 
 def _prepare(settings: "ServiceSettings", sending: dict[str, Any], task: str, delivery: "Delivery") -> "LiveSuite":
     """The task as it is, once it has the topics of this delivery: without them its records would only wait."""
-    from prismadv.events import LiveSuite
+    from prismadv.stream.events import LiveSuite
     from prismadv_services.registration import prepare_topics, topics_command
 
     # An owner may not read `suites`. This request changes nothing, and is refused for another's task.

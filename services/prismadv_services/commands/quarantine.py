@@ -15,7 +15,7 @@ from prismadv.errors import PrismaDVError
 from prismadv_services.commands.control import broker_option, reading, wait_option
 
 if TYPE_CHECKING:
-    from prismadv.events import Release
+    from prismadv.stream.events import Release
     from prismadv_services.quarantine.reading import Quarantine
     from prismadv_services.quarantine.releasing import Planned
 
@@ -162,7 +162,7 @@ def dismiss(
     task: str, batch: str, override_demands: bool, dry_run: bool, by: str | None, wait: int, broker: str | None
 ) -> None:
     """Answer a wrong rejection: relax the checks that blocked the batch, and release it."""
-    from prismadv.suite_diff import describe_diff, diff_suites
+    from prismadv.suites.diff import describe_diff, diff_suites
     from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.dismissing import Dismisser
     from prismadv_services.validator.settings import ValidatorSettings

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.constraints.metrics import REFERENCE_NAME, Membership
+from prismadv.suites.constraints.metrics import REFERENCE_NAME, Membership
 
 if TYPE_CHECKING:
-    from prismadv.suite import Suite
+    from prismadv.suites.suite import Suite
 
 
 def _topics(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> dict[str, str]:

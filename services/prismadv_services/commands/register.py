@@ -13,8 +13,8 @@ from prismadv.cli.display import printable, say, warn_if_blind
 from prismadv.cli.evidence_options import probe_seconds_option, probed, probed_tables, run_option
 from prismadv.cli.options import entry_option, input_options, root_option, stated_options, strict_option
 from prismadv.cli.samples import read_samples, sample_files
-from prismadv.coverage import summarise
 from prismadv.errors import first_problem
+from prismadv.suites.coverage import summarise
 from prismadv_services.commands.control import (
     MODE,
     Command,
@@ -37,10 +37,10 @@ from prismadv_services.commands.mode import (
 from prismadv_services.commands.references import reference_option, remarks_on_tables, table_of
 
 if TYPE_CHECKING:
-    from prismadv.events import PolicyChange, Registration, RegistrationAnswer
-    from prismadv.probing.inputs import NamedSample
-    from prismadv.suite import InputOptions, Suite
-    from prismadv.task import Task
+    from prismadv.evidence.probing.inputs import NamedSample
+    from prismadv.evidence.task import Task
+    from prismadv.stream.events import PolicyChange, Registration, RegistrationAnswer
+    from prismadv.suites.suite import InputOptions, Suite
     from prismadv_services.storage import StorageSettings
 
 
@@ -72,10 +72,10 @@ class TaskOptions:
         return files | {name: files.get(name) for name in self.references}
 
     def load(self, file: Path) -> "Task":
-        from prismadv.analysis import check_syntax
-        from prismadv.loading.other_files import is_suite
-        from prismadv.shapes import schema_language
-        from prismadv.task import SUITE, Task, load_task
+        from prismadv.evidence.code import check_syntax
+        from prismadv.evidence.loading.other_files import is_suite
+        from prismadv.evidence.shapes import schema_language
+        from prismadv.evidence.task import SUITE, Task, load_task
 
         if is_suite(file) and not schema_language(file):
             if self.run or self.root or self.entries or self.edited:
@@ -87,8 +87,8 @@ class TaskOptions:
         return task
 
     def suite_in(self, file: Path) -> "Suite":
-        from prismadv.suite import load_suite
-        from prismadv.task import task_name
+        from prismadv.evidence.task import task_name
+        from prismadv.suites.suite import load_suite
 
         suite = load_suite(file)
         return suite.revised(task=task_name(file, self.name or suite.task))
@@ -130,9 +130,9 @@ def build_registration(
     group: str | None,
 ) -> "Registration":
     """It draws the sample and runs the probes. Only a large sample is written, to the storage location."""
-    from prismadv.events import NO_SAMPLE, Registration
-    from prismadv.suite import load_suite
-    from prismadv.task import SUITE
+    from prismadv.evidence.task import SUITE
+    from prismadv.stream.events import NO_SAMPLE, Registration
+    from prismadv.suites.suite import load_suite
     from prismadv_services import registration as sending
     from prismadv_services.storage import pack_sample
 
@@ -176,7 +176,7 @@ def build_registration(
 
 def submit(settings: "StorageSettings", owner: str, request: "Registration", wait: int) -> "RegistrationAnswer | None":
     """Create the task's topics and send it. None with no `wait`; otherwise the answer, which has a suite."""
-    from prismadv.events import Policy
+    from prismadv.stream.events import Policy
     from prismadv_services import registration as sending
     from prismadv_services.kafka.deliveries import present_delivery
 
@@ -219,7 +219,7 @@ def _start_at(settings: "StorageSettings", owner: str, task: str, source: str, g
 
 
 def _try_on(suite: "Suite", samples: "list[NamedSample]") -> None:
-    from prismadv.validator import Validator
+    from prismadv.validation.validator import Validator
 
     validator = Validator([suite.of_table()], references={other.name: other.table for other in samples[1:]})
     for result in validator.validate(samples[0].table)[0].violations:
@@ -322,8 +322,8 @@ def register(
 
     TASK may also be a schema, or a suite that is to go live as it is.
     """
-    from prismadv.events import Policy
-    from prismadv.suite import save_suite
+    from prismadv.stream.events import Policy
+    from prismadv.suites.suite import save_suite
     from prismadv_services.registration import RegistrationError
     from prismadv_services.storage import StorageSettings
 

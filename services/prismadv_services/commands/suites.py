@@ -11,8 +11,8 @@ import orjson
 
 from prismadv.cli.display import printable
 from prismadv.errors import PrismaDVError
-from prismadv.suite import load_suite, save_suite
-from prismadv.suite_diff import describe_versions
+from prismadv.suites.diff import describe_versions
+from prismadv.suites.suite import load_suite, save_suite
 from prismadv_services.commands.control import (
     RefusalError,
     ask,

@@ -9,7 +9,7 @@ from prismadv.documents import NAME_PATTERN
 from prismadv_services.commands.control import delivery_option
 
 if TYPE_CHECKING:
-    from prismadv.events import Delivery
+    from prismadv.stream.events import Delivery
 
 
 def check_names(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import printable
-from prismadv.coverage import summarise
-from prismadv.events import LiveSuite, Outcome, VerdictEvent
-from prismadv.suite import Suite
+from prismadv.stream.events import LiveSuite, Outcome, VerdictEvent
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import Suite
 from prismadv_services.demo.processes import ServiceProcess
 
 _CELL = 16

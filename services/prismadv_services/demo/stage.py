@@ -12,8 +12,8 @@ from uuid import uuid4
 from confluent_kafka import Message, Producer
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster
-from prismadv.topics import Topics
+from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.demo.processes import DemoError, ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from prismadv_services.kafka.follower import Follower

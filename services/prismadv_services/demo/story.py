@@ -9,10 +9,10 @@ import orjson
 from confluent_kafka import Message, Producer
 from prometheus_client import CollectorRegistry
 
-from prismadv.events import Outcome, Registration, VerdictEvent
-from prismadv.kafka import REQUEST_SECONDS
-from prismadv.suite import InputOptions
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
+from prismadv.stream.events import Outcome, Registration, VerdictEvent
+from prismadv.stream.kafka import REQUEST_SECONDS
+from prismadv.suites.suite import InputOptions
 from prismadv_services.demo import display
 from prismadv_services.demo.consumers import EXAMPLES, MAINTENANCE, TASKS, consuming
 from prismadv_services.demo.processes import DemoError

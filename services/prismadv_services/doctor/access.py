@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
-from prismadv.topics import Topics
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
+from prismadv.stream.topics import Topics
 from prismadv_services.doctor.findings import Finding
 from prismadv_services.doctor.roles import GRANTS, SHARED, Grant
 

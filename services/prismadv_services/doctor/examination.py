@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 from prismadv_services.doctor.access import Scope, allowed_operations, check_acls, check_transactions
 from prismadv_services.doctor.findings import Finding
 from prismadv_services.doctor.layout import check_limits, check_partitions

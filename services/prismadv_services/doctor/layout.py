@@ -6,7 +6,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.doctor.access import Scope, allowed_operations
 from prismadv_services.doctor.findings import Finding
 from prismadv_services.kafka.topic_settings import Wish, control_wishes, decision_wishes, task_wishes

@@ -23,8 +23,8 @@ def check_registry(properties: Properties) -> Iterator[Finding]:
         yield Finding("skipped", "schema_registry is not set")
         return
     try:
-        from prismadv.decoding.errors import Undecodable
-        from prismadv.decoding.registry import Registry
+        from prismadv.stream.decoding.registry import Registry
+        from prismadv.tables.wire.errors import Undecodable
     except ImportError:
         yield Finding("failed", "the registry's client is not installed", "install prismadv[registry]")
         return
@@ -69,8 +69,8 @@ def check_spark(is_used: bool, start: bool) -> Iterator[Finding]:
     elif start:
         import polars as pl
 
-        from prismadv.suite import Suite
-        from prismadv.validator import Validator
+        from prismadv.suites.suite import Suite
+        from prismadv.validation.validator import Validator
 
         check = {"label": "n is there", "metric": {"kind": "completeness", "column": "n"}, "expect": "== 1"}
         suite = Suite.model_validate({"task": "doctor", "constraints": [check]})
@@ -79,7 +79,7 @@ def check_spark(is_used: bool, start: bool) -> Iterator[Finding]:
             raise EngineError(f"Spark did not measure a batch of one row: {verdict.results[0].detail}")
         yield Finding("ok", "Spark started, and Deequ measured a batch")
     else:
-        from prismadv.jars import deequ_jars, require_java
+        from prismadv.validation.engines.jars import deequ_jars, require_java
 
         if not (find_spec("pyspark") and find_spec("pydeequ")):
             raise EngineError("the Spark engine needs the extra prismadv[spark]")

@@ -1,6 +1,6 @@
 """What becomes of a suite or of prompts that the optimizer proposes."""
 
-from prismadv.events import Pointer, PromptsCandidate, SuiteCandidate
+from prismadv.stream.events import Pointer, PromptsCandidate, SuiteCandidate
 from prismadv_services.generator.generating import is_too_large
 from prismadv_services.generator.registry import Registry
 from prismadv_services.settings import ServiceSettings

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import ValidationError
 
 from prismadv.errors import first_problem
-from prismadv.events import (
+from prismadv.stream.events import (
     ChangeAnswer,
     ChangeRequest,
     LivePrompts,

@@ -5,15 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prismadv.errors import PrismaDVError
-from prismadv.events import NO_SAMPLE, Registration, Sample
+from prismadv.evidence.probing.inputs import NamedSample
+from prismadv.evidence.probing.several import reads_by_table
+from prismadv.evidence.task import SUITE
 from prismadv.generation import generate_suite
 from prismadv.generation.edits import keep_edits
 from prismadv.generation.evidence import Proposer
-from prismadv.probing.inputs import NamedSample
-from prismadv.probing.several import reads_by_table
-from prismadv.suite import MAX_SUITE_BYTES, Suite
+from prismadv.stream.events import NO_SAMPLE, Registration, Sample
+from prismadv.suites.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import Table, read_sample
-from prismadv.task import SUITE
 from prismadv_services.registration import RegistrationError
 from prismadv_services.storage import unpack_sample
 

@@ -11,9 +11,9 @@ import structlog
 from prometheus_client import Counter
 
 from prismadv.errors import PrismaDVError
-from prismadv.events import SuiteDraft, TaskRecord
 from prismadv.model import ModelError, Prompts, default_prompts
-from prismadv.suite import Suite
+from prismadv.stream.events import SuiteDraft, TaskRecord
+from prismadv.suites.suite import Suite
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
 from prismadv_services.runtime.process import Runtime

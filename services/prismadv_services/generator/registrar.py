@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import structlog
 
-from prismadv.coverage import summarise
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.events import LiveSuite, Policy, Registration, RegistrationAnswer
-from prismadv.suite import Suite
+from prismadv.stream.events import LiveSuite, Policy, Registration, RegistrationAnswer
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import Suite
 from prismadv_services.generator.changes import changed_policy, check_clock, check_references, is_newer
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry

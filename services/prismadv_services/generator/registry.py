@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from confluent_kafka import Message
 
-from prismadv.events import (
+from prismadv.model.prompts import Prompts, default_prompts
+from prismadv.stream.events import (
     Cause,
     LivePrompts,
     LiveSuite,
@@ -21,10 +22,9 @@ from prismadv.events import (
     TaskRecord,
     candidate_type,
 )
-from prismadv.kafka import Cluster
-from prismadv.model.prompts import Prompts, default_prompts
-from prismadv.suite import Suite
-from prismadv.topics import Topics
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.follower import Follower

@@ -1,6 +1,6 @@
 """What becomes of an owner's request to remove a task. Its topics and its sample are the sender's to delete."""
 
-from prismadv.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
+from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
 from prismadv_services.generator.changes import check_clock, check_order
 from prismadv_services.generator.registry import Registry
 from prismadv_services.registration import RegistrationError

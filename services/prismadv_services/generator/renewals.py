@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import structlog
 
-from prismadv.coverage import summarise
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.events import ChangeAnswer, ChangeRequest, LiveSuite, Regeneration
-from prismadv.suite import Suite
-from prismadv.suite_diff import describe_versions
+from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Regeneration
+from prismadv.suites.coverage import summarise
+from prismadv.suites.diff import describe_versions
+from prismadv.suites.suite import Suite
 from prismadv_services.generator.changes import check_clock, check_order, owned
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from prismadv.events import LiveSuite, Policy
+from prismadv.stream.events import LiveSuite, Policy
 from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
 

@@ -10,7 +10,14 @@ import structlog
 from prometheus_client import Counter, Histogram
 
 from prismadv.errors import BrokerError
-from prismadv.events import ChangeRequest, PromptsCandidate, Registration, SuiteCandidate, SuiteDraft, candidate_type
+from prismadv.stream.events import (
+    ChangeRequest,
+    PromptsCandidate,
+    Registration,
+    SuiteCandidate,
+    SuiteDraft,
+    candidate_type,
+)
 from prismadv_services.faust_app import add_agent, create_app, run_app
 from prismadv_services.generator import candidates, changes, removals
 from prismadv_services.generator.regenerator import Regenerator

@@ -9,10 +9,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from prismadv.errors import BrokerError
-from prismadv.events import Delivery
-from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors, describe
-from prismadv.parts import MAX_EVENT_BYTES as MAX_EVENT_BYTES
-from prismadv.topics import Topics
+from prismadv.stream.events import Delivery
+from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors, describe
+from prismadv.stream.parts import MAX_EVENT_BYTES as MAX_EVENT_BYTES
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.topic_settings import HEADER_ALLOWANCE as HEADER_ALLOWANCE
 from prismadv_services.kafka.topic_settings import Wish, control_wishes, decision_wishes, task_wishes
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from prismadv.events import LiveSuite, SuiteVersion
-from prismadv.kafka import Cluster
-from prismadv.suite import Suite
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, SuiteVersion
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import Suite
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.versioned import VersionedTopic
 

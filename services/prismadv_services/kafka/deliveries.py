@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from prometheus_client import CollectorRegistry
 
 from prismadv.errors import BrokerError
-from prismadv.events import Delivery, LiveSuite
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream.events import Delivery, LiveSuite
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 import structlog
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
 
-from prismadv.events import Event
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv.parts import Joiner, PartsError, is_part_key, split
+from prismadv.stream.events import Event
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.parts import Joiner, PartsError, is_part_key, split
 
 log = structlog.get_logger(__name__)
 

@@ -7,7 +7,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.kafka.events import EventJoiner
 
 log = structlog.get_logger(__name__)

@@ -11,8 +11,8 @@ from confluent_kafka.admin import AdminClient
 
 from prismadv.documents import Document
 from prismadv.errors import BrokerError
-from prismadv.events import LiveSuite
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.kafka.scan import scan
 from prismadv_services.validator.cursors import cursor_in
 from prismadv_services.validator.offsets import Offsets, Partition

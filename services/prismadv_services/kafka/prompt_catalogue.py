@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from prismadv.events import LivePrompts, PromptsVersion
-from prismadv.kafka import Cluster
 from prismadv.model.prompts import Prompts, default_prompts
-from prismadv.topics import Topics
+from prismadv.stream.events import LivePrompts, PromptsVersion
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.versioned import VersionedTopic
 

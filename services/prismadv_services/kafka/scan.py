@@ -7,7 +7,7 @@ from contextlib import closing
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.validator.offsets import Offsets, Partition
 
 _DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}

@@ -9,8 +9,8 @@ import structlog
 from confluent_kafka import Message
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import Cluster
-from prismadv.parts import PartsError, is_part_key, part_in, part_key
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.parts import PartsError, is_part_key, part_in, part_key
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.follower import Follower
 

@@ -2,9 +2,9 @@
 
 from confluent_kafka import Message
 
-from prismadv.events import Removal, TaskRecord
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream.events import Removal, TaskRecord
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.follower import Follower, TopicView
 from prismadv_services.kafka.malformed import EventParser
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from prismadv.topics import Topics
+from prismadv.stream.topics import Topics
 
-# No control record is larger: see `prismadv.parts`.
+# No control record is larger: see `prismadv.stream.parts`.
 CONTROL_RECORD_BYTES = 2**20
 # A record that only just fits the source must still fit with the gate's headers.
 HEADER_ALLOWANCE = 16 * 2**10

@@ -8,8 +8,8 @@ import structlog
 from confluent_kafka import Message
 
 from prismadv.errors import PrismaDVError
-from prismadv.events import Pointer
-from prismadv.kafka import Cluster
+from prismadv.stream.events import Pointer
+from prismadv.stream.kafka import Cluster
 from prismadv_services.kafka.follower import Follower, TopicView
 from prismadv_services.kafka.malformed import EventParser
 

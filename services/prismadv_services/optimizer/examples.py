@@ -1,6 +1,6 @@
 """The kept batches that a task's learning uses."""
 
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv_services.kept import load_batch
 from prismadv_services.optimizer.history import Example
 from prismadv_services.optimizer.replaying import needing_other_tables

@@ -13,8 +13,8 @@ import structlog
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.documents import NAME_PATTERN
-from prismadv.kafka import Cluster, describe
-from prismadv.topics import Topics
+from prismadv.stream.kafka import Cluster, describe
+from prismadv.stream.topics import Topics
 
 log = structlog.get_logger(__name__)
 

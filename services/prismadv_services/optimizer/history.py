@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.outcomes import FAILED
 from prismadv.documents import Document
-from prismadv.events import Outcome, VerdictEvent
-from prismadv.firings import Firings, Observation, firings_by_constraint
-from prismadv.outcomes import FAILED
-from prismadv.verdict import Decision
+from prismadv.stream.events import Outcome, VerdictEvent
+from prismadv.suites.verdict import Decision
 
 Kind = tuple[Decision | None, bool | None]
 """The gate's decision and whether the task failed, as far as they are known."""

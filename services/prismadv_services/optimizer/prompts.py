@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from prismadv.events import PromptsCandidate, TaskRecord
 from prismadv.generation.evidence import gather
 from prismadv.model import Prompts
-from prismadv.suite import Suite
+from prismadv.stream.events import PromptsCandidate, TaskRecord
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, Runs

@@ -2,9 +2,9 @@
 
 from confluent_kafka import Message
 
-from prismadv.events import Removal
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream.events import Removal
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.follower import Follower, TopicView
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.task_records import REMOVAL_KEY_PREFIX

@@ -1,8 +1,8 @@
 """A kept batch comes without the task's other tables, so the checks that need one cannot be tried on it again."""
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.constraints.metrics import Membership
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.suite import Suite
 
 
 def needing_other_tables(suite: Suite) -> tuple[Constraint, ...]:

@@ -1,9 +1,9 @@
 """What a task's history makes of its live suite."""
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.history import History, block_drift, revise
-from prismadv.history.tracks import LASTING
-from prismadv.suite import Suite
+from prismadv.assessment.history import History, block_drift, revise
+from prismadv.assessment.history.tracks import LASTING
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 
 # Bounds move a little with every window, and each change of a check is a version.
 _RENEWAL_WINDOWS = 24

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import structlog
 from confluent_kafka import Message
 
-from prismadv.events import PromptsCandidate, SuiteCandidate, SuiteDraft, TaskRecord, candidate_type
-from prismadv.suite import Suite
+from prismadv.stream.events import PromptsCandidate, SuiteCandidate, SuiteDraft, TaskRecord, candidate_type
+from prismadv.suites.suite import Suite
 from prismadv_services.histories import HistoryFiles
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.follower import Follower

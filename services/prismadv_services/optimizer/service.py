@@ -12,7 +12,7 @@ import structlog
 from faust.types import EventT, StreamT
 from prometheus_client import Gauge
 
-from prismadv.events import Outcome, VerdictEvent
+from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.faust_app import create_app, run_app
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser

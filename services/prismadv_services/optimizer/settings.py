@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from prismadv.history import History
+from prismadv.assessment.history import History
 from prismadv_services.storage import StorageSettings
 from sifta.prompts.settings import SiftaSettings
 

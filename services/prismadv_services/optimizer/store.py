@@ -6,10 +6,10 @@ from datetime import datetime
 from threading import Lock
 from typing import Literal
 
+from prismadv.assessment.history import DriftKind
+from prismadv.assessment.history import History as MetricHistory
 from prismadv.documents import Document, Name
-from prismadv.events import Outcome, VerdictEvent
-from prismadv.history import DriftKind
-from prismadv.history import History as MetricHistory
+from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.optimizer.history import (
     FAILURE_BY_SIGN,
     Example,

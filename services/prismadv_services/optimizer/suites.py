@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from prismadv.events import LiveSuite, SuiteCandidate, SuiteDraft
-from prismadv.history import History
-from prismadv.suite import Suite
-from prismadv.suite_diff import describe_diff, diff_suites
+from prismadv.assessment.history import History
+from prismadv.stream.events import LiveSuite, SuiteCandidate, SuiteDraft
+from prismadv.suites.diff import describe_diff, diff_suites
+from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.replaying import keeps_lookups, replayable, restored

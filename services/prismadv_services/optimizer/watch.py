@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import structlog
 
+from prismadv.assessment.history import BatchSummary, DriftKind, History
 from prismadv.documents import Document
-from prismadv.events import VerdictEvent
-from prismadv.history import BatchSummary, DriftKind, History
+from prismadv.stream.events import VerdictEvent
 
 log = structlog.get_logger(__name__)
 

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from prismadv.events import LiveSuite, SuiteCandidate
-from prismadv.suite import Suite
-from prismadv.verdict import Result
+from prismadv.stream.events import LiveSuite, SuiteCandidate
+from prismadv.suites.suite import Suite
+from prismadv.suites.verdict import Result
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from confluent_kafka import OFFSET_BEGINNING, Message
 from pydantic import ValidationError
 
-from prismadv import headers
 from prismadv.errors import PrismaDVError, first_problem
-from prismadv.events import Release, VerdictEvent
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream import headers
+from prismadv.stream.events import Release, VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.aside import Original, Stub, fetch
 from prismadv_services.kafka.scan import partitions_of, scan, scan_topic
 from prismadv_services.validator.batching import Record, SourceBatch

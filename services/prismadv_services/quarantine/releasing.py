@@ -9,11 +9,11 @@ from functools import cached_property
 
 from confluent_kafka import KafkaError, KafkaException
 
-from prismadv import headers
 from prismadv.errors import BrokerError
-from prismadv.events import Policy, Release
-from prismadv.kafka import REQUEST_SECONDS, describe
-from prismadv.suite import Suite
+from prismadv.stream import headers
+from prismadv.stream.events import Policy, Release
+from prismadv.stream.kafka import REQUEST_SECONDS, describe
+from prismadv.suites.suite import Suite
 from prismadv_services.kafka.admin import topic_config
 from prismadv_services.kafka.scan import partitions_of
 from prismadv_services.kafka.versioned import history_key

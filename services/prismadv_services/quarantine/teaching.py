@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from prismadv.constraints.constraint import Constraint, Lesson
-from prismadv.constraints.expectation import Bound, parse_expectation
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint, Lesson
+from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.suite import Suite
+from prismadv.suites.verdict import Result
 from prismadv.validation.splitting import SHARES
-from prismadv.verdict import Result
 
 _DIGITS = 3
 _BATCHES_NAMED = 10

@@ -7,7 +7,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import Cluster, broker_errors, describe
+from prismadv.stream.kafka import Cluster, broker_errors, describe
 from prismadv_services.kafka.events import EventJoiner
 
 log = structlog.get_logger(__name__)

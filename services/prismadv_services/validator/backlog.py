@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Mapping
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from prismadv import headers
 from prismadv.errors import BrokerError
-from prismadv.kafka import REACH_SECONDS, broker_errors
+from prismadv.stream import headers
+from prismadv.stream.kafka import REACH_SECONDS, broker_errors
 from prismadv_services.aside import Stub, fetch
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.offsets import Offsets, Partition

@@ -9,7 +9,7 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from prismadv.headers import OWN_END, REFERENCE, RELEASED, TIMESTAMP, UNVALIDATED, batch_id, read, read_each
+from prismadv.stream.headers import OWN_END, REFERENCE, RELEASED, TIMESTAMP, UNVALIDATED, batch_id, read, read_each
 from prismadv_services.validator.settings import ValidatorSettings
 
 Header = tuple[str, Any]

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import ValidationError
 
-from prismadv.decoding import RegistryDecoder, UnusableSchema
 from prismadv.errors import InputError, first_problem
-from prismadv.reference import BatchReference, LocationError
+from prismadv.stream.decoding import RegistryDecoder, UnusableSchema
+from prismadv.stream.reference import BatchReference, LocationError
 from prismadv_services.storage import storage_errors
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.settings import ValidatorSettings

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from prismadv.documents import content_hash
 from prismadv.errors import BrokerError
-from prismadv.events import Start
+from prismadv.stream.events import Start
 from prismadv_services.validator.judging import GatedTask
 
 # A broker takes 4,096 bytes of metadata by default.

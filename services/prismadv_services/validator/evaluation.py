@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prismadv.errors import EngineError
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv_services.runtime.children import ChildError, Message, OutOfTime
 from prismadv_services.validator.findings import Finding, packed
 from prismadv_services.validator.settings import ValidatorSettings

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from io import BytesIO
 from typing import Literal
 
+from prismadv.assessment.history import BatchSummary
 from prismadv.documents import Document
-from prismadv.history import BatchSummary
-from prismadv.verdict import Result
+from prismadv.suites.verdict import Result
 
 
 class Finding(Document):

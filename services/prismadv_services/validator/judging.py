@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import structlog
 
-from prismadv.events import Policy, Start, VerdictEvent
-from prismadv.suite import Suite
-from prismadv.verdict import Result
+from prismadv.stream.events import Policy, Start, VerdictEvent
+from prismadv.suites.suite import Suite
+from prismadv.suites.verdict import Result
 from prismadv_services.kept import keep_batch
 from prismadv_services.storage import StorageError
 from prismadv_services.validator.batching import Record, SourceBatch

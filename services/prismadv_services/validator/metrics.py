@@ -9,8 +9,8 @@ from threading import Lock
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from prismadv.coverage import summarise
-from prismadv.events import VerdictEvent
+from prismadv.stream.events import VerdictEvent
+from prismadv.suites.coverage import summarise
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.judging import GatedTask, Judgement
 

@@ -8,7 +8,7 @@ from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, describe
+from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, describe
 
 log = structlog.get_logger(__name__)
 

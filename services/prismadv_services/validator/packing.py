@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import structlog
 
-from prismadv import headers
-from prismadv.events import VerdictEvent
+from prismadv.stream import headers
+from prismadv.stream.events import VerdictEvent
 from prismadv_services.aside import SET_ASIDE, Stub, store
 from prismadv_services.storage import StorageError
 from prismadv_services.validator.batching import Header, Record

@@ -9,7 +9,7 @@ from operator import is_not
 import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from prismadv.kafka import broker_errors
+from prismadv.stream.kafka import broker_errors
 from prismadv_services.validator.batching import Batcher, SourceBatch
 from prismadv_services.validator.offsets import Partition
 from prismadv_services.validator.settings import ValidatorSettings

@@ -8,7 +8,7 @@ from uuid import uuid4
 import msgspec
 
 from prismadv.errors import InputError
-from prismadv.paths import parse_view
+from prismadv.predicates.paths import parse_view
 from prismadv.tables import decode_records
 from prismadv.tables.names import resolve_name
 from prismadv.tables.views import RECORD, Shredder

@@ -10,12 +10,12 @@ import structlog
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 from polars.exceptions import PanicException
 
-from prismadv import headers
-from prismadv.constraints.metrics import Membership
-from prismadv.decoding import RegistryDecoder
 from prismadv.errors import BrokerError, InputError, PrismaDVError
-from prismadv.kafka import REACH_SECONDS, REQUEST_SECONDS, broker_errors
-from prismadv.suite import Suite
+from prismadv.stream import headers
+from prismadv.stream.decoding import RegistryDecoder
+from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, broker_errors
+from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.suite import Suite
 from prismadv_services.validator.offsets import Offsets
 from prismadv_services.validator.reference_rows import Rows, rows_of
 from prismadv_services.validator.settings import ValidatorSettings

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from prismadv.kafka import REACH_SECONDS, broker_errors
+from prismadv.stream.kafka import REACH_SECONDS, broker_errors
 from prismadv_services.validator.batching import Batcher, SourceBatch
 from prismadv_services.validator.settings import ValidatorSettings
 

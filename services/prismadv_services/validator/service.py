@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import broker_errors
+from prismadv.stream.kafka import broker_errors
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.runtime.process import Runtime, running

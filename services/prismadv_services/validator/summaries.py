@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import structlog
 from polars.exceptions import PanicException
 
-from prismadv.history import BatchSummary, summarise
-from prismadv.history.summary import FieldSummary
-from prismadv.suite import Suite
+from prismadv.assessment.history import BatchSummary, summarise
+from prismadv.suites.suite import Suite
+from prismadv.suites.summary import FieldSummary
 from prismadv.tables import Table
 from prismadv_services.validator.settings import ValidatorSettings
 

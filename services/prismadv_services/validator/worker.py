@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 
 from polars.exceptions import PanicException
 
-from prismadv.engines import create_engine
-from prismadv.engines.spark_sharing import enter
 from prismadv.errors import InputError, PrismaDVError
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
+from prismadv.suites.verdict import Verdict
 from prismadv.tables import Table, decode_records, read_table
+from prismadv.validation.engines import create_engine
+from prismadv.validation.engines.spark_sharing import enter
 from prismadv.validation.live_keys import LiveKeys, LiveTable
 from prismadv.validation.splitting import SplitVerdict
-from prismadv.validator import Validator
-from prismadv.verdict import Verdict
+from prismadv.validation.validator import Validator
 from prismadv_services.runtime.children import Message, answer_parent
 from prismadv_services.runtime.logs import configure_logging
 from prismadv_services.validator.findings import Finding, unpacked

@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Condition, Thread
 
-from prismadv.engines.spark_session import scratch_folder
 from prismadv.errors import EngineError
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_table
+from prismadv.validation.engines.spark_session import scratch_folder
 from prismadv_services.runtime.children import Child, ChildError, Message
 from prismadv_services.validator.findings import packed
 from prismadv_services.validator.jvm import Jvm

@@ -10,7 +10,7 @@ import structlog
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
 from prismadv.errors import BrokerError
-from prismadv.kafka import REQUEST_SECONDS, describe
+from prismadv.stream.kafka import REQUEST_SECONDS, describe
 from prismadv_services.validator.judging import Judgement
 from prismadv_services.validator.packing import Packer
 from prismadv_services.validator.sending import Sender

@@ -6,18 +6,18 @@ from itertools import product
 import pytest
 
 from prismadv import Validator
-from prismadv.analysis.symbolic import kinds
-from prismadv.analysis.symbolic.algebra import COMPARISONS, among, arithmetic, case, compare, missing, truth
-from prismadv.analysis.symbolic.intervals import interval
-from prismadv.analysis.symbolic.logic import both, clauses, either, negate
-from prismadv.analysis.symbolic.ops import Op
-from prismadv.analysis.symbolic.places import Place
-from prismadv.analysis.symbolic.simplify import possible, simplified
-from prismadv.analysis.symbolic.sql_text import to_sql
-from prismadv.analysis.symbolic.terms import FALSE, TRUE, ZERO, column, field, literal, make
-from prismadv.analysis.symbolic.wording import describe
-from prismadv.paths import JSON_KINDS, kind_of
-from prismadv.suite import Suite
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import COMPARISONS, among, arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.intervals import interval
+from prismadv.evidence.code.symbolic.logic import both, clauses, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.simplify import possible, simplified
+from prismadv.evidence.code.symbolic.sql_text import to_sql
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, column, field, literal, make
+from prismadv.evidence.code.symbolic.wording import describe
+from prismadv.predicates.paths import JSON_KINDS, kind_of
+from prismadv.suites.suite import Suite
 from prismadv.tables import table_of_records
 from tests.support.suites import holds
 

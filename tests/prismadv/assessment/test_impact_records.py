@@ -4,7 +4,7 @@ import pytest
 
 from prismadv.assessment import Consumer
 from prismadv.assessment.impact.assessing import assess
-from prismadv.suite import FieldCoverage
+from prismadv.suites.suite import FieldCoverage
 from tests.support.generation import suite_for
 from tests.support.rentals import consumer_of, edited, first_finding, renamed, rentals, shop, verdicts, write_records
 from tests.support.suites import check, holds, suite

@@ -1,7 +1,7 @@
 import polars as pl
 
-from prismadv.bench.drift import WARM_UP, cases, suite_for, table, trials
-from prismadv.bench.natural.datasets import Batch, Dataset
+from prismadv.research.bench.drift import WARM_UP, cases, suite_for, table, trials
+from prismadv.research.bench.natural.datasets import Batch, Dataset
 from tests.support.shop import day, orders
 
 

@@ -3,12 +3,12 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from prismadv.bench.eid import score_eid
-from prismadv.bench.eid_cases import Dataset
+from prismadv.assessment.scores import Counts
 from prismadv.cli.main import cli
-from prismadv.scores import Counts
-from prismadv.suite import Suite
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
+from prismadv.research.bench.eid import score_eid
+from prismadv.research.bench.eid_cases import Dataset
+from prismadv.suites.suite import Suite
 
 TASK = """import numpy as np, pandas as pd
 df = pd.read_csv("new_data.csv")

@@ -1,9 +1,9 @@
 import pytest
 
-from prismadv.bench.icd import CASES, TARGET_ONLY, WHOLE_SUITE, read_cases, score_icd
+from prismadv.assessment.scores import Counts
 from prismadv.errors import InputError
 from prismadv.generation import generate_suite
-from prismadv.scores import Counts
+from prismadv.research.bench.icd import CASES, TARGET_ONLY, WHOLE_SUITE, read_cases, score_icd
 
 BASE = """
 SIZE = 3

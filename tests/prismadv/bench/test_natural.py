@@ -7,16 +7,16 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from prismadv.bench.natural import scores
-from prismadv.bench.natural.datasets import Dataset
-from prismadv.bench.natural.sources import DEVELOPMENT, RESERVED, SOURCES, load_datasets
-from prismadv.bench.natural.trials import Plan, Trial, run_task
-from prismadv.bench.natural.truth import Label
 from prismadv.cli.bench_natural import natural
 from prismadv.errors import InputError, TaskError
-from prismadv.faults import Fault
-from prismadv.probing.runner import TaskRunner
-from prismadv.verdict import Result, Verdict
+from prismadv.evidence.faults import Fault
+from prismadv.evidence.probing.runner import TaskRunner
+from prismadv.research.bench.natural import scores
+from prismadv.research.bench.natural.datasets import Dataset
+from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, SOURCES, load_datasets
+from prismadv.research.bench.natural.trials import Plan, Trial, run_task
+from prismadv.research.bench.natural.truth import Label
+from prismadv.suites.verdict import Result, Verdict
 
 TASKS = Path(__file__).parents[3] / "benchmarks" / "natural"
 CONSUMER = """

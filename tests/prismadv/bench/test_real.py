@@ -4,10 +4,10 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from prismadv.bench.real.applications import FOLDER, RESERVED
-from prismadv.bench.real.recipes import Corruption, remake
 from prismadv.cli.main import cli
-from prismadv.faults import open_sheet
+from prismadv.evidence.faults import open_sheet
+from prismadv.research.bench.real.applications import FOLDER, RESERVED
+from prismadv.research.bench.real.recipes import Corruption, remake
 from prismadv.tables import read_sample
 
 CODE = """

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
-from prismadv.backtest import Backtest, Trial, load_backtest
-from prismadv.backtest.files import junit_xml
+from prismadv.assessment.backtest import Backtest, Trial, load_backtest
+from prismadv.assessment.backtest.files import junit_xml
 from prismadv.cli.main import cli
-from prismadv.constraints.constraint import Constraint
-from prismadv.suite import Suite, load_suite, save_suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite, load_suite, save_suite
 
 TASK = """import csv, json, sys
 rows = list(csv.DictReader(open(sys.argv[1])))

@@ -3,9 +3,9 @@ import sys
 
 from click.testing import CliRunner
 
-from prismadv.backtest import load_backtest
+from prismadv.assessment.backtest import load_backtest
 from prismadv.cli.main import cli
-from prismadv.suite import Suite, save_suite
+from prismadv.suites.suite import Suite, save_suite
 
 CONSUMER = """
 import json, sys

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from prismadv.cli.display import describe_suite
 from prismadv.cli.main import cli
-from prismadv.suite import Suite, save_suite
+from prismadv.suites.suite import Suite, save_suite
 
 SUITE = Suite(
     task="sums",

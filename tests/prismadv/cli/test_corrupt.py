@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.faults import OPERATORS
+from prismadv.evidence.faults import OPERATORS
 
 TEXT = "id;net, EUR\n001;1.50\n002;2.50\n"
 

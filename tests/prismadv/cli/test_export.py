@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.suite import save_suite
+from prismadv.suites.suite import save_suite
 from tests.support.export import check, suite_of
 
 

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from prismadv import generation, load_suite
 from prismadv.cli.main import cli
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
-from prismadv.task import load_task
 from tests.support.model import ScriptedModel, check
 
 TASK = "def process(rows):\n    return [100 / row['kg'] for row in rows]\n"

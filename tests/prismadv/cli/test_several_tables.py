@@ -9,14 +9,14 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from prismadv.backtest import load_backtest
+from prismadv.assessment.backtest import load_backtest
 from prismadv.cli.main import cli
-from prismadv.probing.inputs import NamedSample
-from prismadv.probing.several import probe_tables
-from prismadv.suite import Suite, load_suite, save_suite
-from prismadv.suite_diff import describe_diff, diff_suites
+from prismadv.evidence.probing.inputs import NamedSample
+from prismadv.evidence.probing.several import probe_tables
+from prismadv.evidence.task import load_task
+from prismadv.suites.diff import describe_diff, diff_suites
+from prismadv.suites.suite import Suite, load_suite, save_suite
 from prismadv.tables import read_sample
-from prismadv.task import load_task
 
 TASK = """
 import csv, json, sys

@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.engines.base import Failure
-from prismadv.engines.embedded import EmbeddedEngine
+from prismadv.validation.engines.base import Failure
+from prismadv.validation.engines.embedded import EmbeddedEngine
 
 SUITE = {
     "task": "ship",

@@ -3,8 +3,8 @@ import math
 import pytest
 from pydantic import ValidationError
 
-from prismadv.constraints.chance import SIGNIFICANCE, Support
-from prismadv.constraints.constraint import Constraint
+from prismadv.suites.constraints.chance import SIGNIFICANCE, Support
+from prismadv.suites.constraints.constraint import Constraint
 from tests.support.suites import holds
 
 

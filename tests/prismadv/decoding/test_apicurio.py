@@ -10,7 +10,7 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from google.type.money_pb2 import Money
 
-from prismadv.decoding import RegistryError, UnusableSchema, needs_registry
+from prismadv.stream.decoding import RegistryError, UnusableSchema, needs_registry
 from tests.support.apicurio import run_apicurio
 from tests.support.registry import CONF, CONTEXT, decode, frame, record_of
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import fastavro
 import pytest
 
-from prismadv.decoding.avro import AvroReader
-from prismadv.decoding.schemas import Bundle
-from prismadv.decoding.values import to_text
+from prismadv.tables.wire.avro import AvroReader
+from prismadv.tables.wire.schemas import Bundle
+from prismadv.tables.wire.values import to_text
 from tests.support.registry import record_of
 
 LONG_MAX = 2**63 - 1

@@ -18,8 +18,8 @@ from google.protobuf import descriptor_pool, text_format, timestamp_pb2, wrapper
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
-from prismadv.decoding import RegistryDecoder, RegistryError, UnusableSchema, needs_registry
-from prismadv.decoding.decoder import MAX_UNKNOWN_IDS
+from prismadv.stream.decoding import RegistryDecoder, RegistryError, UnusableSchema, needs_registry
+from prismadv.stream.decoding.decoder import MAX_UNKNOWN_IDS
 from prismadv.tables.records import decode_records
 from tests.support.registry import CONF, decode, frame, record_of, serve_registry
 

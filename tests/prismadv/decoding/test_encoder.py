@@ -6,8 +6,8 @@ from decimal import Decimal
 import fastavro
 import pytest
 
-from prismadv.decoding.encoder import Codec
-from prismadv.decoding.schemas import Bundle
+from prismadv.tables.wire.encoder import Codec
+from prismadv.tables.wire.schemas import Bundle
 
 TYPES = {
     "n": "int",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from prismadv.decoding import RegistryError, UnusableSchema
+from prismadv.stream.decoding import RegistryError, UnusableSchema
 from tests.support.registry import decode, serve_registry
 
 registry = pytest.fixture(serve_registry)

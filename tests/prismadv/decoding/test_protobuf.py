@@ -6,10 +6,10 @@ import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
-from prismadv.decoding import UnusableSchema
-from prismadv.decoding.protobuf import ProtobufReader
-from prismadv.decoding.protobuf_schema import parse_protobuf
-from prismadv.decoding.schemas import Bundle
+from prismadv.stream.decoding import UnusableSchema
+from prismadv.tables.wire.protobuf import ProtobufReader
+from prismadv.tables.wire.protobuf_schema import parse_protobuf
+from prismadv.tables.wire.schemas import Bundle
 from tests.support.registry import decode, serve_registry
 
 registry = pytest.fixture(serve_registry)

@@ -1,6 +1,6 @@
 import pytest
 
-from prismadv.engines import create_engine
+from prismadv.validation.engines import create_engine
 
 
 @pytest.fixture(scope="session", params=["embedded", pytest.param("spark", marks=pytest.mark.spark)])

@@ -6,9 +6,9 @@ import time
 import polars as pl
 
 from prismadv import Validator
-from prismadv.constraints.metrics import Compliance, Size, Statistic
-from prismadv.engines import embedded
-from prismadv.engines.base import BoundColumn, Measure
+from prismadv.suites.constraints.metrics import Compliance, Size, Statistic
+from prismadv.validation.engines import embedded
+from prismadv.validation.engines.base import BoundColumn, Measure
 from tests.support.suites import holds, suite
 
 CELLS = {

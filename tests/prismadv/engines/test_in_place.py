@@ -13,7 +13,7 @@ import pytest
 
 from prismadv import PrismaDVError, Validator
 from prismadv.errors import EngineError, InputError
-from prismadv.suite import save_suite
+from prismadv.suites.suite import save_suite
 from tests.support.spark_cluster import standalone_cluster
 from tests.support.suites import check, holds, run, suite
 

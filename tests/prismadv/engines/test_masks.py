@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.engines import embedded
 from prismadv.tables import table_of_records
 from prismadv.validation import offenders
+from prismadv.validation.engines import embedded
 from tests.support.suites import check, holds, suite
 
 REFERENCES = {"kinds": pl.DataFrame({"k": ["a", "b"]})}

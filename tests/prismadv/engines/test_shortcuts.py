@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.engines import screening
-from prismadv.engines.embedded import full_scan
+from prismadv.validation.engines import screening
+from prismadv.validation.engines.embedded import full_scan
 from tests.support.suites import check, holds, run, suite
 
 

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.engines import screening, spark_prepared
-from prismadv.engines import spark as spark_engine
 from prismadv.tables import table_of_records
+from prismadv.validation.engines import screening, spark_prepared
+from prismadv.validation.engines import spark as spark_engine
 from tests.support.suites import check, holds, suite
 
 pytestmark = pytest.mark.spark

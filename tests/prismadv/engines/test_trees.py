@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.engines import create_engine
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import decode_records, read_table, table_of_records, views
-from prismadv.validator import Validator
+from prismadv.validation.engines import create_engine
+from prismadv.validation.validator import Validator
 
 ORDERS = [
     {"type": "created", "id": 1, "items": [{"qty": 1, "sides": [1, 2]}, {"qty": 2.5, "sides": []}], "a.b": 1},

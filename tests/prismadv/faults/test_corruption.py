@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prismadv.errors import InputError
-from prismadv.faults import OPERATORS, Fault, change_of, corrupt, open_sheet, plan_faults
+from prismadv.evidence.faults import OPERATORS, Fault, change_of, corrupt, open_sheet, plan_faults
 from prismadv.tables import read_sample
 
 ROWS = 30

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from prismadv.cli.main import cli
 from prismadv.errors import InputError
-from prismadv.faults import OPERATORS, Fault, corrupt, open_sheet, plan_faults
+from prismadv.evidence.faults import OPERATORS, Fault, corrupt, open_sheet, plan_faults
 from prismadv.tables import read_sample
 
 LINE = '{"id":"7","a.b":1.50,"a":{"b":2},"items":[{"qty":1},{"qty":2},3],"grid":[[1,2],[3]]}'

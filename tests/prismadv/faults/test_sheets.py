@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from prismadv.errors import InputError
-from prismadv.faults import FAULTS, inject, open_sheet, spread_rows
-from prismadv.profile import ColumnProfile
+from prismadv.evidence.faults import FAULTS, inject, open_sheet, spread_rows
+from prismadv.evidence.profile import ColumnProfile
 from prismadv.tables import read_sample
 
 

@@ -5,10 +5,10 @@ import textwrap
 import pytest
 
 from prismadv import Validator
-from prismadv.coverage import summarise
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
+from prismadv.suites.coverage import summarise
 from prismadv.tables import table_of_records
-from prismadv.task import load_task
 
 SAMPLE = [
     {"type": "sold", "id": i, "body": {"qty": 1 + i, "shop": "a"}} if i % 2 else {"type": "seen", "id": i, "page": "/"}

@@ -8,17 +8,17 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.probing import probe, search
+from prismadv.evidence.probing.report import ProbeReport
+from prismadv.evidence.probing.runner import Run, TaskRunner
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
 from prismadv.generation.probes import weigh
-from prismadv.probing import probe, search
-from prismadv.probing.report import ProbeReport
-from prismadv.probing.runner import Run, TaskRunner
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample, table_of_records
-from prismadv.task import load_task
 
 COMMAND = f"{shlex.quote(sys.executable)} {{task}} {{batch}}"
 READERS = {

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample, read_table
-from prismadv.task import Task
 from tests.support.generation import decision, suite_for, with_first
 
 IMPORTS = """import dataclasses, enum, ipaddress, itertools, json, operator, typing, uuid

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample
-from prismadv.task import load_task
 
 ABSENT = object()
 LOANS = [

@@ -6,10 +6,10 @@ import pytest
 
 from prismadv import Validator
 from prismadv.cli.display import describe_suite
-from prismadv.coverage import summarise
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
+from prismadv.suites.coverage import summarise
 from prismadv.tables import table_of_records
-from prismadv.task import load_task
 
 ITEMS = [{"t": "x", "q": 1}, {"t": "y", "q": 2}]
 GOOD = {"n": 1, "s": "ok", "op": "c", "tags": ["vip", "a"], "items": ITEMS, "user": {"name": "a"}}

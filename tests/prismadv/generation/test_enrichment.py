@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.metrics import Membership
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
+from prismadv.suites.constraints.metrics import Membership
 from prismadv.tables import read_table
-from prismadv.task import Task
 
 CUSTOMERS = [{"id": f"c{n}", "tier": "gold", "profile": {"number": 100 + n}} for n in range(12)]
 ORDERS = [

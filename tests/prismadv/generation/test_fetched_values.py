@@ -3,10 +3,10 @@ from itertools import islice, product
 import polars as pl
 import pytest
 
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables.memory import as_table
-from prismadv.task import Task
-from prismadv.validator import Validator
+from prismadv.validation.validator import Validator
 
 CODES = ["".join(letters) for letters in islice(product("ABCDEF", repeat=3), 150)]
 SHOPS = pl.DataFrame({"shop": range(150), "depot": CODES, "gate": CODES, "zone": ["north", "south"] * 75})

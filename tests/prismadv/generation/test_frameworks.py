@@ -9,9 +9,9 @@ import faust
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample
-from prismadv.task import Task
 from tests.prismadv.generation.framework_consumers import CONSUMERS, SAMPLE, Consumer, changed
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from prismadv import Validator
 from prismadv.errors import InputError
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.generation.edits import keep_edits
 from prismadv.tables import as_table
-from prismadv.task import Task
 
 SAMPLES = {
     "loans": pl.DataFrame(

@@ -1,11 +1,11 @@
 import polars as pl
 import pytest
 
-from prismadv.constraints.constraint import Constraint, Lesson
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.generation.edits import keep_edits
+from prismadv.suites.constraints.constraint import Constraint, Lesson
 from prismadv.tables import as_table
-from prismadv.task import Task
 from tests.support.suites import holds
 
 CODE = "def process(rows):\n    for row in rows:\n        print(1 / row['n'])\n        print(row['m'] + 1)\n"

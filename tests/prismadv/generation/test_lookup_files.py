@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from prismadv import Validator
+from prismadv.assessment.report.code import find_task
+from prismadv.evidence.task import Task, load_task
 from prismadv.generation import generate_suite
-from prismadv.report.code import find_task
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_table
-from prismadv.task import Task, load_task
 
 CODES = [f"C{n}" for n in range(300)]  # More than the walk unrolls.
 FILES = {

@@ -5,14 +5,14 @@ import textwrap
 import polars as pl
 import pytest
 
-from prismadv.analysis import analyse
-from prismadv.analysis.operations.registry import FUNCTIONS
+from prismadv.evidence.code import analyse
+from prismadv.evidence.code.operations.registry import FUNCTIONS
+from prismadv.evidence.task import Task
 from prismadv.generation.assembly import assemble, holding_on
 from prismadv.generation.evidence import gather
 from prismadv.generation.needs import propose_from_code
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import as_table
-from prismadv.task import Task
 from tests.support.generation import decision, with_first
 
 PARCELS = {

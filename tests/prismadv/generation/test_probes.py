@@ -6,16 +6,16 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.probing import probe
+from prismadv.evidence.probing.report import Finding, ProbeReport
+from prismadv.evidence.task import Task, load_task
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
 from prismadv.generation.needs import propose_for_needs
 from prismadv.generation.probes import weigh
-from prismadv.probing import probe
-from prismadv.probing.report import Finding, ProbeReport
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import as_table, read_sample
-from prismadv.task import Task, load_task
 
 COMMAND = f"{shlex.quote(sys.executable)} {{task}} {{batch}}"
 ORDERS = pl.DataFrame(

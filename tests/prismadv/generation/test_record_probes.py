@@ -7,16 +7,16 @@ from dataclasses import replace
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.constraint import Constraint
+from prismadv.evidence.probing import probe
+from prismadv.evidence.probing.report import Among, Finding, ProbeReport
+from prismadv.evidence.probing.runner import TaskRunner
+from prismadv.evidence.task import Task, load_task
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
 from prismadv.generation.probes import weigh
-from prismadv.probing import probe
-from prismadv.probing.report import Among, Finding, ProbeReport
-from prismadv.probing.runner import TaskRunner
-from prismadv.suite import Suite
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample, table_of_records
-from prismadv.task import Task, load_task
 
 PYTHON = shlex.quote(sys.executable)
 CONSUMER = """\

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.constraint import Constraint
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Proposal
+from prismadv.suites.constraints.constraint import Constraint
 from tests.support.generation import decision, suite_for, with_first
 from tests.support.suites import check, holds
 

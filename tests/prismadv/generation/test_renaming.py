@@ -9,9 +9,9 @@ import textwrap
 import polars as pl
 import pytest
 
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import as_table, table_of_records
-from prismadv.task import Task
 from tests.prismadv.generation import test_applications, test_consumers, test_needs_twins, test_styles
 
 # Words that could pass for a hint.

@@ -8,15 +8,15 @@ from pydantic import ValidationError
 
 from prismadv import Validator, load_suite
 from prismadv.cli.main import cli
-from prismadv.constraints.constraint import Constraint
-from prismadv.coverage import summarise
 from prismadv.errors import SuiteError
-from prismadv.events import Registration
+from prismadv.evidence.task import Task, load_task
 from prismadv.generation import generate_suite
 from prismadv.generation.edits import keep_edits
-from prismadv.suite import MAX_CONSTRAINTS
+from prismadv.stream.events import Registration
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.coverage import summarise
+from prismadv.suites.suite import MAX_CONSTRAINTS
 from prismadv.tables import table_of_records
-from prismadv.task import Task, load_task
 
 AVRO = """{"type": "record", "name": "Order", "fields": [
   {"name": "id", "type": "long", "aliases": ["order_id"]},

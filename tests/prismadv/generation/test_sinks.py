@@ -8,10 +8,10 @@ import textwrap
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample
 from prismadv.tables.records import decode_records
-from prismadv.task import Task
 
 ABSENT = object()
 SAMPLE = [

@@ -3,12 +3,12 @@ import json
 import polars as pl
 import pytest
 
-from prismadv.analysis import check_syntax
 from prismadv.documents import content_hash
 from prismadv.errors import TaskError
+from prismadv.evidence.code import check_syntax
+from prismadv.evidence.task import MAX_CODE_BYTES, Task, load_task
 from prismadv.generation import generate_suite
 from prismadv.tables import as_table
-from prismadv.task import MAX_CODE_BYTES, Task, load_task
 from tests.support.generation import decision, with_first
 
 KILNS = {"kiln": ["a", "b", "c"], "hours": [4, 9, 12]}

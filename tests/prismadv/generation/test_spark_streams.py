@@ -3,9 +3,9 @@ import json
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_table
-from prismadv.task import Task
 
 GONE = object()
 SAILING = {

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.generation.evidence import gather
 from prismadv.tables import read_sample, read_table
-from prismadv.task import Task
 from tests.support.generation import suite_for
 
 IMPORTS = """import argparse, contextlib, csv, dataclasses, functools, operator, pathlib

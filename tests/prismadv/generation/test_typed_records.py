@@ -8,9 +8,9 @@ import textwrap
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables import read_sample, read_table
-from prismadv.task import Task
 
 IMPORTS = """import base64, enum, json, sys, uuid
 import pydantic

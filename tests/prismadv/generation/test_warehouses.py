@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.tables import as_table
-from prismadv.task import load_task
 
 SAMPLES = {
     "trips": pl.DataFrame({"ferry": [i % 8 for i in range(40)], "hours": [1 + i % 5 for i in range(40)]}),

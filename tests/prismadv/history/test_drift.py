@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
+from prismadv.assessment.history import BatchSummary, History, block_drift, load_history, save_history, summarise
 from prismadv.errors import InputError
-from prismadv.history import BatchSummary, History, block_drift, load_history, save_history, summarise
 from prismadv.tables import table_of_records
 from tests.support.shop import MONDAY, day, orders, shop
 

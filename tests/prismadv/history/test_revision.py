@@ -2,12 +2,12 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.constraints.chance import Support
+from prismadv.assessment.history import History, revise, summarise
+from prismadv.assessment.history.ranges import range_of
+from prismadv.evidence.profile import ColumnProfile
+from prismadv.evidence.profile.regularities import regularities_of
 from prismadv.generation.edits import keep_edits
-from prismadv.history import History, revise, summarise
-from prismadv.history.ranges import range_of
-from prismadv.profile import ColumnProfile
-from prismadv.profile.regularities import regularities_of
+from prismadv.suites.constraints.chance import Support
 from tests.support.shop import AT_MOST_100, NOT_NEGATIVE, day, generated, shop
 
 RANGE, SIGN = (shop(generated(predicate), fields=()) for predicate in (AT_MOST_100, NOT_NEGATIVE))

@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 from prismadv.documents import content_hash
 from prismadv.errors import TaskError
-from prismadv.loading.disk import Disk
-from prismadv.loading.imports import resolve
-from prismadv.loading.mentions import mentioned_modules
-from prismadv.task import Task, load_task
+from prismadv.evidence.loading.disk import Disk
+from prismadv.evidence.loading.imports import resolve
+from prismadv.evidence.loading.mentions import mentioned_modules
+from prismadv.evidence.task import Task, load_task
 
 
 @pytest.fixture

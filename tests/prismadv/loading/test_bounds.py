@@ -1,6 +1,6 @@
 import pytest
 
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
 
 NEIGHBOURS = dict.fromkeys(["config.py", "payroll/settings.py", "acme/acme/__init__.py", "tools/keys.py"], "")
 

@@ -2,8 +2,8 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.loading.programs import read_program
-from prismadv.suite import Suite, save_suite
+from prismadv.evidence.loading.programs import read_program
+from prismadv.suites.suite import Suite, save_suite
 
 
 @pytest.mark.parametrize(

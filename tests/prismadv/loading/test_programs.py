@@ -2,9 +2,9 @@
 
 import pytest
 
-from prismadv.analysis import analyse, check_syntax
 from prismadv.errors import TaskError
-from prismadv.task import Task, load_task
+from prismadv.evidence.code import analyse, check_syntax
+from prismadv.evidence.task import Task, load_task
 
 MAIN = "src/main/java/shop/data/Consumer.java"
 

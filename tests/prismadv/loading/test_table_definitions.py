@@ -1,6 +1,6 @@
 import pytest
 
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
 
 CODE = 'db.execute("INSERT INTO users VALUES (?)")'
 USERS = "CREATE TABLE users (id int);"

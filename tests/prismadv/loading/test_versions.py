@@ -1,7 +1,7 @@
 import pytest
 
 from prismadv.documents import content_hash
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
 
 CODE = "from .helper import x\n"
 

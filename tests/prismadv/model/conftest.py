@@ -3,9 +3,9 @@ from contextlib import ExitStack
 import polars as pl
 import pytest
 
+from prismadv.evidence.task import Task
 from prismadv.generation.evidence import gather
 from prismadv.tables import as_table
-from prismadv.task import Task
 from tests.support.model import ScriptedModel, check
 
 CODE = """import pandas as pd

@@ -4,12 +4,12 @@ from dataclasses import replace
 import dspy
 import pytest
 
+from prismadv.evidence.probing.report import Finding, ProbeReport
 from prismadv.generation import generate_suite
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
 from prismadv.interchange.pydeequ_import import import_line
 from prismadv.model import MODULES, CallError, Connection, ModelError, ModelProposer, Prompts, default_prompts
-from prismadv.probing.report import Finding, ProbeReport
 from tests.support.generation import decision
 from tests.support.model import Reply, check
 

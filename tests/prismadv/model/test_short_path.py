@@ -10,14 +10,14 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.generate import generate
+from prismadv.evidence.task import Module, Task
 from prismadv.generation import generate_suite
 from prismadv.generation.assembly import assemble
 from prismadv.generation.candidates import Candidate
 from prismadv.interchange.pydeequ_import import import_line
 from prismadv.model import ModelProposer, default_prompts, load_prompts
-from prismadv.suite import load_suite
+from prismadv.suites.suite import load_suite
 from prismadv.tables import as_table
-from prismadv.task import Module, Task
 from sifta.prompts import Sifta, SiftaSettings
 from tests.support.generation import decision
 from tests.support.model import Reply, ScriptedModel, check

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from prismadv.probing.boundary import find_boundary
-from prismadv.probing.damage import Baseline, Observation
-from prismadv.probing.runner import Remark, Run
+from prismadv.evidence.probing.boundary import find_boundary
+from prismadv.evidence.probing.damage import Baseline, Observation
+from prismadv.evidence.probing.runner import Remark, Run
 
 SAMPLE = pl.DataFrame({"x": range(20)})
 ROWS = [f"{x},{x * 1.5}" for x in range(20)]

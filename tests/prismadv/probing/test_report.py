@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.probing.report import ProbeReport
+from prismadv.evidence.probing.report import ProbeReport
 
 
 def test_format_1_opens():

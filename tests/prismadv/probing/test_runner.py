@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from prismadv.errors import TaskError
-from prismadv.probing.runner import Limits, TaskRunner
+from prismadv.evidence.probing.runner import Limits, TaskRunner
 
 PYTHON = shlex.quote(sys.executable)
 TASK = """\

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from prismadv.backtest.result import Backtest, Trial
+from prismadv.assessment.backtest.result import Backtest, Trial
 from prismadv.cli.main import cli
-from prismadv.constraints.constraint import Constraint
-from prismadv.suite import Assumption, CodeLine, Suite, save_suite
-from prismadv.task import load_task
+from prismadv.evidence.task import load_task
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Assumption, CodeLine, Suite, save_suite
 
 HOSTILE = "</script></title>\"'><img src=x onerror=document.title=1>{{7*7}}"
 CODE = f"""def process(rows):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.history import History, save_history
-from prismadv.suite import save_suite
+from prismadv.assessment.history import History, save_history
+from prismadv.suites.suite import save_suite
 from tests.support.history import SUITE, judged, rides
 
 

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.events import Outcome, VerdictEvent
-from prismadv.report.chart import number, plot
-from prismadv.report.history import Batch, read_history
-from prismadv.suite import save_suite
-from prismadv.task import load_task
-from prismadv.verdict import Result
+from prismadv.assessment.report.chart import number, plot
+from prismadv.assessment.report.history import Batch, read_history
+from prismadv.evidence.task import load_task
+from prismadv.stream.events import Outcome, VerdictEvent
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import save_suite
+from prismadv.suites.verdict import Result
 
 
 def test_the_code_is_whole_only_if_it_is_the_suites_or_was_asked_for(project):
@@ -97,7 +97,7 @@ def test_bad_input_is_one_line_and_loses_nothing(project, option, content, messa
 
 @pytest.mark.parametrize("limit", ["history.MAX_INPUT_BYTES", "page.MAX_PAGE_BYTES"])
 def test_size_limits_are_enforced(project, monkeypatch, limit):
-    monkeypatch.setattr(f"prismadv.report.{limit}", 1000)
+    monkeypatch.setattr(f"prismadv.assessment.report.{limit}", 1000)
     result = project.report("--verdicts", "verdicts.jsonl")
     assert result.exit_code == 2
     assert "the limit of" in result.stderr

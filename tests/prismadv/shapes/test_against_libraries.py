@@ -9,11 +9,11 @@ import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 
 from prismadv import Validator
-from prismadv.decoding.avro import AvroReader
-from prismadv.decoding.schemas import Bundle
+from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.tables import table_of_records
-from prismadv.task import load_task
+from prismadv.tables.wire.avro import AvroReader
+from prismadv.tables.wire.schemas import Bundle
 
 KEYS = ["a", "A", "b.c", "type"]
 SCALARS = [None, True, False, 0, 1, 2, 2.0, -3, 2.5, 10**12, "", "x", "y", "ab1", "é[", "it's"]

@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from prismadv.sql import TypeMismatch, parse_predicate, render
-from prismadv.sql.compiler.casts import cast
-from prismadv.sql.compiler.expressions import compile_value
-from prismadv.sql.compiler.values import STRING
+from prismadv.predicates import TypeMismatch, parse_predicate, render
+from prismadv.predicates.compiler.casts import cast
+from prismadv.predicates.compiler.expressions import compile_value
+from prismadv.predicates.compiler.values import STRING
 
 pytestmark = pytest.mark.spark
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prismadv.errors import SuiteError
-from prismadv.sql import PredicateError, columns_in, parse_predicate, quote_name, quote_value, render
-from prismadv.sql.dialect import KEYWORDS
-from prismadv.sql.tree import Call, Column, Literal
+from prismadv.predicates import PredicateError, columns_in, parse_predicate, quote_name, quote_value, render
+from prismadv.predicates.dialect import KEYWORDS
+from prismadv.predicates.tree import Call, Column, Literal
 
 LINES = Path(__file__).with_name("expressions.sql").read_text().splitlines()
 
@@ -97,4 +97,6 @@ def test_values_are_written_as_literals():
 
 
 def test_parsing_does_not_import_polars():
-    subprocess.run([sys.executable, "-c", "import sys, prismadv.sql; assert 'polars' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import sys, prismadv.predicates; assert 'polars' not in sys.modules"], check=True
+    )

@@ -8,14 +8,14 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from prismadv.bench.eid_cases import find_datasets
-from prismadv.bench.manifest import Manifest, read_manifest
 from prismadv.cli.main import cli
-from prismadv.probing.runner import Limits
-from prismadv.suite import InputOptions
-from prismadv.synthesis.execution import Executor
-from prismadv.synthesis.splitting import split_table
-from prismadv.task import Task
+from prismadv.evidence.probing.runner import Limits
+from prismadv.evidence.task import Task
+from prismadv.research.bench.eid_cases import find_datasets
+from prismadv.research.bench.manifest import Manifest, read_manifest
+from prismadv.research.synthesis.execution import Executor
+from prismadv.research.synthesis.splitting import split_table
+from prismadv.suites.suite import InputOptions
 from tests.support.model import ScriptedModel
 
 RUN = f"{sys.executable} {{task}} --input {{input}}"

@@ -10,7 +10,7 @@ import pytest
 
 from prismadv import Validator
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table, read_table, regular
 from prismadv.tables.files import BatchReader
 from tests.support.suites import check, holds, suite

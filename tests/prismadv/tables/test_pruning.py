@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 import pytest
 
-from prismadv.paths import parse_view
+from prismadv.predicates.paths import parse_view
 from prismadv.tables import decode_records, records, table_of_records
 from prismadv.tables.names import select
 from prismadv.tables.pruning import PrunedRecords

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from prismadv.errors import InputError
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import as_table, decode_records, read_sample, read_table
 from prismadv.tables.json_values import MAX_NESTING
 from prismadv.tables.records import MAX_MESSAGE_BYTES

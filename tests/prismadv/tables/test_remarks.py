@@ -1,6 +1,6 @@
 import pytest
 
-from prismadv.suite import InputOptions
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import read_sample, read_table
 
 

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from prismadv.analysis import analyse
-from prismadv.analysis.symbolic.places import Place
-from prismadv.paths import parse_path
-from prismadv.profile import RecordTree, column_kinds
+from prismadv.evidence.code import analyse
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.profile import RecordTree, column_kinds
+from prismadv.evidence.task import load_task
+from prismadv.predicates.paths import parse_path
 from prismadv.tables import table_of_records
 from prismadv.tables.places import root_of
 from prismadv.tables.steps import Nothing
-from prismadv.task import load_task
 
 RECORD = {"a": [1, 2], "b": {"c": None}, "text": json.dumps({"n": 3}), "deep": "[" * 40 + "]" * 40}
 

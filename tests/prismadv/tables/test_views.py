@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from prismadv.errors import InputError
-from prismadv.paths import FieldPath, Move
-from prismadv.suite import InputOptions
+from prismadv.predicates.paths import FieldPath, Move
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import as_table, decode_records, read_table, table_of_records, view_of
 from prismadv.tables.views import Shredder
 

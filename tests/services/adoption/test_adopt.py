@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer, Producer
 
 from prismadv.cli.main import cli
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 from prismadv_services.adoption.groups import Group
 from prismadv_services.adoption.logs import Logs
 from prismadv_services.demo.processes import ServiceProcess

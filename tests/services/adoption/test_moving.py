@@ -6,10 +6,10 @@ from random import Random
 import pytest
 from confluent_kafka import Producer, TopicPartition
 
-from prismadv import headers
-from prismadv.events import LiveSuite, Release, Start
-from prismadv.kafka import Cluster
-from prismadv.topics import Topics
+from prismadv.stream import headers
+from prismadv.stream.events import LiveSuite, Release, Start
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies
 from prismadv_services.adoption.groups import AdoptionError, Group, NotYet
 from prismadv_services.adoption.logs import Logs

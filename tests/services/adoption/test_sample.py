@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from confluent_kafka import Producer
 
 from prismadv.cli.main import cli
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 from prismadv.tables import read_sample
 from prismadv_services.adoption import drawing
 from prismadv_services.kafka.admin import create_topic

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from prismadv.cli.main import cli
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 from prismadv_services.doctor.surroundings import check_spark
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from tests.support.kafka import publish_suite

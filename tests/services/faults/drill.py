@@ -17,13 +17,13 @@ import orjson
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
-from prismadv import headers
-from prismadv.events import LiveSuite, Registration, VerdictEvent
-from prismadv.kafka import Cluster
+from prismadv.evidence.task import Task
+from prismadv.stream import headers
 from prismadv.stream.decisions import BatchDecision
-from prismadv.suite import InputOptions
-from prismadv.task import Task
-from prismadv.topics import Topics
+from prismadv.stream.events import LiveSuite, Registration, VerdictEvent
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.topics import Topics
+from prismadv.suites.suite import InputOptions
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.follower import Follower

@@ -6,9 +6,9 @@ from click.testing import CliRunner
 from prometheus_client import CollectorRegistry
 
 from prismadv.cli.main import cli
-from prismadv.events import SuiteCandidate
-from prismadv.kafka import Cluster
-from prismadv.suite import load_suite, save_suite
+from prismadv.stream.events import SuiteCandidate
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.suite import load_suite, save_suite
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.generator import registrar
 from prismadv_services.generator.registry import Registry

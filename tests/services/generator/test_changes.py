@@ -1,6 +1,6 @@
 from unittest.mock import Mock
 
-from prismadv.events import ChangeRequest, LiveSuite
+from prismadv.stream.events import ChangeRequest, LiveSuite
 from prismadv_services.generator.changes import decide
 from prismadv_services.settings import ServiceSettings
 

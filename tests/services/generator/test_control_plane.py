@@ -9,10 +9,10 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from prometheus_client import CollectorRegistry
 
 from prismadv.cli.main import cli
-from prismadv.constraints.constraint import Lesson
-from prismadv.events import ChangeRequest, Policy, PromptsCandidate, SuiteCandidate, SuiteDraft
-from prismadv.kafka import Cluster
 from prismadv.model import default_prompts
+from prismadv.stream.events import ChangeRequest, Policy, PromptsCandidate, SuiteCandidate, SuiteDraft
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.constraints.constraint import Lesson
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter

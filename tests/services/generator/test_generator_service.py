@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from prismadv.events import LiveSuite, Policy, TaskRecord
-from prismadv.kafka import Cluster
-from prismadv.suite import load_suite
+from prismadv.stream.events import LiveSuite, Policy, TaskRecord
+from prismadv.stream.kafka import Cluster
+from prismadv.suites.suite import load_suite
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.demo.stage import in_process_cluster
 from prismadv_services.kafka.admin import create_control_topics

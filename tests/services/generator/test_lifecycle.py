@@ -9,8 +9,8 @@ from confluent_kafka import Consumer, TopicPartition
 from prometheus_client import CollectorRegistry
 
 from prismadv.cli.main import cli
-from prismadv.events import ChangeRequest, Removal
-from prismadv.kafka import Cluster
+from prismadv.stream.events import ChangeRequest, Removal
+from prismadv.stream.kafka import Cluster
 from prismadv_services.commands.remove import remove
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_task_topics

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer, TopicPartition
 
 from prismadv.cli.main import cli
-from prismadv.events import TaskRecord
-from prismadv.suite import load_suite
+from prismadv.stream.events import TaskRecord
+from prismadv.suites.suite import load_suite
 from prismadv_services.demo.processes import ServiceProcess
 from tests.support.generator import prepare
 from tests.support.kafka import eventually, produce, read_all

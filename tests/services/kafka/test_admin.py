@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from prismadv.cli.main import cli
-from prismadv.kafka import Cluster
+from prismadv.stream.kafka import Cluster
 from prismadv_services.kafka.admin import (
     create_task_topics,
     create_topic,
@@ -115,7 +115,7 @@ def test_the_replication_factor_reaches_the_broker(broker, topics):
 @pytest.mark.kafka
 def test_all_threads_probe_through_one_client_and_see_new_topics(broker, topics, monkeypatch):
     made, settings = [], ServiceSettings(broker=broker)
-    monkeypatch.setattr("prismadv.kafka.AdminClient", lambda config: made.append(config) or AdminClient(config))
+    monkeypatch.setattr("prismadv.stream.kafka.AdminClient", lambda config: made.append(config) or AdminClient(config))
     with ThreadPoolExecutor(4) as threads:
         assert not any(threads.map(lambda _: topics.tasks in settings.cluster.partition_counts(), range(40)))
     assert len(made) == 1

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from prismadv.events import ChangeAnswer
-from prismadv.kafka import Cluster
-from prismadv.parts import split
+from prismadv.stream.events import ChangeAnswer
+from prismadv.stream.kafka import Cluster
+from prismadv.stream.parts import split
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.follower import Follower

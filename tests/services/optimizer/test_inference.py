@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from prismadv import headers
-from prismadv.events import LiveSuite, Outcome, Policy
+from prismadv.stream import headers
+from prismadv.stream.events import LiveSuite, Outcome, Policy
 from prismadv_services.adoption.logs import Bounds, Logs
 from prismadv_services.commands.status import _inferred
 from prismadv_services.inferring import Inference

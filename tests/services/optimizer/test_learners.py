@@ -5,12 +5,12 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from prismadv.errors import BrokerError
-from prismadv.events import LiveSuite, Outcome, Registration, SuiteDraft, TaskRecord
+from prismadv.evidence.profile.regularities import holds
+from prismadv.evidence.task import Task
 from prismadv.generation.edits import stamped
 from prismadv.model import ModelProposer, default_prompts
-from prismadv.profile.regularities import holds
-from prismadv.suite import InputOptions, Suite
-from prismadv.task import Task
+from prismadv.stream.events import LiveSuite, Outcome, Registration, SuiteDraft, TaskRecord
+from prismadv.suites.suite import InputOptions, Suite
 from prismadv_services.kept import keep_batch
 from prismadv_services.model import configured_models
 from prismadv_services.optimizer.examples import Examples

@@ -3,8 +3,8 @@ import json
 import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 
-from prismadv.events import Outcome
-from prismadv.kafka import Cluster
+from prismadv.stream.events import Outcome
+from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_topic
 from tests.support.events import produce_aborted, verdict

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import CollectorRegistry
 
-from prismadv.events import Outcome, Removal
-from prismadv.history import History
-from prismadv.kafka import Cluster
+from prismadv.assessment.history import History
+from prismadv.stream.events import Outcome, Removal
+from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.histories import HistoryFiles
 from prismadv_services.kafka.admin import create_control_topics, create_topic

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.events import Outcome
-from prismadv.firings import Firings
+from prismadv.assessment.firings import Firings
+from prismadv.stream.events import Outcome
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.snapshots import SnapshotFile

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.events import Outcome
-from prismadv.history import History
+from prismadv.assessment.history import History
+from prismadv.stream.events import Outcome
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.revising import drift_checks, revised
 from prismadv_services.optimizer.snapshots import SnapshotFile

@@ -12,10 +12,10 @@ from prometheus_client import CollectorRegistry
 
 from prismadv import Validator
 from prismadv.cli.main import cli
-from prismadv.client import GatedConsumer
 from prismadv.generation.edits import keep_edits, stamped
+from prismadv.stream.client import GatedConsumer
+from prismadv.stream.topics import Topics
 from prismadv.tables import table_of_records
-from prismadv.topics import Topics
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue

@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 from confluent_kafka import Producer
 
-from prismadv import headers
 from prismadv.cli.main import cli
-from prismadv.client import GatedConsumer
 from prismadv.errors import BrokerError
-from prismadv.events import LiveSuite, Release
-from prismadv.topics import Topics
+from prismadv.stream import headers
+from prismadv.stream.client import GatedConsumer
+from prismadv.stream.events import LiveSuite, Release
+from prismadv.stream.topics import Topics
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.quarantine.reading import QuarantineError
 from prismadv_services.quarantine.releasing import Releaser

@@ -11,11 +11,11 @@ from click.testing import CliRunner
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from prismadv import headers
 from prismadv.cli.main import cli
-from prismadv.client import GatedConsumer
-from prismadv.events import LiveSuite
-from prismadv.topics import Topics
+from prismadv.stream import headers
+from prismadv.stream.client import GatedConsumer
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.topics import Topics
 from prismadv_services.aside import Stub
 from prismadv_services.kafka.admin import create_task_topics, create_topic, topic_config
 from prismadv_services.validator import sending

@@ -7,7 +7,7 @@ from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from prismadv.errors import BrokerError
-from prismadv.events import LiveSuite, Policy, Start, SuiteVersion
+from prismadv.stream.events import LiveSuite, Policy, Start, SuiteVersion
 from prismadv_services.kafka.admin import create_task_topics, create_topic
 from prismadv_services.validator import gate
 from prismadv_services.validator.cursors import MAX_CURSORS, Cursors

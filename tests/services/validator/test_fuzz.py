@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
-from prismadv import headers
-from prismadv.events import VerdictEvent
+from prismadv.stream import headers
+from prismadv.stream.events import VerdictEvent
 from prismadv_services.aside import Stub, fetch
 from tests.services.validator.test_aside import HOUR, NOW, lenient_source, padded, strict_task, without_a_suite
 from tests.support.gate import suite

@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 from confluent_kafka import Producer
 
-from prismadv.events import Policy
+from prismadv.stream.events import Policy
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.validator import service

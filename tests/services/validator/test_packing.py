@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.events import VerdictEvent
-from prismadv.verdict import OffendingRow
+from prismadv.stream.events import VerdictEvent
+from prismadv.suites.verdict import OffendingRow
 from prismadv_services.aside import Stub, fetch
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.judging import Judgement, Ruling

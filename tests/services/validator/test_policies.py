@@ -5,9 +5,9 @@ import json
 import polars as pl
 import pytest
 
-from prismadv import headers
-from prismadv.events import LiveSuite
-from prismadv.reference import BatchReference
+from prismadv.stream import headers
+from prismadv.stream.events import LiveSuite
+from prismadv.stream.reference import BatchReference
 from prismadv_services.kafka.admin import create_task_topics, create_topic
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually, produce, publish_suite, read_all

@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import Producer
 
 from prismadv import Validator
-from prismadv.events import LiveSuite, SuiteVersion
+from prismadv.stream.events import LiveSuite, SuiteVersion
 from prismadv.tables import decode_records
 from prismadv.validation.live_keys import LiveKeys, LiveTable
 from prismadv_services.kafka.admin import create_task_topics, create_topic

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from prismadv import BatchReference, GatedConsumer
-from prismadv.decoding import RegistryError
+from prismadv.stream.decoding import RegistryError
 from tests.support.kafka import eventually, read_all
 from tests.support.registry import record_of, serve_registry
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from prismadv import headers
-from prismadv.events import LiveSuite, Policy
+from prismadv.stream import headers
 from prismadv.stream.decisions import BatchDecision, Share
+from prismadv.stream.events import LiveSuite, Policy
 from prismadv_services.kafka.admin import create_task_topics, grow_topics
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.deciding import decision_texts

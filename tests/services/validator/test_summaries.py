@@ -1,7 +1,7 @@
 import json
 from itertools import count
 
-from prismadv.suite import Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import decode_records, table_of_records
 from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.summaries import MAX_ROWS, Summariser

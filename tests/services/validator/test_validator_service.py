@@ -10,8 +10,8 @@ from urllib.request import urlopen
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from prismadv import headers
-from prismadv.client import GatedConsumer
+from prismadv.stream import headers
+from prismadv.stream.client import GatedConsumer
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kept import load_batch
 from prismadv_services.validator import sending

@@ -10,9 +10,9 @@ from threading import Event
 
 import pytest
 
-from prismadv.decoding import RegistryDecoder, UnusableSchema
 from prismadv.errors import EngineError
-from prismadv.events import Policy
+from prismadv.stream.decoding import RegistryDecoder, UnusableSchema
+from prismadv.stream.events import Policy
 from prismadv_services.validator import jvm, worker, workers
 from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.evaluation import Evaluator

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from confluent_kafka import Message
 
 from prismadv.errors import InputError
-from prismadv.headers import Place, place_of
+from prismadv.stream.headers import Place, place_of
 from prismadv_services.adoption.logs import Bounds, Logs
 
 # Up to so many records, reading on is cheaper than a new fetch.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from prismadv.events import Policy
+from prismadv.stream.events import Policy
 from prismadv_services.adoption.logs import Bounds
 from prismadv_services.kafka.groups import Standing
 from prismadv_services.optimizer.history import Sign

@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from prismadv.errors import PrismaDVError
-from prismadv.events import LiveSuite
+from prismadv.stream.events import LiveSuite
 from prismadv_services.adoption.decisions import Decisions
 from prismadv_services.adoption.logs import Logs
 from prismadv_services.inferring import Inference, InferenceFiles, State, check_dead_letters, group_of

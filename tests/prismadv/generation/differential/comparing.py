@@ -7,9 +7,9 @@ from random import Random
 from traceback import walk_tb
 
 from prismadv import Validator
+from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
 from prismadv.tables.records import decode_records
-from prismadv.task import Task
 
 from .consumers import random_consumer
 from .mutations import Mutation, mutate

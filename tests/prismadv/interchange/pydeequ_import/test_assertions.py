@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from prismadv.constraints.expectation import parse_expectation
 from prismadv.interchange.pydeequ_import import import_line
+from prismadv.suites.constraints.expectation import parse_expectation
 
 BODIES = [
     "x == 1", "x != 0.5", "0.1 < x <= 0.9", "1 >= x", "x >= 2 / 3", "x <= 20 + 5 / 6", "x > 1e-9", "x < -(2 ** 3)",

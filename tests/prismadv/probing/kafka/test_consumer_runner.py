@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from prismadv.coverage import summarise
 from prismadv.errors import TaskError
-from prismadv.probing.kafka.process import environment
-from prismadv.probing.kafka.runner import ConsumerRunner
-from prismadv.task import load_task
+from prismadv.evidence.probing.kafka.process import environment
+from prismadv.evidence.probing.kafka.runner import ConsumerRunner
+from prismadv.evidence.task import load_task
+from prismadv.suites.coverage import summarise
 from tests.support.probed import PLACES, probed_suite, write_consumer, write_sample
 
 RECORDS = [{"id": f"id-{1000 + row}", "do": "work"} for row in range(20)]

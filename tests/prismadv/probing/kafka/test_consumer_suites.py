@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from prismadv.coverage import summarise
 from prismadv.errors import InputError
+from prismadv.suites.coverage import summarise
 from tests.support.consumers import EXAMPLES, SAMPLE, run_option
 from tests.support.probed import PLACES, PYTHON, probed_suite, rejects, write_consumer, write_sample
 

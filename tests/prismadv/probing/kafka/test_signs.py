@@ -1,7 +1,7 @@
 import pytest
 
-from prismadv.probing.kafka.batches import Written
-from prismadv.probing.kafka.signs import cause, errors_in, is_dead_letter, place_in
+from prismadv.evidence.probing.kafka.batches import Written
+from prismadv.evidence.probing.kafka.signs import cause, errors_in, is_dead_letter, place_in
 
 JAVA = """\
 12:00:01.123 [main] ERROR shop.Main - Cannot book offset 7

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from prismadv.constraints.constraint import Constraint
-from prismadv.probing.kafka.texts import shapes_needed
-from prismadv.sql import quote_value
-from prismadv.suite import Suite
+from prismadv.evidence.probing.kafka.texts import shapes_needed
+from prismadv.predicates import quote_value
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.suite import Suite
 from tests.support.probed import rejects
 
 CASES = {

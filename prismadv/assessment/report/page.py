@@ -1,0 +1,137 @@
+"""Renders the page. Everything that a user wrote passes through Jinja's escaping."""
+
+import base64
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from itertools import islice
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from prismadv.assessment.backtest.result import Backtest
+from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.history import History
+from prismadv.assessment.outcomes import FAILED
+from prismadv.assessment.report.chart import number, plot
+from prismadv.assessment.report.code import line_anchor, list_code
+from prismadv.assessment.report.drift import plot_drift, rounded
+from prismadv.assessment.report.graph import build_graph
+from prismadv.assessment.report.history import Batch
+from prismadv.cli.display import describe_basis, printable, with_table
+from prismadv.errors import InputError
+from prismadv.evidence.task import Task
+from prismadv.suites.coverage import summarise
+from prismadv.suites.diff import diff_suites, grade
+from prismadv.suites.suite import Suite
+
+MAX_PAGE_BYTES = 32 * 2**20
+MAX_BATCHES = 60
+MAX_CHARTS = 200
+MAX_TRIALS = 200
+MAX_LOSSES = 200
+MAX_TEXT = 2_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a suite, beside the suite itself."""
+
+    task: Task | None = None
+    batches: Sequence[Batch] = ()
+    backtest: Backtest | None = None
+    previous: Suite | None = None
+    warnings: Sequence[str] = ()
+    history: History | None = None
+
+
+def render_page(suite: Suite, evidence: Evidence) -> bytes:
+    code = list_code(suite, evidence.task)
+    graph = build_graph(suite, code)
+    recent = evidence.batches[-MAX_BATCHES:]
+    charts = ((anchor, chart) for anchor, c in graph.constraints.items() if (chart := plot(c, recent)))
+    violators = defaultdict(list)
+    for batch in evidence.batches:
+        for result in batch.violations:
+            violators[result.id].append(batch)
+    parts = (
+        page_environment()
+        .get_template("page.html")
+        .generate(
+            suite=suite,
+            evidence=evidence,
+            coverage=summarise(suite),
+            code=code,
+            graph=graph,
+            anchors={constraint.id: anchor for anchor, constraint in graph.constraints.items()},
+            recent=recent,
+            charts=dict(islice(charts, MAX_CHARTS)),
+            violators=dict(violators),
+            batch_firings=firings_by_constraint(
+                Observation(frozenset(result.id for result in batch.violations), batch.failed)
+                for batch in evidence.batches
+            ),
+            trial_firings=_firings_in(evidence.backtest) if evidence.backtest else {},
+            diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
+            drift=plot_drift(evidence.history) if evidence.history else None,
+            titled=partial(with_table, first_table=suite.first_table),
+            line_anchor=line_anchor,
+            max_charts=MAX_CHARTS,
+            max_trials=MAX_TRIALS,
+            max_losses=MAX_LOSSES,
+            style=_asset("page.css"),
+            script=_asset("page.js"),
+        )
+    )
+    page = bytearray()
+    for part in parts:
+        page += part.encode()
+        if len(page) > MAX_PAGE_BYTES:
+            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB")
+    return bytes(page)
+
+
+def _firings_in(backtest: Backtest) -> dict[str, Firings]:
+    return firings_by_constraint(
+        Observation(frozenset(trial.violated), FAILED.get(backtest.outcome_of(trial))) for trial in backtest.trials
+    )
+
+
+def page_environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        basis=describe_basis,
+        grade=grade,
+        number=number,
+        rounded=rounded,
+        source_hash=_source_hash,
+        value=lambda value: json.dumps(value, ensure_ascii=False),
+    )
+    return environment
+
+
+def _legible(value: object) -> object:
+    """Invisible and direction-changing characters are spelt out, so that text cannot pose as other text."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    text = value if len(value) <= MAX_TEXT else value[:MAX_TEXT] + "…"
+    return text if text.isprintable() else printable(text)
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath("assets", name).read_text(encoding="utf-8"))
+
+
+def _source_hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,5 +1,0 @@
-"""Try a suite against its task on corrupted copies of the sample."""
-
-from prismadv.backtest.result import Backtest, Trial, load_backtest
-
-__all__ = ["Backtest", "Trial", "load_backtest"]

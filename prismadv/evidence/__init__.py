@@ -1,0 +1,1 @@
+"""What a task's code, its sample and probes show."""

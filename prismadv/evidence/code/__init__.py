@@ -1,0 +1,153 @@
+"""Static dataflow: follow each column through a task's code to the operations that it reaches."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
+
+from prismadv.evidence.code import operations as operations
+from prismadv.evidence.code.flow import Flow, Loss
+from prismadv.evidence.code.inputs import other_inputs, other_records
+from prismadv.evidence.code.lookups.interpreter import LookupInterpreter
+from prismadv.evidence.code.lookups.topics import streams_of
+from prismadv.evidence.code.python.hindsight import Hindsight
+from prismadv.evidence.code.python.interpreter import TooLongError
+from prismadv.evidence.code.python.stability import changing_names
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.several import Tables
+from prismadv.evidence.code.source import Source, parse_task
+from prismadv.evidence.code.sql.script import parse_script, run_script
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.task import Task
+from prismadv.suites.suite import CodeLine
+from prismadv.tables import Table
+from prismadv.tables.column_kinds import Kind, column_kinds
+
+_MAX_WALKS = 6
+_RECORDS_SEEN = 20_000
+_RECORDS_GLANCED_AT = 200
+_RECURSION_LIMIT = 3000
+_STAND_INS: dict[Kind, object] = {"number": 0, "text": "", "boolean": False, "list": [], "object": {}}
+
+
+def check_syntax(task: Task) -> None:
+    _reader(task)
+
+
+def tell_apart(task: Task, samples: Mapping[str, Table], files: Mapping[str, str]) -> dict[str, Tables]:
+    """For each table of a task over several, what `analyse` must be told. On this walk every read has all columns."""
+    tables = Tables(samples, files)
+    kinds = {column: kind for own in reversed(tables.kinds.values()) for column, kind in own.items()}
+    root = Place(lambda: [record for sample in samples.values() for record in sample.records()[:_RECORDS_GLANCED_AT]])
+    is_table = all(sample.format != "jsonl" for sample in samples.values())
+    with _room_to_recurse():
+        state = _walk(_reader(task), State(kinds, root, sample_is_table=is_table, tables=tables))
+    asked = {
+        read: state.names_asked.get(read, set()) | state.keys_asked.get(read.origin, set())
+        for read in state.flow.readings
+    }
+    tables = replace(tables, reads=tables.matched(asked))
+    tables = replace(tables, streams=streams_of(tables, state.subscriptions, state.keys_asked))
+    if any(state.flow.fills.values()):
+        fills = {name: analyse(task, sample, replace(tables, own=name)).fills for name, sample in samples.items()}
+        tables = replace(tables, fills=fills)
+    return {name: replace(tables, own=name) for name in samples}
+
+
+def analyse(task: Task, kinds: Table | Mapping[str, Kind], tables: Tables | None = None) -> Flow:
+    """`kinds` is the sample, or only its columns and what each holds. `tables` says which of several it is.
+
+    Each walk may show that a value is the batch, or is not. Then the code is walked again.
+    """
+    read, hindsight, is_table = _reader(task), Hindsight(), True
+    if isinstance(sample := kinds, Table):
+        root = Place(lambda: sample.records()[:: 1 + sample.rows // _RECORDS_SEEN])
+        kinds, is_table = column_kinds(sample), sample.format != "jsonl"
+    else:
+        record = {name: _STAND_INS.get(kind) for name, kind in sample.items()}
+        root, kinds = Place(lambda: [record]), sample
+    is_table &= not any(kind == "list" or "." in name for name, kind in kinds.items())
+    with _room_to_recurse():
+        for _ in range(_MAX_WALKS):
+            state = _walk(read, State(kinds, root, hindsight, sample_is_table=is_table, tables=tables))
+            if (hindsight := _learned(state)) == state.hindsight:
+                break
+    return state.flow
+
+
+def _learned(state: State) -> Hindsight:
+    before = state.hindsight
+    others = (other_inputs(state) if not (before.other_inputs or state.tables) else frozenset()) | other_records(state)
+    late = {line: state.queued[line] for line in state.starved & state.queued.keys()}
+    if others - before.other_inputs or late:
+        return replace(before, other_inputs=before.other_inputs | others, queued={**before.queued, **late})
+    # Only the stream's record is looked for by its shape.
+    if not state.trail_is_lost or (state.tables and state.tables.own != next(iter(state.tables.samples))):
+        return before
+    # Beside fields that were followed, a value must look very much like the record.
+    fits = {
+        node: fit for node, fit in state.shapes.fits(state.root).items() if not state.flow.fields or fit.is_firm(False)
+    }
+    return replace(before, recognised={**fits, **before.recognised})
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    """Each call in the task is some thirty in the walk."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _reader(task: Task) -> Callable[[State], None]:
+    if task.language:
+        return lambda _: None
+    if task.file.lower().endswith(".sql"):
+        parse_script(task.file, task.code)
+        return partial(run_script, file=task.file, code=task.code)
+    sources = parse_task(task)
+    return partial(_run_python, task=task, sources=sources, changing=changing_names(sources.values()))
+
+
+def _run_python(state: State, task: Task, sources: Mapping[str, Source], changing: frozenset[str]) -> None:
+    state.flow.notes += [note for source in sources.values() for note in source.notes]
+    state.changing = changing
+    try:
+        LookupInterpreter(state, task, sources).run_task()
+    finally:
+        if sources[task.path].places:
+            _point_at_cells(state.flow, sources[task.path])
+
+
+def _walk(read: Callable[[State], None], state: State) -> State:
+    try:
+        read(state)
+    except (TooLongError, RecursionError):
+        state.flow.notes.append(f"The code is too long or deep to follow past {state.line.file}:{state.line.line}.")
+        state.flow.losses.append(Loss(frozenset({""}), "the code is too long or deep", state.line))
+    return state
+
+
+def _point_at_cells(flow: Flow, notebook: Source) -> None:
+    """The walk counts lines through the whole notebook; a user finds them by cell."""
+
+    def placed(line: CodeLine) -> CodeLine:
+        if line.file != notebook.file:
+            return line
+        file, number = notebook.places[line.line - 1]
+        return CodeLine(file=file, line=number, code=line.code)
+
+    def in_words(found: re.Match[str]) -> str:
+        return "{}:{}".format(*notebook.places[int(found[1]) - 1])
+
+    flow.notes[:] = [re.sub(rf"{re.escape(notebook.file)}:(\d+)", in_words, note) for note in flow.notes]
+    for record in (getattr(flow, field.name) for field in fields(flow)):
+        if isinstance(record, dict):
+            record.update({key: placed(line) for key, line in record.items() if isinstance(line, CodeLine)})
+        elif isinstance(record, list):
+            record[:] = [replace(item, line=placed(item.line)) if hasattr(item, "line") else item for item in record]

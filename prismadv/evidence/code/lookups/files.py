@@ -1,0 +1,125 @@
+"""Read a lookup file that travels with the task, in the way that the task reads it."""
+
+import csv
+import io
+import json
+import posixpath
+import tomllib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import yaml
+
+from prismadv.evidence.code.lookups.listed import Listed, listed
+from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.values import Frame, Library, Value, plain
+from prismadv.evidence.loading.lookups import MAX_LOOKUP_BYTES, Lookup
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["json", "orjson", "ujson", "simplejson"], json.loads),
+    **dict.fromkeys(["tomllib", "tomli", "toml"], tomllib.loads),
+    "yaml": yaml.safe_load,
+}
+_LOADERS = {"load", "loads", "safe_load", "full_load"}
+_TABLE_READERS = {
+    "pandas.read_csv", "pandas.read_table", "pandas.read_json", "polars.read_csv", "polars.scan_csv",
+    "polars.read_json",
+}  # fmt: skip
+_SEPARATORS = ("sep", "delimiter", "separator")
+# With any other option the keys may not be what they seem.
+_FOLLOWED_OPTIONS = {
+    *_SEPARATORS, "encoding", "dtype", "schema_overrides", "usecols", "columns", "index_col", "keep_default_na",
+    "na_filter", "low_memory", "Loader",
+}  # fmt: skip
+_WHY_LEFT_OUT = {
+    "large": f"is past the limit of {MAX_LOOKUP_BYTES // 2**10} KiB, or the task's",
+    "private": "looks like settings or credentials",
+    "unreadable": "cannot be read as UTF-8 text",
+}
+
+
+def give_up(state: State, file: str, why: str, advises: bool = True) -> None:
+    note = f"The lookup {file} {why}, so its keys are not checked."
+    note += f" Give it as a table of its own, with --sample NAME={file}." * advises
+    if note not in state.flow.notes:
+        state.flow.notes.append(note)
+
+
+def note_left_out(state: State, lookup: Lookup) -> None:
+    if lookup.left_out:
+        give_up(state, lookup.file, _WHY_LEFT_OUT[lookup.left_out], advises=lookup.left_out == "large")
+
+
+def file_of(state: State, value: Value | None) -> Listed | None:
+    """The lookup file that a value stands for, or that a path ends in."""
+    if (own := listed(value)) is not None:
+        return own if own.is_unread else None
+    if not isinstance(path := plain(value), str):
+        return None
+    ending = "/" + posixpath.normpath(path).lstrip("./")
+    files = [file for file in state.lookups if f"/{file}".endswith(ending) or ending.endswith(f"/{file}")]
+    return Listed(files[0], is_unread=True) if len(files) == 1 else None
+
+
+def read(call: Call[None]) -> Value | None:
+    """None unless the call parses a lookup file."""
+    module, _, function = call.name.rpartition(".")
+    is_document = module in _PARSERS and function in _LOADERS
+    if not (is_document or call.name in (*_TABLE_READERS, "csv.DictReader", "csv.reader")):
+        return None
+    if (source := file_of(call.state, call.arg(0))) is None:
+        return None
+    file, text = source.file, call.state.lookups[source.file]
+    is_tabbed = function == "read_table"
+    separator = call.option(None, *_SEPARATORS) if call.arg(None, *_SEPARATORS) else "\t" if is_tabbed else ","
+    if call.kwargs.keys() - _FOLLOWED_OPTIONS or len(call.args) > 1 + (module == "yaml"):
+        give_up(call.state, file, "is read with options that are not followed")
+        return None
+    try:
+        if is_document:
+            document = _PARSERS[module](text)
+            return None if _is_the_batch(call.state, document) else Listed(file, (document,)).cell()
+        if function == "reader":
+            rows = list(csv.reader(io.StringIO(text), delimiter=separator))
+            return Listed(file, (rows,), is_exact=False).cell()
+        is_json = function == "read_json"
+        records = json.loads(text) if is_json else list(csv.DictReader(io.StringIO(text), delimiter=separator))
+    except (ValueError, TypeError, RecursionError, csv.Error, yaml.YAMLError):
+        give_up(call.state, file, "does not parse", advises=False)
+        return None
+    if _is_the_batch(call.state, records):
+        return None
+    if module == "csv":
+        return Listed(file, (records,)).cell()
+    frame = as_frame(Listed(file, (records,), is_untyped=not is_json), "pandas" if module == "pandas" else "polars")
+    if frame is None:
+        return None
+    index = call.option(None, "index_col")
+    return indexed(frame, list(frame.columns)[index] if type(index) is int else index) if index is not None else frame
+
+
+def _is_the_batch(state: State, document: object) -> bool:
+    records = document if isinstance(document, list) else [document]
+    names = {name for record in records if isinstance(record, dict) for name in record}
+    return bool(names) and names in (state.kinds.keys(), state.root.keys.keys())
+
+
+def as_frame(document: Listed, library: Library) -> Frame | None:
+    """The filters that the code may put on it are not followed."""
+    records = replace(document.members(), is_exact=False)
+    if not records.values or not all(isinstance(record, dict) for record in records.values):
+        return None
+
+    def column(name: str) -> Listed:
+        return records.then(lambda record: [record[name]])
+
+    names = dict.fromkeys(name for record in records.values for name in record if isinstance(name, str))
+    return Frame({name: column(name).cell().term for name in names}, library=library)
+
+
+def indexed(frame: Frame, name: object) -> Frame:
+    index = listed(frame.columns.get(str(name)))
+    parts = {key: listed(term) for key, term in frame.columns.items()}
+    return frame.copy(columns={key: replace(own, index=index).cell().term for key, own in parts.items() if own})

@@ -1,0 +1,242 @@
+"""Methods of one column: missing values, choices, lookups and bins."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from math import inf
+
+from prismadv.evidence.code.operations import joins
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Value, as_cell, combine, plain, unknown
+from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, outside, truth
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, ZERO, Term, derived, literal, make, opaque
+
+_UNCHANGED = (
+    "copy to_numpy tolist to_list reshape ravel flatten squeeze reset_index sort_values sort_index reindex item "
+    "infer_objects convert_dtypes over sort head tail sample nlargest nsmallest to_series"
+)
+
+
+def lookup(key: Term, table: Mapping[Hashable, Value]) -> Term:
+    """The table's entry for the key; missing where it has none."""
+    results = [as_cell(value).term for value in table.values()]
+    kinds = {result.kind for result in results}
+    return make(Op.LOOKUP, key, *results, value=tuple(table), kind=kinds.pop() if len(kinds) == 1 else "unknown")
+
+
+def member(cell: Cell, collection: Value) -> Cell:
+    choices = (
+        tuple(collection.fixed) if isinstance(collection, Entries) and not collection.repeated else plain(collection)
+    )
+    if isinstance(choices, tuple):
+        return cell.with_term(among(cell.term, choices))
+    return cell.with_term(joins.is_among(cell, collection) or opaque(cell.term, kind="boolean"))
+
+
+@COLUMN_METHODS.named(_UNCHANGED)
+def _unchanged(call: Call[Cell]) -> Value:
+    type_ = call.arg(None, "dtype")
+    return call.receiver if type_ is None else COLUMN_METHODS["astype"](call.on(call.receiver, args=[type_]))
+
+
+@COLUMN_METHODS.named("alias rename")
+def _alias(call: Call[Cell]) -> Value:
+    return replace(call.receiver, name=next(iter(call.names(0)), call.receiver.name))
+
+
+@COLUMN_METHODS.named("to_frame")
+def _to_frame(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    return Frame({next(iter(call.names(0, "name")), cell.name or "0"): cell.term}, cell.rows, cell.library)
+
+
+@FUNCTIONS.named("pandas.Series polars.Series numpy.array numpy.asarray")
+def _array(call: Call[None]) -> Value:
+    data = call.arg(0, "data")
+    if isinstance(data, Frame | Entries) or (isinstance(data, Items) and not data.repeated):
+        return data
+    return _unchanged(call.on(replace(call.cell(0, "data"), vector=True, library="pandas")))
+
+
+@COLUMN_METHODS.named("isna isnull is_null isNull isnan is_nan notna notnull is_not_null isNotNull isfinite is_finite")
+def _test_missing(call: Call[Cell]) -> Value:
+    absent = missing(call.receiver.term)
+    wants_present = "not" in call.name.lower() or "finite" in call.name
+    return call.receiver.with_term(negate(absent) if wants_present else absent)
+
+
+method_as_function(
+    "pandas.isna pandas.isnull pandas.notna pandas.notnull numpy.isnan numpy.isfinite math.isnan math.isfinite"
+)
+
+
+@COLUMN_METHODS.named("fillna fill_null fill_nan combine_first ffill bfill interpolate forward_fill")
+def _fill(call: Call[Cell]) -> Value:
+    given = call.arg(0, "value")
+    return call.receiver.with_term(coalesce(call.receiver.term, opaque() if given is None else as_cell(given).term))
+
+
+@COLUMN_METHODS.named("nan_to_num")
+def _nan_to_num(call: Call[Cell]) -> Value:
+    return call.receiver.with_term(coalesce(call.receiver.term, ZERO))
+
+
+method_as_function("numpy.nan_to_num")
+
+
+@COLUMN_METHODS.named("dropna drop_nulls")
+def _drop_missing(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    return replace(cell, rows=both(cell.rows, negate(missing(cell.term))))
+
+
+@COLUMN_METHODS.named("filter")
+def _filter(call: Call[Cell]) -> Value:
+    return replace(call.receiver, rows=both(call.receiver.rows, truth(call.cell(0).term)))
+
+
+@COLUMN_METHODS.named("where mask")
+def _where(call: Call[Cell]) -> Value:
+    cell, given = call.receiver, call.arg(0, "cond")
+    condition = truth((given if isinstance(given, Cell) else as_cell(call.invoke(given or cell, [cell]))).term)
+    kept = condition if call.name == "where" else negate(condition)
+    return cell.with_term(case(kept, cell.term, call.cell(1, "other").term))
+
+
+@FUNCTIONS.named("numpy.where")
+def _choose(call: Call[None]) -> Value:
+    if len(call.args) != 3:
+        return call.unknown()
+    condition, then, otherwise = map(as_column, call.args)
+    chosen = combine(case(truth(condition.term), then.term, otherwise.term), condition, then, otherwise)
+    return replace(chosen, library="pandas")
+
+
+@FUNCTIONS.named("numpy.select")
+def _select(call: Call[None]) -> Value:
+    conditions, choices = call.arg(0, "condlist"), call.arg(1, "choicelist")
+    if not isinstance(conditions, Items) or not isinstance(choices, Items):
+        return call.unknown()
+    result = as_cell(call.arg(2, "default") or Cell(ZERO))
+    for condition, choice in reversed(
+        list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))
+    ):
+        result = combine(case(truth(condition.term), choice.term, result.term), condition, choice, result)
+    return result
+
+
+@COLUMN_METHODS.named("isin is_in")
+def _isin(call: Call[Cell]) -> Value:
+    return member(call.receiver, Items(call.args) if len(call.args) > 1 else call.arg(0, "values") or Items())
+
+
+method_as_function("numpy.isin")
+
+
+@COLUMN_METHODS.named("replace")
+def _replace(call: Call[Cell]) -> Value:
+    cell, old = call.receiver, call.arg(0, "to_replace", "old")
+    if isinstance(old, Entries):
+        pairs = [(key, as_cell(value).term) for key, value in old.fixed.items()]
+    else:
+        olds, news = plain(old, ...), call.option(1, "value", "new", default=...)
+        olds = olds if isinstance(olds, tuple) else (olds,)
+        news = news if isinstance(news, tuple) else (news,) * len(olds)
+        pairs = [(key, literal(new)) for key, new in zip(olds, news, strict=False)]
+    if call.option(None, "regex") or any(key is ... for key, _ in pairs):
+        return cell.with_term(derived("replace", cell.term, kind=cell.term.kind))
+    term = cell.term
+    for key, new in reversed(pairs):
+        if key is None:
+            term = coalesce(term, new)
+        elif key in (math.inf, -math.inf):
+            term = case(make(Op.INFINITE, cell.term, kind="boolean"), new, term) if key == math.inf else term
+        else:
+            term = case(compare("=", cell.term, literal(key)), new, term)
+    return cell.with_term(term)
+
+
+@COLUMN_METHODS.named("map apply map_elements transform replace_strict")
+def _map(call: Call[Cell]) -> Value:
+    cell, mapper = call.receiver, call.arg(0, "arg", "func", "function")
+    if mapper is not None and call.name == "map" and (mapped := joins.look_up(call.state, cell, mapper)):
+        return mapped
+    if isinstance(mapper, Entries):
+        if mapper.repeated or not mapper.fixed:
+            return unknown(cell)
+        found = lookup(cell.term, mapper.fixed)
+        if mapper.has_default or "default" in call.kwargs:
+            return cell.with_term(coalesce(found, as_cell(call.arg(None, "default") or unknown()).term))
+        if call.name == "replace_strict":
+            call.state.crash(
+                outside(cell.term, mapper.fixed), "ValueError", "the task looks it up in a table", cell.rows
+            )
+        return cell.with_term(found)
+    if mapper is None or isinstance(mapper, Cell):
+        return call.unknown()
+    skips_missing = call.option(None, "na_action") == "ignore" or cell.library == "polars"
+    rows = both(cell.rows, negate(missing(cell.term))) if skips_missing else cell.rows
+    extra = call.arg(None, "args")
+    with call.state.assuming(rows, per_row=True):
+        args = [replace(cell, vector=False), *(extra.fixed if isinstance(extra, Items) else [])]
+        result = call.invoke(
+            mapper, args, call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
+        )
+    return cell.with_term(as_cell(result).term)
+
+
+@COLUMN_METHODS.named("pipe")
+def _pipe(call: Call[Cell]) -> Value:
+    return call.invoke(call.args[0], [call.receiver, *call.args[1:]], call.kwargs) if call.args else call.receiver
+
+
+@FUNCTIONS.named("pandas.cut pandas.qcut numpy.digitize")
+def _cut(call: Call[None]) -> Value:
+    cell, edges = call.cell(0, "x"), call.option(1, "bins")
+    call.state.require_number(cell, "the task sorts it into bins")
+    if call.name != "pandas.cut" or not isinstance(edges, tuple) or len(edges) < 2:
+        return cell.with_term(derived("bin", cell.term, kind="unknown"))
+    right = call.option(2, "right", default=True)
+    low = "<=" if right and not call.option(None, "include_lowest") else "<"
+    limits = ((low, edges[0]), (">" if right else ">=", edges[-1]))
+    bins = make(Op.BIN, cell.term, *map(literal, edges), value=limits)
+    beyond = either(*(compare(op, cell.term, literal(edge)) for op, edge in limits if edge not in (inf, -inf)))
+    call.state.need(beyond, "damage", "a value outside the task's bins becomes missing", cell.rows, bins)
+    return cell.with_term(bins)
+
+
+@COLUMN_METHODS.named("rank shift diff pct_change cumsum cumprod cummax cummin rolling expanding ewm cum_sum")
+def _across_rows(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    if call.name not in ("rank", "shift"):
+        call.state.require_number(cell, "the task calculates with it")
+    return cell.with_term(derived(call.name, cell.term, kind=cell.term.kind if call.name == "shift" else "number"))
+
+
+@COLUMN_METHODS.named("duplicated is_duplicated is_unique")
+def _duplicated(call: Call[Cell]) -> Value:
+    repeated = make(Op.DUPLICATE, call.receiver.term, kind="boolean")
+    return call.receiver.with_term(negate(repeated) if call.name == "is_unique" else repeated)
+
+
+@COLUMN_METHODS.named("unique drop_duplicates")
+def _unique(call: Call[Cell]) -> Value:
+    return replace(call.receiver, accessor="unique")
+
+
+@COLUMN_METHODS.named("issubset")
+def _is_subset(call: Call[Cell]) -> Value:
+    return COLUMN_METHODS["all"](call.on(member(call.receiver, call.arg(0) or Items()), "all", []))
+
+
+@COLUMN_METHODS.named("otherwise")
+def _otherwise(call: Call[Cell]) -> Value:
+    return call.receiver.with_term(_last_branch(call.receiver.term, call.cell(0).term))
+
+
+def _last_branch(term: Term, fallback: Term) -> Term:
+    if term.op is Op.CASE:
+        return case(term.args[0], term.args[1], _last_branch(term.args[2], fallback))
+    return fallback if term is NULL else term

@@ -1,0 +1,271 @@
+"""Casts and parsers."""
+
+from dataclasses import replace
+
+from prismadv.evidence.code.operations import text as texts
+from prismadv.evidence.code.operations import zones
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Instance,
+    Items,
+    Value,
+    is_record,
+    is_tree,
+    plain,
+    presence,
+    unknown,
+)
+from prismadv.evidence.code.symbolic import forms, kinds
+from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
+from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import CHOICES, Op
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, derived, literal, make
+from prismadv.predicates.paths import JsonKind
+
+_DATE_PARTS = {"year", "month", "day", "hour"}
+_OTHER_DATE_PARTS = {"minute", "second", "dayofweek", "day_of_week", "dayofyear", "quarter", "days", "seconds"}
+_JSON_KINDS: dict[str, kinds.Kinds] = {
+    **dict.fromkeys(["dict", "Dict", "Mapping", "MutableMapping"], kinds.OBJECT),
+    **dict.fromkeys(["list", "List"], kinds.LIST),
+    **dict.fromkeys(["Number", "Real"], kinds.NUMBERS),
+    "Sequence": kinds.LIST | kinds.TEXT,
+    "Iterable": kinds.SIZED,
+    "str": kinds.TEXT,
+    "int": kinds.INTEGERS,
+    "float": frozenset({"float"}),
+    "bool": frozenset({"boolean"}),
+    "NoneType": kinds.NOTHING,
+}
+_TYPE_KINDS = {
+    "int": "number",
+    "float": "number",
+    "Number": "number",
+    "Real": "number",
+    "str": "text",
+    "bool": "boolean",
+}
+
+
+def unreadable(term: Term, target: str) -> Term:
+    """A value from a record is no number, and no text that Python reads as a "number" or an "integer"."""
+
+    def test(value: Term) -> Term:
+        if value.op is Op.STR and value.args[0].op is Op.FIELD:
+            [source] = value.args
+            written = kinds.OF_TERMS["number"] & (kinds.NUMBERS if target == "number" else kinds.INTEGERS)
+            return either(kinds.is_not(source, kinds.TEXT | written), test(source))
+        return unparsable(value, target, "digits" if target == "integer" else None)
+
+    return by_case(term, test) if term.places and term.op in CHOICES else test(term)
+
+
+def _from_record(state: State, cell: Cell, target: str, reason: str) -> bool:
+    if not cell.term.places or cell.library != "python":
+        return False
+    state.require_kind(cell, kinds.NUMBERS | kinds.TEXT, "TypeError", reason)
+    state.crash(unreadable(cell.term, target), "ValueError", reason, cell.rows)
+    return True
+
+
+def to_number(state: State, cell: Cell, strict: bool = True) -> Cell:
+    if cell.term.is_literal:
+        text = cell.term.value
+        return cell.with_term(literal(float(text))) if text in ("inf", "-inf", "nan") else cell
+    if strict and not _from_record(state, cell, "number", "the task converts it to a number"):
+        state.crash(unparsable(cell.term, "number"), "ValueError", "the task converts it to a number", cell.rows)
+        if cell.library == "python":
+            _require_something(state, cell, "the task converts it to a number")
+    return cell.with_term(convert(Op.NUMBER, cell.term, "number"))
+
+
+def to_integer(state: State, cell: Cell, nullable: bool = False) -> Cell:
+    reason = "the task converts it to an integer"
+    if cell.term.kind == "boolean" or cell.term.is_literal:
+        return cell
+    if _from_record(state, cell, "integer", reason):
+        return cell.with_term(make(Op.TRUNCATE, convert(Op.NUMBER, cell.term, "number"), kind="number"))
+    # Code that strips a value takes it for text, whatever it looks like in the sample.
+    is_text = cell.term.kind == "text" or make(Op.TRIM, cell.term, kind="text") in state.flow.steps
+    state.crash(unparsable(cell.term, "integer" if is_text else "number"), "ValueError", reason, cell.rows)
+    number = convert(Op.NUMBER, cell.term, "number")
+    if nullable and cell.library == "pandas":
+        state.crash(make(Op.FRACTIONAL, number, kind="boolean"), "TypeError", reason, cell.rows)
+    elif not nullable:
+        _require_something(state, cell, reason)
+    return cell.with_term(make(Op.TRUNCATE, number, kind="number"))
+
+
+def to_date(state: State, cell: Cell, pattern: object, strict: bool = True) -> Cell:
+    how = pattern if isinstance(pattern, str) and "%" in pattern else None
+    if cell.term.kind == "number":
+        return cell.with_term(derived("date", cell.term, kind="date"))
+    if strict:
+        state.crash(unparsable(cell.term, "date", how), "ValueError", "the task parses it as a date", cell.rows)
+    return cell.with_term(cell.term if cell.term.kind == "date" else make(Op.DATE, cell.term, value=how, kind="date"))
+
+
+def cast(state: State, cell: Cell, type_: Value, strict: bool = True) -> Cell:
+    if isinstance(type_, Instance) and type_.type_name == "CategoricalDtype":
+        return _within_categories(state, cell, plain(type_.attributes["categories"]))
+    name = type_.name.rpartition(".")[2] if isinstance(type_, External) else str(plain(type_, ""))
+    lowered = name.lower()
+    if lowered.startswith(("int", "uint", "long", "bigint", "short")):
+        if not strict:
+            return to_number(state, cell, strict=False)
+        return to_integer(state, cell, nullable=name[0].isupper() or cell.library == "polars")
+    if lowered.startswith(("float", "double", "decimal")):
+        return to_number(state, cell, strict)
+    if lowered.startswith(("date", "timestamp")):
+        return to_date(state, cell, None, strict)
+    if lowered in ("str", "string", "stringtype", "utf8", "varchar", "text"):
+        return cell.with_term(convert(Op.TEXT, cell.term, "text"))
+    return cell.with_term(truth(cell.term)) if lowered == "bool" else cell
+
+
+def attribute(cell: Cell, name: str) -> Cell | None:
+    """A part of a date."""
+    if name == "tzinfo" and zones.is_time(cell):
+        return cell.with_term(zones.zone_of(cell.term))
+    if name in _DATE_PARTS:
+        return cell.with_term(make(Op(name), cell.term, kind="number"))
+    return cell.with_term(derived(name, cell.term)) if name in _OTHER_DATE_PARTS else None
+
+
+def _require_something(state: State, cell: Cell, reason: str) -> None:
+    state.require_present(cell, "TypeError" if cell.library == "python" else "ValueError", reason)
+
+
+@FUNCTIONS.named("decimal.Decimal")
+def _decimal(call: Call[None]) -> Value:
+    state, cell, reason = call.state, call.cell(0, "value"), "the task converts it to a decimal"
+    if not cell.term.places or cell.library != "python":
+        return to_number(state, cell)
+
+    def refused(value: Term) -> Term:
+        if value.op is not Op.STR:
+            return forms.misreads(value, forms.NUMBER)
+        return either(kinds.is_not(value.args[0], kinds.TEXT | kinds.OF_TERMS["number"]), refused(value.args[0]))
+
+    state.require_kind(cell, kinds.NUMBERS | kinds.TEXT, "TypeError", reason)
+    state.crash(by_case(cell.term, refused), "InvalidOperation", reason, cell.rows)
+    return cell.with_term(convert(Op.NUMBER, cell.term, "number"))
+
+
+@FUNCTIONS.named("float numpy.float64 numpy.float32")
+def _float(call: Call[None]) -> Value:
+    return to_number(call.state, call.cell(0))
+
+
+@FUNCTIONS.named("int numpy.int64 numpy.int32")
+def _int(call: Call[None]) -> Value:
+    return to_integer(call.state, call.cell(0))
+
+
+@FUNCTIONS.named("str repr")
+def _str(call: Call[None]) -> Value:
+    cell = call.cell(0)
+    if cell.term.is_literal or (cell.term.places and cell.library == "python"):
+        return cell.with_term(texts.as_str(cell.term))
+    # Spark's library stands for "no operation raises": the text 'None' takes any string method.
+    return replace(cell.with_term(convert(Op.TEXT, cell.term, "text")), library="spark")
+
+
+@FUNCTIONS.named("bool")
+def _bool(call: Call[None]) -> Value:
+    given = call.arg(0)
+    if isinstance(given, Instance | Entries):
+        return Cell(presence(given))
+    return call.cell(0).with_term(truth(call.cell(0).term))
+
+
+@COLUMN_METHODS.named("astype cast")
+def _astype(call: Call[Cell]) -> Value:
+    lenient = call.option(None, "errors") == "ignore" or call.option(None, "strict") is False
+    type_ = call.arg(0, "dtype", "dataType") or call.unknown()
+    if plain(type_) == "category" and call.receiver.term.kind == "number":
+        return call.receiver.with_term(derived("code", call.receiver.term, kind="text"))
+    return cast(call.state, call.receiver, type_, strict=not lenient and call.receiver.library != "spark")
+
+
+@FUNCTIONS.named("pandas.to_numeric")
+def _to_numeric(call: Call[None]) -> Value:
+    cell = replace(call.cell(0, "arg"), library="pandas")
+    return to_number(call.state, cell, strict=call.option(1, "errors", default="raise") == "raise")
+
+
+@FUNCTIONS.named("pandas.Categorical")
+def _categorical(call: Call[None]) -> Value:
+    return _within_categories(call.state, call.cell(0, "values"), call.option(1, "categories"))
+
+
+@FUNCTIONS.named("pandas.CategoricalDtype pandas.api.types.CategoricalDtype")
+def _categorical_type(call: Call[None]) -> Value:
+    return Instance({"categories": call.arg(0, "categories") or unknown()}, type_name="CategoricalDtype")
+
+
+def _within_categories(state: State, cell: Cell, categories: object) -> Cell:
+    if isinstance(categories, tuple):
+        state.need(outside(cell.term, categories), "damage", "any other category becomes missing", cell.rows)
+    return cell
+
+
+def is_exactly(subject: Cell, types: Value) -> Term:
+    """`type(subject) is …`, to which a boolean is no integer."""
+    names = {getattr(type_, "name", "") for type_ in (types.fixed if isinstance(types, Items) else [types])}
+    wanted = frozenset[JsonKind]().union(*(_JSON_KINDS.get(name, ()) for name in names))
+    return kinds.tested_kind(subject.term, wanted if "bool" in names else wanted - {"boolean"})
+
+
+@FUNCTIONS.named("isinstance")
+def _isinstance(call: Call[None]) -> Value:
+    subject, types = call.arg(0), call.arg(1)
+    listed = types.fixed if isinstance(types, Items) else [types]
+    names = {item.name.rpartition(".")[2] for item in listed if isinstance(item, External)}
+    if is_record(subject) and "dict" not in names and not names.isdisjoint({"bytes", "bytearray", "str"}):
+        return unknown(kind="boolean")  # It may not be decoded yet.
+    if isinstance(subject, Cell) and subject.term.places and subject.library == "python":
+        wanted = frozenset[JsonKind]().union(*(_JSON_KINDS.get(name, ()) for name in names))
+        return (
+            Cell(kinds.tested_kind(subject.term, wanted))
+            if wanted or is_tree(subject)
+            else unknown(subject, kind="boolean")
+        )
+    if isinstance(subject, Entries | Items) and len(names) == len(listed):
+        own = (
+            {"dict", "Mapping", "Dict"}
+            if isinstance(subject, Entries)
+            else {"list", "tuple", "set", "List", "Sequence"}
+        )
+        return Cell(both(presence(subject), literal(bool(names & own))))
+    if (
+        isinstance(subject, Instance)
+        and subject.lineage
+        and names <= _JSON_KINDS.keys() - subject.lineage
+        and len(names) == len(listed)
+    ):
+        return Cell(FALSE)
+    if isinstance(subject, Frame):
+        return Cell(
+            literal(bool(names & {"table": {"DataFrame"}, "records": {"list"}, "row": {"dict"}}[subject.shape]))
+        )
+    if not isinstance(subject, Cell) or subject.vector or subject.term.kind == "unknown":
+        return unknown(*call.args, kind="boolean")
+    term = subject.term
+    if term.kind not in {_TYPE_KINDS.get(name) for name in names}:
+        return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
+    wrong = (
+        mistyped(term, "number") if term.kind == "number" else mistyped(term, "text") if term.kind == "text" else FALSE
+    )
+    return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
+
+
+@FUNCTIONS.named("pandas.api.types.is_numeric_dtype pandas.api.types.is_integer_dtype pandas.api.types.is_float_dtype")
+def _is_numeric(call: Call[None]) -> Value:
+    term = call.cell(0).term
+    return Cell(FALSE if term.kind == "text" else negate(mistyped(term, "number")))

@@ -1,0 +1,143 @@
+"""Where the batch comes in and results go out."""
+
+from dataclasses import replace
+
+from prismadv.evidence.code.inputs import Message, new_read
+from prismadv.evidence.code.operations import stored, trees
+from prismadv.evidence.code.operations.conversions import cast, to_date
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
+from prismadv.evidence.code.python.values import (
+    Cell,
+    Entries,
+    Frame,
+    Function,
+    Items,
+    Value,
+    constant,
+    is_record,
+    is_tree,
+    plain,
+    unknown,
+)
+from prismadv.evidence.code.symbolic.algebra import coalesce
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, literal, make
+
+# What `pandas.read_csv` takes for a missing value unless it is told otherwise.
+PANDAS_NULLS = frozenset([
+    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
+    "NaN", "None", "n/a", "nan", "null",
+])  # fmt: skip
+_JSON_MODULES = ("json", "orjson", "ujson", "simplejson", "rapidjson", "bson.json_util")
+_FORMATS = ["csv", "table", "parquet", "json", "ndjson", "feather", "ipc", "excel", "sql", "sql_query"]
+_WRITERS = (
+    "to_csv to_parquet to_json to_excel to_sql to_feather to_html to_markdown to_string write_csv write_parquet "
+    "write_json write_ndjson sink_parquet sink_csv csv parquet json save saveAsTable show to_pickle"
+)
+
+
+@FUNCTIONS.named(
+    " ".join(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS)
+)
+def _read(call: Call[None]) -> Value:
+    state = call.state
+    frame = stored.kept(state, call.arg(0, "filepath_or_buffer", "path"))
+    if not isinstance(frame, Frame) or not call.name.startswith(frame.library):
+        frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", new_read(state, call.option(0)))
+    elif call.name.endswith("csv"):
+        # The file does not say that a number was held as text.
+        frame.columns = {name: term.args[0] if term.op is Op.TEXT else term for name, term in frame.columns.items()}
+    if (
+        call.name in ("pandas.read_csv", "pandas.read_table")
+        and frame.columns
+        and call.option(None, "na_filter", default=True)
+    ):
+        state.flow.nulls |= PANDAS_NULLS if call.option(None, "keep_default_na", default=True) else set()
+    state.flow.nulls.update(call.names(None, "na_values", "null_values") if frame.columns else ())
+    if wanted := call.names(None, "usecols", "columns"):
+        frame.columns = {name: state.pick(frame, name).term for name in wanted}
+    elif isinstance(keeps := call.arg(None, "usecols"), Function):
+        unwanted = {name for name in frame.columns if plain(call.invoke(keeps, [constant(name)])) is False}
+        frame.columns = {name: term for name, term in frame.columns.items() if name not in unwanted}
+    types = call.arg(None, "dtype", "schema_overrides")
+    if types is not None:
+        for name, type_ in (types.fixed if isinstance(types, Entries) else dict.fromkeys(frame.columns, types)).items():
+            if name in frame.columns:
+                frame.columns[str(name)] = cast(state, frame.cell(str(name)), type_).term
+    for name in call.names(None, "parse_dates"):
+        frame.columns[name] = to_date(state, state.pick(frame, name), call.option(None, "date_format")).term
+    for name in call.names(None, "index_col"):
+        state.use("join", key := state.pick(frame, name))
+        frame.index += (key.term,)
+    return frame if call.cell(None, "chunksize").term is NULL else Items([frame])
+
+
+@FUNCTIONS.named("csv.DictReader")
+def _read_text_records(call: Call[None]) -> Value:
+    frame = call.state.batch("python", origin=call.state.line)
+    texts = {name: coalesce(make(Op.TEXT, term, kind="text"), literal("")) for name, term in frame.columns.items()}
+    return frame.copy(columns=texts, shape="records")
+
+
+@FUNCTIONS.named(" ".join(f"{module}.{name}" for module in _JSON_MODULES for name in ("load", "loads")))
+def _read_json(call: Call[None]) -> Value:
+    state, given = call.state, call.cell(0)
+    if is_record(given):
+        return given
+    if is_tree(given):
+        return trees.parsed_json(state, given)
+    if given.term.places and all(place.parent is None for place in given.term.places):
+        return state.record(origin=Message("decoded", 0))
+    if given.term.columns or given.term.is_literal:
+        state.require_present(given, "TypeError", "the task parses it as JSON")
+        return call.unknown()
+    record = state.record(origin=state.line)
+    return replace(record, accessor=trees.DOCUMENT) if is_record(record) and not state.row_depth else record
+
+
+@FRAME_METHODS.named(_WRITERS)
+def _write_frame(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    call.state.use("output", frame)
+    if call.name in ("to_csv", "to_parquet", "to_feather", "to_pickle"):
+        is_whole = frame.columns and not frame.index and call.kwargs.keys().isdisjoint({"mode", "header", "na_rep"})
+        stored.keep(call.state, call.arg(0, "path_or_buf", "path"), frame if is_whole else None)
+    return unknown()
+
+
+@FRAME_METHODS.named(
+    "format option options mode outputMode trigger queryName partitionBy printSchema explain info describe unpersist"
+)
+def _set_up(call: Call[Frame]) -> Value:
+    """These say how a table is read, written or shown."""
+    return call.receiver.copy()
+
+
+@COLUMN_METHODS.named("to_csv to_json to_dict")
+def _write_column(call: Call[Cell]) -> Value:
+    cell = call.receiver
+    call.state.use("output", cell)
+    if call.name == "to_dict" and call.state.tables is not None and len(cell.index) == 1:
+        return Entries(repeated=[(Cell(cell.index[0]), Cell(cell.term, cell.rows))], born=call.state.when)
+    return unknown(cell)
+
+
+@FUNCTIONS.named(
+    "print display pprint.pprint json.dump json.dumps orjson.dumps ujson.dumps simplejson.dumps "
+    "numpy.save numpy.savetxt"
+)
+def _write(call: Call[None]) -> Value:
+    call.state.use("output", *call.args)
+    return Cell(NULL) if call.name == "print" else unknown(kind="text")
+
+
+@FOREIGN_METHODS.named("to_pandas toPandas to_polars")
+def _take_table(call: Call[None]) -> Value:
+    """Some other library hands over a table, as the gate's own client does."""
+    return call.state.batch("polars" if call.name == "to_polars" else "pandas", origin=call.state.line)
+
+
+@FOREIGN_METHODS.named("write writerow writerows writelines info debug warning error exception")
+def _write_to_stream(call: Call[None]) -> Value:
+    call.state.use("output", *call.args)
+    return Cell(NULL)

@@ -1,0 +1,44 @@
+"""Models that statsmodels builds from a formula such as `y ~ np.log(x) + C(group)`."""
+
+import re
+
+from prismadv.evidence.code.operations.numbers import DOMAINS
+from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.python.values import Frame, Value, as_cell, unknown
+from prismadv.evidence.code.symbolic.algebra import compare, missing
+from prismadv.evidence.code.symbolic.logic import either
+from prismadv.evidence.code.symbolic.terms import ONE, ZERO
+
+_MODELS = ("ols", "wls", "gls", "glm", "rlm", "logit", "probit", "poisson", "negativebinomial", "mixedlm", "quantreg")
+_MODULES = ("statsmodels.formula.api", "statsmodels.api.formula", "smf")
+# A name, plain or in `Q("…")`, and the function whose whole first argument it is.
+_VARIABLE = re.compile(
+    r"""(?:(?<![\w.])(?!Q\()(?P<function>[\w.]+)\(\s*)?"""
+    r"""(?:Q\(["'](?P<quoted>[^"']+)["']\)|(?<![\w."'])(?P<name>\w+)(?![\w.("']))(?P<whole>\s*[,)])?"""
+)
+
+
+@FUNCTIONS.named(" ".join(f"{module}.{model}" for module in _MODULES for model in _MODELS))
+def _from_formula(call: Call[None]) -> Value:
+    state, formula, frame = call.state, call.option(0, "formula"), call.arg(1, "data")
+    if not isinstance(formula, str) or not isinstance(frame, Frame):
+        return state.hand_on(*call.args, *call.kwargs.values())
+    cells = []
+    for found in _VARIABLE.finditer(formula):
+        if (name := found["quoted"] or found["name"]) not in frame.columns:
+            continue
+        cell, function = state.pick(frame, name), (found["function"] or "").rpartition(".")[2]
+        cells.append(cell)
+        # A row with a gap is left out of the fit.
+        state.step(missing(cell.term))
+        if function == "C" or cell.term.kind == "text":
+            state.use("group", cell)
+            continue
+        state.require_number(cell, "the task fits a model to it")
+        if function in DOMAINS and found["whole"]:
+            cell = as_cell(FUNCTIONS[f"numpy.{function}"](call.on(None, function, [cell])))
+        state.use("model", cell)
+        if call.name.endswith(("logit", "probit")) and formula.partition("~")[0].strip() == name:
+            beyond = either(compare("<", cell.term, ZERO), compare(">", cell.term, ONE))
+            state.crash(beyond, "ValueError", "the model takes it as a probability", cell.rows)
+    return unknown(*cells)

@@ -1,0 +1,261 @@
+"""Bytewax: its operators, and the methods of `Dataflow` that came before them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message
+from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
+from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
+from prismadv.evidence.code.python.values import Cell, Function, Instance, Items, Method, Value, constant, unknown
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.logic import negate
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+
+_KAFKA = "bytewax.connectors.kafka"
+_WINDOWING = ("bytewax.operators.windowing", "bytewax.operators.window", "bytewax.window")
+_UNFOLLOWED = "stateful stateful_batch join join_named join_window enrich_cached max_window min_window"
+# Each takes a call on the stream, whose arguments are those that follow the stream.
+_OPERATORS: dict[str, Callable[[Call[Stream]], Value]] = {}
+
+
+def _operators(names: str) -> Callable[[Callable[[Call[Stream]], Value]], None]:
+    def register(operator: Callable[[Call[Stream]], Value]) -> None:
+        for name in names.split():
+            _OPERATORS[name] = operator
+            FUNCTIONS.named(" ".join(f"{module}.{name}" for module in ("bytewax.operators", *_WINDOWING)))(_as_function)
+            OBJECT_METHODS.named(f"Dataflow.{name}")(_as_method)
+
+    return register
+
+
+def _as_function(call: Call[None]) -> Value:
+    stream = call.arg(1, "up")
+    if not isinstance(stream, Stream):
+        stream = open_stream(call, "Bytewax", lambda: Event(unknown()))
+    name = call.name.rpartition(".")[2]
+    return _OPERATORS[name](replace(call.on(stream, name, call.args[2:]), kwargs=call.keywords("up", "step_id")))
+
+
+def _as_method(call: Call[Instance]) -> Value:
+    """A step's name was optional, and each step went on from the last."""
+    flow, name = call.receiver, call.name.rpartition(".")[2]
+    args = call.args[1:] if call.args and isinstance(call.args[0], Cell) else call.args
+    if isinstance(stream := flow.attributes.get("<stream>"), Stream):
+        result = _OPERATORS[name](replace(call.on(stream, name, args), kwargs=call.keywords("step_id")))
+        flow.attributes["<stream>"] = result
+    return Cell(NULL)
+
+
+def _functions(call: Call[Stream]) -> list[Value]:
+    """The callbacks among an operator's arguments."""
+    given = [*call.args, *(call.kwargs[key] for key in sorted(call.kwargs))]  # A builder comes before a folder.
+    return [value for value in given if not isinstance(value, Cell | Facade)] or [unknown()]
+
+
+def _apply(call: Call[Stream]) -> Callable[[Value], Value]:
+    return lambda value: call.invoke(_functions(call)[0], [value])
+
+
+def _pair(call: Call[Any], value: Value) -> tuple[Value, Value]:
+    key, held = (call.invoke(Method(value, "__getitem__"), [constant(position)]) for position in (0, 1))
+    return key, held
+
+
+def _keyed(call: Call[Stream], value: Value) -> tuple[Value, Value]:
+    """What a step with state takes."""
+    key, held = _pair(call, value)
+    _require_key(call, key)
+    return key, held
+
+
+def _require_key(call: Call[Stream], key: Value) -> None:
+    call.state.require_kind(key, kinds.TEXT, "TypeError", "the task keys a stream by it")
+    call.state.use("group", key)
+
+
+@FUNCTIONS.named("bytewax.dataflow.Dataflow bytewax.Dataflow")
+def _dataflow(call: Call[None]) -> Value:
+    return Facade(type_name="Dataflow")
+
+
+@FUNCTIONS.named(f"{_KAFKA}.KafkaSource {_KAFKA}.KafkaInput bytewax.inputs.KafkaInputConfig")
+def _source(call: Call[None]) -> Value:
+    return Facade(type_name=call.name.rpartition(".")[2])
+
+
+def _open(call: Call[Any], source: Value | None) -> Stream:
+    names, line = {source.type_name, *source.lineage} if isinstance(source, Instance) else set(), call.state.line
+
+    def read() -> Event:
+        if "KafkaSource" in names:
+            return Event(message(arriving(call.state, line)))
+        is_pair = not names.isdisjoint({"KafkaInput", "KafkaInputConfig"})
+        return Event(Items([unknown(), arriving(call.state, line)]) if is_pair else unknown())
+
+    return open_stream(call, "Bytewax", read)
+
+
+@FUNCTIONS.named("bytewax.operators.input")
+def _input(call: Call[None]) -> Value:
+    return _open(call, call.arg(2, "source"))
+
+
+@OBJECT_METHODS.named("Dataflow.input")
+def _flow_input(call: Call[Instance]) -> Value:
+    call.receiver.attributes["<stream>"] = _open(call, call.arg(1, "input", "input_config"))
+    return Cell(NULL)
+
+
+@FUNCTIONS.named(f"{_KAFKA}.operators.input")
+def _kafka_input(call: Call[None]) -> Value:
+    return Facade({"oks": _open(call, Facade(type_name="KafkaSource"))})
+
+
+@FUNCTIONS.named(f"{_KAFKA}.operators.deserialize {_KAFKA}.operators.deserialize_value")
+def _deserialize(call: Call[None]) -> Value:
+    return Facade({"oks": call.arg(1, "up") or unknown()})
+
+
+@FUNCTIONS.named(f"{_KAFKA}.KafkaSinkMessage")
+def _sink_message(call: Call[None]) -> Value:
+    call.state.use("output", *call.args, *call.kwargs.values())
+    return unknown()
+
+
+@OBJECT_METHODS.named("Bytewax.then")
+def _then(call: Call[Instance]) -> Value:
+    return call.invoke(call.args[0], [call.arg(1) or unknown(), call.receiver, *call.args[2:]], call.kwargs)
+
+
+@_operators("map flat_map filter")
+def _plain(call: Call[Stream]) -> Value:
+    stream = call.receiver
+    return {"map": stream.map, "flat_map": stream.flat_map, "filter": stream.filter}[call.name](_apply(call))
+
+
+@_operators("flatten flat_map_batch key_rm")
+def _reshape(call: Call[Stream]) -> Value:
+    if call.name == "key_rm":
+        return call.receiver.map(lambda value: _pair(call, value)[1])
+    in_batch = call.name != "flatten"
+    return call.receiver.flat_map(lambda value: _apply(call)(_many(call, value)) if in_batch else value)
+
+
+@_operators("filter_map")
+def _filter_map(call: Call[Stream]) -> Value:
+    return call.receiver.map(_apply(call)).filter(lambda value: Cell(is_given(value)))
+
+
+@_operators("map_value filter_map_value flat_map_value filter_value")
+def _on_values(call: Call[Stream]) -> Value:
+    stream = call.receiver.map(lambda value: _pair(call, value)[1])
+    result = _OPERATORS[call.name.removesuffix("_value")](call.on(stream, call.name.removesuffix("_value")))
+    return result.map(lambda value: Items([unknown(kind="text"), value])) if isinstance(result, Stream) else result
+
+
+@_operators("key_on count_final")
+def _key_on(call: Call[Stream]) -> Value:
+    def keyed(value: Value) -> Value:
+        _require_key(call, key := _apply(call)(value))
+        return Items([key, value if call.name == "key_on" else unknown(kind="number")])
+
+    return call.receiver.map(keyed)
+
+
+@_operators("branch")
+def _branch(call: Call[Stream]) -> Value:
+    falses = call.receiver.filter(lambda value: Cell(negate(holds(call, _apply(call)(value)))))
+    return Facade({"trues": call.receiver.filter(_apply(call)), "falses": falses})
+
+
+@_operators("merge redistribute")
+def _merge(call: Call[Stream]) -> Value:
+    return call.receiver.joined(call.args)
+
+
+@_operators("inspect")
+def _inspect(call: Call[Stream]) -> Value:
+    if not isinstance(inspector := _functions(call)[0], Function):
+        return call.receiver.write()
+    takes_name = len(inspector.node.args.args) - (inspector.receiver is not None) > 1
+    return call.receiver.tap(lambda event: call.invoke(inspector, [*[unknown()] * takes_name, event.value]))
+
+
+@_operators("output capture inspect_debug")
+def _output(call: Call[Stream]) -> Value:
+    def write(event: Event) -> None:
+        sink = call.arg(0, "sink", "output")
+        if isinstance(sink, Instance) and sink.lineage:
+            builder = next((name for name in ("build", "build_part") if sink.find(name)), "")
+            partition = call.invoke(call.invoke(Method(sink, "__getattr__"), [constant(builder)]), [])
+            takes_one = (
+                isinstance(partition, Instance) and partition.find("write") and not partition.find("write_batch")
+            )
+            writer = call.invoke(Method(partition, "__getattr__"), [constant("write" if takes_one else "write_batch")])
+            value = _pair(call, event.value)[1] if builder == "build_part" else event.value
+            call.invoke(writer, [value if takes_one else _many(call, value)])
+        call.state.use("output", event.value)
+
+    return call.receiver.tap(write)
+
+
+FUNCTIONS[f"{_KAFKA}.operators.output"] = _as_function
+
+
+@_operators("stateful_map stateful_flat_map")
+def _stateful_map(call: Call[Stream]) -> Value:
+    *builder, mapper = _functions(call)
+
+    def advance(value: Value) -> Value:
+        held = _keyed(call, value)[1]
+        earlier = remembered(call.invoke(builder[0], [])) if builder else unknown()
+        return _pair(call, call.invoke(mapper, [earlier, held]))[1]
+
+    stream = call.receiver.flat_map(advance) if "flat" in call.name else call.receiver.map(advance)
+    return stream.map(lambda value: Items([unknown(kind="text"), value]))
+
+
+@FUNCTIONS.named(" ".join(f"{m}.EventClock{suffix}" for m in _WINDOWING for suffix in ("", "Config")))
+def _clock(call: Call[None]) -> Value:
+    return Facade({"<time>": call.arg(0, "ts_getter", "dt_getter") or unknown()})
+
+
+@_operators("collect reduce reduce_final fold_final collect_window reduce_window fold_window count_window")
+def _fold(call: Call[Stream]) -> Value:
+    name, functions = call.name.partition("_")[0], _functions(call)
+    clocks = [
+        v.attributes["<time>"] for v in (*call.args, *call.kwargs.values()) if isinstance(v, Facade) and v.attributes
+    ]
+    is_current = call.name.endswith("window") and _has_window_outputs(call)
+
+    def fold(value: Value) -> Value:
+        key, held = (call.invoke(functions[0], [value]), value) if name == "count" else _pair(call, value)
+        _require_key(call, key)
+        for clock in clocks:
+            time = call.invoke(clock, [held])
+            call.state.require_kind(time, frozenset(), "TypeError", "the task takes it for a datetime")
+        result: Value = _many(call, held) if name == "collect" else unknown(kind="number")
+        if name == "reduce":
+            result = call.invoke(functions[0], [remembered(held), held])
+        elif name == "fold":
+            result = call.invoke(functions[1], [remembered(call.invoke(functions[0], [])), held])
+        return Items([key, Items([unknown(), result]) if is_current else result])
+
+    stream = call.receiver.map(fold)
+    stream.attributes["down"] = stream
+    return stream
+
+
+def _has_window_outputs(call: Call[Stream]) -> bool:
+    """The operators put a window's id beside its result; the methods of `Dataflow` did not."""
+    return not call.receiver.call.name.startswith("Dataflow")
+
+
+def _many(call: Call[Stream], value: Value) -> Items:
+    return Items(repeated=[(value, TRUE)], born=call.state.when, depth=call.state.row_depth)
+
+
+@_operators(_UNFOLLOWED)
+def _unfollowed(call: Call[Stream]) -> Value:
+    return call.receiver.joined(call.args).lose(call.name)

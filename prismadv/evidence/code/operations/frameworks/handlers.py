@@ -1,0 +1,109 @@
+"""Functions that take one record as the type that they declare: FastStream's, FastKafka's, and named entries."""
+
+import ast
+import re
+from dataclasses import replace
+
+from prismadv.evidence.code.operations import mappings, pydantic
+from prismadv.evidence.code.operations.frameworks.objects import Native, arriving, holds, message
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, OBJECT_METHODS, Call
+from prismadv.evidence.code.python.shapes import best_fit
+from prismadv.evidence.code.python.values import Cell, External, Function, Instance, Items, Value, constant, unknown
+from prismadv.evidence.code.symbolic.terms import TRUE, field
+
+_INJECTION = re.compile(r"\b(Context|Depends|Header|Path)\(")
+_FRAMEWORKS = ("faststream.", "fastkafka.", "dishka.", "logging.")
+
+
+def deliver(call: Call[Function]) -> Value:
+    """Call a handler with one record. The call's keywords are the options of its subscription."""
+    state, function = call.state, call.receiver
+    inner = function.wrapped or function
+    state.line = state.line_of(inner)
+    record, types, signature = arriving(state, state.line), state.declared(inner), inner.node.args
+    parameters = [*signature.args[function.receiver is not None :], *signature.kwonlyargs]
+    defaults = dict(zip(reversed(signature.args), reversed(signature.defaults), strict=False))
+    defaults |= {p: node for p, node in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if node}
+    own = [p for p in parameters if not _is_injected(types.get(p.arg), p.annotation, defaults.get(p))]
+    envelope = message(record, "body", "decoded_body")
+    envelope.attributes |= {"decode": Native(run=lambda _: record), "raw_message": message(record)}
+    with state.assuming(TRUE, per_row=True):
+        if (chooses := call.arg(None, "filter")) is not None:
+            with state.assuming(TRUE):
+                chosen = holds(call, call.invoke(chooses, [envelope]))
+        with state.assuming(TRUE if chooses is None else chosen):
+            given = _arguments(call, record, {p.arg: defaults.get(p) for p in own}, types)
+            given |= {name: envelope for name, type_ in types.items() if _is_message(type_)}
+            args = {p.arg: given.get(p.arg) or unknown() for p in parameters}
+            named = {p.arg: args.pop(p.arg) for p in signature.kwonlyargs}
+            return call.invoke(function, list(args.values()), named)
+
+
+def _arguments(
+    call: Call[Function], record: Cell, defaults: dict[str, ast.expr | None], types: dict[str, Value]
+) -> dict[str, Value]:
+    """One parameter takes the whole record, and several take its keys."""
+    state, spread = call.state, [name for name in defaults if name in call.state.root.keys]
+    if len(defaults) > 1 and len(spread) > (call.name != "subscriber"):
+        wanted = {name: None if defaults[name] is None else Cell(TRUE) for name in spread}
+        mappings.keywords(state, record, wanted, closed=False)
+        given = {}
+        for name in spread:
+            value, absent = mappings.slot(state, record, name)
+            with state.assuming(TRUE if defaults[name] is None else mappings.has(state, record, name)):
+                made = pydantic.conform(call, types.get(name), value or unknown())
+            default = _default(defaults[name])
+            given[name] = made if default is None else mappings.or_default(mappings.Slot(made, absent), default)
+        return given
+    body = next((name for name in defaults if pydantic.is_model(types.get(name))), next(iter(defaults), None))
+    if body is None:
+        return {}
+    type_ = types.get(body)
+    if isinstance(type_, Instance) and type_.type_name in ("list", "List", "Sequence"):
+        return {body: Items(repeated=[(pydantic.conform(call, type_.attributes["<0>"], record), TRUE)])}
+    if call.option(None, "batch") or type_ == External("list"):
+        return {body: Items(repeated=[(record, TRUE)])}
+    if type_ in (External("str"), External("bytes")):
+        return {body: record}  # The task decodes it itself.
+    return {body: pydantic.conform(call, type_, _part_for(call, type_, record))}
+
+
+def _default(node: ast.expr | None) -> Value | None:
+    if node is None:
+        return None
+    return constant(node.value) if isinstance(node, ast.Constant) else unknown()
+
+
+def _is_injected(type_: Value | None, *written: ast.expr | None) -> bool:
+    is_theirs = isinstance(type_, External) and type_.name.startswith(_FRAMEWORKS)
+    return is_theirs or any(_INJECTION.search(ast.unparse(node)) for node in written if node is not None)
+
+
+def _is_message(type_: Value) -> bool:
+    return isinstance(type_, External) and type_.name.startswith(_FRAMEWORKS) and type_.name.endswith("Message")
+
+
+def _part_for(call: Call[Function], type_: Value | None, record: Cell) -> Value:
+    """A handler that is named outright may take an object inside the record."""
+    if call.name != "entry" or not isinstance(type_, Instance) or not type_.fields:
+        return record
+    place = best_fit(call.state.root, set(type_.fields)).place
+    return record if place.parent is None else Cell(field(place))
+
+
+@FOREIGN_METHODS.named("subscriber consumes")
+def _subscribe(subscription: Call[None]) -> Value:
+    def attach(call: Call[None]) -> Value:
+        if not call.args:
+            return _subscribe(replace(subscription, kwargs=subscription.kwargs | call.kwargs))
+        if isinstance(function := call.args[0], Function):
+            call.state.callbacks.append((Native(run=lambda _: deliver(subscription.on(function))), [], {}))
+        return function
+
+    return Native(run=attach)
+
+
+@OBJECT_METHODS.named("Handler.entry")
+def _enter(call: Call[Instance]) -> Value:
+    function = call.receiver.attributes["function"]
+    return deliver(call.on(function, "entry")) if isinstance(function, Function) else unknown()

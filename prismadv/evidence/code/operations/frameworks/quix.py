@@ -1,0 +1,307 @@
+"""Quix Streams: streaming dataframes, their series, windows and state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from prismadv.evidence.code.operations import mappings
+from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message, not_ours, setting
+from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operation
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.values import (
+    Cell,
+    Entries,
+    External,
+    Function,
+    Instance,
+    Items,
+    Method,
+    Value,
+    constant,
+    is_tree,
+    plain,
+    unknown,
+)
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+
+Reader = Callable[[Value], Value]
+_AGGREGATIONS = ("Sum", "Mean", "Min", "Max", "Count", "First", "Last", "Earliest", "Latest", "Collect", "Reduce")
+
+
+@dataclass(eq=False)
+class Series(Stream):
+    """A function of a stream's value. The result of `apply` is one, and is a stream too."""
+
+    read: Reader = field(kw_only=True)
+
+
+def _methods(names: str, of: str = "Quix") -> Callable[[Callable[[Call[Any]], Value]], Operation[Instance]]:
+    return OBJECT_METHODS.named(" ".join(f"{of}.{name}" for name in names.split()))
+
+
+def _series(origin: Stream, read: Reader) -> Series:
+    return Series(type_name="Series", call=origin.call, read=read)
+
+
+def _plain_stream(stream: Stream) -> Stream:
+    """One that takes over the steps that follow. An `apply` that is used as a series never becomes a step."""
+    return Stream(type_name="Quix", call=stream.call, ends=stream.ends)
+
+
+def _value_of(operand: Value, value: Value) -> Value:
+    return operand.read(value) if isinstance(operand, Series) else operand
+
+
+def lift(operate: Callable[..., Value], *operands: Value) -> Series | None:
+    """An operator of Python's, if one of its operands is a series."""
+    origin = next((operand for operand in operands if isinstance(operand, Series)), None)
+    if origin is None:
+        return None
+    for operand in operands:
+        _taken(operand)
+    return _series(origin, lambda value: operate(*(_value_of(operand, value) for operand in operands)))
+
+
+def connect(conjunction: bool, left: Series, right: Value) -> Series:
+    """`&` and `|` stop early, as `and` and `or` do."""
+    for operand in (left, right):
+        _taken(operand)
+
+    def read(value: Value) -> Value:
+        first = holds(left.call, left.read(value))
+        with left.call.state.assuming(first if conjunction else negate(first)):
+            return Cell((both if conjunction else either)(first, holds(left.call, _value_of(right, value))))
+
+    return _series(left, read)
+
+
+def _item(call: Call[Any], value: Value, key: Value) -> Value:
+    return call.invoke(Method(value, "__getitem__"), [key])
+
+
+def get_item(stream: Stream, key: Value) -> Value:
+    call = stream.call
+    if isinstance(stream, Series) and stream.type_name == "Series":
+        return _series(stream, lambda value: _item(call, stream.read(value), key))
+    if isinstance(key, Series):
+        return _plain_stream(stream).filter(_taken(key).read)
+    if isinstance(key, Items):
+        return _plain_stream(stream).map(
+            lambda value: Entries({plain(name): _item(call, value, name) for name in key.fixed}, born=call.state.when)
+        )
+    return _series(stream, lambda value: _item(call, value, key))
+
+
+def set_item(stream: Stream, key: Value, given: Value) -> None:
+    _taken(given)
+    stream.tap(
+        lambda event: stream.call.invoke(
+            External("operator.setitem"), [event.value, key, _value_of(given, event.value)]
+        ),
+        in_place=True,
+    )
+
+
+def _taken(operand: Any) -> Any:
+    """An `apply` that serves as a column or a mask is no branch of the stream."""
+    for end in operand.ends if isinstance(operand, Series) else ():
+        end.step = lambda _: []
+    return operand
+
+
+@FOREIGN_METHODS.named("dataframe")
+def _dataframe(call: Call[None]) -> Value:
+    topic, line = call.arg(0, "topic", "source"), call.state.line
+    if not isinstance(topic, Facade) and "topic" not in call.kwargs:
+        return not_ours(call)
+
+    def read() -> Event:
+        value: Value = arriving(call.state, line)
+        if isinstance(decoder := setting(topic, "value_deserializer"), Instance) and decoder.lineage:
+            value = call.invoke(decoder, [value, unknown()])
+        extractor = setting(topic, "timestamp_extractor")
+        return Event(
+            value, time=call.invoke(extractor, [value, unknown(), unknown(), unknown()]) if extractor else None
+        )
+
+    return open_stream(call, "Quix", read)
+
+
+def _callback(call: Call[Stream]) -> Reader:
+    store = call.receiver.call.kwargs.setdefault("<state>", Facade(type_name="QuixState"))
+    extra: list[Value] = [unknown() for _ in range(3 if call.option(None, "metadata") else 0)]
+    extra += [store] if call.option(None, "stateful") else []
+    return lambda value: call.invoke(call.arg(0, "func") or unknown(), [value, *extra])
+
+
+@_methods("apply")
+def _apply(call: Call[Stream]) -> Value:
+    stream, read = _plain_stream(call.receiver), _callback(call)
+    if call.option(None, "expand"):
+        return stream.flat_map(read)
+    return Series(type_name="Quix", call=stream.call, ends=stream.map(read).ends, read=read)
+
+
+@_methods("filter")
+def _filter(call: Call[Stream]) -> Value:
+    return _plain_stream(call.receiver).filter(_callback(call))
+
+
+@_methods("update")
+def _update(call: Call[Stream]) -> Value:
+    change = _callback(call)
+    return call.receiver.tap(lambda event: change(event.value), in_place=True)
+
+
+@_methods("drop")
+def _drop(call: Call[Stream]) -> Value:
+    default: list[Value] = [Cell(NULL)] if call.option(1, "errors") == "ignore" else []
+    return call.receiver.tap(
+        lambda event: [
+            call.invoke(Method(event.value, "pop"), [constant(name), *default]) for name in call.names(0, "columns")
+        ],
+        in_place=True,
+    )
+
+
+@_methods("fill")
+def _fill(call: Call[Stream]) -> Value:
+    def fill(event: Event) -> None:
+        for name, filler in ({str(plain(arg)): Cell(NULL) for arg in call.args} | call.kwargs).items():
+            if is_tree(event.value) or isinstance(event.value, Entries):
+                held = mappings.or_default(mappings.slot(call.state, event.value, name), None)
+                mappings.store(call.state, event.value, name, filler, negate(is_given(held)))
+
+    return call.receiver.tap(fill, in_place=True)
+
+
+@_methods("contains")
+def _has_columns(call: Call[Stream]) -> Value:
+    names = call.names(0, "keys", "key")
+    return _series(call.receiver, lambda value: Cell(both(*(mappings.has(call.state, value, name) for name in names))))
+
+
+@_methods("group_by")
+def _group_by(call: Call[Stream]) -> Value:
+    key = call.arg(0, "key") or unknown()
+    return _plain_stream(call.receiver).tap(
+        lambda event: call.state.use(
+            "group", _item(call, event.value, key) if isinstance(key, Cell) else call.invoke(key, [event.value])
+        )
+    )
+
+
+@_methods("set_timestamp set_headers")
+def _set_metadata(call: Call[Stream]) -> Value:
+    def step(event: Event) -> list[Event]:
+        result = call.invoke(call.arg(0, "func") or unknown(), [event.value, unknown(), unknown(), unknown()])
+        return [event._replace(time=result) if call.name.endswith("timestamp") else event]
+
+    return _plain_stream(call.receiver).then(step)
+
+
+@_methods("to_topic print print_table sink")
+def _write(call: Call[Stream]) -> Value:
+    def write(event: Event) -> None:
+        if call.name.endswith("to_topic") and isinstance(key := call.arg(1, "key"), Function):
+            call.invoke(key, [event.value])
+        if isinstance(sink := call.arg(0, "sink"), Instance) and isinstance(own := sink.find("write"), Function):
+            call.invoke(replace(own, receiver=sink), [Items(repeated=[(message(event.value), TRUE)])])
+        call.state.use("output", event.value)
+
+    return call.receiver.tap(write, in_place=True)
+
+
+@_methods("concat")
+def _concat(call: Call[Stream]) -> Value:
+    return _plain_stream(call.receiver).joined(call.args)
+
+
+@_methods(" ".join(f"{kind}_{unit}window" for kind in ("tumbling", "hopping", "sliding") for unit in ("", "count_")))
+def _window(call: Call[Stream]) -> Value:
+    def place(event: Event) -> None:
+        if event.time is not None and "count" not in call.name:
+            call.state.require_kind(event.time, kinds.NUMBERS, "TypeError", "the task windows the records by it")
+
+    return replace(_plain_stream(call.receiver).tap(place), type_name="QuixWindow")
+
+
+@FUNCTIONS.named(
+    " ".join(f"quixstreams.dataframe.windows.{part}{name}" for name in _AGGREGATIONS for part in ("", "aggregations."))
+)
+def _aggregation(call: Call[None]) -> Value:
+    name = call.name.rpartition(".")[2].lower()
+    given = {"function": call.arg(0, "reducer", "column"), "initializer": call.arg(1, "initializer")}
+    return Instance({key: value for key, value in given.items() if value is not None}, type_name=name)
+
+
+@_methods("agg " + " ".join(_AGGREGATIONS).lower(), of="QuixWindow")
+def _aggregate(call: Call[Stream]) -> Value:
+    wanted = call.kwargs if call.name.endswith(".agg") else {"value": _aggregation(call.on(None))}
+
+    def summarise(value: Value) -> Value:
+        window = Entries({"start": unknown(kind="number"), "end": unknown(kind="number")}, born=call.state.when)
+        window.fixed.update((name, _summary(call, aggregation, value)) for name, aggregation in wanted.items())
+        return window
+
+    return call.receiver.map(summarise)
+
+
+def _summary(call: Call[Any], aggregation: Value, value: Value) -> Value:
+    state: State = call.state
+    if not isinstance(aggregation, Instance):
+        return state.lose("an unknown aggregation", value)
+    if aggregation.lineage:
+        start = call.invoke(call.invoke(Method(aggregation, "__getattr__"), [constant("initialize")]), [])
+        step = call.invoke(Method(aggregation, "__getattr__"), [constant("agg")])
+        return remembered(call.invoke(step, [remembered(start), value, unknown()]), depth=0)
+    name, given = aggregation.type_name, aggregation.attributes.get("function")
+    if name == "reduce":
+        # Any record may be the first of its window, or a later one.
+        first = call.invoke(aggregation.attributes["initializer"], [value])
+        return call.invoke(given or unknown(), [remembered(first), value])
+    if given is not None:
+        value = call.invoke(Method(value, "get"), [given])
+    if name in ("sum", "mean") or (name in ("min", "max") and isinstance(value, Cell) and value.term.kind == "number"):
+        state.require_kind(value, kinds.NUMBERS | kinds.NOTHING, "TypeError", f"the task takes its {name} in a window")
+    if name == "collect":
+        return Items(repeated=[(value, TRUE)], depth=state.row_depth)
+    return value if name in ("first", "last", "earliest", "latest") else unknown(kind="number")
+
+
+@_methods("final current", of="QuixWindow")
+def _results(call: Call[Stream]) -> Value:
+    return _plain_stream(call.receiver)
+
+
+@_methods("apply isin contains is_ isnot isnull notnull abs", of="Series")
+def _series_method(call: Call[Series]) -> Value:
+    name = call.name.rpartition(".")[2]
+
+    def operate(own: Value, other: Value) -> Value:
+        match name:
+            case "apply":
+                return call.invoke(other, [own])
+            case "abs":
+                return call.invoke(External("abs"), [own])
+            case "isin" | "contains":
+                return call.invoke(External("operator.contains"), [other, own] if name == "isin" else [own, other])
+        return call.invoke(External("operator.is_" if name in ("is_", "isnull") else "operator.is_not"), [own, other])
+
+    return lift(operate, call.receiver, call.arg(0, "func", "other") or Cell(NULL)) or unknown()
+
+
+@_methods("get", of="QuixState")
+def _recall(call: Call[Instance]) -> Value:
+    held = call.receiver.attributes.get(f"<{call.option(0, 'key')}>")
+    return held if isinstance(held, Items) else remembered(call.arg(1, "default") or unknown())
+
+
+@_methods("set", of="QuixState")
+def _store(call: Call[Instance]) -> Value:
+    value = call.receiver.attributes[f"<{call.option(0, 'key')}>"] = call.arg(1, "value") or unknown()
+    call.state.use("output", value)
+    return Cell(NULL)

@@ -1,0 +1,83 @@
+"""Columns that the code chooses by type or by pattern, and lists of column names."""
+
+import re
+
+from prismadv.evidence.code.operations.containers import elements
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
+from prismadv.evidence.code.python.values import External, Frame, Instance, Items, Method, Value, constant, plain
+from prismadv.evidence.code.symbolic.terms import Kind
+
+_TYPE_NAMES: dict[Kind, str] = {
+    "number": "number|u?int|float|double",
+    "text": "object|str|categor|o$",
+    "boolean": "bool",
+    "date": "date",
+}
+# With at most one repetition, a task's pattern cannot keep the search busy.
+_REPETITION = re.compile(r"[*+{?]")
+_MAX_PATTERN = 200
+
+
+def of_types(frame: Frame, include: Value | None, exclude: Value | None) -> list[str]:
+    wanted, unwanted = _kinds(include), _kinds(exclude)
+    return [
+        name
+        for name, term in frame.columns.items()
+        if (include is None or term.kind in wanted) and term.kind not in unwanted
+    ]
+
+
+def matching(names: list[str], pattern: str) -> list[str]:
+    """No name matches a pattern that is too involved to run."""
+    branches = pattern.split("|") if pattern.count("(") == 0 else [pattern]
+    involved = any(len(_REPETITION.findall(branch)) > 1 for branch in branches) or re.search(r"\)[*+{]", pattern)
+    if involved or len(pattern) > _MAX_PATTERN or pattern.count("(") > 2:
+        return []
+    return [name for name in names if re.search(pattern, name)]
+
+
+def selected(frame: Frame, selector: Instance) -> list[str]:
+    """What scikit-learn's `make_column_selector` picks."""
+    settings = selector.attributes
+    names = of_types(frame, settings.get("dtype_include"), settings.get("dtype_exclude"))
+    return matching(names, plain(settings.get("pattern")) or "")
+
+
+@FUNCTIONS.named("model.make_column_selector")
+def _selector(call: Call[None]) -> Value:
+    return Instance({"pattern": call.cell(0), **call.kwargs}, type_name="Selector")
+
+
+@FRAME_METHODS.named("select_dtypes")
+def _select_types(call: Call[Frame]) -> Value:
+    frame = call.receiver
+    names = of_types(frame, call.arg(0, "include"), call.arg(1, "exclude"))
+    return frame.copy(columns={name: frame.columns[name] for name in names})
+
+
+@LIST_METHODS.named("strip lstrip rstrip lower upper title replace startswith endswith")
+def _on_each_name(call: Call[Items]) -> Value:
+    """As in `df.columns.str.lower()`."""
+    if call.option(None, "regex"):
+        return call.unknown()
+    return Items([call.invoke(Method(name, call.name), call.args) for name in call.receiver.fixed])
+
+
+@LIST_METHODS.named("map")
+def _map_names(call: Call[Items]) -> Value:
+    return FUNCTIONS["map"](call.on(None, args=[*call.args[:1], call.receiver]))
+
+
+@LIST_METHODS.named("drop intersection")
+def _narrow(call: Call[Items]) -> Value:
+    own, given = plain(call.receiver), call.option(0, "labels", default=...)
+    if not isinstance(own, tuple) or given is ...:
+        return call.unknown()
+    others = given if isinstance(given, tuple) else (given,)
+    return constant([name for name in own if (name in others) == (call.name == "intersection")])
+
+
+def _kinds(types: Value | None) -> set[Kind]:
+    listed = [item for item, _ in elements(types)] if isinstance(types, Items) else [types]
+    names = [item.name.rpartition(".")[2] if isinstance(item, External) else str(plain(item, "")) for item in listed]
+    return {kind for kind, spelling in _TYPE_NAMES.items() for name in names if re.match(spelling, name.lower())}

@@ -1,0 +1,222 @@
+"""Arithmetic, comparisons and mathematical functions."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+
+from prismadv.evidence.code.operations import zones
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.values import Cell, Value, combine, is_tree, unknown
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, derived, literal, make
+
+# Function: the comparisons that put its argument outside its domain, and what to call it.
+DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {
+    **dict.fromkeys(["log", "ln", "log2", "log10"], ([("<=", 0)], "logarithm")),
+    "log1p": ([("<=", -1)], "logarithm"),
+    "sqrt": ([("<", 0)], "square root"),
+    "factorial": ([("<", 0)], "factorial"),
+    "reciprocal": ([("=", 0)], "reciprocal"),
+    **dict.fromkeys(["arcsin", "arccos", "asin", "acos"], ([("<", -1), (">", 1)], "inverse sine or cosine")),
+    **dict.fromkeys(["arctanh", "atanh"], ([("<=", -1), (">=", 1)], "inverse hyperbolic tangent")),
+    "logit": ([("<=", 0), (">=", 1)], "logit"),
+    "boxcox": ([("<=", 0)], "Box-Cox transform"),
+}
+_IN_SQL = {"log": "ln", "ln": "ln", "fabs": "abs", "absolute": "abs"} | {
+    n: n for n in ("sqrt", "abs", "exp", "floor", "ceil")
+}
+_UNBOUNDED = (
+    "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians deg2rad expit rint"
+)
+_OPERATOR_METHODS = {
+    "add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/", "truediv": "/",
+    "true_divide": "/", "floordiv": "//", "floor_divide": "//", "mod": "%", "pow": "pow", "power": "pow",
+}  # fmt: skip
+_COMPARISON_METHODS = {"eq": "=", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+def require_alike(state: State, reason: str, *cells: Cell) -> None:
+    """Operands that Python takes as all numbers, all texts or all lists. The code, or else the sample, says which."""
+    stated = sorted(cells, key=lambda cell: is_tree(cell))
+    kind = next((cell.term.kind for cell in stated if cell.term.kind != "unknown"), "unknown")
+    for cell in cells:
+        if kind in ("number", "boolean") or not cell.term.places:
+            state.require_number(cell, reason)
+        else:
+            wanted = {"text": kinds.TEXT, "list": kinds.LIST}.get(kind, kinds.NUMBERS | kinds.TEXT | kinds.LIST)
+            state.require_kind(cell, wanted, "TypeError", reason)
+
+
+def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
+    if (time := zones.calculate(state, op, left, right)) is not None:
+        return time
+    if op == "+" and any(cell.term.places and cell.library == "python" for cell in (left, right)):
+        is_text = "text" in (left.term.kind, right.term.kind)
+        require_alike(state, f"the task {'joins it to other text' if is_text else 'calculates with it'}", left, right)
+        is_list = "list" in (left.term.kind, right.term.kind)
+        return (
+            unknown(left, right, kind="list")
+            if is_list
+            else combine(arithmetic(op, left.term, right.term), left, right)
+        )
+    result = combine(arithmetic("/" if op == "//" else op, left.term, right.term), left, right)
+    if result.term.kind == "text":
+        for operand in (left, right) if not result.vector else ():
+            state.require_present(operand, "TypeError", "the task joins it to other text")
+        return result
+    for operand in (left, right):
+        state.require_number(operand, "the task calculates with it")
+    if op in ("/", "//", "%"):
+        _outside_domain(state, result, compare("=", right.term, ZERO), "ZeroDivisionError", "the task divides by it")
+    if op == "pow" and right.term.number is not None and not right.term.number.is_integer():
+        failure = compare("<", left.term, ZERO)
+        state.need(failure, "damage", "the task takes its root", result.rows, result.term)
+    if op == "//":
+        whole = result.term.number
+        return result.with_term(
+            make(Op.FLOOR, result.term, kind="number")
+            if whole is None or math.isinf(whole)
+            else literal(math.floor(whole))
+        )
+    return result
+
+
+def order(state: State, op: str, left: Cell, right: Cell) -> Cell:
+    """A comparison; only equality takes operands of any type."""
+    if left.term.grouped or right.term.grouped:
+        state.step(compare(op.lstrip("!"), left.term, right.term))
+    if op in ("=", "!="):
+        nothing = left if right.term is NULL else right if left.term is NULL else None
+        equal = compare("=", left.term, right.term) if nothing is None else missing(nothing.term)
+        result = combine(equal if op == "=" else negate(equal), left, right)
+        if op == "!=" and result.library in ("polars", "spark"):
+            return result.with_term(both(result.term, negate(missing(left.term))))
+        return result
+    zones.require_alike(state, left, right)
+    require_alike(
+        state, "the task compares it with " + ("text" if right.term.kind == "text" else "a number"), left, right
+    )
+    return combine(compare(op, left.term, right.term), left, right)
+
+
+def extreme(state: State, op: str, *cells: Cell) -> Cell:
+    require_alike(state, "the task compares it with a number", *cells)
+    return combine(reduce(lambda a, b: arithmetic(op, a, b), (cell.term for cell in cells)), *cells)
+
+
+def _outside_domain(state: State, result: Cell, failure: Term, exception: str, reason: str) -> None:
+    if result.library == "python" and not result.vector:
+        state.crash(failure, exception, reason, result.rows)
+    else:
+        state.need(failure, "damage", reason, result.rows, result.term)
+
+
+@COLUMN_METHODS.named(" ".join(DOMAINS) + " " + _UNBOUNDED)
+def _function(call: Call[Cell]) -> Value:
+    return _apply_function(call, call.name, raises=False)
+
+
+@FUNCTIONS.named(" ".join(f"math.{name}" for name in [*DOMAINS, *_UNBOUNDED.split()]))
+def _math_function(call: Call[None]) -> Value:
+    return _apply_function(call.on(call.cell(0)), call.name.removeprefix("math."), raises=True)
+
+
+def _apply_function(call: Call[Cell], name: str, raises: bool) -> Value:
+    argument = call.receiver
+    if argument.term.number is not None and name in ("abs", "fabs"):
+        return argument.with_term(literal(abs(argument.term.value)))
+    limits, noun = DOMAINS.get(name, ([], name))
+    reason = f"the task takes its {noun}" if limits else "the task calculates with it"
+    call.state.require_number(argument, reason)
+    term = make(Op(_IN_SQL[name]), argument.term, kind="number") if name in _IN_SQL else derived(name, argument.term)
+    failure = either(*(compare(op, argument.term, literal(limit)) for op, limit in limits))
+    if raises:
+        call.state.crash(failure, "ValueError", reason, argument.rows)
+        if name in ("floor", "ceil", "trunc"):
+            call.state.require_present(argument, "ValueError", "the task rounds it to an integer")
+        return argument.with_term(term)
+    call.state.need(failure, "damage", reason, argument.rows, term)
+    return argument.with_term(term)
+
+
+method_as_function(
+    " ".join(f"{module}.{name}" for module in ("numpy", "scipy.special", "scipy.stats") for name in DOMAINS)
+)
+method_as_function("abs " + " ".join(f"numpy.{name}" for name in _UNBOUNDED.split()))
+
+
+@COLUMN_METHODS.named(" ".join(_OPERATOR_METHODS))
+def _operator_method(call: Call[Cell]) -> Value:
+    guard = call.cell(None, "where")
+    with call.state.assuming(guard.term if guard.term.kind == "boolean" else TRUE):
+        result = calculate(call.state, _OPERATOR_METHODS[call.name], call.receiver, call.cell(0, "other"))
+    return result if "fill_value" not in call.kwargs and guard.term is NULL else call.unknown()
+
+
+@COLUMN_METHODS.named(" ".join(_COMPARISON_METHODS))
+def _comparison_method(call: Call[Cell]) -> Value:
+    return order(call.state, _COMPARISON_METHODS[call.name], call.receiver, call.cell(0, "other"))
+
+
+method_as_function("pow math.pow " + " ".join(f"numpy.{name}" for name in _OPERATOR_METHODS))
+
+
+@COLUMN_METHODS.named("between is_between")
+def _between(call: Call[Cell]) -> Value:
+    ends = call.option(2, "inclusive", "closed", default="both")
+    above = order(call.state, ">=" if ends in ("both", "left") else ">", call.receiver, call.cell(0, "left"))
+    below = order(call.state, "<=" if ends in ("both", "right") else "<", call.receiver, call.cell(1, "right"))
+    return combine(both(above.term, below.term), above, below)
+
+
+@COLUMN_METHODS.named("clip")
+def _clip(call: Call[Cell]) -> Value:
+    result = call.receiver
+    lower, upper = (
+        call.cell(0, "lower", "a_min", "min", "lower_bound"),
+        call.cell(1, "upper", "a_max", "max", "upper_bound"),
+    )
+    for op, limit in (("greatest", lower), ("least", upper)):
+        if limit.term is not NULL:
+            result = extreme(call.state, op, result, limit)
+    return result
+
+
+@FUNCTIONS.named("numpy.maximum numpy.minimum numpy.fmax numpy.fmin")
+def _pairwise_extreme(call: Call[None]) -> Value:
+    return extreme(call.state, "greatest" if "max" in call.name else "least", call.cell(0), call.cell(1))
+
+
+@COLUMN_METHODS.named("round around")
+def _round(call: Call[Cell]) -> Value:
+    cell, digits = call.receiver, call.option(0, "decimals", "ndigits", default=0)
+    call.state.require_number(cell, "the task rounds it")
+    if not cell.vector and not call.args and not call.kwargs:
+        call.state.require_present(cell, "ValueError", "the task rounds it to an integer")
+    return cell.with_term(make(Op.ROUND, cell.term, value=digits if isinstance(digits, int) else 0, kind="number"))
+
+
+method_as_function("round numpy.round numpy.around numpy.clip")
+
+
+@COLUMN_METHODS.named("is_integer")
+def _is_integer(call: Call[Cell]) -> Value:
+    term = call.receiver.term
+    return call.receiver.with_term(both(negate(missing(term)), negate(make(Op.FRACTIONAL, term, kind="boolean"))))
+
+
+@FUNCTIONS.named("numpy.interp")
+def _interpolate(call: Call[None]) -> Value:
+    call.state.require_number(call.cell(0), "the task interpolates on it")
+    return call.cell(0).with_term(derived("interp", call.cell(0).term))
+
+
+@FUNCTIONS.named("numpy.zeros_like numpy.ones_like numpy.full_like numpy.zeros numpy.ones numpy.full")
+def _filled(call: Call[None]) -> Value:
+    fill = call.cell(1, "fill_value").term if "full" in call.name else ONE if "ones" in call.name else ZERO
+    like = as_column(call.args[0]) if call.args and call.name.endswith("_like") else Cell(fill)
+    return replace(like, term=fill, vector=True, library="pandas")

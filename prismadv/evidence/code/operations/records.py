@@ -1,0 +1,106 @@
+"""A table's row as a dict, and the way of values into the task's own objects and out of them."""
+
+import ast
+
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operations
+from prismadv.evidence.code.python.state import State, source_of
+from prismadv.evidence.code.python.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Instance,
+    Items,
+    Method,
+    Value,
+    as_cell,
+    constant,
+    unknown,
+)
+from prismadv.evidence.code.symbolic.logic import negate
+
+DECLARED_FIELD = "field"  # What `dataclasses.field` and `attrs.field` give.
+ROW_METHODS = Operations[Frame]()  # These come before those of tables.
+
+
+def is_row(frame: Frame) -> bool:
+    return (frame.shape, frame.library) == ("row", "python")
+
+
+@ROW_METHODS.named("get pop setdefault")
+def _get(call: Call[Frame]) -> Value:
+    row, name, default = call.receiver, call.option(0), call.arg(1)
+    if call.name == "pop" and default is None:
+        return call.invoke(Method(row, "__getitem__"), call.args)
+    return FRAME_METHODS["get"](call) if name in row.columns or not isinstance(name, str) else default or constant(None)
+
+
+@ROW_METHODS.named("update")
+def _update(call: Call[Frame]) -> Value:
+    given = call.arg(0)
+    for name, value in [*(given.fixed.items() if isinstance(given, Entries) else ()), *call.kwargs.items()]:
+        call.state.assign(call.receiver, str(name), as_cell(value).term)
+    return constant(None)
+
+
+def claim(state: State, value: Value, required: bool = True) -> Value:
+    """A column that came along with its whole row, as in `f(**row)`, is asked for only when it gets a name."""
+    if not isinstance(value, Cell) or value.vector or (source := source_of(value.term)) is None:
+        return value
+    if source.value not in state.flow.reads:
+        state.pick(Frame({"field": source}), "field", required)
+    return value
+
+
+@FUNCTIONS.named("dataclasses.asdict attrs.asdict attr.asdict vars")
+def as_dict(call: Call[None]) -> Value:
+    given = call.arg(0)
+    if not isinstance(given, Instance):
+        return call.unknown()
+    return Entries(dict(given.attributes.items()), born=call.state.when)
+
+
+@FUNCTIONS.named("dataclasses.fields attrs.fields")
+def _fields(call: Call[None]) -> Value:
+    given = call.arg(0)
+    if not isinstance(given, Instance):
+        return unknown()
+    class_ = given if given.definition or not given.bases else given.bases[0]
+    return Items([Instance({"name": constant(name)}) for name in class_.fields])
+
+
+@FUNCTIONS.named("dataclasses.replace attrs.evolve")
+def _replace(call: Call[None]) -> Value:
+    given = call.arg(0)
+    if not isinstance(given, Instance):
+        return call.unknown()
+    return Instance(given.attributes | call.kwargs, given.bases, given.type_name, lineage=given.lineage)
+
+
+@FUNCTIONS.named("collections.namedtuple")
+def _named_tuple(call: Call[None]) -> Value:
+    names = " ".join(call.names(1, "field_names")).replace(",", " ").split()
+    name = str(call.option(0))
+    definition = ast.ClassDef(name, [], [], [], [])
+    return Instance({}, [], name, definition, frozenset({name, "NamedTuple"}), dict.fromkeys(names, unknown()))
+
+
+@FUNCTIONS.named("dataclasses.field attrs.field attr.field attr.ib attr.attrib")
+def _declare_field(call: Call[None]) -> Value:
+    options = {"default": given} if (given := call.arg(0, "default")) else {}
+    if factory := call.arg(None, "default_factory", "factory"):
+        options["default"] = call.invoke(factory, [])
+    hooks = {name: call.kwargs[name] for name in ("converter", "validator") if name in call.kwargs}
+    return Instance(options | hooks, type_name=DECLARED_FIELD)
+
+
+@FUNCTIONS.named("attrs.validators.instance_of attr.validators.instance_of")
+def _instance_of(call: Call[None]) -> Value:
+    return Method(Instance({"type": call.args[0]}, type_name="instance_of"), "call")
+
+
+@OBJECT_METHODS.named("instance_of.call")
+def _check_instance(call: Call[Instance]) -> Value:
+    holds = as_cell(call.invoke(External("isinstance"), [call.args[2], call.receiver.attributes["type"]])).term
+    call.state.crash(negate(holds), "TypeError", "the task's class checks its type")
+    return constant(None)

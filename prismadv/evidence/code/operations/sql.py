@@ -1,0 +1,200 @@
+"""The calls through which Python code runs SQL."""
+
+import re
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from prismadv.evidence.code.operations import containers, mappings
+from prismadv.evidence.code.operations import text as texts
+from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.values import (
+    Cell,
+    Entries,
+    Frame,
+    Instance,
+    Items,
+    Value,
+    as_cell,
+    is_tree,
+    plain,
+    unknown,
+)
+from prismadv.evidence.code.sql.database import Database
+from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
+from prismadv.evidence.code.sql.parsing import STATEMENT
+from prismadv.evidence.code.sql.pasting import constant_text, pieces
+from prismadv.evidence.code.symbolic.algebra import concatenate, truth
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal
+
+_BLANKS = {
+    "format": re.compile(r"\{\{|\}\}|\{(?P<key>[^{}:!]*)(?P<spec>[^{}]*)\}"),
+    "%": re.compile(r"%%|%(?:\((?P<key>\w+)\))?(?P<spec>[-+#0 ]*[\d.]*[sdifr])"),
+}
+# The call's receiver is the table, if it is a method of one. None leaves the call to the other tables.
+SqlCall = Callable[[Call[Frame | None], Database, Engine], Value | None]
+SQL_CALLS: dict[str, SqlCall] = {}  # By the last part of the name, whatever it is called on.
+
+
+def query_text(term: Term) -> str:
+    """A query keeps its shape when a setting is put into it."""
+    return "".join(map(constant_text, pieces(term)))
+
+
+def pasted(value: Value | None) -> Term:
+    """What an f-string, `%` or `str.format` writes into a query."""
+    if isinstance(given := plain(value), tuple):
+        return literal(repr(given))  # As SQL writes a list.
+    term = as_cell(value or unknown()).term
+    return texts.as_str(term) if term.places and isinstance(value, Cell) else literal(query_text(term))
+
+
+def fill_template(state: State, template: str, style: str, args: list[Value], named: Value) -> Cell:
+    """What `str.format` or `%` makes of a query."""
+    following, result, done = iter(args), literal(""), 0
+    for found in _BLANKS[style].finditer(template):
+        key = found["key"] or ""
+        if key.isdecimal() or (not key and found["spec"] is not None):
+            value = next(iter(args[int(key) :]) if key else following, None)
+        elif key.isidentifier() and mappings.is_mapping(named):
+            value = mappings.item(state, named, key)
+        else:
+            value = named.fixed.get(key) if isinstance(named, Entries) else None
+        if style == "format" and is_tree(value):
+            texts.require_format(state, value, (found["spec"] or "").partition(":")[2])
+        filling = literal(found[0][0]) if found["spec"] is None else pasted(value)
+        result = concatenate(concatenate(result, literal(template[done : found.start()])), filling)
+        done = found.end()
+    return Cell(concatenate(result, literal(template[done:])))
+
+
+def _named(names: str) -> Callable[[SqlCall], SqlCall]:
+    def register(operation: SqlCall) -> SqlCall:
+        SQL_CALLS.update(dict.fromkeys(names.split(), operation))
+        return operation
+
+    return register
+
+
+@_named("sql query execute executemany executescript exec_driver_sql read_sql read_sql_query read_database sqldf")
+def _run(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    text = query_text(call.cell(0, "query", "sql", "sqlQuery").term)
+    if not STATEMENT.match(text):
+        return None
+    tables = {name: value for name, value in call.kwargs.items() if isinstance(value, Frame)}
+    database.tables |= tables | ({"self": call.receiver} if call.receiver else {})
+    text = re.sub(r"\{(\w+)\}", lambda found: found[1] if found[1] in tables else found[0], text)
+    given = call.arg(None if call.name.startswith("read") else 1, "params", "parameters", "args") or Items()
+    result = Frame({})
+    for values, rows in containers.elements(given) if call.name == "executemany" else [(given, None)]:
+        with call.state.assuming(rows or TRUE, per_row=rows is not None):
+            result = database.run(text, engine, _parameters(values))
+    if call.name in ("read_sql", "read_sql_query", "sqldf"):
+        return result.copy(library="pandas")
+    if engine is ENGINES["polars"] or call.name == "read_database":
+        return result.copy(library="polars")
+    return (
+        result.copy(library="spark") if engine is ENGINES["spark"] else result.copy(library="python", shape="records")
+    )
+
+
+def _parameters(given: Value) -> dict[str, Term]:
+    values: dict[Hashable, Value] = {}
+    if isinstance(given, Frame):
+        for position, name in enumerate(given.columns, 1):
+            values[position] = values[name] = given.cell(name)
+    elif isinstance(given, Entries):
+        values = given.fixed
+    elif isinstance(given, Items | Instance):
+        values = dict(enumerate((item for item, rows in containers.elements(given) if rows is None), 1))
+    return {f"{PARAMETER}{name}": as_cell(value).term for name, value in values.items()}
+
+
+@_named("text dedent cleandoc SQL prepare SimpleStatement")
+def _wrap_text(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    return call.args[0] if call.args and STATEMENT.match(query_text(call.cell(0).term)) else None
+
+
+@_named("Json Jsonb")
+def _wrap_json(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    """psycopg's wrappers take any JSON."""
+    call.state.use("output", *call.args)
+    return unknown()
+
+
+@_named("fetchall fetchmany fetchone fetchdf fetch_df df pl arrow fetch_arrow_table fetchnumpy scalar scalar_one")
+def _fetch(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    frame = call.receiver or database.latest
+    if frame is None:
+        return None
+    if call.name.startswith("scalar"):
+        return Cell(next(iter(frame.columns.values())), frame.rows) if frame.columns else unknown()
+    if call.name in ("fetchall", "fetchmany", "fetchone"):
+        return frame.copy(library="python", shape="row" if call.name == "fetchone" else "records")
+    return frame.copy(library="polars" if call.name == "pl" else "pandas", shape="table")
+
+
+@_named("register SQLContext")
+def _register(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    first = call.arg(0, "frames")
+    given: dict[Any, Value | None] = {
+        str(plain(first)): call.arg(1),
+        **call.kwargs,
+        **(first.fixed if isinstance(first, Entries) else {}),
+    }
+    database.tables |= {str(name).lower(): frame for name, frame in given.items() if isinstance(frame, Frame)}
+    return unknown() if any(isinstance(frame, Frame) for frame in given.values()) else None
+
+
+@_named(
+    "to_sql write_database createOrReplaceTempView createTempView createOrReplaceGlobalTempView create_view to_view"
+)
+def _store(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    frame, name = call.receiver, call.option(0, "name", "table_name")
+    if frame is None or not isinstance(name, str):
+        return None
+    if call.option(None, "if_exists", "if_table_exists") != "append":
+        database.schemas.pop(name.lower(), None)
+    if call.name in ("to_sql", "write_database"):
+        call.state.use("output", frame)
+    database.store(name, frame, engine)
+    return unknown()
+
+
+@_named("saveAsTable")
+def _save(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    if call.receiver is None:
+        return None
+    call.state.use("output", call.receiver)
+    if PARAMETER not in (name := database.place(query_text(call.cell(0, "name").term))):
+        database.store(name, call.receiver, engine)
+    return unknown()
+
+
+@_named("read_csv read_parquet read_json from_df from_arrow")
+def _relation(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    if engine is not ENGINES["duckdb"]:
+        return None
+    given = call.arg(0)
+    frame = given if isinstance(given, Frame) else call.state.batch(origin=call.state.line)
+    return frame.copy(library="python", shape="records")
+
+
+@_named("filter where select project selectExpr aggregate")
+def _with_expressions(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
+    """Methods of Spark's tables and DuckDB's relations that take SQL as text."""
+    frame, parts = call.receiver, [as_cell(item).term for arg in call.args for item in getattr(arg, "fixed", [arg])]
+    if frame is None or not parts or any(text.kind != "text" or text.columns for text in parts):
+        return None
+    if frame.library not in (("python",) if call.name == "select" else ("python", "spark")):
+        return None
+    if call.name == "aggregate":
+        database.tables["self"] = frame
+        grouping = f" GROUP BY {query_text(parts[1])}" if parts[1:] else ""
+        result = database.run(f"SELECT {query_text(parts[0])} FROM self{grouping}", engine)
+        return result.copy(library=frame.library, shape=frame.shape)
+    columns = database.compute(", ".join(map(query_text, parts)), engine, frame)
+    if call.name in ("filter", "where"):
+        return frame.copy(rows=both(frame.rows, *map(truth, columns.values())))
+    return frame.copy(columns=columns)

@@ -1,0 +1,88 @@
+"""Parse a task's code."""
+
+import ast
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from prismadv.errors import TaskError
+from prismadv.evidence.code.fragments import has_stray_exit, parse_fragment
+from prismadv.evidence.code.notebooks import as_python, from_export
+from prismadv.evidence.notebooks import code_cells
+from prismadv.evidence.task import Task
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    lines: list[str]
+    tree: ast.Module
+    notes: list[str] = field(default_factory=list)
+    places: list[tuple[str, int]] = field(default_factory=list)  # For each line of a notebook, its cell and line there.
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
+
+    @cached_property
+    def imports(self) -> set[str]:
+        """The top-level packages that the file imports."""
+        names = [alias.name for node in self.nodes if isinstance(node, ast.Import) for alias in node.names]
+        names += [node.module or "" for node in self.nodes if isinstance(node, ast.ImportFrom)]
+        return {name.partition(".")[0] for name in names}
+
+
+def parse_task(task: Task) -> dict[str, Source]:
+    """The task and the modules that it brings, by their paths from its root."""
+    main = parse_source(task.path, task.code)
+    sources = {task.path: main}
+    for module in (module for module in task.modules if module.file.endswith(".py")):
+        try:
+            source = parse_source(module.file, module.code)
+        except TaskError as error:
+            main.notes.append(f"{error}. The module was left out.")
+            continue
+        sources.setdefault(module.file, source)
+    main.notes.extend(f"{file} was left out: it is unreadable, or past the task's size limit." for file in task.omitted)
+    return sources
+
+
+def parse_source(file: str, code: str) -> Source:
+    if file.lower().endswith(".ipynb"):
+        return _parse_notebook(file, code)
+    code = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    tree, notes = _parse(file, from_export(code))
+    return Source(file, code.split("\n"), tree, notes)
+
+
+def _parse(file: str, code: str) -> tuple[ast.Module, list[str]]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree, repairs = parse_fragment(code)
+        repairs += ["it has a `return` outside any function"] * has_stray_exit(tree)
+    except SyntaxError as error:
+        raise TaskError(f"{file} does not parse: {error.msg} (line {error.lineno or 1})") from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise TaskError(f"{file} does not parse: it is not text, or is nested too deeply") from error
+    return tree, [f"{file} was read as a fragment: {'; '.join(repairs)}."] if repairs else []
+
+
+def _parse_notebook(file: str, text: str) -> Source:
+    source = Source(file, [], ast.Module([], []))
+    failures = []
+    for number, cell in enumerate(code_cells(file, text), 1):
+        place, lines = f"{file}:cell {number}", cell.split("\n")
+        try:
+            tree, notes = _parse(place, as_python(cell))
+        except TaskError as error:
+            # A notebook often keeps a scratch cell that nobody runs.
+            failures.append(error)
+            source.notes.append(f"{error}. The cell was left out.")
+            continue
+        source.tree.body += ast.increment_lineno(tree, len(source.lines)).body
+        source.lines.extend(lines)
+        source.notes.extend(notes)
+        source.places.extend((place, line) for line in range(1, len(lines) + 1))
+    if failures and not source.tree.body:
+        raise failures[0]
+    return source

@@ -1,0 +1,83 @@
+"""Restate a term on fields as one on the views that engines scan. What takes a field decides which view it gets."""
+
+from functools import lru_cache
+
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
+from prismadv.evidence.code.symbolic.places import Kind
+from prismadv.evidence.code.symbolic.terms import ZERO, Term, literal, make
+from prismadv.predicates.paths import JSON_KINDS, Fact, FieldPath
+
+_KINDS: dict[Fact, Kind] = {"number": "number", "size": "number"}
+_ON_TEXT = frozenset({Op.MATCHES, Op.MISMATCHES, Op.UNPARSABLE, Op.SPLIT, Op.EXTRACT, Op.DATE, Op.CONCAT, Op.LENGTH})
+_ORDER = ("absent", "null", "boolean", "integer", "float", "text", "list", "object")
+
+
+@lru_cache(maxsize=16384)
+def on_views(term: Term, fact: Fact | None = None) -> Term:
+    if not term.places:
+        return term
+    first = term.args[0] if term.args else term
+    match term.op:
+        case Op.FIELD:
+            return _view(term.value.path, fact or _fact_for(term.kind) or "value")
+        case Op.KIND | Op.EACH:
+            return _of_kind(first.value.path, term.value or JSON_KINDS - {"absent"})
+        case Op.TRUTH if first.op is Op.FIELD:
+            number, size = on_views(first, "number"), on_views(first, "size")
+            return either(*(_test(op, view) for op, view in ((Op.GREATER, size), (Op.GREATER, _magnitude(number)))))
+        case Op.SIZE | Op.LENGTH if first.op is Op.FIELD:
+            return on_views(first, "size")
+        case Op.NUMBER if first.op is Op.FIELD:
+            parsed = make(Op.NUMBER, on_views(first, "text"), kind="number")
+            return make(Op.COALESCE, on_views(first, "number"), parsed, kind="number")
+        case Op.OTHER_KEYS | Op.MISFIT:
+            return on_views(term.args[1])
+        case Op.STR:
+            return make(Op.COALESCE, on_views(first, "value"), literal("None"), kind="text")
+        case Op.AND | Op.OR:
+            return (both if term.op is Op.AND else either)(*map(on_views, term.args))
+        case Op.NOT:
+            return negate(on_views(first))
+        case Op.CASE | Op.COALESCE:
+            skipped = term.op is Op.CASE
+            fact = fact or _fact_for(term.kind)
+            args = [*map(on_views, term.args[:skipped]), *(on_views(arg, fact) for arg in term.args[skipped:])]
+            return make(term.op, *args, kind=_KINDS.get(fact, "text") if fact else term.kind)
+    return make(term.op, *(on_views(arg, _taken_by(term)) for arg in term.args), value=term.value, kind=term.kind)
+
+
+def _taken_by(term: Term) -> Fact | None:
+    if term.op in COMPARISONS:
+        sides = sorted(term.args, key=lambda side: side.op is Op.FIELD)
+        return next(filter(None, (_fact_for(side.kind) for side in sides)), "value")
+    if term.op in (Op.IN, Op.OUTSIDE, Op.LOOKUP):
+        return "text" if any(isinstance(value, str) for value in term.value) else "number"
+    if term.op in (Op.DUPLICATE, Op.TEXT, Op.MISSING):
+        return "value"
+    if term.op is Op.SUBSTRING or (term.op is Op.NUMBER and term.args[0].kind != "number"):
+        return None if term.args[0].op is not Op.FIELD else "text"
+    if term.op is Op.FRACTIONAL:
+        return "number"
+    return "text" if term.op in _ON_TEXT else _fact_for(term.kind) if term.op is not Op.AGGREGATE else None
+
+
+def _fact_for(kind: Kind) -> Fact | None:
+    return "number" if kind in ("number", "boolean") else "text" if kind == "text" else None
+
+
+def _view(path: FieldPath, fact: Fact) -> Term:
+    return make(Op.VIEW, value=path.view(fact), kind=_KINDS.get(fact, "text"))
+
+
+def _of_kind(path: FieldPath, kinds: frozenset[str]) -> Term:
+    op, listed = (Op.IN, kinds) if 2 * len(kinds) <= len(JSON_KINDS) else (Op.OUTSIDE, JSON_KINDS - kinds)
+    return make(Op.KIND, _view(path, "kind"), value=(op, tuple(k for k in _ORDER if k in listed)), kind="boolean")
+
+
+def _magnitude(number: Term) -> Term:
+    return make(Op.ABS, number, kind="number")
+
+
+def _test(op: Op, view: Term) -> Term:
+    return make(op, view, ZERO, kind="boolean")

@@ -1,0 +1,77 @@
+"""A folder of source files. A task travels to other machines, so nothing outside it is seen, even by a link."""
+
+import os
+import re
+import tokenize
+from collections.abc import Iterator
+from pathlib import Path
+
+from prismadv.errors import TaskError
+from prismadv.evidence.loading.bounds import FOLDER_NAME, Bounds
+
+MAX_CODE_BYTES = 2 * 2**20
+MAX_PATH_LENGTH = 500
+
+MODULE_FILE = rf"^({FOLDER_NAME}/)*\w[\w.-]*\.(py|sql)$"
+SOURCE_FILE = rf"^({FOLDER_NAME}/)*{FOLDER_NAME}$"
+_FOLDER = rf"({FOLDER_NAME}/)*"
+_NOT_SCANNED = ("test", "tests", "migrations", "__pycache__")
+
+
+class Disk:
+    def __init__(self, root: Path, bounds: Bounds | None = None) -> None:
+        self.root = root
+        self.bounds = bounds or Bounds(root)
+        self._present: dict[str, bool] = {}
+        self._texts: dict[str, str | None] = {}
+
+    def has(self, path: str) -> bool:
+        if path not in self._present:
+            is_folder = not path or path.endswith("/")
+            # Unlike `Path.is_file`, these do not raise on a folder that may not be entered.
+            exists = os.path.isdir if is_folder else os.path.isfile
+            self._present[path] = (
+                len(path) <= MAX_PATH_LENGTH
+                and re.fullmatch(_FOLDER if is_folder else MODULE_FILE, path) is not None
+                and exists(f"{self.root}/{path}")
+                and (real := (self.root / path).resolve()).is_relative_to(self.root)
+                and self.bounds.admit(real)
+            )
+        return self._present[path]
+
+    def read(self, file: str) -> str | None:
+        """None if it is unreadable or too large."""
+        if file not in self._texts:
+            try:
+                self._texts[file] = read_source(self.root / file, MAX_CODE_BYTES)
+            except TaskError:
+                self._texts[file] = None
+        return self._texts[file]
+
+    def text(self, file: str) -> str:
+        return self.read(file) or ""
+
+    def modules_in(self, folder: str) -> Iterator[str]:
+        for parent, folders, names in os.walk(self.root / folder):
+            folders[:] = sorted(name for name in folders if name.isidentifier() and name not in _NOT_SCANNED)
+            files = (self.path_of(Path(parent, name)) for name in sorted(names) if name.endswith(".py"))
+            yield from filter(self.has, files)
+
+    def path_of(self, file: Path) -> str:
+        return file.relative_to(self.root).as_posix()
+
+
+def read_source(file: Path, limit: int) -> str:
+    try:
+        check_size(file, file.stat().st_size, limit)
+        with tokenize.open(file) as source:
+            return source.read()
+    except OSError as error:
+        raise TaskError(f"cannot read {file}: {error.strerror}") from error
+    except (SyntaxError, UnicodeDecodeError) as error:
+        raise TaskError(f"cannot read {file} as source code: {error}") from error
+
+
+def check_size(file: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise TaskError(f"{file} is larger than the limit of {limit // 2**20} MiB for a task")

@@ -1,0 +1,144 @@
+"""Run the plan of probes. Each result depends on its probe alone, so the clock decides only which are missing."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from prismadv.evidence.probing.confirmation import Confirmation, without_implied_zeros
+from prismadv.evidence.probing.handling import Handling, Trace
+from prismadv.evidence.probing.literals import Literals
+from prismadv.evidence.probing.mutations import Probe
+from prismadv.evidence.probing.report import BOUNDS, MAX_FINDINGS, Finding, Influence
+from prismadv.evidence.probing.trials import OutOfTimeError, Trials, with_outcome
+
+_FIRST_SHARE = 0.5  # Of the time; then what did harm so far is confirmed, since only that can block.
+_MORE_PATIENCE = 3
+_INFLUENCES: tuple[Influence, ...] = ("none", "copied", "unknown", "computed")
+
+
+class Search:
+    def __init__(
+        self,
+        trials: Trials,
+        pool: ThreadPoolExecutor,
+        literals: Literals,
+        only: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """`only` has the faults to try, for the columns that do not get all."""
+        self._only = only or {}
+        self._trials, self._pool, self._literals, self._mutations = trials, pool, literals, trials.mutations
+        self._handling = Handling(trials)
+        self._influences: dict[str, list[Influence]] = {name: [] for name in self._mutations.names}
+        self._drafts: dict[Probe, Finding | None] = {}
+        self._tried: dict[Probe, tuple[Finding, Influence, Trace]] = {}
+        self._settled: dict[Probe, list[Finding]] = {}
+        self._late: set[str] = set()
+        self._put_off: set[Probe] = set()
+
+    def results(self) -> dict[str, object]:
+        """Fields of a `ProbeReport`."""
+        mutations, deadline = self._mutations, self._trials.deadline
+        pause = deadline - (1 - _FIRST_SHARE) * (deadline - time.monotonic())
+        others = [name for group in mutations.unread_groups() for name in self._that_matter(group)]
+        plan = mutations.plan(mutations.read + others)
+        plan = [probe for probe in plan if probe.fault in self._only.get(probe.column, [probe.fault])]
+        self._sweep(plan, pause)
+        self._sweep(plan, deadline)
+        self._each(self._settle, self._tried)
+        # What was too slow gets a second chance, once it can no longer take the others' time.
+        self._put_off.clear()
+        self._trials.patience *= _MORE_PATIENCE
+        self._sweep(plan, deadline)
+        self._each(self._settle, self._tried)
+
+        is_full = sum(map(bool, self._drafts.values())) >= MAX_FINDINGS
+        beyond = {probe for probe in plan if probe not in self._drafts} if is_full else set()
+        waiting = [probe for probe in plan if self._drafts.get(probe, True) and probe not in self._settled]
+        late = self._late | {probe.column for probe in waiting if probe not in beyond}
+        findings = without_implied_zeros([finding for probe in plan for finding in self._findings(probe)])
+        untried = {probe.column for probe in waiting if probe not in self._tried}
+        untried |= {finding.column for finding in findings[MAX_FINDINGS:]} | {*mutations.names} - {*mutations.editable}
+        return {
+            "runs": len(self._trials.seconds),
+            "findings": tuple(findings[:MAX_FINDINGS]),
+            "influence": {
+                name: max(seen + ["unknown"] * (name in untried), key=_INFLUENCES.index, default="unknown")
+                for name, seen in self._influences.items()
+            },
+            "untried": tuple(name for name in mutations.names if name in untried),
+            "out_of_time": tuple(name for name in mutations.names if name in late),
+        }
+
+    def _sweep(self, plan: list[Probe], until: float) -> None:
+        """Try what is still untried, and confirm what did harm, the searches for a boundary last."""
+        self._each(self._try, self._drafted(plan, until), until)
+        harmful = [probe for probe in plan if probe in self._tried and self._tried[probe][0].is_harmful]
+        self._each(self._settle, sorted(harmful, key=lambda probe: probe.fault in BOUNDS))
+
+    def _drafted(self, plan: list[Probe], until: float) -> Iterable[Probe]:
+        """In one thread and in order, so that the limit always falls on the same probe."""
+        room = MAX_FINDINGS
+        for probe in plan:
+            if not room or time.monotonic() >= until:
+                return
+            if probe not in self._drafts:
+                self._drafts[probe] = self._mutations.draft(probe)
+            if self._drafts[probe] is not None:
+                room -= 1
+                yield probe
+
+    def _each(self, step: Callable[[Probe], None], probes: Iterable[Probe], until: float = float("inf")) -> None:
+        def attempt(probe: Probe) -> None:
+            if probe not in self._settled and probe not in self._put_off and time.monotonic() < until:
+                try:
+                    step(probe)
+                except OutOfTimeError:
+                    self._put_off.add(probe)
+
+        list(self._pool.map(attempt, probes))
+
+    def _try(self, probe: Probe) -> None:
+        if probe in self._tried or (draft := self._drafts[probe]) is None:
+            return
+        run = self._trials.run(self._mutations.sheet(draft))
+        seen = self._trials.observe(run, [draft])
+        # To be required is not yet to have influence.
+        if draft.fault not in ("drop", "absent_key") or seen.effect != "crash":
+            self._influences[draft.column].append(seen.influence)
+        self._tried[probe] = with_outcome(draft, seen), seen.influence, self._handling.trace(run, draft)
+
+    def _settle(self, probe: Probe) -> None:
+        finding, influence, trace = self._tried[probe]
+        if finding.is_harmful:
+            self._settled[probe] = Confirmation(self._trials, finding, self._literals).findings()
+        else:
+            handled = self._handling.of(finding, influence, trace)
+            self._settled[probe] = [finding.model_copy(update={"handled": handled})]
+
+    def _findings(self, probe: Probe) -> list[Finding]:
+        if probe in self._settled or probe not in self._tried:
+            return self._settled.get(probe, [])
+        finding = self._tried[probe][0]
+        return [finding.doubted("time ran out before it was confirmed") if finding.is_harmful else finding]
+
+    def _that_matter(self, group: list[str]) -> list[str]:
+        """Group testing: columns that can be dropped and emptied all at once are cleared in two runs."""
+        if not group:
+            return []
+        trials, touched = self._trials, self._mutations.touched(group)
+        try:
+            influences = list(
+                self._pool.map(
+                    lambda blank: trials.baseline.compare(trials.run(blank[0]), touched, blank[1]).influence,
+                    self._mutations.blanked(group),
+                )
+            )
+        except OutOfTimeError:
+            self._late.update(group)
+            return group
+        if "computed" not in influences:
+            for name in group:
+                self._influences[name] += influences
+            return []
+        half = len(group) // 2
+        return self._that_matter(group[:half]) + self._that_matter(group[half:]) if half else group

@@ -1,0 +1,52 @@
+"""Recognise a predicate that only keeps one numeric column between constants."""
+
+import math
+from decimal import Decimal
+from functools import reduce
+from typing import NamedTuple
+
+from prismadv.predicates.tree import Call, Cast, Column, Literal, Node
+
+# Below this, integers compare alike whichever numeric type Spark picks.
+_EXACT = 2**53
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Range(NamedTuple):
+    """The predicate is true for every number from `low` to `high`, both included."""
+
+    low: float
+    high: float
+    admits_null: bool = False
+
+    def __and__(self, other: "Range") -> "Range":
+        return Range(max(self.low, other.low), min(self.high, other.high), self.admits_null and other.admits_null)
+
+
+def range_of(node: Node) -> Range | None:
+    """For a predicate that reads a single column."""
+    match node:
+        case Call("between", (subject, low, high)):
+            return range_of(Call("and", (Call(">=", (subject, low)), Call("<=", (subject, high)))))
+        case Call("and", parts):
+            ranges = [found for part in parts if (found := range_of(part))]
+            return reduce(Range.__and__, ranges) if len(ranges) == len(parts) else None
+        case Call("coalesce", (test, Literal(True, "boolean"))) | Call("or", (Call("isnull", (Column(),)), test)):
+            found = range_of(test)
+            # Only a null makes a range's test NULL, and `IS NOT NULL` is not among those tests.
+            return found and found._replace(admits_null=True)
+        case Call(op, (Literal() as limit, Column() | Cast() as subject)) if op in _MIRRORED:
+            return range_of(Call(_MIRRORED[op], (subject, limit)))
+        case Call(op, (Column() | Cast(Column(), "double"), Literal(value, "int" | "bigint" | "decimal" | "double"))):
+            return _side(op, value) if op in _MIRRORED and isinstance(value, int | float | Decimal) else None
+    return None
+
+
+def _side(op: str, limit: float | Decimal) -> Range | None:
+    end = float(limit)
+    # A decimal with more digits than a double has could round onto an integer.
+    if not abs(end) < _EXACT or (end.is_integer() and end != limit):
+        return None
+    if op[0] == ">":
+        return Range(end if op == ">=" else math.nextafter(end, math.inf), math.inf)
+    return Range(-math.inf, end if op == "<=" else math.nextafter(end, -math.inf))

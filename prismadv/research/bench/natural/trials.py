@@ -1,0 +1,106 @@
+"""Generate a task's suite from the sample, and put later batches to it, untouched and with faults."""
+
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from prismadv.assessment.backtest.choosing import choose_faults
+from prismadv.errors import InputError
+from prismadv.evidence.code import analyse
+from prismadv.evidence.faults import Fault, apply_changes, change_of, open_sheet
+from prismadv.evidence.probing import probe
+from prismadv.evidence.probing.runner import TaskRunner
+from prismadv.evidence.task import load_task
+from prismadv.generation import generate_suite
+from prismadv.research.bench.natural.datasets import Batch, Dataset, suffix_of
+from prismadv.research.bench.natural.truth import Clean, Label, Labeller
+from prismadv.suites.suite import InputOptions
+from prismadv.suites.verdict import Verdict
+from prismadv.tables import Table, read_sample
+from prismadv.tables.files import read_corrupted
+from prismadv.validation.validator import Validator
+
+COMMAND = f"{shlex.quote(sys.executable)} {{task}} {{batch}} {{output}}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    cache: Path
+    batches: int | None = None  # How many to take, evenly spread; otherwise all.
+    faults: int = 20
+    seed: int = 0
+    probes: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    dataset: str
+    task: str
+    time: datetime
+    label: Label
+    verdict: Verdict
+    fault: Fault | None = None
+
+
+def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
+    """This runs the task's code. Faults go only into batches that were harmless without them."""
+    suffix, task = suffix_of(task_file), load_task(task_file)
+    runner = TaskRunner(COMMAND, task_file, f"batch{suffix}")
+    runner.width = 1  # A second server would only import the task's libraries again.
+    with TemporaryDirectory(prefix="prismadv-bench-") as folder, runner:
+        file = Path(folder, f"batch{suffix}")
+        file.write_bytes(dataset.sample.to_bytes(suffix))
+        sample = read_sample(file)
+        start = Clean(file.read_bytes(), sample)
+        suite = generate_suite(task, sample, probe(task_file, task, file, sample, COMMAND) if plan.probes else None)
+        reads = analyse(task, sample).reads
+        faults = choose_faults(sample, open_sheet(file, sample), reads, plan.faults, plan.seed) if plan.faults else []
+        validator, labeller = Validator([suite]), Labeller(task_file, runner, plan.cache)
+
+        def read(content: bytes) -> Table:
+            return _read(content, suffix, suite.input)
+
+        def trial(batch: Batch, content: bytes, label: Label, fault: Fault | None = None) -> Trial:
+            [verdict] = validator.validate(read(content), rows_named=0)
+            return Trial(dataset.name, task_file.stem, batch.time, label, verdict, fault)
+
+        harmless = []
+        for batch in _spread(dataset.batches, plan.batches):
+            content = batch.to_bytes(suffix)
+            label = labeller.label(content, start)
+            harmless += [batch] * (label.truth == "safe")
+            yield trial(batch, content, label)
+        random = Random(f"{plan.seed} {task_file.stem}")
+        for fault in faults:
+            for batch in random.sample(harmless, len(harmless)):
+                content = batch.to_bytes(suffix)
+                clean = Clean(content, read(content))
+                try:
+                    change = change_of(clean.table, fault, plan.seed)
+                except InputError:
+                    continue  # Such as a column that is empty in this period.
+                file.write_bytes(content)
+                content = apply_changes(open_sheet(file, clean.table), clean.table, [change]).to_bytes()
+                yield trial(batch, content, labeller.label(content, clean, change), fault)
+                break
+
+
+@lru_cache(2048)
+def _read(content: bytes, suffix: str, options: InputOptions) -> Table:
+    """Reading costs more than judging, and a dataset's tasks share their batches."""
+    with TemporaryDirectory(prefix="prismadv-bench-") as folder:
+        file = Path(folder, f"batch{suffix}")
+        file.write_bytes(content)
+        return read_corrupted(file, options)
+
+
+def _spread(batches: Sequence[Batch], count: int | None) -> Sequence[Batch]:
+    if count is None or count >= len(batches):
+        return batches
+    return [batches[place * len(batches) // count] for place in range(count)]

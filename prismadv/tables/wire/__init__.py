@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema records, as a schema registry's serializers write them."""

@@ -1,0 +1,82 @@
+"""What a validator asks of an engine, and what it gets back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import polars as pl
+
+from prismadv.predicates import Node
+from prismadv.suites.constraints.metrics import Metric
+
+
+class BoundColumn(NamedTuple):
+    written: str
+    name: str
+    dtype: pl.DataType
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A reference table's distinct keys, and the batch's values as they are compared with them."""
+
+    operands: tuple[Node, ...]
+    keys: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A metric and its filter, with each name as written bound to a column that the batch has."""
+
+    # Never a presence or a type share, which binding settles or restates.
+    metric: Metric
+    where: str | None
+    columns: tuple[BoundColumn, ...]
+    lookup: Lookup | None = None
+    # Asks for a `MaskedReading`. Only for a share of rows: a compliance, a completeness or a membership.
+    masked: bool = False
+
+    def column(self, written: str) -> BoundColumn:
+        return next(column for column in self.columns if column.written == written)
+
+
+class Reading(NamedTuple):
+    value: float | None
+    # The rows that the value rests on: those that pass the filter, less any that the metric ignores.
+    rows: int
+    # How far rounding may have moved the value.
+    noise: float = 0.0
+
+
+class MaskedReading(Reading):
+    """A share, with the positions of the measured rows that count against it. A share of 1 may come without."""
+
+    failing: Sequence[int]
+
+
+def masked_share(failing: Sequence[int], rows: int) -> MaskedReading:
+    reading = MaskedReading((rows - len(failing)) / rows if rows else 0, rows)
+    reading.failing = failing
+    return reading
+
+
+class Failure(NamedTuple):
+    """Why there is no reading: the data's fault (a missing column, a type mismatch) or ours (an error)."""
+
+    kind: Literal["missing", "mismatch", "error"]
+    detail: str
+
+
+Scan = Callable[[pl.DataFrame], Sequence[Reading | Failure]]
+# A scan that gains from taking several frames at once has this as its method `each`.
+ScanEach = Callable[[Sequence[pl.DataFrame]], Sequence[Sequence[Reading | Failure]]]
+
+
+class Engine(Protocol):
+    def prepare(self, measures: Sequence[Measure]) -> Scan:
+        """Compile once; the scan takes any frame with rows and these columns, and answers each measure in order."""
+        ...
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
