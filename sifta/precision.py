@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from prismadv.assessment.firings import Firings, Observation
+from prismadv.assessment.constraint_outcomes import Firings, Observation
 
 
 def column_firings(observations: Iterable[Observation], constraints: Collection[str]) -> Firings:

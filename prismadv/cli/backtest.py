@@ -82,7 +82,7 @@ def backtest(
     from prismadv.assessment.backtest.trials import Subject, run_trials
     from prismadv.evidence.faults import open_sheet
     from prismadv.evidence.faults.config import load_config
-    from prismadv.evidence.probing.several import reads_by_table
+    from prismadv.evidence.probing.several_tables import reads_by_table
     from prismadv.tables import read_sample, read_table
     from prismadv.validation.validator import Validator
 

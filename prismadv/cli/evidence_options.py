@@ -113,7 +113,7 @@ def probed_tables(
     seconds = _announced(task, command, seconds)
     if command is None:
         return {}
-    from prismadv.evidence.probing.several import probe_tables
+    from prismadv.evidence.probing.several_tables import probe_tables
 
     with _status_line() as show:
         return probe_tables(task_file, task, samples, command, seconds, schema=writer_schema(), progress=show)

@@ -48,10 +48,10 @@ def generate(
     nulls: tuple[str, ...],
 ) -> None:
     """Derive the checks that a task's code, or a reader with its schema, needs."""
-    from prismadv.evidence.probing.several import reads_by_table
+    from prismadv.evidence.probing.several_tables import reads_by_table
     from prismadv.generation import generate_suite
-    from prismadv.generation.claims import probing_claims
-    from prismadv.generation.edits import keep_edits
+    from prismadv.generation.from_model.probe_claims import probing_claims
+    from prismadv.generation.keep_edits import keep_edits
 
     sample = sample_files(samples)
     task = load_task(task_file, name, root, entries, probed=run is not None or model is not None)

@@ -6,19 +6,19 @@ from prismadv.errors import InputError
 from prismadv.evidence.code import tell_apart
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.task import Task
-from prismadv.generation.assembly import assemble, holding_on
-from prismadv.generation.consulting import Consultation
+from prismadv.generation.assemble_suite import assemble, holding_on
 from prismadv.generation.coverage import coverage_of
-from prismadv.generation.edits import stamped
 from prismadv.generation.evidence import Evidence, Proposer, gather
-from prismadv.generation.fitting import as_the_task_reads
-from prismadv.generation.joins import where_used, with_needs_of_joins
-from prismadv.generation.probed_keys import with_probed_keys
-from prismadv.generation.probes import weigh
+from prismadv.generation.fit_to_sample import as_the_task_reads
+from prismadv.generation.from_code.joins import where_used, with_needs_of_joins
+from prismadv.generation.from_model.consult import Consultation
+from prismadv.generation.from_probes.keys import with_probed_keys
+from prismadv.generation.from_probes.weigh_candidates import weigh
+from prismadv.generation.from_schema.checks import checks_of_schema
+from prismadv.generation.keep_edits import stamped
 from prismadv.generation.rules import Source as Source
 from prismadv.generation.rules import by_rules
-from prismadv.generation.schemas import checks_of_schema
-from prismadv.generation.several import check_names, combined
+from prismadv.generation.several_tables import check_names, combined
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
 

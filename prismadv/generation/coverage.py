@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from prismadv.evidence.code.flow import Flow
+from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.probing.kafka.sources import Sources
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.profile.tree import last_key

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from prismadv.evidence.code import analyse
-from prismadv.evidence.code.flow import Flow
-from prismadv.evidence.code.several import Tables
+from prismadv.evidence.code.dataflow import Flow
+from prismadv.evidence.code.several_tables import Tables
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.profile import ColumnProfile, profile_columns
 from prismadv.evidence.task import Task

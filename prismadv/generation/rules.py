@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from typing import Literal
 
-from prismadv.generation.assembly import holding_on
+from prismadv.generation.assemble_suite import holding_on
+from prismadv.generation.count_support import as_suspicions
 from prismadv.generation.evidence import Evidence, Proposal
-from prismadv.generation.joins import vouched_for, where_used
-from prismadv.generation.lookups import propose_for_lookups
-from prismadv.generation.needs import propose_from_code
-from prismadv.generation.probes import weigh
-from prismadv.generation.reliance import propose_for_regularities
-from prismadv.generation.support import as_suspicions
+from prismadv.generation.from_code.columns import propose_from_code
+from prismadv.generation.from_code.joins import vouched_for, where_used
+from prismadv.generation.from_code.lookups import propose_for_lookups
+from prismadv.generation.from_probes.weigh_candidates import weigh
+from prismadv.generation.from_sample import propose_for_regularities
 from prismadv.suites.constraints.metrics import Membership
 
 Source = Literal["dataflow", "profile"]

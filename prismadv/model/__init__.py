@@ -4,9 +4,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from prismadv.model.budget import Call, Usage
 from prismadv.model.prompts import MODULES, Prompts, default_prompts, load_prompts, save_prompts
 from prismadv.model.settings import CallError, ModelError, ModelSettings
-from prismadv.model.usage import Call, Usage
 
 if TYPE_CHECKING:
     from prismadv.model.connection import Connection

@@ -9,7 +9,7 @@ from prismadv.evidence.code.symbolic.terms import TRUE, Term
 from prismadv.evidence.code.symbolic.wording import describe
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
-from prismadv.generation.review import is_named
+from prismadv.generation.from_model.weigh_suggestions import is_named
 from prismadv.model.listing import MAX_CODE_LENGTH as MAX_CODE_LENGTH
 from prismadv.model.listing import Listing
 from prismadv.suites.constraints.constraint import Constraint

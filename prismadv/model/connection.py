@@ -19,10 +19,10 @@ from dspy.lm15 import AccessPolicy, Message, OpenAIChatCompat, ProviderDefinitio
 from dspy.lm15 import Usage as Tokens
 from dspy.utils import exceptions
 
+from prismadv.model.budget import Budget, Call, OnCall, Usage
 from prismadv.model.cache import ReplyCache
 from prismadv.model.replies import FieldsAdapter, ObjectAdapter
 from prismadv.model.settings import CallError, ModelSettings
-from prismadv.model.usage import Budget, Call, OnCall, Usage
 
 MAX_REPLY_LENGTH = 100_000
 MAX_WAIT = 60.0

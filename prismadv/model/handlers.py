@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from prismadv.evidence.loading.programs import without_secrets
 from prismadv.generation.evidence import Evidence
-from prismadv.generation.review import is_named
+from prismadv.generation.from_model.weigh_suggestions import is_named
 from prismadv.model.briefing import as_json, shortened
 
 _MAX_OUTLINE_LENGTH = 12_000

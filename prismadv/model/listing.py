@@ -6,7 +6,7 @@ from functools import cached_property
 
 from prismadv.evidence.loading.programs import is_private, without_secrets
 from prismadv.generation.evidence import Evidence
-from prismadv.generation.review import is_named
+from prismadv.generation.from_model.weigh_suggestions import is_named
 from prismadv.suites.suite import CodeLine
 
 MAX_CODE_LENGTH = 60_000

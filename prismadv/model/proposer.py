@@ -13,6 +13,7 @@ from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.model import sequence
 from prismadv.model.asking import Yield
 from prismadv.model.briefing import MAX_CODE_LENGTH, Briefing, Columns, as_data
+from prismadv.model.budget import OnCall, Usage
 from prismadv.model.connection import Connection
 from prismadv.model.handlers import is_record_lost, outline
 from prismadv.model.prompts import ALL_MODULES, ModuleName, Prompts, default_prompts
@@ -20,7 +21,6 @@ from prismadv.model.redundancy import without_redundancy
 from prismadv.model.reviewing import COLUMNS_A_REVIEW, review
 from prismadv.model.settings import CallError, ModelError, ModelSettings
 from prismadv.model.signatures import SIGNATURES
-from prismadv.model.usage import OnCall, Usage
 
 _MAX_REVIEWED = 400
 _MAX_NAMED = 8

@@ -17,11 +17,11 @@ from prismadv.tables.text import uniform_look
 from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
-from prismadv.validation.examples import Examples
 from prismadv.validation.judging import judge
 from prismadv.validation.merging import MERGEABLE, SUMMED, Moments, may_offend, merged, moments_of
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS, find_offenders, offending_rows
 from prismadv.validation.scopes import Measured, Offenders, Scope
+from prismadv.validation.typing_rows import Examples
 
 
 class _Shredded(NamedTuple):

@@ -17,13 +17,13 @@ from prismadv.validation.chunked import measure_in_chunks
 from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.base import Engine, Failure, Reading
 from prismadv.validation.explaining import describe, first_group
+from prismadv.validation.joint_scans import PendingReads
 from prismadv.validation.judging import is_by_chance, judge, passes_at_any_size, severity_of
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS
 from prismadv.validation.references import References
 from prismadv.validation.scopes import FindRows, Measured, group_by_scope
-from prismadv.validation.several import Place, SeveralTables, beside_the_first, settled
+from prismadv.validation.several_tables import Place, SeveralTables, beside_the_first, settled
 from prismadv.validation.splitting import Finding, split
-from prismadv.validation.together import PendingReads
 
 _REMAINDERS_KEPT = 32
 

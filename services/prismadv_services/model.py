@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter
 from pydantic_settings import SettingsConfigDict
 
 from prismadv.model import Call, ModelSettings
-from prismadv.model.usage import CallResult
+from prismadv.model.budget import CallResult
 
 if TYPE_CHECKING:
     from prismadv.model import Connection, ModelProposer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from prismadv.documents import content_hash
-from prismadv.generation.edits import is_edited_by_person
+from prismadv.generation.keep_edits import is_edited_by_person
 from prismadv.suites.constraints.constraint import Constraint, Lesson
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prismadv.assessment.firings import Firings
+from prismadv.assessment.constraint_outcomes import Firings
 from prismadv.suites.constraints.constraint import Constraint
 from sifta.precision import failure_precision
 from sifta.prompts.units import Trial

@@ -8,7 +8,7 @@ import dspy
 from dspy.lm15 import Request, Response
 
 from prismadv.model import CallError, Connection, ModelProposer
-from prismadv.model.usage import Budget
+from prismadv.model.budget import Budget
 
 
 class Metered(Connection):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
-from prismadv.generation.assembly import assemble, holding_on
+from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
+from prismadv.generation.assemble_suite import assemble, holding_on
 from prismadv.generation.candidates import Candidate
-from prismadv.generation.consulting import settle
-from prismadv.generation.review import review
+from prismadv.generation.from_model.consult import settle
+from prismadv.generation.from_model.weigh_suggestions import review
 from prismadv.generation.rules import by_rules
 from prismadv.suites.suite import Suite
 from prismadv.validation.validator import Validator

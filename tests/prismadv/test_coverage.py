@@ -1,6 +1,6 @@
 import pytest
 
-from prismadv.generation.edits import keep_edits, stamped
+from prismadv.generation.keep_edits import keep_edits, stamped
 from prismadv.stream.events import SuiteDraft, SuiteVersion
 from prismadv.suites.coverage import summarise
 from tests.support.gate import suite

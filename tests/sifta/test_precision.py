@@ -1,4 +1,4 @@
-from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
 from sifta.precision import column_firings, failure_precision
 
 

@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from prismadv.assessment.history import summarise
-from prismadv.generation.edits import stamped
+from prismadv.generation.keep_edits import stamped
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 
 from prismadv import Suite
-from prismadv.generation.edits import stamped
+from prismadv.generation.keep_edits import stamped
 from prismadv.suites.constraints.constraint import Constraint
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)

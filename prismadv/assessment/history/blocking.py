@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from prismadv.assessment.history.history import History, Series
-from prismadv.generation.edits import is_edited_by_person, taught
+from prismadv.generation.keep_edits import is_edited_by_person, taught
 from prismadv.predicates import quote_name
 from prismadv.predicates.paths import FieldPath, parse_path
 from prismadv.suites.constraints.constraint import Constraint

@@ -12,7 +12,7 @@ from prismadv.assessment.history.drift import Drift
 from prismadv.assessment.history.forecast import DAY, usual_step
 from prismadv.assessment.history.measures import MEASURES, Key, Sighting, drift_of, sightings, volume
 from prismadv.assessment.history.presence import Presence
-from prismadv.assessment.history.standing import Standing
+from prismadv.assessment.history.suspicions import Standing
 from prismadv.assessment.history.tracks import VALUES_KEPT, VOLUMES_KEPT, Judged, Track
 from prismadv.documents import Document
 from prismadv.errors import InputError, first_problem

@@ -2,8 +2,8 @@
 
 from prismadv.assessment.history.history import History
 from prismadv.assessment.history.ranges import Range, moved_out, range_of
-from prismadv.assessment.history.standing import Standing
-from prismadv.generation.edits import is_edited_by_person, taught
+from prismadv.assessment.history.suspicions import Standing
+from prismadv.generation.keep_edits import is_edited_by_person, taught
 from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite

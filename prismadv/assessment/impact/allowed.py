@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from prismadv.evidence.shapes import ANY_KIND, Bound, Field, Shape
+from prismadv.evidence.schemas import ANY_KIND, Bound, Field, Shape
 from prismadv.predicates.paths import FieldPath, Move, Step, kind_of
 
 MAX_VARIANTS = 200

@@ -12,7 +12,7 @@ from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact,
 from prismadv.assessment.impact.schema import SchemaComparison
 from prismadv.assessment.impact.usual import remembered
 from prismadv.errors import InputError
-from prismadv.evidence.shapes import schema_language
+from prismadv.evidence.schemas import schema_language
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import InputOptions, Suite
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from prismadv.assessment.impact.allowed import Schema
 from prismadv.errors import InputError
-from prismadv.evidence.shapes import load_shape, schema_language
+from prismadv.evidence.schemas import load_shape, schema_language
 from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table, read_table, table_of_records
 from prismadv.tables.json_values import parse_json

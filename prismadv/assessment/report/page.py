@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from prismadv.assessment.backtest.result import Backtest
-from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
 from prismadv.assessment.history import History
 from prismadv.assessment.outcomes import FAILED
 from prismadv.assessment.report.chart import number, plot

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.several import Reading
+from prismadv.evidence.code.several_tables import Reading
 from prismadv.suites.suite import CodeLine
 
 _LIKE_THE_BATCH = 0.6

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, reduce
 
-from prismadv.evidence.code.flow import Loss
-from prismadv.evidence.code.notebooks import RUN
+from prismadv.evidence.code.dataflow import Loss
+from prismadv.evidence.code.notebook_cells import RUN
 from prismadv.evidence.code.operations import cursors, mappings, models, polars, spark, spark_records, spark_schemas
 from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations.expressions import without_nulls
 from prismadv.evidence.code.operations.orms.declarations import LIBRARIES, driver_of
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.operations.sql import SQL_CALLS, fill_template, pasted, query_text
+from prismadv.evidence.code.operations.sql_calls import SQL_CALLS, fill_template, pasted, query_text
 from prismadv.evidence.code.python.entries import TaskInterpreter
 from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.values import (
@@ -35,7 +35,7 @@ from prismadv.evidence.code.python.values import (
     holds_fields,
     plain,
 )
-from prismadv.evidence.code.several import Words
+from prismadv.evidence.code.several_tables import Words
 from prismadv.evidence.code.source import Source
 from prismadv.evidence.code.sql.application import Application
 from prismadv.evidence.code.sql.database import Database

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from prismadv.evidence.probing.boundary import find_boundary
-from prismadv.evidence.probing.joint import Form, Point, digits, forms
+from prismadv.evidence.probing.joint_limits import Form, Point, digits, forms
 from prismadv.evidence.probing.literals import Literals
 from prismadv.evidence.probing.report import BOUNDS, MAX_NAMED, MAX_TEXT, Finding, Joint, When
 from prismadv.evidence.probing.trials import Trials

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from prismadv.evidence.probing.confirmation import Confirmation, without_implied_zeros
-from prismadv.evidence.probing.handling import Handling, Trace
+from prismadv.evidence.probing.handled_faults import Handling, Trace
 from prismadv.evidence.probing.literals import Literals
 from prismadv.evidence.probing.mutations import Probe
 from prismadv.evidence.probing.report import BOUNDS, MAX_FINDINGS, Finding, Influence

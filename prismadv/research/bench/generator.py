@@ -13,8 +13,8 @@ from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.probing.runner import TaskRunner
 from prismadv.evidence.task import Task
 from prismadv.generation import Source, generate_suite
-from prismadv.generation.claims import probing_claims
 from prismadv.generation.evidence import Proposer
+from prismadv.generation.from_model.probe_claims import probing_claims
 from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, write_task
 from prismadv.research.bench.environment import without_secrets
 from prismadv.research.bench.manifest import read_manifest

@@ -74,7 +74,7 @@ class TaskOptions:
     def load(self, file: Path) -> "Task":
         from prismadv.evidence.code import check_syntax
         from prismadv.evidence.loading.other_files import is_suite
-        from prismadv.evidence.shapes import schema_language
+        from prismadv.evidence.schemas import schema_language
         from prismadv.evidence.task import SUITE, Task, load_task
 
         if is_suite(file) and not schema_language(file):

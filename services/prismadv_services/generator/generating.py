@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 
 from prismadv.errors import PrismaDVError
 from prismadv.evidence.probing.inputs import NamedSample
-from prismadv.evidence.probing.several import reads_by_table
+from prismadv.evidence.probing.several_tables import reads_by_table
 from prismadv.evidence.task import SUITE
 from prismadv.generation import generate_suite
-from prismadv.generation.edits import keep_edits
 from prismadv.generation.evidence import Proposer
+from prismadv.generation.keep_edits import keep_edits
 from prismadv.stream.events import NO_SAMPLE, Registration, Sample
 from prismadv.suites.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import Table, read_sample

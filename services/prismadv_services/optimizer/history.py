@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from prismadv.assessment.firings import Firings, Observation, firings_by_constraint
+from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
 from prismadv.assessment.outcomes import FAILED
 from prismadv.documents import Document
 from prismadv.stream.events import Outcome, VerdictEvent

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from prismadv.assessment.backtest import load_backtest
 from prismadv.cli.main import cli
 from prismadv.evidence.probing.inputs import NamedSample
-from prismadv.evidence.probing.several import probe_tables
+from prismadv.evidence.probing.several_tables import probe_tables
 from prismadv.evidence.task import load_task
 from prismadv.suites.diff import describe_diff, diff_suites
 from prismadv.suites.suite import Suite, load_suite, save_suite

@@ -15,7 +15,7 @@ from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
-from prismadv.generation.probes import weigh
+from prismadv.generation.from_probes.weigh_candidates import weigh
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample, table_of_records

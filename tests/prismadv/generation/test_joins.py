@@ -11,7 +11,7 @@ from prismadv import Validator
 from prismadv.errors import InputError
 from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
-from prismadv.generation.edits import keep_edits
+from prismadv.generation.keep_edits import keep_edits
 from prismadv.tables import as_table
 
 SAMPLES = {

@@ -3,7 +3,7 @@ import pytest
 
 from prismadv.evidence.task import Task
 from prismadv.generation import generate_suite
-from prismadv.generation.edits import keep_edits
+from prismadv.generation.keep_edits import keep_edits
 from prismadv.suites.constraints.constraint import Constraint, Lesson
 from prismadv.tables import as_table
 from tests.support.suites import holds

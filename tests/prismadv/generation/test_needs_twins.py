@@ -8,9 +8,9 @@ import pytest
 from prismadv.evidence.code import analyse
 from prismadv.evidence.code.operations.registry import FUNCTIONS
 from prismadv.evidence.task import Task
-from prismadv.generation.assembly import assemble, holding_on
+from prismadv.generation.assemble_suite import assemble, holding_on
 from prismadv.generation.evidence import gather
-from prismadv.generation.needs import propose_from_code
+from prismadv.generation.from_code.columns import propose_from_code
 from prismadv.suites.suite import Suite
 from prismadv.tables import as_table
 from tests.support.generation import decision, with_first

@@ -11,8 +11,8 @@ from prismadv.evidence.probing.report import Finding, ProbeReport
 from prismadv.evidence.task import Task, load_task
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import gather
-from prismadv.generation.needs import propose_for_needs
-from prismadv.generation.probes import weigh
+from prismadv.generation.from_code.columns import propose_for_needs
+from prismadv.generation.from_probes.weigh_candidates import weigh
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite
 from prismadv.tables import as_table, read_sample

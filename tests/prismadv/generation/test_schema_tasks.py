@@ -11,7 +11,7 @@ from prismadv.cli.main import cli
 from prismadv.errors import SuiteError
 from prismadv.evidence.task import Task, load_task
 from prismadv.generation import generate_suite
-from prismadv.generation.edits import keep_edits
+from prismadv.generation.keep_edits import keep_edits
 from prismadv.stream.events import Registration
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.coverage import summarise

@@ -6,7 +6,7 @@ from prismadv.assessment.history import History, revise, summarise
 from prismadv.assessment.history.ranges import range_of
 from prismadv.evidence.profile import ColumnProfile
 from prismadv.evidence.profile.regularities import regularities_of
-from prismadv.generation.edits import keep_edits
+from prismadv.generation.keep_edits import keep_edits
 from prismadv.suites.constraints.chance import Support
 from tests.support.shop import AT_MOST_100, NOT_NEGATIVE, day, generated, shop
 

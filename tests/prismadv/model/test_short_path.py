@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from prismadv.cli.generate import generate
 from prismadv.evidence.task import Module, Task
 from prismadv.generation import generate_suite
-from prismadv.generation.assembly import assemble
+from prismadv.generation.assemble_suite import assemble
 from prismadv.generation.candidates import Candidate
 from prismadv.interchange.pydeequ_import import import_line
 from prismadv.model import ModelProposer, default_prompts, load_prompts

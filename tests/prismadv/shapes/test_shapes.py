@@ -5,7 +5,7 @@ import json
 import pytest
 
 from prismadv.errors import TaskError
-from prismadv.evidence.shapes import Bound, load_shape, schema_language
+from prismadv.evidence.schemas import Bound, load_shape, schema_language
 
 PROTO = """syntax = "proto3";
 package shop;

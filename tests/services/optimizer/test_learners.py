@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry
 from prismadv.errors import BrokerError
 from prismadv.evidence.profile.regularities import holds
 from prismadv.evidence.task import Task
-from prismadv.generation.edits import stamped
+from prismadv.generation.keep_edits import stamped
 from prismadv.model import ModelProposer, default_prompts
 from prismadv.stream.events import LiveSuite, Outcome, Registration, SuiteDraft, TaskRecord
 from prismadv.suites.suite import InputOptions, Suite

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.assessment.firings import Firings
+from prismadv.assessment.constraint_outcomes import Firings
 from prismadv.stream.events import Outcome
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.report import precision_report

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from prismadv import Validator
 from prismadv.cli.main import cli
-from prismadv.generation.edits import keep_edits, stamped
+from prismadv.generation.keep_edits import keep_edits, stamped
 from prismadv.stream.client import GatedConsumer
 from prismadv.stream.topics import Topics
 from prismadv.tables import table_of_records

@@ -27,7 +27,7 @@ from prismadv.evidence.code.python.values import (
     is_unknown,
     unknown,
 )
-from prismadv.evidence.code.several import Words, key_name
+from prismadv.evidence.code.several_tables import Words, key_name
 from prismadv.evidence.code.source import Source
 from prismadv.evidence.code.symbolic.algebra import outside
 from prismadv.evidence.code.symbolic.terms import TRUE

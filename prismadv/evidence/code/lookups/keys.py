@@ -8,7 +8,7 @@ from prismadv.evidence.code.lookups.listed import Listed, as_constants, keys_of,
 from prismadv.evidence.code.operations.columns import lookup
 from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Method, Value, as_cell, plain, unknown
-from prismadv.evidence.code.several import Filled, key_name
+from prismadv.evidence.code.several_tables import Filled, key_name
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, case, missing, outside
 from prismadv.evidence.code.symbolic.causes import is_missing

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 
-from prismadv.evidence.code.several import Subscription, Tables
+from prismadv.evidence.code.several_tables import Subscription, Tables
 
 
 def streams_of(

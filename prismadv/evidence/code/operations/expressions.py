@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from prismadv.evidence.code.flow import Need
+from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
 from prismadv.evidence.code.operations.spark_records import declared
 from prismadv.evidence.code.python.state import State

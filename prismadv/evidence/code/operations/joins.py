@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from prismadv.evidence.code.flow import Match
+from prismadv.evidence.code.dataflow import Match
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Value, as_cell, plain

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.flow import Loss
+from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations.headers import selected
 from prismadv.evidence.code.operations.preprocessing import prepare
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column

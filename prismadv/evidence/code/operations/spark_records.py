@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from prismadv.evidence.code.flow import Need
+from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations.spark_schemas import UNKNOWN, Type
 from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.values import Cell

@@ -14,7 +14,7 @@ from prismadv.evidence.code.python import access
 from prismadv.evidence.code.python.comments import read_stated_rules
 from prismadv.evidence.code.python.messages import MessageInterpreter
 from prismadv.evidence.code.python.parameters import guess_shape
-from prismadv.evidence.code.python.shapes import best_fit
+from prismadv.evidence.code.python.record_by_shape import best_fit
 from prismadv.evidence.code.python.values import (
     External,
     Frame,

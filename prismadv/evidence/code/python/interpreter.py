@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from prismadv.evidence.code.flow import Loss
+from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations import (
     conversions,
     dispatch,

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prismadv.evidence.code.flow import Flow, Harm, Loss, Need, Role, Use
+from prismadv.evidence.code.dataflow import Flow, Harm, Loss, Need, Role, Use
+from prismadv.evidence.code.python.earlier_walks import Hindsight
 from prismadv.evidence.code.python.handlers import Handler, recovering
-from prismadv.evidence.code.python.hindsight import Hindsight
-from prismadv.evidence.code.python.shapes import Shapes
+from prismadv.evidence.code.python.record_by_shape import Shapes
 from prismadv.evidence.code.python.values import (
     Cell,
     Entries,
@@ -23,7 +23,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.several import Reading, Subscription, Tables, Words
+from prismadv.evidence.code.several_tables import Reading, Subscription, Tables, Words
 from prismadv.evidence.code.sql.drivers import Driver
 from prismadv.evidence.code.symbolic import kinds as json_kinds
 from prismadv.evidence.code.symbolic import terms

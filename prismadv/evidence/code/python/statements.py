@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from prismadv.evidence.code.flow import Need
+from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations import containers, trees
 from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.expressions import Evaluator

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from prismadv.evidence.probing.boundary import find_boundary
-from prismadv.evidence.probing.joint import Point, digits, forms
+from prismadv.evidence.probing.joint_limits import Point, digits, forms
 from prismadv.evidence.probing.kafka.changes import Change, Field, resized
 from prismadv.evidence.probing.kafka.sites import Site, Sites
 from prismadv.evidence.probing.kafka.sources import Sources

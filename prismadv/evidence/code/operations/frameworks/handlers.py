@@ -7,7 +7,7 @@ from dataclasses import replace
 from prismadv.evidence.code.operations import mappings, pydantic
 from prismadv.evidence.code.operations.frameworks.objects import Native, arriving, holds, message
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.shapes import best_fit
+from prismadv.evidence.code.python.record_by_shape import best_fit
 from prismadv.evidence.code.python.values import Cell, External, Function, Instance, Items, Value, constant, unknown
 from prismadv.evidence.code.symbolic.terms import TRUE, field
 

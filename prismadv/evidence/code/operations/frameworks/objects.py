@@ -10,7 +10,7 @@ from prismadv.evidence.code.operations import foreign
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.values import Cell, External, Instance, Items, Method, Value, as_cell, plain, unknown
-from prismadv.evidence.code.several import Subscription
+from prismadv.evidence.code.several_tables import Subscription
 from prismadv.evidence.code.symbolic.terms import Term
 from prismadv.suites.suite import CodeLine
 

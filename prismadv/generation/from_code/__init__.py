@@ -1,0 +1,1 @@
+"""Assumptions and constraints from what a task's code cannot take."""

@@ -1,0 +1,189 @@
+"""Propose a constraint for each thing that the code cannot take."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+
+from prismadv.evidence.code.dataflow import Flow, Need
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.causes import is_missing, why_missing
+from prismadv.evidence.code.symbolic.groups import groupings_of
+from prismadv.evidence.code.symbolic.logic import both, clauses, conjuncts, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.partners import lacks_other
+from prismadv.evidence.code.symbolic.simplify import possible, simplified
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, make
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.column_access import Way, rows_used, usage_of
+from prismadv.generation.evidence import Evidence
+from prismadv.generation.fit_to_sample import in_sample_spelling, spare_small_batches
+from prismadv.generation.from_code.constants import needs_by_sample
+from prismadv.generation.from_code.groups import forbid_in_groups, is_provided_for
+from prismadv.generation.from_code.record_kinds import fitted_to_kinds
+from prismadv.generation.from_code.records import Demand, demands_of, is_on_records, merged
+from prismadv.generation.write_constraints import forbid, on_joined_rows, split_rows
+from prismadv.suites.constraints.constraint import Severity
+from prismadv.suites.suite import CodeLine
+
+_ORIGINS = {"claimed": "comment", "suspected": "profile"}
+_MAX_LINES = 6
+_GAP_TESTS = {Op.AND, Op.OR, Op.NOT, Op.MISSING, Op.COALESCE, Op.DERIVED, Op.COLUMN}
+
+
+def propose_from_code(evidence: Evidence) -> list[Candidate]:
+    """What the code needs, fitted to the sample."""
+    on_tables = [need for need in evidence.flow.needs if not is_on_records(need)]
+    flow = replace(
+        evidence.flow, needs=[*on_tables, *needs_by_sample(evidence.flow, evidence.profile, evidence.sample)]
+    )
+    unmended = (need for need in evidence.flow.needs if is_on_records(need) and not _mended_later(need, flow))
+    demands = demands_of(unmended, flow)
+    sparse = {name for name, column in evidence.profile.items() if column.gaps}
+    proposed = propose_for_needs(flow, lambda term: in_sample_spelling(term, evidence.profile), sparse)
+    on_records = (_candidates(demand, flow) for demand in merged(fitted_to_kinds(demands, evidence.sample)))
+    return [*spare_small_batches(list(proposed), evidence.sample), *(c for group in on_records for c in group)]
+
+
+def _candidates(demand: Demand, flow: Flow) -> Iterator[Candidate]:
+    if (constraint := forbid(demand.failure, demand.rows)) is not None:
+        constraint = constraint.revised(severity="error" if demand.blocks else "warning")
+        only_presence = demand.failure.op is Op.KIND and demand.failure.value == kinds.ABSENT
+        for reason, line in demand.reasons:
+            sentence = f"{constraint.label}, because {reason}."
+            yield Candidate(constraint, sentence, _lines(flow, line, demand.failure), only_presence)
+
+
+def propose_for_needs(
+    flow: Flow, respell: Callable[[Term], Term] = lambda term: term, sparse: Collection[str] = ()
+) -> Iterator[Candidate]:
+    """A sound batch of records may lack a `sparse` column, so it is asked for only where a record needs it."""
+    seen: set[tuple[Term, Severity, tuple[Term, ...]]] = set()
+    joined = {match.alone for match in flow.matches}
+    for need in [*flow.needs, *map(flow.citing_the_file, _needs_of_uses(flow))]:
+        blocks = need.harm == "crash" or (need.harm == "damage" and not _mended_later(need, flow))
+        blocks |= need.harm == "suspected" or (need.harm == "claimed" and not _copes_with(need, flow))
+        # Short of a crash, the join as a whole says whether its gaps do harm.
+        ignored = joined if need.harm in ("damage", "handled") else set()
+        for clause in _with_missing_keys(c for c in _clauses(need) if conjuncts(c)[-1] not in ignored):
+            *context, failure = conjuncts(clause)
+            if failure.grouped and forbid(failure) is None:
+                if not (_mended_later(need, flow) or is_provided_for(need, flow)) and (
+                    each := forbid_in_groups(clause)
+                ):
+                    each = each.revised(severity="error" if blocks else "warning")
+                    yield Candidate(each, f"{each.label}, because {need.reason}.", _lines(flow, need.line, failure))
+                continue
+            if failure.op is Op.DUPLICATE and (keys := [k for g in groupings_of(both(*context)) for k in g.keys]):
+                failure = make(Op.DUPLICATE, *dict.fromkeys((*keys, *failure.args)), kind="boolean")
+            if failure.op is Op.ABSENT:
+                # A line that runs only if some row is of a kind needs the column only then.
+                context = [p.args[0] if p.op is Op.AGGREGATE and p.value == "any" else p for p in context]
+            rows, unstated = split_rows(simplified(both(*context)))
+            # A test on the same columns that a filter cannot state may well be a guard.
+            guarded = failure.op is not Op.ABSENT and any(
+                part.columns & failure.columns for part in unstated if _may_guard(part, failure)
+            )
+            # What is needed only where another table has no value is not needed of every row.
+            guarded |= failure.op is not Op.ABSENT and any(map(lacks_other, unstated))
+            if guarded and need.failure is TRUE:
+                continue
+            severity: Severity = "error" if blocks and not guarded else "warning"
+            if (clause, severity, need.partners) in seen or (failure.op is Op.ABSENT and need.harm == "handled"):
+                continue
+            seen.add((clause, severity, need.partners))
+            if failure.op is Op.ABSENT and failure.columns.isdisjoint(sparse):
+                rows = TRUE
+            if (constraint := forbid(respell(failure), respell(rows))) is not None:
+                constraint = on_joined_rows(constraint, (*need.partners, *context))
+                sentence = f"{constraint.label}, because {need.reason}."
+                yield Candidate(
+                    constraint.revised(severity=severity, origin=_ORIGINS.get(need.harm, "code")),
+                    sentence,
+                    _lines(flow, need.line, failure),
+                    failure.op is Op.ABSENT,
+                )
+
+
+def _clauses(need: Need) -> Iterator[Term]:
+    if need.failure is TRUE:
+        # An error raised under conditions that are not about the data says nothing of the data.
+        found = [c for c in clauses(need.when) if c is not TRUE and conjuncts(c)[-1].reads_batch]
+    else:
+        found = [both(need.when, clause) for clause in clauses(need.failure)]
+    for clause in found:
+        if clause.is_literal:
+            continue
+        *context, last = conjuncts(clause)
+        expanded = (
+            clauses(is_missing(last.args[0])) if last.op is Op.MISSING and last.args[0].op is not Op.COLUMN else [last]
+        )
+        ruled_out = [
+            negate(cause)
+            for part in context
+            if part.op is Op.NOT and part.args[0].op is Op.MISSING
+            for cause in why_missing(part.args[0].args[0])
+        ]
+        for cause in expanded:
+            if possible(both(*context, *ruled_out, cause)) and not (whole := both(*context, cause)).is_literal:
+                yield whole
+
+
+def _with_missing_keys(found: Iterable[Term]) -> Iterator[Term]:
+    """A membership check leaves out the rows that lack a key, which find no partner either."""
+    for clause in found:
+        yield clause
+        *context, last = conjuncts(clause)
+        for key in last.args if last.op is Op.UNMATCHED else ():
+            wholes = (both(*context, cause) for cause in why_missing(key))
+            yield from (whole for whole in wholes if possible(whole) and not whole.is_literal)
+
+
+def _may_guard(condition: Term, failure: Term) -> bool:
+    if failure.op is Op.MISTYPED:
+        # Dropping gaps lets text through, unless it was coerced first.
+        return any(part.columns and part.op not in _GAP_TESTS for part in condition.walk())
+    return condition.per_row == failure.per_row
+
+
+def _needs_of_uses(flow: Flow) -> Iterator[Need]:
+    for use in flow.uses:
+        copied = use.term.args[0] if use.term.op is Op.TEXT else use.term
+        if use.role == "output" and copied.op is not Op.COLUMN and not use.term.places:
+            yield Need(
+                is_missing(use.term),
+                use.when,
+                "damage",
+                "a result is missing otherwise",
+                flow.steps.get(use.term, use.line),
+            )
+
+
+def _mended_later(need: Need, flow: Flow) -> bool:
+    """Later code replaces the damaged value on the rows where it goes wrong."""
+    if need.result is None:
+        return False
+    for term in flow.steps.keys() - {need.result}:
+        chooses = term.op is Op.CASE and not term.args[0].columns.isdisjoint(need.failure.columns)
+        clips = term.op is Op.GREATEST and need.result in term.args and need.result.op is Op.SUBTRACT
+        if (
+            (chooses or term.op is Op.COALESCE or clips)
+            and need.result.columns <= term.columns
+            and need.result in term.walk()
+        ):
+            return True
+    return False
+
+
+def _copes_with(claim: Need, flow: Flow) -> bool:
+    """The code fills, clips or drops the very values that a comment rules out."""
+    usage = usage_of(flow)
+    ways: tuple[Way, ...] = ("filled", "checked") if claim.failure.op is Op.MISSING else ("clipped",)
+    if any(name in usage and usage[name].line(*ways) for name in claim.failure.columns):
+        return True
+    kept = [rows_used(flow, name) for name in claim.failure.columns]
+    return any(not possible(both(rows, claim.when, claim.failure)) for rows in kept)
+
+
+def _lines(flow: Flow, first: CodeLine, failure: Term) -> tuple[CodeLine, ...]:
+    """The line that would suffer, then those through which the data reaches it."""
+    path = {flow.steps[term] for term in failure.walk() if term in flow.steps} - {first}
+    return (first, *sorted(path, key=lambda line: (line.file, line.line))[: _MAX_LINES - 1])

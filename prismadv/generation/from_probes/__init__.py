@@ -1,0 +1,1 @@
+"""Constraints from what the probes found."""

@@ -1,0 +1,98 @@
+"""The checks of a task that is a schema: what a reader with that schema needs of a record."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from prismadv.errors import PrismaDVError
+from prismadv.evidence.schemas import SchemaFiles, read_shape
+from prismadv.evidence.task import Task
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.from_schema.predicates import Remark, Rule, rules_for
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Compliance
+from prismadv.suites.suite import MAX_CONSTRAINTS, FieldCoverage, Suite
+from prismadv.tables import Table
+from prismadv.validation.validator import Validator
+
+_BREAKS_NAMED = 10
+# What a record's JSON cannot show.
+_UNSEEN = {
+    "Avro": "The checks see values, not the writer's schema: they miss a renamed record type and a long that is read "
+    "as an int, and they take NaN for null.",
+    "Protobuf": "The checks find a field by its name, where a reader goes by its number: they miss a renumbered field, "
+    "and do not check a renamed one.",
+    "JSON Schema": "The keyword `format` only describes a value, and is not checked.",
+}
+
+
+class SchemaChecks(NamedTuple):
+    candidates: list[Candidate]
+    coverage: tuple[FieldCoverage, ...]
+    notes: list[str]
+
+
+def checks_of_schema(task: Task, sample: Table | None) -> SchemaChecks:
+    """The schema is the authority, so a sample that breaks it takes no check away."""
+    files = SchemaFiles.of(task.path, {task.path: task.code} | {module.file: module.code for module in task.modules})
+    entry = task.entries[0].rpartition(":")[2] if task.entries else None
+    found = list(dict.fromkeys(rules_for(read_shape(files, entry, reader=True))))
+    rules, remarks = [each for each in found if isinstance(each, Rule)], [r for r in found if isinstance(r, Remark)]
+    if len(rules) > MAX_CONSTRAINTS:
+        rules.sort(key=lambda rule: len(rule.path.steps))
+        remarks += [_lost(rule, f"a suite may hold {MAX_CONSTRAINTS:,} checks") for rule in rules[MAX_CONSTRAINTS:]]
+    candidates = []
+    for rule in rules[:MAX_CONSTRAINTS]:
+        try:
+            candidates.append(_candidate(rule))
+        except (PrismaDVError, ValidationError):
+            remarks.append(_lost(rule, "the check is past the limits of a predicate"))
+    has_caveat = task.language != "JSON Schema" or any('"format"' in text for text in files.texts.values())
+    notes = [*[_UNSEEN[task.language]] * has_caveat, *(() if sample is None else _breaks(candidates, sample))]
+    return SchemaChecks(candidates, _coverage(candidates, remarks), notes)
+
+
+def _lost(rule: Rule, reason: str) -> Remark:
+    return Remark(str(rule.path) or "*", rule.line, reason)
+
+
+def _candidate(rule: Rule) -> Candidate:
+    where = " AND ".join(rule.where) or None
+    check = Constraint(label=rule.label, metric=Compliance(predicate=rule.predicate), where=where, origin="code")
+    return Candidate(check, f"{rule.line.file}:{rule.line.line} asks that {rule.label}.", (rule.line,))
+
+
+def _coverage(candidates: Sequence[Candidate], remarks: Sequence[Remark]) -> tuple[FieldCoverage, ...]:
+    """A field that is checked in part is listed as checked, and once more as lost."""
+    checked = {field_name(view): c.lines[0] for c in reversed(candidates) for view in c.constraint.metric.reads}
+    declared = {remark.field: remark.line for remark in reversed(remarks) if remark.loss is None}
+    lost: dict[str, dict[str, Remark]] = {}
+    for remark in remarks:
+        if remark.loss is not None:
+            lost.setdefault(remark.field, {}).setdefault(remark.loss, remark)
+    named = [
+        FieldCoverage(field=name, status="checked" if name in checked else "read", line=line)
+        for name, line in reversed((checked | declared).items())
+        if name and (name in checked or name not in lost)
+    ]
+    return (
+        *sorted(named, key=lambda entry: entry.field),
+        *(
+            FieldCoverage(field=name, status="lost", line=next(iter(losses.values())).line, reason="; ".join(losses))
+            for name, losses in lost.items()
+        ),
+    )
+
+
+def _breaks(candidates: Sequence[Candidate], sample: Table) -> Iterator[str]:
+    by_id = {candidate.constraint.id: candidate for candidate in candidates}
+    suite = Suite(task="sample", constraints=tuple(candidate.constraint for candidate in by_id.values()))
+    [verdict] = Validator([suite]).validate(sample, rows_named=1)
+    for result in verdict.violations[:_BREAKS_NAMED]:
+        line = by_id[result.id].lines[0]
+        row = f", first in record {result.offending_rows[0].row}" if result.offending_rows else ""
+        yield f"The sample breaks the schema{row}, and the check stays: {result.label} ({line.file}:{line.line})."
+    if (more := len(verdict.violations) - _BREAKS_NAMED) > 0:
+        yield f"The sample breaks {more} more of the schema's checks."
