@@ -10,9 +10,9 @@ from unittest import mock
 import pytest
 import yaml
 
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.optimizer.settings import OptimizerSettings
-from prismadv_services.storage import StorageSettings
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import StorageSettings
 from tests.helm.chart import CHART, ROOT
 from tests.helm.container import instructions
 from tests.support.tools import tool

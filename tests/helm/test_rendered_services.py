@@ -10,8 +10,8 @@ from unittest import mock
 import pytest
 
 from prismadv.model.settings import ModelSettings
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.optimizer.settings import OptimizerSettings
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.helm.chart import EVERYTHING, SERVICES, free_ports, pod, render
 from tests.helm.container import Container
 from tests.support.gate import rows

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from prismadv.documents import NAME_PATTERN
 from prismadv.model.settings import ModelSettings
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.optimizer.settings import OptimizerSettings
-from prismadv_services.storage import StorageSettings
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import StorageSettings
 
 FILE = Path(__file__).parents[2] / "helm" / "prismadv" / "values.schema.json"
 

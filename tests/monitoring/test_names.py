@@ -19,7 +19,7 @@ from prismadv_services.optimizer.report import DriftCollector, OutcomeCollector,
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
 from prismadv_services.runtime.process import Runtime
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
 from prismadv_services.validator.metrics import ValidatorMetrics
 from tests.monitoring.shipped import ALERTS, DASHBOARD, ROOT, promtool
 from tests.support.events import verdict

@@ -13,9 +13,9 @@ from prismadv.stream.events import Outcome
 from prismadv.stream.headers import BATCH, PLACE, REFERENCE
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.reference import BatchReference, LocationError
-from prismadv_services.audit import as_csv
 from prismadv_services.commands.audit import audit
 from prismadv_services.kafka.admin import create_task_topics, create_topic
+from prismadv_services.tasks.audit import as_csv
 from tests.support.consumers import SAMPLE, run_option
 from tests.support.kafka import produce, read_all
 

@@ -15,10 +15,10 @@ from prismadv.stream import headers
 from prismadv.stream.kafka import Cluster
 from prismadv.suites.constraints.metrics import Membership
 from prismadv_services.adoption import tables
-from prismadv_services.adoption.logs import open_logs
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
-from prismadv_services.storage import StorageSettings
+from prismadv_services.kafka.logs import open_logs
+from prismadv_services.storage.location import StorageSettings
 from tests.support.kafka import eventually, produce, read_all
 
 pytestmark = pytest.mark.kafka

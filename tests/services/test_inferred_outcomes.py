@@ -17,15 +17,15 @@ from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import InputOptions
 from prismadv_services.adoption.groups import Group
-from prismadv_services.adoption.logs import Logs
 from prismadv_services.demo.processes import ServiceProcess
-from prismadv_services.inferring import InferenceFiles
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.logs import Logs
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.inference.gated import Gated
-from prismadv_services.registration import request_suite
-from prismadv_services.storage import pack_sample
+from prismadv_services.storage.location import pack_sample
+from prismadv_services.tasks.inferring import InferenceFiles
+from prismadv_services.tasks.registration import request_suite
 from tests.support.kafka import eventually, produce, read_all
 from tests.support.secure_kafka import SecureBroker, documented_acls
 

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from prismadv_services.kept import keep_batch, load_batch, prune
+from prismadv_services.storage.kept_batches import keep_batch, load_batch, prune
 
 FORMATS = str(Path(__file__).parents[1] / "fixtures/formats")
 

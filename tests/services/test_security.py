@@ -37,12 +37,12 @@ from prismadv_services.kafka.admin import (
 )
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.follower import Follower
-from prismadv_services.registration import request_suite
+from prismadv_services.kafka.offsets import Offsets
 from prismadv_services.runtime.group import GroupReader
 from prismadv_services.runtime.logs import configure_logging
 from prismadv_services.settings import ServiceSettings
-from prismadv_services.storage import pack_sample
-from prismadv_services.validator.offsets import Offsets
+from prismadv_services.storage.location import pack_sample
+from prismadv_services.tasks.registration import request_suite
 from tests.support.generator import CODE
 from tests.support.kafka import eventually, produce, read_all
 from tests.support.secure_kafka import CAP, SecureBroker, documented_acls, documented_rows, password, token

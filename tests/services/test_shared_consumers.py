@@ -9,8 +9,8 @@ from threading import Event
 import pytest
 
 from prismadv.stream.client import consumer as gated_consumer
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.quarantine.releasing import Releaser
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.gate import rows
 from tests.support.kafka import eventually, read_all
 from tests.support.shared import Shared, take

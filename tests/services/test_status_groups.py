@@ -9,9 +9,9 @@ from confluent_kafka import Consumer, TopicPartition
 from prismadv.cli.main import cli
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.kafka import Cluster
+from prismadv_services.adoption.removal import remove_task
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_topic
-from prismadv_services.removal import remove_task
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.services.test_security import TOPICS, Site
 from tests.support.gate import rows
 from tests.support.generator import CODE

@@ -8,7 +8,13 @@ from pydantic import ValidationError
 from prismadv.errors import InputError
 from prismadv.stream.events import Sample
 from prismadv.suites.suite import InputOptions
-from prismadv_services.storage import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageError, pack_sample, unpack_sample
+from prismadv_services.storage.location import (
+    MAX_INLINE_BYTES,
+    MAX_SAMPLE_BYTES,
+    StorageError,
+    pack_sample,
+    unpack_sample,
+)
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 from prismadv.stream.events import VerdictEvent
 from prismadv.stream.kafka import Cluster
 from prismadv.suites.suite import Suite
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.runtime.process import Runtime
 from prismadv_services.validator.service import run
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.kafka import eventually, produce, publish_suite, read_all
 
 

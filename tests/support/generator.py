@@ -12,8 +12,8 @@ from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import InputOptions
 from prismadv_services.kafka.admin import create_topic
-from prismadv_services.registration import request_suite
-from prismadv_services.storage import pack_sample
+from prismadv_services.storage.location import pack_sample
+from prismadv_services.tasks.registration import request_suite
 from tests.support.kafka import read_all
 
 CODE = "def process(rows):\n    return [1 / row['n'] for row in rows]\n"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from confluent_kafka import Message
 
 from prismadv.stream import headers
-from prismadv_services.adoption.logs import Bounds, Logs
+from prismadv_services.kafka.logs import Bounds, Logs
 
 _WINDOW = 200
 

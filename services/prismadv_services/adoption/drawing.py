@@ -15,7 +15,7 @@ from prismadv.stream.decoding import RegistryDecoder
 from prismadv.tables.json_values import parse_json
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.wire.errors import UnusableSchema
-from prismadv_services.adoption.logs import Logs
+from prismadv_services.kafka.logs import Logs
 from prismadv_services.settings import Properties
 
 DEFAULT_SECONDS = 20

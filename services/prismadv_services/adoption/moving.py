@@ -9,10 +9,10 @@ from typing import Literal
 
 from prismadv.stream.events import LiveSuite
 from prismadv_services.adoption.groups import CAME, LEFT, AdoptionError, Committed, Group, NotYet
-from prismadv_services.adoption.logs import Bounds, Logs
 from prismadv_services.adoption.positions import Position, Survey
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.logs import Bounds, Logs
 from prismadv_services.quarantine.reading import Quarantine
-from prismadv_services.validator.settings import ValidatorSettings
 
 Reset = Literal["earliest", "latest"]
 

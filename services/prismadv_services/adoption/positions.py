@@ -9,7 +9,7 @@ from prismadv.stream.events import LiveSuite
 from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies, Copy
 from prismadv_services.adoption.groups import NotYet
-from prismadv_services.adoption.logs import Bounds, Logs
+from prismadv_services.kafka.logs import Bounds, Logs
 
 _CHUNK = 10_000
 

@@ -10,7 +10,7 @@ from prismadv.validation.splitting import SplitVerdict
 from prismadv.validation.validator import Validator
 from prismadv_services.adoption.drawing import REFERENCE, TOMBSTONE, Drawer, Drawn
 from prismadv_services.adoption.sampling import tally
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
 
 _RECORDS, _SECONDS = 20_000, 10
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies
-from prismadv_services.adoption.decisions import Decisions
 from prismadv_services.adoption.groups import Group
-from prismadv_services.adoption.logs import Logs
+from prismadv_services.kafka.decisions import Decisions
+from prismadv_services.kafka.logs import Logs
 
 
 class Sharing:

@@ -9,9 +9,9 @@ import orjson
 from prismadv.errors import InputError
 from prismadv.stream import headers
 from prismadv.stream.decoding import RegistryDecoder
-from prismadv_services.adoption.logs import Logs
 from prismadv_services.adoption.sampling import MAX_BYTES, ONE_LINE, TopicSample
-from prismadv_services.storage import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageSettings
+from prismadv_services.kafka.logs import Logs
+from prismadv_services.storage.location import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageSettings
 
 _RECORDS_A_CALL = 5_000
 

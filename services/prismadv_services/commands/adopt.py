@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from prismadv.stream.events import LiveSuite, PolicyChange
     from prismadv.suites.suite import Suite
     from prismadv_services.adoption.moving import Reset, Route
-    from prismadv_services.validator.settings import ValidatorSettings
+    from prismadv_services.gate_settings import ValidatorSettings
 
 # Seen with librdkafka 2.16. Every gated topic has transaction markers, whether or not its source does.
 _CLOSING = (
@@ -80,9 +80,9 @@ def adopt(
 ) -> None:
     """Put a running consumer behind the gate, with no record lost or repeated. It is safe to run again."""
     from prismadv_services.adoption.groups import AdoptionError, Group
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.moving import Route
-    from prismadv_services.validator.settings import ValidatorSettings
+    from prismadv_services.gate_settings import ValidatorSettings
+    from prismadv_services.kafka.logs import open_logs
 
     if not back and not (source and group):
         raise click.UsageError("give the consumer's topic with --source, and its group with --group")
@@ -154,7 +154,7 @@ class _Adoption:
         from prismadv_services.adoption.sharing import Sharing
         from prismadv_services.adoption.tables import read_topic_table
         from prismadv_services.generator.generating import generate
-        from prismadv_services.storage import pack_sample
+        from prismadv_services.storage.location import pack_sample
 
         settings, route, owner, source = self.settings, self.route, self.owner, self.route.origin
         standing = route.standing(route.committed(source))

@@ -50,8 +50,8 @@ def audit(
     from prismadv.evidence.task import Task, load_task, task_name
     from prismadv.stream.client import GatedConsumer
     from prismadv.tables import read_sample
-    from prismadv_services.audit import as_csv, as_json_lines, audit_batches, audit_consumer
     from prismadv_services.settings import ServiceSettings
+    from prismadv_services.tasks.audit import as_csv, as_json_lines, audit_batches, audit_consumer
 
     if task_file is None and "{task}" in run:
         raise click.UsageError("{task} in --run needs --task-file")

@@ -65,7 +65,7 @@ def stated_policy(**fields: Any) -> "PolicyChange":
 
 
 def acting_owner(settings: "ServiceSettings", owner: str | None) -> str:
-    from prismadv_services.registration import DEFAULT_OWNER, RegistrationError
+    from prismadv_services.tasks.registration import DEFAULT_OWNER, RegistrationError
 
     if owner is None:
         return next(iter(settings.owners)) if len(settings.owners) == 1 else DEFAULT_OWNER
@@ -76,8 +76,8 @@ def acting_owner(settings: "ServiceSettings", owner: str | None) -> str:
 
 def ask(sending: dict[str, Any], **fields: Any) -> "ChangeAnswer":
     from prismadv.stream.events import ChangeRequest
-    from prismadv_services.registration import RegistrationError, request_change
     from prismadv_services.settings import ServiceSettings
+    from prismadv_services.tasks.registration import RegistrationError, request_change
 
     settings = ServiceSettings.load(broker=sending["broker"])
     try:

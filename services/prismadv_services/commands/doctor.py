@@ -35,8 +35,8 @@ def doctor(
     It is safe beside running services. Exits 0 if no check failed, 1 if one did, and 2 if it could not do its job.
     """
     from prismadv_services.doctor.examination import examine
+    from prismadv_services.gate_settings import ValidatorSettings
     from prismadv_services.optimizer.settings import OptimizerSettings
-    from prismadv_services.validator.settings import ValidatorSettings
 
     if (role == "owner" and not owners) or (role == "consumer" and not tasks):
         raise click.UsageError(f"--role {role} needs {'--owner' if role == 'owner' else '--task'}")

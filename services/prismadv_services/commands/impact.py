@@ -8,7 +8,7 @@ import click
 from prismadv.cli.display import say
 from prismadv.cli.options import input_options, stated_options
 from prismadv.cli.outputs import refuse_overwriting, write
-from prismadv_services.consumers import consumer_options, find_consumers
+from prismadv_services.commands.consumers import consumer_options, find_consumers
 
 _OUTPUT = click.Path(path_type=Path, dir_okay=False)
 

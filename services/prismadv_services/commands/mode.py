@@ -126,7 +126,7 @@ def mode(
 def _prepare(settings: "ServiceSettings", sending: dict[str, Any], task: str, delivery: "Delivery") -> "LiveSuite":
     """The task as it is, once it has the topics of this delivery: without them its records would only wait."""
     from prismadv.stream.events import LiveSuite
-    from prismadv_services.registration import prepare_topics, topics_command
+    from prismadv_services.tasks.registration import prepare_topics, topics_command
 
     # An owner may not read `suites`. This request changes nothing, and is refused for another's task.
     if not isinstance(live := ask(sending, task=task, removal="look").live, LiveSuite):

@@ -37,7 +37,7 @@ def quarantine() -> None:
 @broker_option
 def list_(task: str, limit: int, broker: str | None) -> None:
     """The quarantined batches, oldest first."""
-    from prismadv_services.aside import SET_ASIDE
+    from prismadv_services.kafka.aside import SET_ASIDE
     from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.reading import REJECTED
 
@@ -132,9 +132,9 @@ def release(
     task: str, batches: tuple[str, ...], force: bool, passing: bool, dry_run: bool, by: str | None, broker: str | None
 ) -> None:
     """Deliver quarantined batches to this task, if all pass its live suite now."""
+    from prismadv_services.gate_settings import ValidatorSettings
     from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.releasing import Releaser
-    from prismadv_services.validator.settings import ValidatorSettings
 
     if force and passing:
         raise click.UsageError("--passing validates and --force does not: give one of them")
@@ -163,9 +163,9 @@ def dismiss(
 ) -> None:
     """Answer a wrong rejection: relax the checks that blocked the batch, and release it."""
     from prismadv.suites.diff import describe_diff, diff_suites
+    from prismadv_services.gate_settings import ValidatorSettings
     from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.dismissing import Dismisser
-    from prismadv_services.validator.settings import ValidatorSettings
 
     _quarantine(task, broker)
     with reading(Catalogue, broker) as catalogue:
@@ -206,7 +206,7 @@ def _report(plan: "list[Planned]", dry_run: bool) -> None:
 
 def _quarantine(task: str, broker: str | None) -> "Quarantine":
     from prismadv_services.quarantine.reading import Quarantine, QuarantineError
-    from prismadv_services.storage import StorageSettings
+    from prismadv_services.storage.location import StorageSettings
 
     settings = StorageSettings.load(broker=broker)
     store = Quarantine(settings.cluster, settings.topics, task, settings.storage)

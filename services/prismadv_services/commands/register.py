@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from prismadv.evidence.task import Task
     from prismadv.stream.events import PolicyChange, Registration, RegistrationAnswer
     from prismadv.suites.suite import InputOptions, Suite
-    from prismadv_services.storage import StorageSettings
+    from prismadv_services.storage.location import StorageSettings
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,8 @@ def build_registration(
     from prismadv.evidence.task import SUITE
     from prismadv.stream.events import NO_SAMPLE, Registration
     from prismadv.suites.suite import load_suite
-    from prismadv_services import registration as sending
-    from prismadv_services.storage import pack_sample
+    from prismadv_services.storage.location import pack_sample
+    from prismadv_services.tasks import registration as sending
 
     reading = stated_options(options.separator, options.encoding, options.nulls)
     edited = load_suite(options.edited) if options.edited else None
@@ -177,8 +177,8 @@ def build_registration(
 def submit(settings: "StorageSettings", owner: str, request: "Registration", wait: int) -> "RegistrationAnswer | None":
     """Create the task's topics and send it. None with no `wait`; otherwise the answer, which has a suite."""
     from prismadv.stream.events import Policy
-    from prismadv_services import registration as sending
     from prismadv_services.kafka.deliveries import present_delivery
+    from prismadv_services.tasks import registration as sending
 
     cluster, topics, task = settings.cluster, settings.topics, request.task
     if files := [*(module.file for module in task.modules), *(one.file for one in task.lookups if not one.left_out)]:
@@ -210,8 +210,8 @@ def submit(settings: "StorageSettings", owner: str, request: "Registration", wai
 def _start_at(settings: "StorageSettings", owner: str, task: str, source: str, group: str) -> dict[int, int] | None:
     """A shared task begins where its group stands, or the consumer would pass over what it has not read."""
     from prismadv_services.adoption.groups import Group
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.sharing import Sharing
+    from prismadv_services.kafka.logs import open_logs
 
     with closing(open_logs(settings, owner)) as logs:
         standing = Group(settings.cluster, group).offsets(source, logs.bounds(source))
@@ -237,9 +237,9 @@ def _samples(
 ) -> "list[NamedSample]":
     """`topics` has the source first, as `files` does. What is drawn is written to `folder`."""
     from prismadv.tables import read_sample
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.tables import sample_table, scalars
-    from prismadv_services.storage import check_sample_size
+    from prismadv_services.kafka.logs import open_logs
+    from prismadv_services.storage.location import check_sample_size
 
     (first, source), *references = topics.items()
     own = Path(folder, f"{first if len(files) > 1 else 'sample'}.jsonl")
@@ -260,9 +260,9 @@ def _samples(
 def _drawn(settings: "StorageSettings", owner: str, source: str, group: str | None, file: Path) -> Path:
     from prismadv_services.adoption.drawing import Drawer
     from prismadv_services.adoption.groups import Group
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.sampling import sample_topic
-    from prismadv_services.storage import MAX_INLINE_BYTES
+    from prismadv_services.kafka.logs import open_logs
+    from prismadv_services.storage.location import MAX_INLINE_BYTES
 
     with closing(open_logs(settings, owner)) as logs:
         # What the consumer has not got past may be the very record that breaks it.
@@ -324,8 +324,8 @@ def register(
     """
     from prismadv.stream.events import Policy
     from prismadv.suites.suite import save_suite
-    from prismadv_services.registration import RegistrationError
-    from prismadv_services.storage import StorageSettings
+    from prismadv_services.storage.location import StorageSettings
+    from prismadv_services.tasks.registration import RegistrationError
 
     options = TaskOptions(**given)
     if (output or strict) and not wait:

@@ -10,7 +10,7 @@ from prismadv.documents import NAME_PATTERN
 from prismadv_services.commands.control import acting_owner, change_options
 
 if TYPE_CHECKING:
-    from prismadv_services.removal import Parked
+    from prismadv_services.adoption.removal import Parked
 
 
 @click.command()
@@ -35,8 +35,8 @@ def remove(
     wait: int,
 ) -> None:
     """Stop gating a task. Run it again to finish a removal that was interrupted, or to delete more."""
-    from prismadv_services.removal import remove_task
-    from prismadv_services.validator.settings import ValidatorSettings
+    from prismadv_services.adoption.removal import remove_task
+    from prismadv_services.gate_settings import ValidatorSettings
 
     if not re.fullmatch(NAME_PATTERN, task):
         raise click.UsageError(f"{task!r} cannot name a task")

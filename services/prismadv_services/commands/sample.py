@@ -20,8 +20,8 @@ from prismadv_services.commands.control import acting_owner, broker_option, owne
 def sample(topic: str, output: Path, records: int, seconds: float, owner: str | None, broker: str | None) -> None:
     """Draw records from all over a topic, with its rare kinds and without its rare oddities."""
     from prismadv_services.adoption.drawing import Drawer
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.sampling import sample_topic
+    from prismadv_services.kafka.logs import open_logs
     from prismadv_services.settings import ServiceSettings
 
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".pq", ".arrow", ".feather"):

@@ -9,8 +9,8 @@ from prismadv.errors import PrismaDVError
 from prismadv_services.commands.control import broker_option, describe_policy, reading
 
 if TYPE_CHECKING:
-    from prismadv_services.inferring import Inference
-    from prismadv_services.status import Drifts, Lag, TaskStatus
+    from prismadv_services.tasks.inferring import Inference
+    from prismadv_services.tasks.status import Drifts, Lag, TaskStatus
 
 
 @click.command()
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 @broker_option
 def status(task: str | None, window: int, as_json: bool, broker: str | None) -> None:
     """Each task's policy, suite, coverage, rates, lag and drift."""
+    from prismadv_services.gate_settings import ValidatorSettings
     from prismadv_services.kafka.catalogue import Catalogue
-    from prismadv_services.status import statuses
-    from prismadv_services.validator.settings import ValidatorSettings
+    from prismadv_services.tasks.status import statuses
 
     with reading(Catalogue, broker) as catalogue:
         tasks = [live for name, live in sorted(catalogue.live.items()) if task in (None, name)]

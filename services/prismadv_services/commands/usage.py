@@ -10,8 +10,8 @@ import click
 from prismadv.cli.display import printable, say
 from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, PrismaDVError
+from prismadv_services.commands.consumers import consumer_options, find_consumers
 from prismadv_services.commands.control import acting_owner, owner_option
-from prismadv_services.consumers import consumer_options, find_consumers
 
 if TYPE_CHECKING:
     from prismadv.tables import Table
@@ -75,8 +75,8 @@ def _drawn(topic: str, broker: str | None, owner: str | None) -> "Table | None":
     """From all that were read, since `sample` leaves out the odd records that may hold a rare field."""
     from prismadv.tables import table_of_records
     from prismadv_services.adoption.drawing import Drawer
-    from prismadv_services.adoption.logs import open_logs
     from prismadv_services.adoption.sampling import tally
+    from prismadv_services.kafka.logs import open_logs
     from prismadv_services.settings import ServiceSettings
 
     settings = ServiceSettings.load(broker=broker)

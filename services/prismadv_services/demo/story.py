@@ -21,8 +21,8 @@ from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.follower import Follower
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.registration import send_registration
-from prismadv_services.storage import pack_sample
+from prismadv_services.storage.location import pack_sample
+from prismadv_services.tasks.registration import send_registration
 
 _RIDE_TASKS = ("billing", "speed_watch", "station_demand")
 _LEARNER = "billing"

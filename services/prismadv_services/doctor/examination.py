@@ -10,9 +10,9 @@ from prismadv_services.doctor.access import Scope, allowed_operations, check_acl
 from prismadv_services.doctor.findings import Finding
 from prismadv_services.doctor.layout import check_limits, check_partitions
 from prismadv_services.doctor.surroundings import check_registry, check_spark, check_storage
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.deliveries import live_tasks
-from prismadv_services.storage import StorageSettings
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import StorageSettings
 
 _MEND = {
     "connection": "check broker, the security properties in kafka, and the network; a slow link needs reach_seconds",

@@ -13,7 +13,7 @@ from prismadv.errors import EngineError
 from prismadv_services.doctor.access import Scope
 from prismadv_services.doctor.findings import Finding
 from prismadv_services.settings import Properties
-from prismadv_services.storage import storage_errors
+from prismadv_services.storage.location import storage_errors
 
 _UNUSED_SCHEMA_ID = 2**31 - 1
 

@@ -18,10 +18,10 @@ from prismadv.stream.events import (
 )
 from prismadv_services.generator.registry import Registry
 from prismadv_services.generator.routes import check_route
-from prismadv_services.inferring import check_dead_letters
 from prismadv_services.kafka.versioned import VersionError
-from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
+from prismadv_services.tasks.inferring import check_dead_letters
+from prismadv_services.tasks.registration import RegistrationError
 
 MAX_CLOCK_LEAD = timedelta(minutes=5)
 _LEARNED = ("calibrated", "new prompts", "optimized")

@@ -14,8 +14,8 @@ from prismadv.generation.keep_edits import keep_edits
 from prismadv.stream.events import NO_SAMPLE, Registration, Sample
 from prismadv.suites.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import Table, read_sample
-from prismadv_services.registration import RegistrationError
-from prismadv_services.storage import unpack_sample
+from prismadv_services.storage.location import unpack_sample
+from prismadv_services.tasks.registration import RegistrationError
 
 
 def generate(

@@ -17,7 +17,7 @@ from prismadv.suites.suite import Suite
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
 from prismadv_services.runtime.process import Runtime
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer

@@ -12,9 +12,9 @@ from prismadv_services.generator.changes import changed_policy, check_clock, che
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
 from prismadv_services.generator.routes import check_route
-from prismadv_services.inferring import check_dead_letters
-from prismadv_services.registration import RegistrationError
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
+from prismadv_services.tasks.inferring import check_dead_letters
+from prismadv_services.tasks.registration import RegistrationError
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer

@@ -3,8 +3,8 @@
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
 from prismadv_services.generator.changes import check_clock, check_order
 from prismadv_services.generator.registry import Registry
-from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
+from prismadv_services.tasks.registration import RegistrationError
 
 
 def decide(settings: ServiceSettings, registry: Registry, owner: str, request: ChangeRequest) -> ChangeAnswer:

@@ -12,8 +12,8 @@ from prismadv.suites.suite import Suite
 from prismadv_services.generator.changes import check_clock, check_order, owned
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
-from prismadv_services.registration import RegistrationError
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
+from prismadv_services.tasks.registration import RegistrationError
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from prismadv.stream.events import LiveSuite, Policy
-from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
+from prismadv_services.tasks.registration import RegistrationError
 
 
 def check_route(

@@ -18,7 +18,6 @@ from prismadv.stream.events import (
     SuiteDraft,
     candidate_type,
 )
-from prismadv_services.faust_app import add_agent, create_app, run_app
 from prismadv_services.generator import candidates, changes, removals
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.generator.registrar import Registrar
@@ -28,12 +27,18 @@ from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.sweeper import sweep_until
-from prismadv_services.model import configured_model
-from prismadv_services.registration import ANSWER_KEY_PREFIX, CHANGE_KEY_PREFIX, DEFAULT_OWNER, MAX_REGISTRATION_BYTES
+from prismadv_services.runtime.faust_app import add_agent, create_app, run_app
 from prismadv_services.runtime.group import GroupReader, Message
+from prismadv_services.runtime.model import configured_model
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.settings import ConfigError
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
+from prismadv_services.tasks.registration import (
+    ANSWER_KEY_PREFIX,
+    CHANGE_KEY_PREFIX,
+    DEFAULT_OWNER,
+    MAX_REGISTRATION_BYTES,
+)
 
 _RETRY_SECONDS = 2
 _STOP_SECONDS = 5

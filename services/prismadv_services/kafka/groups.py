@@ -13,9 +13,9 @@ from prismadv.documents import Document
 from prismadv.errors import BrokerError
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv_services.kafka.cursors import cursor_in
+from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.kafka.scan import scan
-from prismadv_services.validator.cursors import cursor_in
-from prismadv_services.validator.offsets import Offsets, Partition
 
 # Transaction markers and aborted records take offsets too. Up to this many, a partition's records are read and counted.
 COUNTED_OFFSETS = 5_000

@@ -8,7 +8,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv_services.validator.offsets import Offsets, Partition
+from prismadv_services.kafka.offsets import Offsets, Partition
 
 _DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 # Longer than a dead writer's transaction stays open.

@@ -1,10 +1,10 @@
 """The kept batches that a task's learning uses."""
 
 from prismadv.suites.suite import Suite
-from prismadv_services.kept import load_batch
 from prismadv_services.optimizer.history import Example
 from prismadv_services.optimizer.replaying import needing_other_tables
 from prismadv_services.optimizer.store import Store
+from prismadv_services.storage.kept_batches import load_batch
 from sifta.observed import Observed
 
 

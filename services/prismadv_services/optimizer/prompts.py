@@ -18,7 +18,7 @@ from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, Runs
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
-from prismadv_services.storage import unpack_sample
+from prismadv_services.storage.location import unpack_sample
 from sifta.prompts import Case, retrain
 
 if TYPE_CHECKING:

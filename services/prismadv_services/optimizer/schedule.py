@@ -11,13 +11,11 @@ from confluent_kafka import Message
 
 from prismadv.stream.events import PromptsCandidate, SuiteCandidate, SuiteDraft, TaskRecord, candidate_type
 from prismadv.suites.suite import Suite
-from prismadv_services.histories import HistoryFiles
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.follower import Follower
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
 from prismadv_services.kafka.task_records import TaskRecords
-from prismadv_services.kept import prune
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.prompts import PromptLearner
 from prismadv_services.optimizer.runs import Runs, survive
@@ -25,7 +23,9 @@ from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
 from prismadv_services.optimizer.suites import SuiteLearner
-from prismadv_services.registration import EventWriter
+from prismadv_services.storage.kept_batches import prune
+from prismadv_services.storage.task_files import HistoryFiles
+from prismadv_services.tasks.registration import EventWriter
 
 if TYPE_CHECKING:
     from prismadv.model import Connection, ModelProposer

@@ -13,10 +13,8 @@ from faust.types import EventT, StreamT
 from prometheus_client import Gauge
 
 from prismadv.stream.events import Outcome, VerdictEvent
-from prismadv_services.faust_app import create_app, run_app
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.model import configured_models
 from prismadv_services.optimizer.feed import Feed, Record
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher
@@ -27,6 +25,8 @@ from prismadv_services.optimizer.schedule import Schedule
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
+from prismadv_services.runtime.faust_app import create_app, run_app
+from prismadv_services.runtime.model import configured_models
 from prismadv_services.runtime.process import Runtime, running
 
 log = structlog.get_logger(__name__)

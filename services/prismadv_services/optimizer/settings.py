@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from prismadv.assessment.history import History
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
 from sifta.prompts.settings import SiftaSettings
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from prismadv.errors import first_problem
 from prismadv_services.optimizer.store import Snapshot
-from prismadv_services.storage import StorageError, replace_file, storage_errors
+from prismadv_services.storage.location import StorageError, replace_file, storage_errors
 
 
 class SnapshotFile:

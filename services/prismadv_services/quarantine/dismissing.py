@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from prismadv.stream.events import LiveSuite, SuiteCandidate
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError
 from prismadv_services.quarantine.releasing import Planned, Releaser, still_held
 from prismadv_services.quarantine.teaching import is_demand, taught
 from prismadv_services.validator.judging import CHECKS_NAMED
-from prismadv_services.validator.settings import ValidatorSettings
 
 _POLL_SECONDS = 0.2
 

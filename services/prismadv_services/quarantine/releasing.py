@@ -14,16 +14,16 @@ from prismadv.stream import headers
 from prismadv.stream.events import Policy, Release
 from prismadv.stream.kafka import REQUEST_SECONDS, describe
 from prismadv.suites.suite import Suite
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import topic_config
+from prismadv_services.kafka.batching import Record
 from prismadv_services.kafka.scan import partitions_of
 from prismadv_services.kafka.versioned import history_key
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError, release_key
-from prismadv_services.validator.batching import Record
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.judging import GatedTask, Judge, Ruling
 from prismadv_services.validator.reference_topics import ReferenceTopics
 from prismadv_services.validator.sending import Parcel, Sender
-from prismadv_services.validator.settings import ValidatorSettings
 
 _REFERENCE_SECONDS = 600
 _ADVICE = "nothing was released; --passing releases the good records, and --force all without a check"

@@ -12,10 +12,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from prismadv.errors import BrokerError
 from prismadv.stream import headers
 from prismadv.stream.kafka import REACH_SECONDS, broker_errors
-from prismadv_services.aside import Stub, fetch
-from prismadv_services.validator.batching import SourceBatch
-from prismadv_services.validator.offsets import Offsets, Partition
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.aside import Stub, fetch
+from prismadv_services.kafka.batching import SourceBatch
+from prismadv_services.kafka.offsets import Offsets, Partition
 
 _DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 # Long enough for the markers of our own last transaction to be written.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaError
 
-from prismadv_services.validator.batching import Record
+from prismadv_services.kafka.batching import Record
 from prismadv_services.validator.limits import NOT_A_TIME, Limits, size_of
 
 

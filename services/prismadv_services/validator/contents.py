@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from prismadv.errors import InputError, first_problem
 from prismadv.stream.decoding import RegistryDecoder, UnusableSchema
 from prismadv.stream.reference import BatchReference, LocationError
-from prismadv_services.storage import storage_errors
-from prismadv_services.validator.batching import SourceBatch
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import SourceBatch
+from prismadv_services.storage.location import storage_errors
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from prismadv.stream.decisions import BatchDecision, Ranges, Share
-from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator.judging import Judgement, Ruling
 
 _EVERYTHING = Share()

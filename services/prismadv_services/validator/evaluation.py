@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from prismadv.errors import EngineError
 from prismadv.suites.suite import Suite
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.runtime.children import ChildError, Message, OutOfTime
 from prismadv_services.validator.findings import Finding, packed
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.waiting import Wait
 from prismadv_services.validator.workers import Tables, Workers
 

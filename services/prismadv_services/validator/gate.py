@@ -13,19 +13,19 @@ import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import grow_task_topics, grow_topics
+from prismadv_services.kafka.batching import SourceBatch
+from prismadv_services.kafka.cursors import Cursors
+from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.validator.backlog import Backlog
-from prismadv_services.validator.batching import SourceBatch
-from prismadv_services.validator.cursors import Cursors
 from prismadv_services.validator.judging import Case, GatedTask, Judgement
 from prismadv_services.validator.metrics import ValidatorMetrics
-from prismadv_services.validator.offsets import Offsets, Partition
 from prismadv_services.validator.packing import prepare
 from prismadv_services.validator.panel import Panel
 from prismadv_services.validator.reader import SourceReader
 from prismadv_services.validator.rereader import Rereader
 from prismadv_services.validator.roster import Roster
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.waiting import cut_by_time
 from prismadv_services.validator.writer import CommitError, Writer
 

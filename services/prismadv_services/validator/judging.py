@@ -12,9 +12,10 @@ import structlog
 from prismadv.stream.events import Policy, Start, VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
-from prismadv_services.kept import keep_batch
-from prismadv_services.storage import StorageError
-from prismadv_services.validator.batching import Record, SourceBatch
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import Record, SourceBatch
+from prismadv_services.storage.kept_batches import keep_batch
+from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.contents import Contents, Opener
 from prismadv_services.validator.evaluation import Evaluation, Evaluator
 from prismadv_services.validator.findings import Finding
@@ -26,7 +27,6 @@ from prismadv_services.validator.reference_topics import (
     lookups_of,
     needs_of,
 )
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.waiting import Wait, given_the_doubt, may_pass_later, wait_for_keys, wait_for_table
 
 log = structlog.get_logger(__name__)

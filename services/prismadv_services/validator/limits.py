@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from confluent_kafka import KafkaError
 
-from prismadv_services.validator.batching import Record
+from prismadv_services.kafka.batching import Record
 
 # A topic's settings may be mended at any time, but learning them again should take only a small share of the time.
 _LEAST_SECONDS, _MOST_SECONDS, _LEARNING_SHARE = 10, 120, 0.1

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.coverage import summarise
-from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator.judging import GatedTask, Judgement
 
 _DECISIONS = ("pass", "reject", "shadow_reject", "unvalidated", "off")

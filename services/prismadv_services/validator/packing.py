@@ -7,13 +7,13 @@ import structlog
 
 from prismadv.stream import headers
 from prismadv.stream.events import VerdictEvent
-from prismadv_services.aside import SET_ASIDE, Stub, store
-from prismadv_services.storage import StorageError
-from prismadv_services.validator.batching import Header, Record
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.aside import SET_ASIDE, Stub, store
+from prismadv_services.kafka.batching import Header, Record
+from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.deciding import decision_texts
 from prismadv_services.validator.judging import CHECKS_NAMED, Judgement, Ruling
 from prismadv_services.validator.sending import Parcel
-from prismadv_services.validator.settings import ValidatorSettings
 
 log = structlog.get_logger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import LifoQueue
 
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.validator.judging import Case, Judge, Judgement
-from prismadv_services.validator.settings import ValidatorSettings
 
 
 class Panel:

@@ -10,9 +10,9 @@ import structlog
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.stream.kafka import broker_errors
-from prismadv_services.validator.batching import Batcher, SourceBatch
-from prismadv_services.validator.offsets import Partition
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import Batcher, SourceBatch
+from prismadv_services.kafka.offsets import Partition
 
 log = structlog.get_logger(__name__)
 

@@ -16,9 +16,9 @@ from prismadv.stream.decoding import RegistryDecoder
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, broker_errors
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import Suite
-from prismadv_services.validator.offsets import Offsets
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.offsets import Offsets
 from prismadv_services.validator.reference_rows import Rows, rows_of
-from prismadv_services.validator.settings import ValidatorSettings
 
 log = structlog.get_logger(__name__)
 

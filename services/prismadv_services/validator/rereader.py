@@ -6,8 +6,8 @@ from collections.abc import Generator
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from prismadv.stream.kafka import REACH_SECONDS, broker_errors
-from prismadv_services.validator.batching import Batcher, SourceBatch
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import Batcher, SourceBatch
 
 _RECORDS_A_CALL = 2_000
 _DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}

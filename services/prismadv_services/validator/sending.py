@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors
-from prismadv_services.validator.batching import Record
+from prismadv_services.kafka.batching import Record
 from prismadv_services.validator.blaming import Item, find_one, find_rules
 from prismadv_services.validator.limits import Limits, size_of
 

@@ -13,6 +13,7 @@ import structlog
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import broker_errors
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.runtime.process import Runtime, running
@@ -20,7 +21,6 @@ from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.lane import Configuration, Lane
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.reference_topics import ReferenceTopics
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.workers import Workers
 from prismadv_services.validator.writer import Writer
 

@@ -11,7 +11,7 @@ from prismadv.assessment.history import BatchSummary, summarise
 from prismadv.suites.suite import Suite
 from prismadv.suites.summary import FieldSummary
 from prismadv.tables import Table
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
 
 log = structlog.get_logger(__name__)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import length_hint
 
-from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator.findings import Finding
 from prismadv_services.validator.reference_rows import Rows
 

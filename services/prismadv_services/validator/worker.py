@@ -18,10 +18,10 @@ from prismadv.validation.engines.spark_sharing import enter
 from prismadv.validation.live_keys import LiveKeys, LiveTable
 from prismadv.validation.splitting import SplitVerdict
 from prismadv.validation.validator import Validator
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.runtime.children import Message, answer_parent
 from prismadv_services.runtime.logs import configure_logging
 from prismadv_services.validator.findings import Finding, unpacked
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.summaries import Summariser
 
 _VALIDATORS_KEPT = 256

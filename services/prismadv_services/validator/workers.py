@@ -12,11 +12,11 @@ from prismadv.errors import EngineError
 from prismadv.suites.suite import Suite
 from prismadv.tables import read_table
 from prismadv.validation.engines.spark_session import scratch_folder
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.runtime.children import Child, ChildError, Message
 from prismadv_services.validator.findings import packed
 from prismadv_services.validator.jvm import Jvm
 from prismadv_services.validator.reference_rows import Rows
-from prismadv_services.validator.settings import ValidatorSettings
 
 _PREPARE_SECONDS = 300
 _IDLE_SECONDS = 120

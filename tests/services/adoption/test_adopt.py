@@ -14,9 +14,9 @@ from confluent_kafka import Consumer, Producer
 from prismadv.cli.main import cli
 from prismadv.stream.kafka import Cluster
 from prismadv_services.adoption.groups import Group
-from prismadv_services.adoption.logs import Logs
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_task_topics, create_topic
+from prismadv_services.kafka.logs import Logs
 from tests.support.generator import CODE, prepare
 from tests.support.kafka import eventually, produce, read_all
 

@@ -12,10 +12,10 @@ from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv_services.adoption.copies import Copies
 from prismadv_services.adoption.groups import AdoptionError, Group, NotYet
-from prismadv_services.adoption.logs import Logs
 from prismadv_services.adoption.moving import Mover, Route, first_offsets
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_topic
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.kafka.logs import Logs
 from tests.support.kafka import eventually, produce
 
 pytestmark = pytest.mark.kafka

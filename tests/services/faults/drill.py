@@ -24,14 +24,14 @@ from prismadv.stream.events import LiveSuite, Registration, VerdictEvent
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import InputOptions
+from prismadv_services.adoption.removal import remove_task
 from prismadv_services.demo.processes import ServiceProcess
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.follower import Follower
 from prismadv_services.local_broker import LocalBroker
-from prismadv_services.registration import request_suite
-from prismadv_services.removal import remove_task
-from prismadv_services.storage import pack_sample
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import pack_sample
+from prismadv_services.tasks.registration import request_suite
 from tests.services.faults import readers
 from tests.services.faults.readers import KAFKA_WAS_DOWN, READERS, SOURCE, Journal
 from tests.support.gate import suite

@@ -15,7 +15,7 @@ from prismadv_services.generator.registry import Registry
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
 from tests.support.gate import Scene, suite
 from tests.support.generator import CHANGED, CODE, prepare
 from tests.support.kafka import eventually, publish_suite

@@ -17,7 +17,7 @@ from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.registration import request_change
+from prismadv_services.tasks.registration import request_change
 from tests.support.generator import CHANGED, prepare
 from tests.support.kafka import eventually, produce, read_all
 from tests.support.model import Reply, ScriptedModel, check

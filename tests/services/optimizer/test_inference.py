@@ -9,10 +9,9 @@ import pytest
 
 from prismadv.stream import headers
 from prismadv.stream.events import LiveSuite, Outcome, Policy
-from prismadv_services.adoption.logs import Bounds, Logs
 from prismadv_services.commands.status import _inferred
-from prismadv_services.inferring import Inference
 from prismadv_services.kafka.groups import Standing
+from prismadv_services.kafka.logs import Bounds, Logs
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.consumer import WatchedConsumer
 from prismadv_services.optimizer.inference.gated import Gated
@@ -21,6 +20,7 @@ from prismadv_services.optimizer.inference.watcher import Watcher
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Snapshot, Store
+from prismadv_services.tasks.inferring import Inference
 from tests.support.events import verdict
 
 GATED, LETTERS = "gated.billing", "billing.dlt"

@@ -11,8 +11,6 @@ from prismadv.generation.keep_edits import stamped
 from prismadv.model import ModelProposer, default_prompts
 from prismadv.stream.events import LiveSuite, Outcome, Registration, SuiteDraft, TaskRecord
 from prismadv.suites.suite import InputOptions, Suite
-from prismadv_services.kept import keep_batch
-from prismadv_services.model import configured_models
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.prompts import PromptLearner
@@ -20,7 +18,9 @@ from prismadv_services.optimizer.runs import Runs
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
 from prismadv_services.optimizer.suites import SuiteLearner
-from prismadv_services.storage import pack_sample
+from prismadv_services.runtime.model import configured_models
+from prismadv_services.storage.kept_batches import keep_batch
+from prismadv_services.storage.location import pack_sample
 from tests.support.events import verdict
 from tests.support.kafka import eventually
 from tests.support.model import Reply, ScriptedModel

@@ -8,12 +8,12 @@ from prismadv.assessment.history import History
 from prismadv.stream.events import Outcome, Removal
 from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
-from prismadv_services.histories import HistoryFiles
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.removals import Removals
 from prismadv_services.optimizer.store import Store
+from prismadv_services.storage.task_files import HistoryFiles
 from tests.support.events import verdict
 from tests.support.kafka import eventually, produce
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from prismadv.stream.decisions import BatchDecision, Share
-from prismadv_services.adoption.decisions import Decisions
+from prismadv_services.kafka.decisions import Decisions
 from prismadv_services.optimizer.inference.shared import Shared
 from tests.services.optimizer.test_inference import GATED as SOURCE
 from tests.services.optimizer.test_inference import LETTERS, MemoryLogs, World

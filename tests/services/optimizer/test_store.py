@@ -10,7 +10,7 @@ from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
-from prismadv_services.storage import StorageError
+from prismadv_services.storage.location import StorageError
 from tests.support.events import verdict
 
 

@@ -17,13 +17,13 @@ from prismadv.stream.client import GatedConsumer
 from prismadv.stream.topics import Topics
 from prismadv.tables import table_of_records
 from prismadv_services.demo.processes import ServiceProcess
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.quarantine.reading import QuarantineError
 from prismadv_services.quarantine.releasing import Releaser
 from prismadv_services.quarantine.teaching import taught
-from prismadv_services.validator.settings import ValidatorSettings
 from sifta.calibration import calibrate
 from sifta.observed import Observed
 from tests.support.gate import Scene, rows

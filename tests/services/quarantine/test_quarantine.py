@@ -14,10 +14,10 @@ from prismadv.stream import headers
 from prismadv.stream.client import GatedConsumer
 from prismadv.stream.events import LiveSuite, Release
 from prismadv.stream.topics import Topics
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.quarantine.reading import QuarantineError
 from prismadv_services.quarantine.releasing import Releaser
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.gate import Scene, rows, suite
 from tests.support.kafka import produce, publish_suite, read_all
 

@@ -16,8 +16,8 @@ from prismadv.stream import headers
 from prismadv.stream.client import GatedConsumer
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.topics import Topics
-from prismadv_services.aside import Stub
 from prismadv_services.kafka.admin import create_task_topics, create_topic, topic_config
+from prismadv_services.kafka.aside import Stub
 from prismadv_services.validator import sending
 from tests.support.gate import Scene, rows, suite
 from tests.support.kafka import eventually, produce, publish_suite, read_all

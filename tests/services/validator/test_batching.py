@@ -2,9 +2,9 @@ from unittest.mock import Mock
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import Batcher
 from prismadv_services.validator import reader
-from prismadv_services.validator.batching import Batcher
-from prismadv_services.validator.settings import ValidatorSettings
 
 
 def records(partition, *sizes):

@@ -8,12 +8,12 @@ from confluent_kafka.admin import NewPartitions
 
 from prismadv.errors import BrokerError
 from prismadv.stream.events import LiveSuite, Policy, Start, SuiteVersion
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics, create_topic
+from prismadv_services.kafka.cursors import MAX_CURSORS, Cursors
 from prismadv_services.validator import gate
-from prismadv_services.validator.cursors import MAX_CURSORS, Cursors
 from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.roster import Roster
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually, produce, publish_suite, read_all
 

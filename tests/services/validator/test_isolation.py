@@ -6,6 +6,7 @@ import pytest
 from confluent_kafka import Producer
 
 from prismadv.stream.events import Policy
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.validator import service
@@ -13,7 +14,6 @@ from prismadv_services.validator.gate import Gate
 from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.reader import SourceReader
 from prismadv_services.validator.roster import Roster
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.writer import Writer
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually, produce, publish_suite

@@ -4,11 +4,11 @@ import pytest
 
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.verdict import OffendingRow
-from prismadv_services.aside import Stub, fetch
-from prismadv_services.validator.batching import SourceBatch
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.aside import Stub, fetch
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator.judging import Judgement, Ruling
 from prismadv_services.validator.packing import MAX_VERDICT_BYTES, Packer, verdict_text
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.events import verdict
 
 FORMATS = Path(__file__).parents[2] / "fixtures/formats"

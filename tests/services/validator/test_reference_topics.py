@@ -11,13 +11,13 @@ from prismadv import Validator
 from prismadv.stream.events import LiveSuite, SuiteVersion
 from prismadv.tables import decode_records
 from prismadv.validation.live_keys import LiveKeys, LiveTable
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics, create_topic
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.quarantine.reading import QuarantineError
 from prismadv_services.quarantine.releasing import Releaser
 from prismadv_services.validator import reference_rows
-from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.reference_rows import Rows, rows_of
-from prismadv_services.validator.settings import ValidatorSettings
 from prismadv_services.validator.waiting import cut_by_time, wait_for_keys
 from tests.support.gate import rows
 from tests.support.kafka import eventually, produce

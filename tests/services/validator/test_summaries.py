@@ -3,7 +3,7 @@ from itertools import count
 
 from prismadv.suites.suite import Suite
 from prismadv.tables import decode_records, table_of_records
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.validator.summaries import MAX_ROWS, Summariser
 from tests.support.history import POSITIVE, SUITE, rides
 

@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from prismadv.stream import headers
 from prismadv.stream.client import GatedConsumer
 from prismadv_services.kafka.admin import create_topic
-from prismadv_services.kept import load_batch
+from prismadv_services.storage.kept_batches import load_batch
 from prismadv_services.validator import sending
 from prismadv_services.validator.panel import Panel
 from tests.support.gate import Scene, rows

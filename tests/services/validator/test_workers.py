@@ -13,12 +13,12 @@ import pytest
 from prismadv.errors import EngineError
 from prismadv.stream.decoding import RegistryDecoder, UnusableSchema
 from prismadv.stream.events import Policy
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator import jvm, worker, workers
-from prismadv_services.validator.batching import SourceBatch
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.findings import packed, unpacked
 from prismadv_services.validator.judging import GatedTask, Judge
-from prismadv_services.validator.settings import ValidatorSettings
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually
 from tests.support.suites import check

@@ -9,7 +9,7 @@ from confluent_kafka import Message
 
 from prismadv.errors import InputError
 from prismadv.stream.headers import Place, place_of
-from prismadv_services.adoption.logs import Bounds, Logs
+from prismadv_services.kafka.logs import Bounds, Logs
 
 # Up to so many records, reading on is cheaper than a new fetch.
 _WORTH_A_SEEK = 500

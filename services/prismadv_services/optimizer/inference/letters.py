@@ -9,7 +9,7 @@ from confluent_kafka import Message
 
 from prismadv.stream import headers
 from prismadv.stream.headers import Place
-from prismadv_services.adoption.logs import Bounds
+from prismadv_services.kafka.logs import Bounds
 from prismadv_services.optimizer.history import Sign
 from prismadv_services.optimizer.inference.gated import Gated, content_of
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from prismadv.stream.events import Policy
-from prismadv_services.adoption.logs import Bounds
 from prismadv_services.kafka.groups import Standing
+from prismadv_services.kafka.logs import Bounds
 from prismadv_services.optimizer.history import Sign
 from prismadv_services.optimizer.inference.gated import Delivered, Gated, Whole
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from confluent_kafka import Message
 
 from prismadv.stream.headers import Place
-from prismadv_services.adoption.decisions import Cover, Decisions
-from prismadv_services.adoption.logs import Bounds, Logs
+from prismadv_services.kafka.decisions import Cover, Decisions
+from prismadv_services.kafka.logs import Bounds, Logs
 from prismadv_services.optimizer.inference.gated import UNDECIDED, Content, Delivered, Gated, Whole, content_of
 
 _COVERS_A_READ = 200

@@ -13,11 +13,10 @@ from prometheus_client.registry import Collector
 
 from prismadv.errors import PrismaDVError
 from prismadv.stream.events import LiveSuite
-from prismadv_services.adoption.decisions import Decisions
-from prismadv_services.adoption.logs import Logs
-from prismadv_services.inferring import Inference, InferenceFiles, State, check_dead_letters, group_of
 from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.decisions import Decisions
 from prismadv_services.kafka.groups import standings
+from prismadv_services.kafka.logs import Logs
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.inference.consumer import WatchedConsumer
 from prismadv_services.optimizer.inference.gated import Gated
@@ -26,6 +25,7 @@ from prismadv_services.optimizer.inference.shared import Shared
 from prismadv_services.optimizer.runs import survive
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
+from prismadv_services.tasks.inferring import Inference, InferenceFiles, State, check_dead_letters, group_of
 
 log = structlog.get_logger(__name__)
 

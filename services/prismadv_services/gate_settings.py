@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from prismadv.documents import Name
-from prismadv_services.storage import StorageSettings
+from prismadv_services.storage.location import StorageSettings
 
 
 def _half_the_cores() -> int:

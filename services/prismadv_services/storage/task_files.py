@@ -10,7 +10,7 @@ from prismadv.assessment.history import History
 from prismadv.assessment.history.history import MAX_HISTORY_BYTES
 from prismadv.documents import Document
 from prismadv.errors import first_problem
-from prismadv_services.storage import StorageError, replace_file, storage_errors
+from prismadv_services.storage.location import StorageError, replace_file, storage_errors
 
 Content = TypeVar("Content", bound=Document)
 

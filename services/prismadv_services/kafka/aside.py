@@ -18,8 +18,8 @@ from prismadv.documents import Document
 from prismadv.errors import BrokerError, InputError, first_problem
 from prismadv.stream.events import Source
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv_services.storage import StorageError, replace_file, storage_errors
-from prismadv_services.validator.batching import Record, SourceBatch, as_record
+from prismadv_services.kafka.batching import Record, SourceBatch, as_record
+from prismadv_services.storage.location import StorageError, replace_file, storage_errors
 
 # How the reason begins for a record that is in quarantine only because it could not be delivered.
 SET_ASIDE = "set aside"

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from prismadv.errors import InputError, first_problem
 from prismadv.stream.decisions import BatchDecision, Ranges
-from prismadv_services.adoption.logs import Bounds, Logs
+from prismadv_services.kafka.logs import Bounds, Logs
 
 # A task that none of so many recent offsets names is taken to have no decision.
 _LOOK_BACK = 50_000

@@ -10,7 +10,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from prismadv.stream.headers import OWN_END, REFERENCE, RELEASED, TIMESTAMP, UNVALIDATED, batch_id, read, read_each
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.gate_settings import ValidatorSettings
 
 Header = tuple[str, Any]
 # Value, key, timestamp, headers and source offset. A plain tuple, because one is made for every record.

@@ -12,16 +12,16 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
 from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors, describe
-from prismadv_services.adoption.decisions import Decisions
-from prismadv_services.adoption.logs import open_logs
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.decisions import Decisions
 from prismadv_services.kafka.deliveries import live_tasks, was_never_copied
 from prismadv_services.kafka.groups import Groups, Lag, find_groups, lags
+from prismadv_services.kafka.logs import open_logs
+from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.quarantine.reading import Quarantine
-from prismadv_services.registration import request_change
-from prismadv_services.status import readers_of
-from prismadv_services.storage import storage_errors
-from prismadv_services.validator.offsets import Offsets, Partition
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import storage_errors
+from prismadv_services.tasks.registration import request_change
+from prismadv_services.tasks.status import readers_of
 
 Parked = Literal["drain", "keep", "discard"]
 

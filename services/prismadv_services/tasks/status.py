@@ -17,13 +17,13 @@ from prismadv.stream.events import LiveSuite, Policy, VerdictEvent
 from prismadv.stream.topics import Topics
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
-from prismadv_services.histories import HistoryFiles
-from prismadv_services.inferring import Inference, InferenceFiles, group_of
+from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.groups import Groups, Reader, find_groups, lags
 from prismadv_services.kafka.groups import Lag as Lag
 from prismadv_services.kafka.scan import scan_topic
-from prismadv_services.storage import StorageError
-from prismadv_services.validator.settings import ValidatorSettings
+from prismadv_services.storage.location import StorageError
+from prismadv_services.storage.task_files import HistoryFiles
+from prismadv_services.tasks.inferring import Inference, InferenceFiles, group_of
 
 
 class ConsumerGroup(Document):

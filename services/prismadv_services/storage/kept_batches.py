@@ -10,7 +10,7 @@ import fsspec
 import polars as pl
 
 from prismadv.tables import Table, decode_records
-from prismadv_services.storage import StorageError, storage_errors
+from prismadv_services.storage.location import StorageError, storage_errors
 
 _FORMAT = {"prismadv.format": "1"}
 # A verdict supplies the name, so it must not be able to point anywhere else.

@@ -8,9 +8,9 @@ from pydantic import AwareDatetime, Field
 from prismadv.documents import Document
 from prismadv.stream.events import LiveSuite, Policy
 from prismadv.stream.topics import Topics
-from prismadv_services.histories import TaskFiles
-from prismadv_services.registration import RegistrationError
 from prismadv_services.settings import ServiceSettings
+from prismadv_services.storage.task_files import TaskFiles
+from prismadv_services.tasks.registration import RegistrationError
 
 State = Literal["reading", "stopped", "stalled", "stuck", "failing"]
 

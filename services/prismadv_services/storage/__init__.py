@@ -1,0 +1,1 @@
+"""What is too large for a record lives in one shared location."""

@@ -1,0 +1,1 @@
+"""What the commands and the services know of a registered task."""
