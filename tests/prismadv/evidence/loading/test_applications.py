@@ -197,7 +197,7 @@ def test_a_wrong_entry_is_refused_with_advice(write, entry, advice):
 
 
 def test_entries_count_and_are_written_only_when_set():
-    stored = json.loads((Path(__file__).parents[2] / "fixtures/formats/registration.1.json").read_text())["task"]
+    stored = json.loads((Path(__file__).parents[3] / "fixtures/formats/registration.1.json").read_text())["task"]
     task = Task.model_validate(stored)
     modules = {module.file: module.code for module in task.modules}
     assert task.code_version == content_hash([task.code, modules] if modules else task.code)

@@ -18,7 +18,7 @@ from prismadv.research.bench.natural.trials import Plan, Trial, run_task
 from prismadv.research.bench.natural.truth import Label
 from prismadv.suites.verdict import Result, Verdict
 
-TASKS = Path(__file__).parents[3] / "benchmarks" / "natural"
+TASKS = Path(__file__).parents[4] / "benchmarks" / "natural"
 CONSUMER = """
 import json, sys
 for line in open(sys.argv[1]):

@@ -8,7 +8,7 @@ from prismadv.errors import InputError
 from prismadv.stream.client.assembler import Assembler
 from prismadv.stream.headers import Place, place_of
 
-STORED = json.loads((Path(__file__).parents[1] / "fixtures/formats/headers.1.json").read_text())
+STORED = json.loads((Path(__file__).parents[2] / "fixtures/formats/headers.1.json").read_text())
 
 
 def record(offset, *layers):

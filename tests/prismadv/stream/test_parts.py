@@ -37,7 +37,7 @@ def test_any_event_fits_records_of_under_a_million_bytes(event):
 
 
 def test_format_1_is_joined():
-    stored = (Path(__file__).parents[1] / "fixtures/formats/event-part.1.json").read_bytes()
+    stored = (Path(__file__).parents[2] / "fixtures/formats/event-part.1.json").read_bytes()
     assert ChangeRequest.model_validate_json(Joiner().whole(stored)).format == 1
 
 

@@ -58,7 +58,7 @@ def test_a_rejected_batch_of_the_first_table_is_split():
 
 
 def test_a_stored_suite_of_several_tables_keeps_its_content():
-    file = Path(__file__).parents[1] / "fixtures/formats/suite.2.tables.json"
+    file = Path(__file__).parents[2] / "fixtures/formats/suite.2.tables.json"
     assert load_suite(file).to_dict() == SUITE.to_dict() == json.loads(file.read_text())
 
 

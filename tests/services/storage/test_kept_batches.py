@@ -3,7 +3,7 @@ from pathlib import Path
 
 from prismadv_services.storage.kept_batches import keep_batch, load_batch, prune
 
-FORMATS = str(Path(__file__).parents[1] / "fixtures/formats")
+FORMATS = str(Path(__file__).parents[2] / "fixtures/formats")
 
 
 def test_format_1_opens_with_its_odd_values():

@@ -173,5 +173,5 @@ def test_csv_is_split_as_written_and_other_formats_become_csv(table, tmp_path):
 
 
 def test_format_1_of_the_manifest_opens():
-    text = (Path(__file__).parents[2] / "fixtures/formats/benchmark.1.json").read_text()
+    text = (Path(__file__).parents[3] / "fixtures/formats/benchmark.1.json").read_text()
     assert Manifest.model_validate_json(text).model_dump(mode="json") == json.loads(text)

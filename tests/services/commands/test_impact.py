@@ -21,7 +21,7 @@ from tests.support.rentals import renamed, rentals, run, shop, write_records
 from tests.support.secure_kafka import SecureBroker
 from tests.support.suites import holds, suite
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 SILENT = renamed(rentals(), "phone", "phone_number")
 BREAKING = renamed(SILENT, "rate", "price")
 
