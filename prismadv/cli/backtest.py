@@ -9,7 +9,7 @@ import click
 from prismadv.assessment.backtest import Backtest
 from prismadv.assessment.backtest.files import earlier_files, junit_xml, save_backtest
 from prismadv.cli.corrupt import seed_option
-from prismadv.cli.display import printable, say, with_table
+from prismadv.cli.display import say
 from prismadv.cli.evidence_options import schema_option, writer_schema
 from prismadv.cli.options import entry_option, input_options, root_option, stated_options
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
@@ -20,6 +20,7 @@ from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.kafka import is_consumer_command
 from prismadv.evidence.task import load_task
 from prismadv.suites.suite import Suite, load_suite
+from prismadv.suites.wording import printable, with_table
 
 _PATH = click.Path(path_type=Path)
 _BATCHES = 40

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
 from prismadv.cli.evidence_options import model_option, proposing, run_option
 from prismadv.cli.groups import LazyGroup
+from prismadv.suites.wording import printable
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 path_argument = click.argument("path", type=_FOLDER)

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from prismadv.cli.bench import dataset_option
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
+from prismadv.suites.wording import printable
 
 
 @click.command()

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from prismadv.cli.bench import path_argument, repositories_option
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
 from prismadv.cli.evidence_options import model_option, proposing
+from prismadv.suites.wording import printable
 
 
 @click.command()

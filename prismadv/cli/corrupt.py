@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 from pydantic import ValidationError
 
-from prismadv.cli.display import printable
 from prismadv.cli.options import input_options, stated_options
 from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, first_problem
+from prismadv.suites.wording import printable
 
 if TYPE_CHECKING:
     from prismadv.evidence.faults import Fault

@@ -4,10 +4,10 @@ from collections import Counter
 
 import click
 
-from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result, Verdict
+from prismadv.suites.wording import describe_basis, printable, with_table
 
 _MAX_CODE_LINES = 3
 
@@ -23,16 +23,6 @@ def describe_suite(path: str, suite: Suite) -> list[str]:
     if coverage := summarise(suite):
         lines += [coverage.tally, *(f"  {loss}" for loss in coverage.losses)]
     return [printable(line) for line in lines]
-
-
-def with_table(check: Constraint | Result, first_table: str | None = None) -> str:
-    """Its label, after its table's name if the task reads several."""
-    return f"{first_table}: {check.label}" if first_table and not check.table else check.title
-
-
-def describe_basis(check: Constraint | Result) -> str:
-    """Such as `code`, or for a suspicion `sample: held in 58 of 60 records`."""
-    return f"{check.basis}: {check.support}" if check.support else check.basis or "unknown"
 
 
 def warn_if_blind(suite: Suite) -> bool:
@@ -75,8 +65,3 @@ def describe_violation(result: Result, first_table: str | None = None) -> list[s
 
 def say(remark: str) -> None:
     click.echo(printable(f"prismadv: {remark}"), err=True)
-
-
-def printable(text: str) -> str:
-    """Control characters spelt out, so that data can neither move the cursor nor fake a line."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

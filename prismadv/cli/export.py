@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError
 from prismadv.interchange.export import TARGETS
 from prismadv.suites.suite import load_suite
+from prismadv.suites.wording import printable
 
 
 @click.command()

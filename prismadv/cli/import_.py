@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.cli.options import input_options, stated_options
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
 from prismadv.errors import SuiteError
 from prismadv.evidence.task import task_name
 from prismadv.interchange.pydeequ_import import import_lines
 from prismadv.suites.suite import MAX_SUITE_BYTES, Suite, save_suite
+from prismadv.suites.wording import printable
 
 # A line is stored twice, as the label and as what it checks.
 MAX_FILE_BYTES = MAX_SUITE_BYTES // 4

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable, say, warn_if_blind
+from prismadv.cli.display import say, warn_if_blind
 from prismadv.cli.options import entry_option, root_option
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.errors import InputError
 from prismadv.suites.suite import load_suite
+from prismadv.suites.wording import printable
 
 _FILE = click.Path(path_type=Path)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
 from prismadv.cli.options import input_options, stated_options
+from prismadv.suites.wording import printable
 
 _path = click.Path(path_type=Path)
 

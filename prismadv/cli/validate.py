@@ -5,11 +5,12 @@ from functools import partial
 
 import click
 
-from prismadv.cli.display import describe_verdict, printable, say
+from prismadv.cli.display import describe_verdict, say
 from prismadv.cli.options import input_options, stated_options
 from prismadv.errors import InputError
 from prismadv.suites.suite import load_suite
 from prismadv.suites.verdict import Verdict
+from prismadv.suites.wording import printable
 from prismadv.validation.engines import ENGINE_NAMES
 
 

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+# Beyond this a float cannot hold every integer.
+EXACT_INTEGERS = 2**53
+
 
 @dataclass(frozen=True, slots=True)
 class Column:

@@ -11,8 +11,9 @@ from typing import Any
 import orjson
 import polars as pl
 
+from prismadv.predicates.tree import EXACT_INTEGERS
 from prismadv.tables.names import Selection
-from prismadv.tables.table import EXACT_INTEGERS, OBJECT, Column
+from prismadv.tables.table import OBJECT, Column
 
 _DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, bool: pl.Boolean, date: pl.Date}
 _KINDS: dict[type, str] = {str: "text", int: "number", float: "number", bool: "boolean"}

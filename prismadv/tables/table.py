@@ -17,8 +17,6 @@ Format = Literal["csv", "parquet", "jsonl", "arrow", "memory"]
 NO_OPTIONS = InputOptions()
 # What a nested field's parent holds where it is present; its fields are columns of their own.
 OBJECT = "{...}"
-# Beyond this a float cannot hold every integer.
-EXACT_INTEGERS = 2**53
 
 
 class Column(NamedTuple):

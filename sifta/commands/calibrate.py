@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from prismadv.cli.bench import dataset_option, path_argument
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
 from prismadv.cli.evidence_options import run_option
 from prismadv.cli.options import input_options, stated_options
 from prismadv.cli.outputs import refuse_overwriting
 from prismadv.suites.suite import load_suite, save_suite
+from prismadv.suites.wording import printable
 
 if TYPE_CHECKING:
     from prismadv.assessment.history import History

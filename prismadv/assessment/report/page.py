@@ -22,12 +22,12 @@ from prismadv.assessment.report.code import line_anchor, list_code
 from prismadv.assessment.report.drift import plot_drift, rounded
 from prismadv.assessment.report.graph import build_graph
 from prismadv.assessment.report.history import Batch
-from prismadv.cli.display import describe_basis, printable, with_table
 from prismadv.errors import InputError
 from prismadv.evidence.task import Task
 from prismadv.suites.coverage import summarise
 from prismadv.suites.diff import diff_suites, grade
 from prismadv.suites.suite import Suite
+from prismadv.suites.wording import describe_basis, printable, with_table
 
 MAX_PAGE_BYTES = 32 * 2**20
 MAX_BATCHES = 60

@@ -28,11 +28,10 @@ from prismadv.interchange.export.result import InexpressibleError
 from prismadv.interchange.export.shapes import MIRRORED, Members, Pattern, Range, least_share, rule_of
 from prismadv.predicates import Node, parse_predicate
 from prismadv.predicates.paths import FieldPath, Move, parse_view
-from prismadv.predicates.tree import Call, Cast, Column, Literal
+from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import Bound
 from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
-from prismadv.tables.table import EXACT_INTEGERS
 
 LIMITS = {">=": "minimum", ">": "exclusiveMinimum", "<=": "maximum", "<": "exclusiveMaximum"}
 _MAX_INDEX = 100

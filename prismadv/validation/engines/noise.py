@@ -5,7 +5,7 @@ import sys
 
 import polars as pl
 
-from prismadv.tables.table import EXACT_INTEGERS
+from prismadv.predicates.tree import EXACT_INTEGERS
 from prismadv.validation.engines.base import Reading
 
 # For correlation, entropy and mutual information, which have no unit.

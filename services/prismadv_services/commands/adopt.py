@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from prismadv.cli.display import describe_suite, printable
+from prismadv.cli.display import describe_suite
 from prismadv.suites.coverage import summarise
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import (
     acting_owner,
     change_options,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.cli.evidence_options import schema_option, writer_schema
 from prismadv.evidence.probing.kafka import is_consumer_command
+from prismadv.suites.wording import printable
 
 
 @click.command()

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from pydantic import ValidationError
 
-from prismadv.cli.display import printable
 from prismadv.documents import NAME_PATTERN
 from prismadv.errors import PrismaDVError, first_problem
+from prismadv.suites.wording import printable
 
 if TYPE_CHECKING:
     from prismadv.stream.events import ChangeAnswer, LivePrompts, LiveSuite, Pointer, Policy, PolicyChange

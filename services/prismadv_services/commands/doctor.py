@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import delivery_option
 from prismadv_services.commands.topics import check_names
 from prismadv_services.doctor.roles import GRANTS

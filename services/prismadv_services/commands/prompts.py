@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.model.prompts import ALL_MODULES, default_prompts
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import broker_option, change, change_options, print_history, reading
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.cli.display import describe_violation, printable, say
+from prismadv.cli.display import describe_violation, say
 from prismadv.errors import PrismaDVError
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import broker_option, reading, wait_option
 
 if TYPE_CHECKING:

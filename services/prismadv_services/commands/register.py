@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from pydantic import ValidationError
 
-from prismadv.cli.display import printable, say, warn_if_blind
+from prismadv.cli.display import say, warn_if_blind
 from prismadv.cli.evidence_options import probe_seconds_option, probed, probed_tables, run_option
 from prismadv.cli.options import entry_option, input_options, root_option, stated_options, strict_option
 from prismadv.cli.samples import read_samples, sample_files
 from prismadv.errors import first_problem
 from prismadv.suites.coverage import summarise
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import (
     MODE,
     Command,

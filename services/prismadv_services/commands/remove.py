@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.documents import NAME_PATTERN
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import acting_owner, change_options
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.cli.outputs import refuse_other_kind, write
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import acting_owner, broker_option, owner_option
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.errors import PrismaDVError
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import broker_option, describe_policy, reading
 
 if TYPE_CHECKING:

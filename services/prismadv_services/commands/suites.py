@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from prismadv.cli.display import printable
 from prismadv.errors import PrismaDVError
 from prismadv.suites.diff import describe_versions
 from prismadv.suites.suite import load_suite, save_suite
+from prismadv.suites.wording import printable
 from prismadv_services.commands.control import (
     RefusalError,
     ask,

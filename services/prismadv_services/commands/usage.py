@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.cli.display import printable, say
+from prismadv.cli.display import say
 from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, PrismaDVError
+from prismadv.suites.wording import printable
 from prismadv_services.commands.consumers import consumer_options, find_consumers
 from prismadv_services.commands.control import acting_owner, owner_option
 

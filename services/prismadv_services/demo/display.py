@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import printable
 from prismadv.stream.events import LiveSuite, Outcome, VerdictEvent
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
+from prismadv.suites.wording import printable
 from prismadv_services.demo.processes import ServiceProcess
 
 _CELL = 16

@@ -7,13 +7,12 @@ as safe as that offset.
 
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from prismadv.documents import content_hash
 from prismadv.errors import BrokerError
 from prismadv.stream.events import Start
-from prismadv_services.validator.judging import GatedTask
 
 # A broker takes 4,096 bytes of metadata by default.
 MAX_CURSORS = 120
@@ -31,14 +30,14 @@ class Cursors:
     def __init__(self) -> None:
         # For each task that lags, since when we know.
         self.since: dict[str, float] = {}
-        self._tasks: dict[str, GatedTask] = {}
+        self._starts: dict[str, Start | None] = {}
         self._keys: dict[str, str] = {}
         self._marks: dict[int, _Marks] = {}
 
-    def configure(self, tasks: Sequence[GatedTask]) -> None:
+    def configure(self, starts: Mapping[str, Start | None]) -> None:
         """Needs all tasks of the source, also those that have no topics yet."""
-        self._tasks = {task.name: task for task in sorted(tasks, key=_serial)}
-        self._keys = {task.name: _key(task.name, task.start) for task in tasks}
+        self._starts = dict(sorted(starts.items(), key=lambda item: _serial(item[1])))
+        self._keys = {name: _key(name, start) for name, start in starts.items()}
 
     def survey(self, committed: Mapping[int, str | None]) -> None:
         """Start over from the metadata of the partitions that are ours now."""
@@ -49,19 +48,19 @@ class Cursors:
         known = set(self._keys.values())
         for partition, marks in self._marks.items():
             marks.cursors = {key: offset for key, offset in marks.cursors.items() if key in known}
-            for task in self._tasks.values():
-                if task.start and task.start.serial > marks.taken and len(marks.cursors) < MAX_CURSORS:
-                    marks.cursors[self._keys[task.name]] = task.start.offsets.get(partition, 0)
-                    marks.taken = task.start.serial
+            for name, start in self._starts.items():
+                if start and start.serial > marks.taken and len(marks.cursors) < MAX_CURSORS:
+                    marks.cursors[self._keys[name]] = start.offsets.get(partition, 0)
+                    marks.taken = start.serial
 
     def first_needed(self, partition: int) -> int | None:
         """Where a partition that was never read begins, unless a task wants all of it."""
-        starts = [task.start for task in self._tasks.values()]
+        starts = self._starts.values()
         return min(start.offsets.get(partition, 0) for start in starts if start) if all(starts) else None
 
     def in_step(self, name: str, partition: int) -> bool:
         marks = self._marks[partition]
-        return _serial(self._tasks[name]) <= marks.taken and self._keys[name] not in marks.cursors
+        return _serial(self._starts[name]) <= marks.taken and self._keys[name] not in marks.cursors
 
     def due(self, positions: Mapping[int, int]) -> list[tuple[str, int, int]]:
         """Task, partition and cursor, wherever the gate has reached the cursor."""
@@ -97,11 +96,11 @@ def cursor_in(metadata: str, task: str, start: Start | None) -> int | None:
 
 
 def _key(task: str, start: Start | None) -> str:
-    return content_hash([task, start.serial if start else 0])
+    return content_hash([task, _serial(start)])
 
 
-def _serial(task: GatedTask) -> int:
-    return task.start.serial if task.start else 0
+def _serial(start: Start | None) -> int:
+    return start.serial if start else 0
 
 
 def _parsed(metadata: str) -> _Marks:

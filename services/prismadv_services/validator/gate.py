@@ -85,7 +85,7 @@ class Gate:
         if not missing:
             room, counts = self._roster.room, self._grown(tasks, counts)
             self._roster.update(tasks, counts)
-            self._cursors.configure(tasks)
+            self._cursors.configure({task.name: task.start for task in tasks})
             shared = sum(task.is_shared for task in tasks)
             self._reader.batcher.serve(len(tasks) - shared, shared)
             if self._roster.room != room:

@@ -45,7 +45,7 @@ def site(broker, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _short_quiet(monkeypatch):
-    monkeypatch.setattr("prismadv_services.removal._QUIET_SECONDS", 0.3)
+    monkeypatch.setattr("prismadv_services.adoption.removal._QUIET_SECONDS", 0.3)
 
 
 def run(site, *arguments, status=0):

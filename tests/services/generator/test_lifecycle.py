@@ -39,7 +39,7 @@ def site(broker, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _short_quiet(monkeypatch):
-    monkeypatch.setattr("prismadv_services.removal._QUIET_SECONDS", 0.3)
+    monkeypatch.setattr("prismadv_services.adoption.removal._QUIET_SECONDS", 0.3)
 
 
 def run(site, *arguments, owner="red", status=0, answer=None):
@@ -148,7 +148,9 @@ def test_a_drain_that_stalls_changes_nothing_and_drained_records_do_not_outlive_
     site.ask(site.registration("stalled", source=site.private), "blue")
     produce(site.broker, pending, rows(1, 2))
     # Only the drain is to run out of time.
-    monkeypatch.setattr("prismadv_services.removal.request_change", lambda *given: request_change(*given[:-1], 90))
+    monkeypatch.setattr(
+        "prismadv_services.adoption.removal.request_change", lambda *given: request_change(*given[:-1], 90)
+    )
     arguments = ("remove", "stalled", "--parked", "drain", "--wait", "1")
     assert "still holds 2 records" in run(site, *arguments, owner="blue", status=2)
     assert live(site, "stalled").policy.on_failure == "hold"

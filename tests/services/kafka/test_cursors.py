@@ -26,7 +26,7 @@ def starting(name, serial, offset):
 
 def surveyed(tasks, metadata=None):
     cursors = Cursors()
-    cursors.configure(tasks)
+    cursors.configure({task.name: task.start for task in tasks})
     cursors.survey({0: metadata})
     cursors.take_starts()
     return cursors

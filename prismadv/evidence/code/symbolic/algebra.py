@@ -23,6 +23,7 @@ from prismadv.evidence.code.symbolic.terms import (
     make,
     opaque,
 )
+from prismadv.predicates.tree import EXACT_INTEGERS
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -44,7 +45,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 }
 # Past this size a term is no longer rewritten case by case, which could double it at each level.
 _MAX_REWRITE = 60
-_EXACT_INTEGERS = 2**53
 
 
 def arithmetic(op: str, left: Term, right: Term) -> Term:
@@ -244,7 +244,7 @@ def _compare_with_constant(op: str, term: Term, constant: Term) -> Term:
     if term.op in (Op.OBJECT, Op.ARRAY):
         return FALSE
     limit = constant.number
-    if limit is None or (abs(limit) > _EXACT_INTEGERS and math.isfinite(limit)):
+    if limit is None or (abs(limit) > EXACT_INTEGERS and math.isfinite(limit)):
         return make(Op(op), term, constant, kind="boolean")
     if term.kind == "boolean" and term.op is not Op.COLUMN:
         holds = COMPARISONS[op]
