@@ -1,60 +1,42 @@
 """The manual's sessions are run, its other commands are parsed, and its links are followed."""
 
-import os
 import re
-import shutil
-import signal
-import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
 
 import click
 import pytest
 
 from prismadv.cli.main import cli
+from tests.docs.sessions import ROOT, Step, blocks, run, run_with_kafka, steps
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BREAK = "-- next command --"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language=r"\w*"):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def run_session(page, folder, **environment):
-    """In one shell. The output must begin as shown, where `...` stands for anything."""
-    steps = [step.partition("\n")[::2] for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]]
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    script = "".join(f"{command}\necho '{BREAK}'\n" for command, _ in steps)
-    environment |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(folder)}
-    with (folder / "output").open("w") as output:
-        options = {"cwd": folder / "examples", "env": os.environ | environment, "start_new_session": True}
-        shell = subprocess.Popen(["bash", "-c", script], stdout=output, stderr=output, **options)
-        try:
-            shell.wait(240)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
-    for (command, shown), printed in zip(steps, (folder / "output").read_text().split(BREAK + "\n"), strict=False):
-        pattern = ".*".join(map(re.escape, re.split(r"^ *\.\.\.\n|\.\.\.", shown, flags=re.M)))
-        assert re.match(pattern, printed, re.DOTALL) if shown else not printed, f"{command}\n{printed}"
-        assert "Traceback" not in printed and "Usage:" not in printed
+@pytest.mark.parametrize(
+    ("session", "problem"),
+    [
+        ([Step("exit"), Step("true")], "never ended"),
+        ([Step("true"), Step("sleep 60")], "never ended"),
+        ([Step("echo one; echo two", "one\n")], "but the page shows"),
+        ([Step("python -c 1/0", "...\n")], "Traceback"),
+    ],
+)
+def test_a_session_fails_unless_every_step_prints_what_is_shown(tmp_path, session, problem):
+    with pytest.raises(AssertionError, match=problem):
+        run(session, tmp_path, seconds=1 if problem == "never ended" else 60)
 
 
 def test_the_quick_start(tmp_path):
-    run_session(ROOT / "README.md", tmp_path)
+    run([Step(command, shown + "...\n") for command, shown in steps("README.md")], tmp_path)
 
 
 def test_several_tables(tmp_path):
-    run_session(ROOT / "docs/tables.md", tmp_path)
+    run([Step(command, shown + "...\n") for command, shown in steps("docs/tables.md")], tmp_path)
 
 
 @pytest.mark.kafka
-def test_the_guide(tmp_path, broker):
-    run_session(ROOT / "docs/guide.md", tmp_path, PRISMADV_BROKER=broker)
+def test_adopting_a_consumer_and_going_back(tmp_path):
+    run_with_kafka(steps("docs/adopt.md", "console|shell-session"), tmp_path)
 
 
 @each_page
