@@ -9,17 +9,17 @@ from functools import partial
 
 from prismadv.evidence.code import operations as operations
 from prismadv.evidence.code.dataflow import Flow, Loss
-from prismadv.evidence.code.inputs import other_inputs, other_records
-from prismadv.evidence.code.lookups.interpreter import LookupInterpreter
 from prismadv.evidence.code.lookups.topics import streams_of
 from prismadv.evidence.code.python.changing_flags import changing_names
-from prismadv.evidence.code.python.earlier_walks import Hindsight
 from prismadv.evidence.code.python.interpreter import TooLongError
-from prismadv.evidence.code.python.state import State
+from prismadv.evidence.code.python.lookups import LookupInterpreter
 from prismadv.evidence.code.several_tables import Tables
-from prismadv.evidence.code.source import Source, parse_task
 from prismadv.evidence.code.sql.script import parse_script, run_script
 from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.syntax.source import Source, parse_task
+from prismadv.evidence.code.values.earlier_walks import Hindsight
+from prismadv.evidence.code.values.inputs import other_inputs, other_records
+from prismadv.evidence.code.values.state import State
 from prismadv.evidence.task import Task
 from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table

@@ -13,8 +13,8 @@ import yaml
 
 from prismadv.evidence.code.lookups.listed import Listed, listed
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Frame, Library, Value, plain
+from prismadv.evidence.code.values import Frame, Library, Value, plain
+from prismadv.evidence.code.values.state import State
 from prismadv.evidence.loading.lookups import MAX_LOOKUP_BYTES, Lookup
 
 _PARSERS: dict[str, Callable[[str], Any]] = {

@@ -6,8 +6,6 @@ from dataclasses import replace
 from prismadv.evidence.code.lookups.files import give_up
 from prismadv.evidence.code.lookups.listed import Listed, as_constants, keys_of, listed
 from prismadv.evidence.code.operations.columns import lookup
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Method, Value, as_cell, plain, unknown
 from prismadv.evidence.code.several_tables import Filled, key_name
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, case, missing, outside
@@ -15,6 +13,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, Found, Term, make, opaque
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Method, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values.state import State
 
 MAX_KEYS = 2_000
 _MAX_CHARACTERS = 50_000  # A predicate may have to list them more than once.

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from prismadv.evidence.code.python.values import Cell, Entries, Items, Value, plain
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Found, Kind, Term, make
+from prismadv.evidence.code.values import Cell, Entries, Items, Value, plain
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,13 @@ from typing import Any
 from prismadv.evidence.code.operations import mappings, trees
 from prismadv.evidence.code.operations.numbers import extreme, require_alike
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.causes import is_missing
+from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import ONE, TRUE, ZERO, Term, aggregate, literal, make, of_content, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -21,12 +26,7 @@ from prismadv.evidence.code.python.values import (
     is_tree,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
-from prismadv.evidence.code.symbolic.causes import is_missing
-from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import ONE, TRUE, ZERO, Term, aggregate, literal, make, of_content, opaque
+from prismadv.evidence.code.values.state import State
 
 NUMERIC = {
     **{name: name for name in ("sum", "mean", "median", "std", "var", "quantile", "prod", "skew", "kurt", "sem")},

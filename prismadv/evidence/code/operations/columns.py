@@ -7,11 +7,11 @@ from math import inf
 
 from prismadv.evidence.code.operations import joins
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
-from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Value, as_cell, combine, plain, unknown
 from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, outside, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, ZERO, Term, derived, literal, make, opaque
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value, as_cell, combine, plain, unknown
 
 _UNCHANGED = (
     "copy to_numpy tolist to_list reshape ravel flatten squeeze reset_index sort_values sort_index reindex item "

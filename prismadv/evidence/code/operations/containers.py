@@ -14,8 +14,12 @@ from prismadv.evidence.code.operations.registry import (
     Call,
     as_column,
 )
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import among, case, compare
+from prismadv.evidence.code.symbolic.logic import beyond, both, exists, is_about_items, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, Term, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -34,11 +38,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import among, case, compare
-from prismadv.evidence.code.symbolic.logic import beyond, both, exists, is_about_items, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, Term, make, opaque
+from prismadv.evidence.code.values.state import State
 
 MAX_UNROLLED = 120
 

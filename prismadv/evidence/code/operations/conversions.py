@@ -5,8 +5,13 @@ from dataclasses import replace
 from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import forms, kinds
+from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
+from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import CHOICES, Op
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, derived, literal, make
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -20,12 +25,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.symbolic import forms, kinds
-from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
-from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
-from prismadv.evidence.code.symbolic.logic import both, either, negate
-from prismadv.evidence.code.symbolic.ops import CHOICES, Op
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, derived, literal, make
+from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import JsonKind
 
 _DATE_PARTS = {"year", "month", "day", "hour"}

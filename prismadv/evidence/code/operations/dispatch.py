@@ -3,8 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import among, outside
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.simplify import possible
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Function,
@@ -18,11 +22,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import among, outside
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.simplify import possible
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, opaque
+from prismadv.evidence.code.values.state import State
 
 
 def holds_code(values: Iterable[Value], depth: int = 2) -> bool:

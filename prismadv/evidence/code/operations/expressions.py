@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
 from prismadv.evidence.code.operations.spark_records import declared
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import case, missing, truth
+from prismadv.evidence.code.symbolic.groups import Grouping, within
+from prismadv.evidence.code.symbolic.logic import both, exists, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, column, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Frame,
     Instance,
@@ -20,11 +24,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import case, missing, truth
-from prismadv.evidence.code.symbolic.groups import Grouping, within
-from prismadv.evidence.code.symbolic.logic import both, exists, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, column, make, opaque
+from prismadv.evidence.code.values.state import State
 
 _NULL_ON_NULL = {Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST, Op.EQUAL, Op.IN, Op.MATCHES}
 

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from prismadv.evidence.code.inputs import Message, new_read
 from prismadv.evidence.code.operations import stored, trees
 from prismadv.evidence.code.operations.conversions import cast, to_date
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import coalesce
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, literal, make
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -19,9 +21,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import coalesce
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, literal, make
+from prismadv.evidence.code.values.inputs import Message, new_read
 
 # What `pandas.read_csv` takes for a missing value unless it is told otherwise.
 PANDAS_NULLS = frozenset([

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from prismadv.evidence.code.operations import sinks
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.terms import opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -21,9 +23,7 @@ from prismadv.evidence.code.python.values import (
     is_unknown,
     maker_of,
 )
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.places import Place
-from prismadv.evidence.code.symbolic.terms import opaque
+from prismadv.evidence.code.values.state import State
 
 _REFUSALS = frozenset({"ValidationError", "SchemaError", "Invalid", "MultipleInvalid", "JsonSchemaException"})
 

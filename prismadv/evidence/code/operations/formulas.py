@@ -4,10 +4,10 @@ import re
 
 from prismadv.evidence.code.operations.numbers import DOMAINS
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.values import Frame, Value, as_cell, unknown
 from prismadv.evidence.code.symbolic.algebra import compare, missing
 from prismadv.evidence.code.symbolic.logic import either
 from prismadv.evidence.code.symbolic.terms import ONE, ZERO
+from prismadv.evidence.code.values import Frame, Value, as_cell, unknown
 
 _MODELS = ("ols", "wls", "gls", "glm", "rlm", "logit", "probit", "poisson", "negativebinomial", "mixedlm", "quantreg")
 _MODULES = ("statsmodels.formula.api", "statsmodels.api.formula", "smf")

@@ -9,8 +9,12 @@ from prismadv.evidence.code.operations import mappings, trees
 from prismadv.evidence.code.operations.containers import elements
 from prismadv.evidence.code.operations.headers import matching
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call, as_column
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -24,11 +28,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
-from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.values.state import State
 
 _UNCHANGED = (
     "copy clone head tail sample limit sort_index to_numpy reindex infer_objects convert_dtypes lazy cache persist "

@@ -4,8 +4,8 @@ import re
 
 from prismadv.evidence.code.operations.containers import elements
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
-from prismadv.evidence.code.python.values import External, Frame, Instance, Items, Method, Value, constant, plain
 from prismadv.evidence.code.symbolic.terms import Kind
+from prismadv.evidence.code.values import External, Frame, Instance, Items, Method, Value, constant, plain
 
 _TYPE_NAMES: dict[Kind, str] = {
     "number": "number|u?int|float|double",

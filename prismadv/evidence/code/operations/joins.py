@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from prismadv.evidence.code.dataflow import Match
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, Frame, Items, Value, as_cell, plain
 from prismadv.evidence.code.symbolic.algebra import case
 from prismadv.evidence.code.symbolic.causes import mistyped
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import of_partner, other_columns, unmatched
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, make, opaque
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value, as_cell, plain
+from prismadv.evidence.code.values.state import State
 
 _SIDES = ("left", "right")
 

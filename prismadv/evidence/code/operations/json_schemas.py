@@ -3,13 +3,13 @@
 from prismadv.evidence.code.operations import containers, mappings, trees
 from prismadv.evidence.code.operations.foreign import call_foreign
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, External, Value, is_tree, plain
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make
+from prismadv.evidence.code.values import Cell, Entries, External, Value, is_tree, plain
+from prismadv.evidence.code.values.state import State
 
 _NUMBER = kinds.OF_TERMS["number"]
 _TYPES: dict[object, kinds.Kinds] = {

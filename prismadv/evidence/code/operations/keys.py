@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from prismadv.evidence.code.inputs import origin_of_join
 from prismadv.evidence.code.operations.aggregates import NUMERIC, OTHER, summarise
 from prismadv.evidence.code.operations.columns import lookup
 from prismadv.evidence.code.operations.frames import finish, named_columns, require_rows_to_draw, stack
 from prismadv.evidence.code.operations.joins import join_tables
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
 from prismadv.evidence.code.symbolic.algebra import compare, truth
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.groups import Grouping, unmarked
 from prismadv.evidence.code.symbolic.logic import both, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values.inputs import origin_of_join
+from prismadv.evidence.code.values.state import State
 
 
 def duplicate(*keys: Term) -> Term:

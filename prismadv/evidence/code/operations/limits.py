@@ -3,12 +3,12 @@
 from functools import reduce
 
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, Call, as_column
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Items, Value, as_cell, unknown
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare
 from prismadv.evidence.code.symbolic.logic import either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, aggregate, literal, make
+from prismadv.evidence.code.values import Cell, Items, Value, as_cell, unknown
+from prismadv.evidence.code.values.state import State
 
 _CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
 

@@ -5,8 +5,14 @@ from functools import reduce
 from typing import NamedTuple, TypeGuard
 
 from prismadv.evidence.code.operations.registry import Call, Operations
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare
+from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.simplify import simplified
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, ONE, TRUE, ZERO, Term, field, make
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Items,
@@ -18,13 +24,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare
-from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.places import Place
-from prismadv.evidence.code.symbolic.simplify import simplified
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, ONE, TRUE, ZERO, Term, field, make
+from prismadv.evidence.code.values.state import State
 
 MAPPING_METHODS = Operations[Cell | Entries]()
 SPREAD = "**"  # The keyword under which a call gets a mapping whose keys depend on the record.

@@ -9,7 +9,8 @@ from pydantic import alias_generators
 
 from prismadv.evidence.code.operations import mappings
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.terms import ELLIPSIS
+from prismadv.evidence.code.values import (
     Entries,
     External,
     Function,
@@ -20,7 +21,6 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.terms import ELLIPSIS
 
 _KEY = "__settings__"
 _OLD_SETTINGS = {"orm_mode", "allow_population_by_field_name", "anystr_strip_whitespace", "schema_extra"}

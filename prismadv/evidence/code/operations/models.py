@@ -8,8 +8,13 @@ from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations.headers import selected
 from prismadv.evidence.code.operations.preprocessing import prepare
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
+from prismadv.evidence.code.symbolic.causes import is_missing, unparsable
+from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import ONE, ZERO, Term, aggregate, literal
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -23,12 +28,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
-from prismadv.evidence.code.symbolic.causes import is_missing, unparsable
-from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import ONE, ZERO, Term, aggregate, literal
+from prismadv.evidence.code.values.state import State
 
 _CLASSIFIER = re.compile(r"\w*(Classifier|NB|SVC|DiscriminantAnalysis)(CV)?|LogisticRegression(CV)?|Perceptron")
 _REGRESSOR = re.compile(r"\w*(Regressor|(?<!Logistic)Regression|SVR)|(Ridge|Lasso|ElasticNet)(CV)?")

@@ -6,13 +6,13 @@ from functools import reduce
 
 from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Value, combine, is_tree, unknown
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, derived, literal, make
+from prismadv.evidence.code.values import Cell, Value, combine, is_tree, unknown
+from prismadv.evidence.code.values.state import State
 
 # Function: the comparisons that put its argument outside its domain, and what to call it.
 DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {

@@ -6,7 +6,12 @@ from typing import Any
 from prismadv.evidence.code.operations.columns import member
 from prismadv.evidence.code.operations.conversions import cast
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import compare, missing, truth
+from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
+from prismadv.evidence.code.symbolic.logic import both, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -20,11 +25,6 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import compare, missing, truth
-from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
-from prismadv.evidence.code.symbolic.logic import both, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
 
 _REASON = "the task's pandera schema refuses anything else"
 _COMPARISONS = {  # The tests for inequality are negated.

@@ -10,18 +10,6 @@ from prismadv.evidence.code.operations.aggregates import summarise
 from prismadv.evidence.code.operations.conversions import cast
 from prismadv.evidence.code.operations.expressions import Language, fields_of, for_each_row
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    as_cell,
-    plain,
-    unknown,
-)
 from prismadv.evidence.code.symbolic.algebra import (
     among,
     arithmetic,
@@ -37,6 +25,18 @@ from prismadv.evidence.code.symbolic.causes import unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
+from prismadv.evidence.code.values import (
+    Cell,
+    Entries,
+    External,
+    Frame,
+    Instance,
+    Items,
+    Value,
+    as_cell,
+    plain,
+    unknown,
+)
 
 POLARS = Language("polars", "polars")
 _TYPE_KINDS = {

@@ -1,10 +1,10 @@
 """What imputers, scalers and encoders make of one column."""
 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.state import State, source_of
-from prismadv.evidence.code.python.values import Cell, Frame, Instance, Items, Value, plain
 from prismadv.evidence.code.symbolic.algebra import coalesce, compare, outside
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, derived, opaque
+from prismadv.evidence.code.values import Cell, Frame, Instance, Items, Value, plain
+from prismadv.evidence.code.values.state import State, source_of
 
 
 def prepare(state: State, model: Instance, name: str, cell: Cell) -> Term:

@@ -11,9 +11,11 @@ from prismadv.evidence.code.operations import model_settings as declared
 from prismadv.evidence.code.operations.model_settings import arguments, setting, validators
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, Operations
 from prismadv.evidence.code.operations.scalar_types import REASON, Mode, Options, Rule
-from prismadv.evidence.code.python.handlers import Handler
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import among, compare, missing
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, literal, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -32,10 +34,8 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import among, compare, missing
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, literal, opaque
+from prismadv.evidence.code.values.handlers import Handler
+from prismadv.evidence.code.values.state import State
 
 MODEL_METHODS = Operations[Instance]()
 _LAX = Mode()

@@ -1,7 +1,9 @@
 """Queues, which give back what the task put into them."""
 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.logic import both, conjuncts, either
+from prismadv.evidence.code.symbolic.terms import NULL
+from prismadv.evidence.code.values import (
     Cell,
     Instance,
     Value,
@@ -9,8 +11,6 @@ from prismadv.evidence.code.python.values import (
     merge,
     unknown,
 )
-from prismadv.evidence.code.symbolic.logic import both, conjuncts, either
-from prismadv.evidence.code.symbolic.terms import NULL
 
 _QUEUES = [
     f"{module}.{kind}Queue"

@@ -3,8 +3,8 @@
 import ast
 
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operations
-from prismadv.evidence.code.python.state import State, source_of
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.logic import negate
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -17,7 +17,7 @@ from prismadv.evidence.code.python.values import (
     constant,
     unknown,
 )
-from prismadv.evidence.code.symbolic.logic import negate
+from prismadv.evidence.code.values.state import State, source_of
 
 DECLARED_FIELD = "field"  # What `dataclasses.field` and `attrs.field` give.
 ROW_METHODS = Operations[Frame]()  # These come before those of tables.

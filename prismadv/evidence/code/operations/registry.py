@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.terms import NULL
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -21,8 +22,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import NULL
+from prismadv.evidence.code.values.state import State
 
 Receiver = TypeVar("Receiver")
 Other = TypeVar("Other")

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from prismadv.evidence.code.operations import conversions, zones
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Value, constant, plain
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import among, arithmetic, by_case, compare, convert, each_case
 from prismadv.evidence.code.symbolic.causes import is_missing, mistyped, unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, ZERO, Term, derived, literal, make
+from prismadv.evidence.code.values import Cell, Value, constant, plain
+from prismadv.evidence.code.values.state import State
 
 REASON = "the task's model refuses the record otherwise"
 Options = Mapping[str, Value]

@@ -3,8 +3,8 @@
 import sys
 from typing import NamedTuple
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Instance, Method, Value, maker_of
+from prismadv.evidence.code.values import Instance, Method, Value, maker_of
+from prismadv.evidence.code.values.state import State
 
 
 class _Family(NamedTuple):

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 
 from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations.spark_schemas import UNKNOWN, Type
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
 from prismadv.evidence.code.symbolic.causes import unparsable
@@ -16,6 +14,8 @@ from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.simplify import possible
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, field, literal, make, opaque
+from prismadv.evidence.code.values import Cell
+from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import JsonKind, Move
 
 STRING = Type("string")

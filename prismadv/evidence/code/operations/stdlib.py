@@ -3,8 +3,10 @@
 from prismadv.evidence.code.operations.containers import add_item, elements, iterate
 from prismadv.evidence.code.operations.numbers import calculate
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import forms, kinds
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Instance,
@@ -15,9 +17,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import forms, kinds
-from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.values.state import State
 
 FORMS = {"UUID": forms.UUID, "IPv4Address": forms.IPV4_ADDRESS, "ip_address": forms.IP_ADDRESS}
 

@@ -3,8 +3,8 @@
 import re
 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import External, Frame, Value, unknown
+from prismadv.evidence.code.values import External, Frame, Value, unknown
+from prismadv.evidence.code.values.state import State
 
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w*$")
 _MODE = re.compile(r"[rwxbt+]{1,3}|utf-?8|\.?", re.I)

@@ -5,8 +5,13 @@ from dataclasses import replace
 from string import Formatter
 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, each_case
+from prismadv.evidence.code.symbolic.causes import mistyped
+from prismadv.evidence.code.symbolic.forms import matches
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import Term, derived, literal, make
+from prismadv.evidence.code.values import (
     Cell,
     External,
     Frame,
@@ -20,12 +25,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, each_case
-from prismadv.evidence.code.symbolic.causes import mistyped
-from prismadv.evidence.code.symbolic.forms import matches
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import Term, derived, literal, make
+from prismadv.evidence.code.values.state import State
 
 _SQL_FUNCTIONS = {
     "strip": "trim", "strip_chars": "trim", "lstrip": "ltrim", "rstrip": "rtrim", "lower": "lower", "casefold": "lower",

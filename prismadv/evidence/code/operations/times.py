@@ -4,14 +4,14 @@ from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.conversions import to_date
 from prismadv.evidence.code.operations.limits import assemble_date
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call, Operations
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, Frame, Value, as_cell
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import compare, each_case
 from prismadv.evidence.code.symbolic.intervals import linear
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, derived, literal, make
+from prismadv.evidence.code.values import Cell, Entries, Frame, Value, as_cell
+from prismadv.evidence.code.values.state import State
 
 TIME_METHODS = Operations[Cell]()
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # Of the years 1 and 9999.

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from prismadv.evidence.code.operations import mappings, text
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, LIST_METHODS, TEXT_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Instance, Items, Value, computed, is_record, plain, unknown
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, case, compare, each_case
 from prismadv.evidence.code.symbolic.forms import Form, matches
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, is_about_items
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, ZERO, Term, field, literal, make, of_content, opaque
+from prismadv.evidence.code.values import Cell, Instance, Items, Value, computed, is_record, plain, unknown
+from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
 from prismadv.tables.json_values import json_text
 

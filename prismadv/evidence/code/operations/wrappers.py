@@ -1,7 +1,7 @@
 """Functions that give back their argument, as far as the data can tell."""
 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.values import (
     Value,
     unknown,
 )

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from prismadv.evidence.code.operations import containers, conversions, mappings
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import compare
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Instance,
@@ -16,9 +19,6 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import compare
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO
 
 # How many of a command's first arguments are sent as they are. Those of the others all are.
 _REDIS_COMMANDS = {

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Value, as_cell, combine
 from prismadv.evidence.code.symbolic import forms
 from prismadv.evidence.code.symbolic.algebra import case, each_case, missing
 from prismadv.evidence.code.symbolic.kinds import NUMBERS, alternatives, is_kind
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, derived, literal, make, opaque
+from prismadv.evidence.code.values import Cell, Value, as_cell, combine
+from prismadv.evidence.code.values.state import State
 
 # What a parsed time says of its parser, where that took no format.
 WITH_EPOCHS, DAY_ONLY = "with epochs", "day only"

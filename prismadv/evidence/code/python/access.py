@@ -3,7 +3,6 @@
 from dataclasses import replace
 from itertools import compress
 
-from prismadv.evidence.code.inputs import Message
 from prismadv.evidence.code.lookups import keys as lookups
 from prismadv.evidence.code.operations import (
     aggregates,
@@ -21,8 +20,15 @@ from prismadv.evidence.code.operations.expressions import fields_of, member_of
 from prismadv.evidence.code.operations.frames import keep_rows
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import compare, missing
+from prismadv.evidence.code.symbolic.causes import is_missing
+from prismadv.evidence.code.symbolic.groups import groupings_of
+from prismadv.evidence.code.symbolic.logic import both, exists, is_about_items, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.partners import other_columns
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -41,14 +47,8 @@ from prismadv.evidence.code.python.values import (
     union,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import compare, missing
-from prismadv.evidence.code.symbolic.causes import is_missing
-from prismadv.evidence.code.symbolic.groups import groupings_of
-from prismadv.evidence.code.symbolic.logic import both, exists, is_about_items, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.partners import other_columns
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.values.inputs import Message
+from prismadv.evidence.code.values.state import State
 
 _CONSTANTS = {"nan": None, "NA": None, "NaT": None, "NaN": None, "inf": float("inf"), "pi": 3.141592653589793}
 _GENERICS = {

@@ -4,12 +4,16 @@ from prismadv.evidence.code.operations import containers, conversions, dispatch,
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
 from prismadv.evidence.code.operations.limits import require_classes
-from prismadv.evidence.code.operations.orms import rows as orm_rows
 from prismadv.evidence.code.operations.registry import as_column
 from prismadv.evidence.code.operations.text import piece
 from prismadv.evidence.code.python.access import INDEXERS, row_mask, rows_and_columns
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.orms import rows as orm_rows
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import case, compare
+from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -25,11 +29,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import case, compare
-from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make, opaque
+from prismadv.evidence.code.values.state import State
 
 
 def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | None:

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterable
 
-from prismadv.evidence.code.source import Source
+from prismadv.evidence.code.syntax.source import Source
 
 
 def changing_names(sources: Iterable[Source]) -> frozenset[str]:

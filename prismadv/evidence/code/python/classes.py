@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import dispatch, mappings, model_settings, pydantic, records
-from prismadv.evidence.code.operations.orms import declarations
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.orms import declarations
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,

@@ -7,12 +7,12 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.source import Source
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, ZERO, Kind, Term, column, literal, make
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 _MAX_SENTENCE = 240

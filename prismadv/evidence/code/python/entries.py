@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from prismadv.evidence.code.inputs import Guess
 from prismadv.evidence.code.operations.dispatch import methods_of
 from prismadv.evidence.code.operations.pydantic import is_model
 from prismadv.evidence.code.python import access
 from prismadv.evidence.code.python.comments import read_stated_rules
 from prismadv.evidence.code.python.messages import MessageInterpreter
 from prismadv.evidence.code.python.parameters import guess_shape
-from prismadv.evidence.code.python.record_by_shape import best_fit
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.causes import why_missing
+from prismadv.evidence.code.symbolic.logic import conjuncts
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import TRUE, opaque
+from prismadv.evidence.code.values import (
     External,
     Frame,
     Function,
@@ -28,10 +30,8 @@ from prismadv.evidence.code.python.values import (
     is_tree,
     unknown,
 )
-from prismadv.evidence.code.symbolic.causes import why_missing
-from prismadv.evidence.code.symbolic.logic import conjuncts
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import TRUE, opaque
+from prismadv.evidence.code.values.inputs import Guess
+from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _CUSTOMARY_IMPORTS = {
     "pd": "pandas", "np": "numpy", "pl": "polars", "F": "pyspark.sql.functions", "plt": "matplotlib.pyplot",

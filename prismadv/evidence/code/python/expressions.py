@@ -10,8 +10,12 @@ from prismadv.evidence.code.lookups.keys import found_for_sure
 from prismadv.evidence.code.operations import containers, dispatch, mappings, numbers, text, trees
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.python import access, operators
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import concatenate, truth
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, field, literal
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -31,11 +35,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import concatenate, truth
-from prismadv.evidence.code.symbolic.logic import both, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, field, literal
+from prismadv.evidence.code.values.state import State
 
 _MAX_PIECES = 60
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)")

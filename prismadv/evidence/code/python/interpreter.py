@@ -26,12 +26,15 @@ from prismadv.evidence.code.operations import (
     trees,
     zones,
 )
-from prismadv.evidence.code.operations.orms import calls as orms
 from prismadv.evidence.code.python import access, assignment, classes
 from prismadv.evidence.code.python.modules import Modules
-from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.python.statements import StatementWalker
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.orms import calls as orms
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -53,10 +56,7 @@ from prismadv.evidence.code.python.values import (
     present_on,
     unknown,
 )
-from prismadv.evidence.code.source import Source
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE
+from prismadv.evidence.code.values.state import State
 from prismadv.evidence.task import Task
 from prismadv.suites.suite import CodeLine
 

@@ -2,7 +2,6 @@
 
 import ast
 
-from prismadv.evidence.code.inputs import Guess, Message
 from prismadv.evidence.code.operations import foreign
 from prismadv.evidence.code.operations.frameworks import clients, faust
 from prismadv.evidence.code.operations.frameworks.objects import Deferred, Facade, Native
@@ -11,7 +10,8 @@ from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call
 from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.interpreter import Interpreter
 from prismadv.evidence.code.python.statements import GATED_BATCH
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.values import (
     Cell,
     External,
     Function,
@@ -23,7 +23,7 @@ from prismadv.evidence.code.python.values import (
     is_unknown,
     unknown,
 )
-from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.values.inputs import Guess, Message
 
 _DECODERS = {
     "msgpack.unpackb", "msgpack.loads", "str", "bytes", "ast.literal_eval", "gzip.decompress", "io.BytesIO",

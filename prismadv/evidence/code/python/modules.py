@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable, Mapping
 
 from prismadv.evidence.code.python.access import external_member
-from prismadv.evidence.code.python.values import Cell, External, Instance, Scope, Value
-from prismadv.evidence.code.source import Source
 from prismadv.evidence.code.symbolic.terms import literal
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values import Cell, External, Instance, Scope, Value
 from prismadv.evidence.task import Task, module_name
 
 

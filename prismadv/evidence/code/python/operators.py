@@ -7,8 +7,12 @@ from prismadv.evidence.code.lookups import keys as lookups
 from prismadv.evidence.code.lookups.files import file_of
 from prismadv.evidence.code.operations import columns, containers, dispatch, joins, mappings, numbers, text, trees
 from prismadv.evidence.code.operations.frameworks import quix
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.algebra import among, compare, truth
+from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, bounded, literal, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -28,11 +32,7 @@ from prismadv.evidence.code.python.values import (
     union,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import among, compare, truth
-from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, bounded, literal, make, opaque
+from prismadv.evidence.code.values.state import State
 
 _ARITHMETIC: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "pow",

@@ -7,9 +7,13 @@ from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations import containers, trees
 from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.expressions import Evaluator
-from prismadv.evidence.code.python.handlers import Handler, drops_record
 from prismadv.evidence.code.python.patterns import as_if_chain
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.algebra import arithmetic
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.simplify import simplified
+from prismadv.evidence.code.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, bounded, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Function,
     Instance,
@@ -18,11 +22,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.algebra import arithmetic
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.simplify import simplified
-from prismadv.evidence.code.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, bounded, opaque
+from prismadv.evidence.code.values.handlers import Handler, drops_record
 
 _JUMPS = ast.Return | ast.Continue | ast.Break
 _RECEIVERS = {"poll", "consume", "getone", "getmany", "readline", "loads", "model_validate_json"}

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from prismadv.evidence.code.source import Source
 from prismadv.evidence.code.sql.catalog import Catalog
-from prismadv.evidence.code.sql.drivers import ANY_DRIVER, DRIVERS, Driver, named_driver
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values.drivers import ANY_DRIVER, DRIVERS, Driver, named_driver
 
 _CONNECTS = re.compile(r"(?i)\b\w*(connect|connection|pool|cluster)\(")
 _ADAPTS = re.compile(r"\b(register_(adapter|dumper|hstore)|set_(builtin_)?type_codec)\(")

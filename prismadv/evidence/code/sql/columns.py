@@ -7,15 +7,15 @@ from typing import Literal
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Value, presence
-from prismadv.evidence.code.sql.drivers import Driver
 from prismadv.evidence.code.symbolic.algebra import among, compare, convert, missing
 from prismadv.evidence.code.symbolic.forms import Form, misreads, reads_as
 from prismadv.evidence.code.symbolic.kinds import LIST, NUMBERS, OBJECT, OF_TERMS, TEXT, Kinds, is_kind, is_not
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, field, literal, make
+from prismadv.evidence.code.values import Cell, Value, presence
+from prismadv.evidence.code.values.drivers import Driver
+from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
 
 Family = Literal["integer", "float", "decimal", "text", "boolean", "date", "time", "uuid", "json", "array", "unknown"]

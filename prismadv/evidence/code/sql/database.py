@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Frame
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.application import Application
 from prismadv.evidence.code.sql.catalog import Catalog
@@ -17,6 +15,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, make, opaque
+from prismadv.evidence.code.values import Cell, Frame
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell
 from prismadv.evidence.code.symbolic.causes import mistyped
 from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.values import Cell
+from prismadv.evidence.code.values.state import State
 
 PARAMETER = "_parameter_"  # Stands in the text for a value that comes from outside it.
 Fault = Literal["cast", "domain", "division", "subquery", "type"]

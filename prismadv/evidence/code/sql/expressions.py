@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from prismadv.evidence.code.python.values import Frame
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.engines import PARAMETER, Site
 from prismadv.evidence.code.symbolic.algebra import among, case, compare, missing, outside, truth
@@ -14,6 +13,7 @@ from prismadv.evidence.code.symbolic.groups import Grouping, within
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, literal, make, opaque
+from prismadv.evidence.code.values import Frame
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from prismadv.evidence.code.python.values import Cell, Frame, Value, as_cell
 from prismadv.evidence.code.sql.catalog import Table
 from prismadv.evidence.code.sql.columns import Column, admit, bind, column_of
 from prismadv.evidence.code.sql.database import Database
-from prismadv.evidence.code.sql.drivers import Driver
 from prismadv.evidence.code.sql.engines import engine_for
 from prismadv.evidence.code.symbolic.kinds import NUMBERS, TEXT, is_kind
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, make, opaque
+from prismadv.evidence.code.values import Cell, Frame, Value, as_cell
+from prismadv.evidence.code.values.drivers import Driver
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 

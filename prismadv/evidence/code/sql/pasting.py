@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell
 from prismadv.evidence.code.sql.columns import NUMBER_TEXT
 from prismadv.evidence.code.sql.engines import PARAMETER
 from prismadv.evidence.code.symbolic.algebra import compare, each_case
@@ -12,6 +10,8 @@ from prismadv.evidence.code.symbolic.kinds import LIST, NOTHING, OBJECT, is_kind
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, make, opaque
+from prismadv.evidence.code.values import Cell
+from prismadv.evidence.code.values.state import State
 
 # Two quotes in a row stand for one.
 _LONE_QUOTE = {

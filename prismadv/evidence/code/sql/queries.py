@@ -7,8 +7,6 @@ from sqlglot import exp
 
 from prismadv.evidence.code.operations import joins as between
 from prismadv.evidence.code.operations.columns import lookup
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Frame, plain
 from prismadv.evidence.code.sql.engines import PARAMETER, Engine, Site
 from prismadv.evidence.code.sql.expressions import Expressions
 from prismadv.evidence.code.symbolic.algebra import case
@@ -18,6 +16,8 @@ from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negat
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import unmatched
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, make, opaque
+from prismadv.evidence.code.values import Frame, plain
+from prismadv.evidence.code.values.state import State
 
 
 @dataclass

@@ -5,10 +5,10 @@ import re
 from sqlglot import exp
 
 from prismadv.errors import TaskError
-from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.evidence.code.sql.parsing import UnreadableError, parse
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 _DIALECT = re.compile(r"(?im)^\s*--\s*dialect:\s*(\w+)")

@@ -7,10 +7,10 @@ from typing import Any
 from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message
 from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.values import Cell, Function, Instance, Items, Method, Value, constant, unknown
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+from prismadv.evidence.code.values import Cell, Function, Instance, Items, Method, Value, constant, unknown
 
 _KAFKA = "bytewax.connectors.kafka"
 _WINDOWING = ("bytewax.operators.windowing", "bytewax.operators.window", "bytewax.window")

@@ -14,8 +14,8 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     topic_of,
 )
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -30,7 +30,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 

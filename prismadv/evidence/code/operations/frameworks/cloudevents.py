@@ -2,8 +2,8 @@
 
 from prismadv.evidence.code.operations import dispatch, mappings
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.python.values import Cell, External, Instance, Value, constant, is_record, is_tree, unknown
 from prismadv.evidence.code.symbolic.terms import NULL
+from prismadv.evidence.code.values import Cell, External, Instance, Value, constant, is_record, is_tree, unknown
 
 _REASON = "the task reads the record as a CloudEvent"
 

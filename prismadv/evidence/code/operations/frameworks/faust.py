@@ -17,7 +17,10 @@ from prismadv.evidence.code.operations.frameworks.objects import (
 )
 from prismadv.evidence.code.operations.frameworks.streams import is_given
 from prismadv.evidence.code.operations.registry import DICT_METHODS, FOREIGN_METHODS, LIST_METHODS, Call, Operations
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.logic import both, negate
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -33,9 +36,6 @@ from prismadv.evidence.code.python.values import (
     present_on,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.logic import both, negate
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE
 
 RECORD_METHODS = Operations[Instance]()
 _MAX_NESTING = 6

@@ -7,9 +7,9 @@ from dataclasses import replace
 from prismadv.evidence.code.operations import mappings, pydantic
 from prismadv.evidence.code.operations.frameworks.objects import Native, arriving, holds, message
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, OBJECT_METHODS, Call
-from prismadv.evidence.code.python.record_by_shape import best_fit
-from prismadv.evidence.code.python.values import Cell, External, Function, Instance, Items, Value, constant, unknown
 from prismadv.evidence.code.symbolic.terms import TRUE, field
+from prismadv.evidence.code.values import Cell, External, Function, Instance, Items, Value, constant, unknown
+from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _INJECTION = re.compile(r"\b(Context|Depends|Header|Path)\(")
 _FRAMEWORKS = ("faststream.", "fastkafka.", "dishka.", "logging.")

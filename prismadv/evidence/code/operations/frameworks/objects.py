@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from prismadv.evidence.code.inputs import Message
 from prismadv.evidence.code.operations import foreign
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, External, Instance, Items, Method, Value, as_cell, plain, unknown
 from prismadv.evidence.code.several_tables import Subscription
 from prismadv.evidence.code.symbolic.terms import Term
+from prismadv.evidence.code.values import Cell, External, Instance, Items, Method, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values.inputs import Message
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 

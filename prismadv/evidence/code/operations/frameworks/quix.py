@@ -8,8 +8,10 @@ from prismadv.evidence.code.operations import mappings
 from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message, not_ours, setting
 from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operation
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.symbolic import kinds
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -23,9 +25,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.logic import both, either, negate
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+from prismadv.evidence.code.values.state import State
 
 Reader = Callable[[Value], Value]
 _AGGREGATIONS = ("Sum", "Mean", "Min", "Max", "Count", "First", "Last", "Earliest", "Latest", "Collect", "Reduce")

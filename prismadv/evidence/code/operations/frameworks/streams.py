@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from prismadv.evidence.code.operations import containers
 from prismadv.evidence.code.operations.frameworks.objects import Native, holds
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Entries, Instance, Items, Value, presence, unknown
 from prismadv.evidence.code.symbolic.algebra import missing
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, opaque
+from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, presence, unknown
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 

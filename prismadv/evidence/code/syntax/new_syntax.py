@@ -3,7 +3,7 @@
 import ast
 import re
 
-from prismadv.evidence.code.scanning import scan
+from prismadv.evidence.code.syntax.scanning import scan
 
 _FIELD = "_formatted_field_"
 _ALIAS = re.compile(r"(?m)(?:^|[:;])[ \t]*(type[ \t]+)\w+[ \t]*[=\[]")

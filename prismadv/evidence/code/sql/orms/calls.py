@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from prismadv.evidence.code.operations import containers, mappings
-from prismadv.evidence.code.operations.orms import declarations, rows
-from prismadv.evidence.code.operations.orms.declarations import LIBRARIES, Model, model_of
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.orms import declarations, rows
+from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, Model, model_of
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -19,7 +20,6 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, opaque
 
 
 @dataclass(eq=False)

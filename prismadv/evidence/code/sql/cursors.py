@@ -6,8 +6,14 @@ from typing import Any
 
 from prismadv.evidence.code.operations import containers, mappings
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.columns import bind
+from prismadv.evidence.code.sql.database import Database
+from prismadv.evidence.code.sql.engines import PARAMETER, engine_for
+from prismadv.evidence.code.sql.parameters import Execution
+from prismadv.evidence.code.sql.parsing import STATEMENT, UnreadableError, parse, placeholders
+from prismadv.evidence.code.sql.pasting import constant_text, paste, pieces
+from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -21,14 +27,8 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.sql.columns import bind
-from prismadv.evidence.code.sql.database import Database
-from prismadv.evidence.code.sql.drivers import Driver
-from prismadv.evidence.code.sql.engines import PARAMETER, engine_for
-from prismadv.evidence.code.sql.parameters import Execution
-from prismadv.evidence.code.sql.parsing import STATEMENT, UnreadableError, parse, placeholders
-from prismadv.evidence.code.sql.pasting import constant_text, paste, pieces
-from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.values.drivers import Driver
+from prismadv.evidence.code.values.state import State
 
 _MANY = {"executemany", "execute_many", "fetchmany", "execute_values", "execute_batch", "copy_records_to_table"}
 _AFTER_CURSOR = {"execute_values", "execute_batch"}

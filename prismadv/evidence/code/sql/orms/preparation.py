@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.conversions import unreadable
-from prismadv.evidence.code.operations.orms.declarations import Attribute, type_word
 from prismadv.evidence.code.operations.stdlib import FORMS
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import Cell, Value, plain
 from prismadv.evidence.code.sql import columns
 from prismadv.evidence.code.sql.columns import Column
-from prismadv.evidence.code.sql.drivers import ANY_DRIVER, Driver
+from prismadv.evidence.code.sql.orms.declarations import Attribute, type_word
 from prismadv.evidence.code.symbolic.algebra import among, compare
 from prismadv.evidence.code.symbolic.forms import Form, misreads
 from prismadv.evidence.code.symbolic.kinds import INTEGERS, LIST, NOTHING, NUMBERS, OBJECT, TEXT, Kinds, is_kind, is_not
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, literal, make
+from prismadv.evidence.code.values import Cell, Value, plain
+from prismadv.evidence.code.values.drivers import ANY_DRIVER, Driver
+from prismadv.evidence.code.values.state import State
 
 Faults = Iterator[tuple[Term, str]]  # When it fails, and with which exception.
 

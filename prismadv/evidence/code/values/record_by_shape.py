@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prismadv.evidence.code.python.values import Cell, Method, Value
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.values import Cell, Method, Value
 
 _LEAST_FIT = 0.5
 _FIRM_FIT = 0.75

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Literal
 
 from prismadv.evidence.code.operations import mappings
-from prismadv.evidence.code.operations.orms import preparation
-from prismadv.evidence.code.operations.orms.declarations import Model, model_of
-from prismadv.evidence.code.python.state import State, Unflushed
-from prismadv.evidence.code.python.values import Cell, Entries, Instance, Items, Value, is_tree, merge, unknown
+from prismadv.evidence.code.sql.orms import preparation
+from prismadv.evidence.code.sql.orms.declarations import Model, model_of
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either
 from prismadv.evidence.code.symbolic.simplify import possible
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, opaque
+from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, is_tree, merge, unknown
+from prismadv.evidence.code.values.state import State, Unflushed
 
 # An object's None gives way to a default in SQLAlchemy and mongoengine; a statement's never does.
 Write = Literal["object", "statement", "lookup"]

@@ -6,10 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from prismadv.evidence.code.dataflow import Flow, Harm, Loss, Need, Role, Use
-from prismadv.evidence.code.python.earlier_walks import Hindsight
-from prismadv.evidence.code.python.handlers import Handler, recovering
-from prismadv.evidence.code.python.record_by_shape import Shapes
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.several_tables import Reading, Subscription, Tables, Words
+from prismadv.evidence.code.symbolic import kinds as json_kinds
+from prismadv.evidence.code.symbolic import terms
+from prismadv.evidence.code.symbolic.algebra import case, compare
+from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
+from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, exists, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.partners import other_column
+from prismadv.evidence.code.symbolic.places import Place
+from prismadv.evidence.code.symbolic.simplify import simplified
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Kind, Term, bounded, column, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -23,18 +31,10 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.several_tables import Reading, Subscription, Tables, Words
-from prismadv.evidence.code.sql.drivers import Driver
-from prismadv.evidence.code.symbolic import kinds as json_kinds
-from prismadv.evidence.code.symbolic import terms
-from prismadv.evidence.code.symbolic.algebra import case, compare
-from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
-from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, exists, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.partners import other_column
-from prismadv.evidence.code.symbolic.places import Place
-from prismadv.evidence.code.symbolic.simplify import simplified
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Kind, Term, bounded, column, make, opaque
+from prismadv.evidence.code.values.drivers import Driver
+from prismadv.evidence.code.values.earlier_walks import Hindsight
+from prismadv.evidence.code.values.handlers import Handler, recovering
+from prismadv.evidence.code.values.record_by_shape import Shapes
 from prismadv.suites.suite import CodeLine
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from prismadv.evidence.code.new_syntax import Edit, apply_edits, parse_any_version
-from prismadv.evidence.code.scanning import scan, statements
+from prismadv.evidence.code.syntax.new_syntax import Edit, apply_edits, parse_any_version
+from prismadv.evidence.code.syntax.scanning import scan, statements
 
 # A clause, and those that it can follow.
 _CONTINUES = {

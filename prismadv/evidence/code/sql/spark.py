@@ -11,8 +11,15 @@ from prismadv.evidence.code.operations.frames import named_columns
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call
 from prismadv.evidence.code.operations.spark_records import declared, null_when, nullable
 from prismadv.evidence.code.operations.text import piece
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql import functions
+from prismadv.evidence.code.sql.database import Database
+from prismadv.evidence.code.sql.engines import ENGINES, Site
+from prismadv.evidence.code.symbolic.algebra import coalesce, missing
+from prismadv.evidence.code.symbolic.causes import is_missing
+from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, derived, field, literal, make, opaque
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -25,14 +32,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.sql import functions
-from prismadv.evidence.code.sql.database import Database
-from prismadv.evidence.code.sql.engines import ENGINES, Site
-from prismadv.evidence.code.symbolic.algebra import coalesce, missing
-from prismadv.evidence.code.symbolic.causes import is_missing
-from prismadv.evidence.code.symbolic.logic import both, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import TRUE, Term, derived, field, literal, make, opaque
+from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
 
 SPARK = Language("spark", "pyspark.sql.functions")

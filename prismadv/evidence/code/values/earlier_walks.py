@@ -4,9 +4,9 @@ import ast
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
-from prismadv.evidence.code.python.record_by_shape import Fit
-from prismadv.evidence.code.python.values import Value
 from prismadv.evidence.code.symbolic.terms import Term
+from prismadv.evidence.code.values import Value
+from prismadv.evidence.code.values.record_by_shape import Fit
 from prismadv.suites.suite import CodeLine
 
 

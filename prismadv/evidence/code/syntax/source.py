@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prismadv.errors import TaskError
-from prismadv.evidence.code.fragments import has_stray_exit, parse_fragment
-from prismadv.evidence.code.notebook_cells import as_python, from_export
+from prismadv.evidence.code.syntax.fragments import has_stray_exit, parse_fragment
+from prismadv.evidence.code.syntax.notebook_cells import as_python, from_export
 from prismadv.evidence.notebooks import code_cells
 from prismadv.evidence.task import Task
 

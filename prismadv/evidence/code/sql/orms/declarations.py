@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.columns import Column, column_of
+from prismadv.evidence.code.symbolic.terms import FALSE
+from prismadv.evidence.code.values import (
     Cell,
     External,
     Function,
@@ -16,9 +18,7 @@ from prismadv.evidence.code.python.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.sql.columns import Column, column_of
-from prismadv.evidence.code.sql.drivers import DRIVERS, Driver, imported_driver, named_driver
-from prismadv.evidence.code.symbolic.terms import FALSE
+from prismadv.evidence.code.values.drivers import DRIVERS, Driver, imported_driver, named_driver
 
 MODEL = "<model>"  # The attribute under which a class keeps its `Model`.
 LIBRARIES = {

@@ -9,16 +9,24 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 
 from prismadv.evidence.code.dataflow import Loss
-from prismadv.evidence.code.notebook_cells import RUN
-from prismadv.evidence.code.operations import cursors, mappings, models, polars, spark, spark_records, spark_schemas
+from prismadv.evidence.code.operations import mappings, models, polars, spark_records, spark_schemas
 from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations.expressions import without_nulls
-from prismadv.evidence.code.operations.orms.declarations import LIBRARIES, driver_of
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.operations.sql_calls import SQL_CALLS, fill_template, pasted, query_text
 from prismadv.evidence.code.python.entries import TaskInterpreter
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.several_tables import Words
+from prismadv.evidence.code.sql import cursors, spark
+from prismadv.evidence.code.sql.application import Application
+from prismadv.evidence.code.sql.calls import SQL_CALLS, fill_template, pasted, query_text
+from prismadv.evidence.code.sql.database import Database
+from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
+from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, driver_of
+from prismadv.evidence.code.sql.parsing import STATEMENT
+from prismadv.evidence.code.symbolic.algebra import concatenate
+from prismadv.evidence.code.symbolic.terms import Term
+from prismadv.evidence.code.syntax.notebook_cells import RUN
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -35,14 +43,7 @@ from prismadv.evidence.code.python.values import (
     holds_fields,
     plain,
 )
-from prismadv.evidence.code.several_tables import Words
-from prismadv.evidence.code.source import Source
-from prismadv.evidence.code.sql.application import Application
-from prismadv.evidence.code.sql.database import Database
-from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
-from prismadv.evidence.code.sql.parsing import STATEMENT
-from prismadv.evidence.code.symbolic.algebra import concatenate
-from prismadv.evidence.code.symbolic.terms import Term
+from prismadv.evidence.code.values.state import State
 from prismadv.evidence.task import Task
 
 _LANGUAGES = {language.library: language for language in (polars.POLARS, spark.SPARK)}

@@ -5,15 +5,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.libraries import LibraryInterpreter
 from prismadv.evidence.code.lookups import files, keys
 from prismadv.evidence.code.lookups.listed import Listed, listed
 from prismadv.evidence.code.operations.columns import lookup
 from prismadv.evidence.code.operations.frameworks.clients import Consumer
 from prismadv.evidence.code.operations.frameworks.objects import subscribe
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.python.libraries import LibraryInterpreter
+from prismadv.evidence.code.several_tables import Words, key_name
+from prismadv.evidence.code.symbolic.algebra import outside
+from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.syntax.source import Source
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
@@ -27,10 +30,7 @@ from prismadv.evidence.code.python.values import (
     is_unknown,
     unknown,
 )
-from prismadv.evidence.code.several_tables import Words, key_name
-from prismadv.evidence.code.source import Source
-from prismadv.evidence.code.symbolic.algebra import outside
-from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.values.state import State
 from prismadv.evidence.task import Task
 
 # These take a file, or its path as their last argument, and give the same file.

@@ -7,8 +7,14 @@ from typing import Any
 from prismadv.evidence.code.operations import containers, mappings
 from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.state import State
-from prismadv.evidence.code.python.values import (
+from prismadv.evidence.code.sql.database import Database
+from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
+from prismadv.evidence.code.sql.parsing import STATEMENT
+from prismadv.evidence.code.sql.pasting import constant_text, pieces
+from prismadv.evidence.code.symbolic.algebra import concatenate, truth
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal
+from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
@@ -20,13 +26,7 @@ from prismadv.evidence.code.python.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.sql.database import Database
-from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
-from prismadv.evidence.code.sql.parsing import STATEMENT
-from prismadv.evidence.code.sql.pasting import constant_text, pieces
-from prismadv.evidence.code.symbolic.algebra import concatenate, truth
-from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal
+from prismadv.evidence.code.values.state import State
 
 _BLANKS = {
     "format": re.compile(r"\{\{|\}\}|\{(?P<key>[^{}:!]*)(?P<spec>[^{}]*)\}"),

@@ -2,7 +2,7 @@
 
 import re
 
-from prismadv.evidence.code.scanning import scan, statements
+from prismadv.evidence.code.syntax.scanning import scan, statements
 
 _RUNS_PYTHON = {"time", "timeit", "capture", "prun", "python", "python3", "pyspark"}
 _MAGIC = re.compile(r"(?P<indent>\s*)(?P<target>[\w, ]+=\s*)?(?:%(?P<name>\w+)|[!?])(?P<rest>.*)|\s*[\w.]+\?\??\s*")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from prismadv.evidence.code.python.state import State
 from prismadv.evidence.code.several_tables import Reading
+from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
 _LIKE_THE_BATCH = 0.6

@@ -1,0 +1,1 @@
+"""Parse a task's Python: a whole file, a notebook, or a fragment of either."""
