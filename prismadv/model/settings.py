@@ -25,21 +25,21 @@ class ModelSettings(BaseSettings):
 
     name: str = Field(pattern=r"^\S*[^\s/]$", description="PROVIDER/MODEL, or a model of the server at api_base.")
     api_base: str | None = Field(None, description="The address of an OpenAI-compatible chat server.")
-    api_key: SecretStr | None = None
-    api_key_file: Path | None = None
+    api_key: SecretStr | None = Field(None, description="Else the provider's variable, unless api_base is set.")
+    api_key_file: Path | None = Field(None, description="A file that holds the key.")
     pipeline: Literal["auto", "short", "full"] = Field(
         "auto", description="One review, or the paper's modules. `auto` is short unless only those were tuned."
     )
-    max_calls: int = Field(200, ge=0, description="Requests sent, retries included.")
-    concurrency: int = Field(8, ge=1, le=64)
+    max_calls: int = Field(200, ge=0, description="Requests for one task, retries included.")
+    concurrency: int = Field(8, ge=1, le=64, description="Requests in flight.")
     timeout: float = Field(120.0, gt=0, le=3600, description="Seconds for one request, from start to end.")
-    retries: int = Field(3, ge=0, le=10)
+    retries: int = Field(3, ge=0, le=10, description="After a 429, a server error or a timeout.")
     backoff: float = Field(1.0, ge=0, le=60, description="Seconds before the first retry; it doubles each time.")
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(None, ge=0, le=2, description="Else the server's own.")
     max_tokens: int | None = Field(None, ge=1, description="The longest reply to ask for.")
     share_values: bool = Field(True, description="False keeps the sample's values out of prompts.")
     cache_mb: float = Field(32.0, ge=0, le=4096, description="The cache's size; 0 turns it off.")
-    cache_dir: Path | None = Field(None, description="A folder in which replies outlive the process.")
+    cache_dir: Path | None = Field(None, description="Keeps replies; whoever writes there answers for the model.")
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:

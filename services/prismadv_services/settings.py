@@ -26,24 +26,24 @@ class ConfigError(PrismaDVError):
 class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PRISMADV_", extra="forbid", frozen=True, hide_input_in_errors=True)
 
-    broker: str = Field(DEFAULT_BROKER, min_length=1)
-    topic_prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$")
+    broker: str = Field(DEFAULT_BROKER, min_length=1, description="Kafka's bootstrap addresses.")
+    topic_prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]{0,100}$", description="Put before our topics and groups.")
     replication_factor: int | None = Field(None, ge=1, le=32767, description="Of new topics; else the broker's own.")
     reach_seconds: float = Field(REACH_SECONDS, gt=0, le=60, description="How long Kafka may take to answer a probe.")
     # Each mapping of files comes before the properties into which it is merged.
     kafka_files: dict[str, Path] = Field(
         default_factory=dict, repr=False, description="For a librdkafka property, the file that holds its value."
     )
-    kafka: Properties = Field(default_factory=dict, repr=False)
-    schema_registry_files: dict[str, Path] = Field(default_factory=dict, repr=False)
+    kafka: Properties = Field(default_factory=dict, repr=False, description="librdkafka properties.")
+    schema_registry_files: dict[str, Path] = Field(default_factory=dict, repr=False, description="Like `kafka_files`.")
     schema_registry: Properties = Field(
         default_factory=dict, repr=False, description="The properties of the registry's client, such as `url`."
     )
-    http_host: str = "127.0.0.1"
-    http_port: int = Field(9464, ge=0, le=65535)
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["json", "console"] = "json"
-    owners: dict[Name, tuple[str, ...]] = Field(default_factory=dict)
+    http_host: str = Field("127.0.0.1", description="The address for health and metrics.")
+    http_port: int = Field(9464, ge=0, le=65535, description="Their port; 0 takes a free one.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level.")
+    log_format: Literal["json", "console"] = Field("json", description="The form of log lines.")
+    owners: dict[Name, tuple[str, ...]] = Field(default_factory=dict, description="The topics each team may name.")
     _cluster: Cluster = PrivateAttr()
 
     @field_validator("kafka", "kafka_files", "schema_registry", "schema_registry_files", mode="before")

@@ -52,13 +52,13 @@ class PrecisionCollector(Collector):
             "prismadv_observed_batches", "Batches in the store.", labels=["task", "decision", "outcome"]
         )
         inferred = GaugeMetricFamily(
-            "prismadv_inferred_batches", "Those whose outcome was inferred.", labels=["task", "decision", "outcome"]
+            "prismadv_inferred_batches", "Batches with an inferred outcome.", labels=["task", "decision", "outcome"]
         )
         unmatched = GaugeMetricFamily(
             "prismadv_unmatched_outcomes", "Outcomes whose verdict is not in the store.", labels=["task"]
         )
         firings = GaugeMetricFamily(
-            "prismadv_constraint_firings", "Batches that violated it.", labels=["task", "constraint", "outcome"]
+            "prismadv_constraint_firings", "Batches it fired on.", labels=["task", "constraint", "outcome"]
         )
         precision = GaugeMetricFamily(
             "prismadv_failure_precision",

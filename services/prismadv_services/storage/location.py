@@ -29,7 +29,7 @@ class StorageError(PrismaDVError):
 
 
 class StorageSettings(ServiceSettings):
-    storage: str | None = Field(None, min_length=1, repr=False)
+    storage: str | None = Field(None, min_length=1, repr=False, description="A shared folder or fsspec URL.")
 
 
 def pack_sample(file: Path, options: InputOptions, owner: str, storage: str | None, name: str | None = None) -> Sample:
