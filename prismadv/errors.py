@@ -1,5 +1,8 @@
 """The errors that a user can act on. The command line prints each as one line and exits 2."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 
@@ -34,3 +37,21 @@ def first_problem(error: ValidationError) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     more = f" (and {error.error_count() - 1} more)" if error.error_count() > 1 else ""
     return f"{place}: {message}{more}" if place else f"{message}{more}"
+
+
+@contextmanager
+def os_errors(failure: str, kind: type[PrismaDVError] = InputError) -> Iterator[None]:
+    """Raises the system's refusal as `kind`, after a `failure` such as "cannot read rides.csv"."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{failure}: {error.strerror}") from error
+
+
+@contextmanager
+def validation_errors(failure: str, kind: type[PrismaDVError] = InputError) -> Iterator[None]:
+    """Raises pydantic's first problem as `kind`, after a `failure` such as "invalid policy"."""
+    try:
+        yield
+    except ValidationError as error:
+        raise kind(f"{failure}: {first_problem(error)}") from error

@@ -3,14 +3,13 @@
 from collections.abc import Hashable, Iterator
 
 from prismadv.predicates import parse_predicate
+from prismadv.predicates.comparisons import MIRRORED
 from prismadv.predicates.tree import Call, Column, Node
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance, Statistic
 
 # Ways for a row to pass, of which one is enough: a condition, and whether it is to be true or anything but true.
 Clause = frozenset[tuple[Node, bool]]
-
-_MIRRORED = {">": "<", ">=": "<="}
 
 
 def clause_of(constraint: Constraint) -> Clause | None:
@@ -44,7 +43,7 @@ def _ways(node: Node, is_true: bool) -> Iterator[tuple[Node, bool]]:
             yield test, not is_true
         case Call("isnotnull", args):
             yield Call("isnull", args), not is_true
-        case Call(name, (left, right)) if name in _MIRRORED:
-            yield Call(_MIRRORED[name], (right, left)), is_true
+        case Call(">" | ">=" as name, (left, right)):
+            yield Call(MIRRORED[name], (right, left)), is_true
         case _:
             yield node, is_true

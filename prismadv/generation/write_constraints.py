@@ -7,11 +7,12 @@ from typing import Any
 from prismadv.evidence.code.symbolic.algebra import compare
 from prismadv.evidence.code.symbolic.intervals import linear
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
-from prismadv.evidence.code.symbolic.ops import COMPARISONS, OPPOSITE, Op
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
 from prismadv.evidence.code.symbolic.partners import has_partner, in_own_table, other_columns
 from prismadv.evidence.code.symbolic.sql_text import InexpressibleError, expressible, to_sql
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
 from prismadv.evidence.code.symbolic.wording import describe
+from prismadv.predicates.comparisons import OPPOSITE
 from prismadv.suites.constraints.constraint import Constraint
 
 _STATISTICS = {"mean": "mean", "sum": "sum", "min": "minimum", "max": "maximum", "std": "deviation", "var": "deviation"}

@@ -4,12 +4,11 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
-from prismadv.documents import Document, content_hash
+from prismadv.documents import Document, content_hash, load_document, save_document
 from prismadv.errors import first_problem
 from prismadv.model.settings import ModelError
 
@@ -87,19 +86,8 @@ def _built_in(file: str) -> dict[str, Any]:
 
 
 def load_prompts(path: str | PathLike[str]) -> Prompts:
-    file = Path(path)
-    try:
-        if file.stat().st_size > _MAX_FILE_BYTES:
-            raise ModelError(f"{file} is larger than the limit of 1 MiB for prompts")
-        return Prompts.model_validate_json(file.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    except OSError as error:
-        raise ModelError(f"cannot read {file}: {error.strerror}") from error
-    except ValidationError as error:
-        raise ModelError(f"{file} does not hold valid prompts: {first_problem(error)}") from error
+    return load_document(Prompts, path, "set of prompts", _MAX_FILE_BYTES, ModelError)
 
 
 def save_prompts(prompts: Prompts, path: str | PathLike[str]) -> None:
-    try:
-        Path(path).write_text(prompts.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise ModelError(f"cannot write {path}: {error.strerror}") from error
+    save_document(prompts, path, ModelError)

@@ -5,11 +5,8 @@ from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
-from prismadv.predicates.tree import Call, Cast, Column, Literal, Node
-
-# Below this, integers compare alike whichever numeric type Spark picks.
-_EXACT = 2**53
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+from prismadv.predicates.comparisons import MIRRORED, ORDERINGS
+from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal, Node
 
 
 class Range(NamedTuple):
@@ -35,17 +32,17 @@ def range_of(node: Node) -> Range | None:
             found = range_of(test)
             # Only a null makes a range's test NULL, and `IS NOT NULL` is not among those tests.
             return found and found._replace(admits_null=True)
-        case Call(op, (Literal() as limit, Column() | Cast() as subject)) if op in _MIRRORED:
-            return range_of(Call(_MIRRORED[op], (subject, limit)))
+        case Call(op, (Literal() as limit, Column() | Cast() as subject)) if op in ORDERINGS:
+            return range_of(Call(MIRRORED[op], (subject, limit)))
         case Call(op, (Column() | Cast(Column(), "double"), Literal(value, "int" | "bigint" | "decimal" | "double"))):
-            return _side(op, value) if op in _MIRRORED and isinstance(value, int | float | Decimal) else None
+            return _side(op, value) if op in ORDERINGS and isinstance(value, int | float | Decimal) else None
     return None
 
 
 def _side(op: str, limit: float | Decimal) -> Range | None:
     end = float(limit)
     # A decimal with more digits than a double has could round onto an integer.
-    if not abs(end) < _EXACT or (end.is_integer() and end != limit):
+    if not abs(end) < EXACT_INTEGERS or (end.is_integer() and end != limit):
         return None
     if op[0] == ">":
         return Range(end if op == ">=" else math.nextafter(end, math.inf), math.inf)

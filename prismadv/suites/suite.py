@@ -1,19 +1,15 @@
 """A task's suite: its constraints, the assumptions behind them, and the code behind those."""
 
-import os
-import shutil
 from functools import cached_property
 from operator import not_
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self
-from uuid import uuid4
 
 import orjson
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from prismadv.documents import Document, Name, content_hash
-from prismadv.errors import SuiteError, first_problem
+from prismadv.documents import Document, Name, content_hash, load_document, write_whole
+from prismadv.errors import SuiteError
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import REFERENCE_NAME, Membership
 
@@ -190,41 +186,9 @@ class Suite(Document):
 
 
 def load_suite(path: str | PathLike[str]) -> Suite:
-    file = Path(path)
-    try:
-        if file.stat().st_size > MAX_SUITE_BYTES:
-            raise SuiteError(f"{file} is larger than the limit of {MAX_SUITE_BYTES // 2**20} MiB for a suite")
-        return Suite.model_validate_json(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SuiteError(f"cannot read {file}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise SuiteError(f"{file} is not a valid suite: it is not UTF-8 text") from error
-    except ValidationError as error:
-        raise SuiteError(f"{file} is not a valid suite: {first_problem(error)}") from error
+    return load_document(Suite, path, "suite", MAX_SUITE_BYTES, SuiteError)
 
 
 def save_suite(suite: Suite, path: str | PathLike[str]) -> None:
     """A failure leaves the earlier file whole."""
-    content = orjson.dumps(suite.to_dict(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-    try:
-        if Path(path).exists() and not Path(path).is_file():
-            # Such as /dev/stdout, which must not be replaced.
-            Path(path).write_bytes(content)
-        else:
-            _replace(Path(os.path.realpath(path)), content)
-    except OSError as error:
-        raise SuiteError(f"cannot write {path}: {error.strerror}") from error
-
-
-def _replace(file: Path, content: bytes) -> None:
-    partial = file.with_name(f".{uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as stream:
-            if file.exists():
-                shutil.copymode(file, partial)
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, orjson.dumps(suite.to_dict(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE), SuiteError)

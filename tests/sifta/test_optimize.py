@@ -62,7 +62,7 @@ def test_an_outage_writes_nothing(server):
     [
         (OPTIMIZE, "give --model"),
         (f"{OPTIMIZE} task.py --model small", "once for each task"),
-        (f"{OPTIMIZE} --model small -o task.py", "does not hold valid prompts"),
+        (f"{OPTIMIZE} --model small -o task.py", "is not a valid set of prompts"),
         (f"{OPTIMIZE} --model small -o missing/prompts.json", "cannot write"),
         (f"{GENERATE} --prompts prompts.json", "--prompts needs --model"),
         (f"{GENERATE} --model small --prompts missing.json", "cannot read missing.json"),

@@ -5,11 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from prismadv.assessment.scores import Counts
-from prismadv.documents import Document, Name
-from prismadv.errors import InputError, first_problem
+from prismadv.documents import Document, Name, load_document
 from prismadv.evidence.probing.report import Influence
 from prismadv.suites.verdict import Decision
 
@@ -77,11 +76,4 @@ class Backtest(Document):
 def load_backtest(path: str | PathLike[str]) -> Backtest:
     """From `backtest.json`, or the folder that holds it."""
     file = Path(path) / RESULT_FILE if Path(path).is_dir() else Path(path)
-    try:
-        return Backtest.model_validate_json(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not a valid backtest: it is not UTF-8 text") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not a valid backtest: {first_problem(error)}") from error
+    return load_document(Backtest, file, "backtest")

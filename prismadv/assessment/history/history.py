@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from os import PathLike
-from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field
 
 from prismadv.assessment.history.drift import Drift
 from prismadv.assessment.history.forecast import DAY, usual_step
@@ -14,8 +13,8 @@ from prismadv.assessment.history.measures import MEASURES, Key, Sighting, drift_
 from prismadv.assessment.history.presence import Presence
 from prismadv.assessment.history.suspicions import Standing
 from prismadv.assessment.history.tracks import VALUES_KEPT, VOLUMES_KEPT, Judged, Track
-from prismadv.documents import Document
-from prismadv.errors import InputError, first_problem
+from prismadv.documents import Document, load_document, write_whole
+from prismadv.errors import InputError
 from prismadv.suites.summary import BatchSummary
 
 MAX_HISTORY_BYTES = 16 * 2**20
@@ -189,27 +188,13 @@ class History(Document):
 
 
 def load_history(path: str | PathLike[str]) -> History:
-    file = Path(path)
-    try:
-        if file.stat().st_size > MAX_HISTORY_BYTES:
-            raise InputError(f"{file} is larger than the limit of {MAX_HISTORY_BYTES // 2**20} MiB for a history")
-        return History.model_validate_json(file.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not a valid history: {first_problem(error)}") from error
+    return load_document(History, path, "history", MAX_HISTORY_BYTES)
 
 
 def save_history(history: History, path: str | PathLike[str]) -> None:
     """A write that fails leaves the earlier file whole."""
-    file = Path(path)
-    draft = file.with_name(f".{file.name}.new")
-    try:
-        content = history.model_dump_json(exclude_defaults=True).removeprefix("{")
-        draft.write_text(f'{{"format":{history.format}{"," * (content != "}")}{content}\n', encoding="utf-8")
-        draft.replace(file)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from error
+    content = history.model_dump_json(exclude_defaults=True).removeprefix("{")
+    write_whole(path, f'{{"format":{history.format}{"," * (content != "}")}{content}\n'.encode())
 
 
 def _blank(key: Key) -> Track:

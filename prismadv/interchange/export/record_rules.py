@@ -25,8 +25,9 @@ from prismadv.interchange.export.record_logic import (
     values,
 )
 from prismadv.interchange.export.result import InexpressibleError
-from prismadv.interchange.export.shapes import MIRRORED, Members, Pattern, Range, least_share, rule_of
+from prismadv.interchange.export.shapes import Members, Pattern, Range, least_share, rule_of
 from prismadv.predicates import Node, parse_predicate
+from prismadv.predicates.comparisons import MIRRORED
 from prismadv.predicates.paths import FieldPath, Move, parse_view
 from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from prismadv.interchange.export.result import InexpressibleError
 from prismadv.predicates import Node, parse_predicate
+from prismadv.predicates.comparisons import MIRRORED, OPPOSITE
 from prismadv.predicates.java_regex import escape, like_to_regex
 from prismadv.predicates.tree import Call, Cast, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint
@@ -16,8 +17,6 @@ from prismadv.suites.constraints.metrics import Compliance, Statistic
 
 Value = bool | int | float | str
 
-_OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ANCHORS = {"startswith": r"\A{}", "endswith": r"{}\z", "contains": "{}"}
 _MAX_KINDS = 8
 _UNKNOWN_SHAPE = "it is not a range, set, pattern, length or comparison of two columns"
@@ -163,7 +162,7 @@ def _rules(node: Node, truth: bool, null_ok: bool) -> list[Rule]:
         case Call(operator, (Literal() as value, subject)) if operator in MIRRORED and not isinstance(subject, Literal):
             return _rules(Call(MIRRORED[operator], (subject, value)), truth, null_ok)
         case Call(operator, (Call("coalesce", (subject, Literal() as default)), Literal() as value)) if (
-            operator in _OPPOSITE
+            operator in OPPOSITE
         ):
             bound = Bound("==" if operator == "=" else operator, _number(value))
             return _rules(Call(operator, (subject, value)), truth, bound.admits(_number(default)) == truth)
@@ -194,8 +193,8 @@ def rule_of(node: Node, truth: bool) -> Rule:
             return Pattern(name, like_to_regex(pattern), truth)
         case Call(function, (Column(name), Literal(str(text)))) if function in _ANCHORS:
             return Pattern(name, _ANCHORS[function].format("".join(map(escape, text))), truth)
-        case Call(operator, (left, right)) if operator in _OPPOSITE:
-            return _comparison(left, operator if truth else _OPPOSITE[operator], right)
+        case Call(operator, (left, right)) if operator in OPPOSITE:
+            return _comparison(left, operator if truth else OPPOSITE[operator], right)
     raise InexpressibleError(_UNKNOWN_SHAPE)
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationError, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from prismadv.documents import Document
-from prismadv.errors import InputError, PrismaDVError, first_problem
+from prismadv.documents import Document, load_document
+from prismadv.errors import InputError, PrismaDVError
 from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.research.bench.consumer_scores import Mistake, Score
@@ -77,7 +77,7 @@ class Case(Document):
 
 
 def load_cases(folder: Path, repositories: Path) -> dict[str, Case]:
-    cases = {file.stem: _load_case(file) for file in sorted(folder.glob("*.json"))}
+    cases = {file.stem: load_document(Case, file, "case") for file in sorted(folder.glob("*.json"))}
     if not cases:
         raise InputError(f"{folder} holds no cases (*.json)")
     missing = [case for case in cases.values() if not (repositories / case.repository / case.task).is_file()]
@@ -119,15 +119,6 @@ def score_case(name: str, case: Case, repositories: Path) -> Score:
         coverage=failure or (coverage.line if coverage else "no coverage"),
         mistakes=tuple(mistakes),
     )
-
-
-def _load_case(file: Path) -> Case:
-    try:
-        return Case.model_validate_json(file.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not a valid case: {first_problem(error)}") from error
 
 
 def _generate(case: Case, checkout: Path) -> Suite:

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue
 
-from prismadv.documents import Document, Name
-from prismadv.errors import InputError, first_problem
+from prismadv.documents import Document, Name, load_document
 
 MANIFEST_FILE = "manifest.json"
 
@@ -46,11 +45,4 @@ class Manifest(Document):
 def read_manifest(root: Path) -> Manifest | None:
     """The paper's benchmark has none."""
     file = root / MANIFEST_FILE
-    try:
-        return Manifest.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not a benchmark's manifest: {first_problem(error)}") from error
+    return load_document(Manifest, file, "manifest of a benchmark") if file.exists() else None

@@ -1,18 +1,12 @@
 """The comparison that a metric must meet, such as `>= 0.95`, `> 0 and <= 10` or `<= -0.5 or >= 0.5`."""
 
-import operator
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-_OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    "<=": operator.le,
-    ">": operator.gt,
-    "<": operator.lt,
-}
+from prismadv.predicates.comparisons import COMPARE
+
+_OPERATORS = {**COMPARE, "==": COMPARE["="]}
 _BOUND = re.compile(r"\s*(==|!=|>=|<=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 
 

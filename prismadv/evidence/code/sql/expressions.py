@@ -14,9 +14,9 @@ from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, literal, make, opaque
 from prismadv.evidence.code.values import Frame
+from prismadv.predicates.comparisons import OPPOSITE
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _OPERATORS: dict[type, str] = {
     exp.Add: "add", exp.Sub: "sub", exp.Mul: "mul", exp.Div: "div", exp.IntDiv: "int_div", exp.Mod: "mod",
     exp.Pow: "pow", exp.DPipe: "d_pipe",
@@ -201,7 +201,7 @@ class Expressions:
         if op == "=":
             return holds, both(*(negate(missing(side)) for side in (left, right) if side.per_row), negate(holds))
         self.site.require_numbers(left, right, reason="the task compares it with a number")
-        return holds, compare(_OPPOSITE[op], left, right)
+        return holds, compare(OPPOSITE[op], left, right)
 
     def _membership(self, node: exp.In, subject: Term) -> tuple[Term, Term]:
         choices = [self.value(choice) for choice in node.expressions]

@@ -23,6 +23,7 @@ from prismadv.evidence.code.symbolic.terms import (
     make,
     opaque,
 )
+from prismadv.predicates.comparisons import MIRRORED
 from prismadv.predicates.tree import EXACT_INTEGERS
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -32,7 +33,6 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "=": operator.eq,
 }
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "="}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,

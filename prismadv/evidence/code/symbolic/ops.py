@@ -114,5 +114,3 @@ class Op(Enum):
 
 COMPARISONS = frozenset({Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST, Op.EQUAL})
 CHOICES = frozenset({Op.CASE, Op.COALESCE})
-# The comparison that holds between two present values where this one does not.
-OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}

@@ -5,10 +5,11 @@ import re
 from functools import lru_cache
 
 from prismadv.evidence.code.symbolic.forms import Form
-from prismadv.evidence.code.symbolic.ops import COMPARISONS, OPPOSITE, Op
+from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
 from prismadv.evidence.code.symbolic.terms import Term, literal
 from prismadv.evidence.code.symbolic.views import on_views
 from prismadv.predicates import quote_name, quote_value
+from prismadv.predicates.comparisons import OPPOSITE
 
 _MAX_SIZE = 150
 _MAX_SIZE_ON_FIELDS = 1000  # A record gets to a line by way of many small tests.

@@ -2,8 +2,9 @@
 
 from prismadv.evidence.code.symbolic.forms import Form
 from prismadv.evidence.code.symbolic.kinds import alternatives
-from prismadv.evidence.code.symbolic.ops import OPPOSITE, Op
+from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import OtherColumn, Term
+from prismadv.predicates.comparisons import OPPOSITE
 from prismadv.predicates.paths import JSON_KINDS
 
 MAX_CHOICE = 12  # The size of the largest choice among fields whose conditions a label spells out.

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from importlib.metadata import distributions
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import xxhash
@@ -12,8 +11,8 @@ from pydantic import ValidationError
 
 from prismadv.assessment.backtest.result import Truth
 from prismadv.assessment.backtest.trials import TRUTHS
-from prismadv.documents import Document
-from prismadv.errors import InputError, TaskError
+from prismadv.documents import Document, write_whole
+from prismadv.errors import TaskError, os_errors
 from prismadv.evidence.faults import Change
 from prismadv.evidence.probing import damage, outputs
 from prismadv.evidence.probing.damage import Baseline
@@ -80,13 +79,9 @@ class Labeller:
         return self._runs[content]
 
     def _keep(self, label: Label, file: Path) -> None:
-        try:
+        with os_errors(f"cannot write to {self._cache}"):
             self._cache.mkdir(parents=True, exist_ok=True)
-            with NamedTemporaryFile("w", encoding="utf-8", dir=self._cache, delete=False) as partial:
-                partial.write(label.model_dump_json())
-            Path(partial.name).replace(file)
-        except OSError as error:
-            raise InputError(f"cannot write to {self._cache}: {error.strerror}") from error
+        write_whole(file, label.model_dump_json().encode())
 
 
 def _digest(parts: Iterable[bytes]) -> str:
