@@ -12,8 +12,8 @@ from pathlib import Path
 from workload import median_seconds, report, resample, spoilt, suites, tasks_for
 
 from prismadv import Validator
-from prismadv.validation.engines.spark import SparkEngine
-from prismadv.validation.engines.spark_session import spark_session
+from prismadv.validation.engines.spark.engine import SparkEngine
+from prismadv.validation.engines.spark.session import spark_session
 
 
 def pydeequ(spark, tasks, aliases):

@@ -49,7 +49,7 @@ _HOMES = {
 _MOVED = {name: f"{home}.{name}" for home, names in _HOMES.items() for name in names.split()} | {
     "analysis": "evidence.code",
     "firings": "assessment.constraint_outcomes",
-    "jars": "validation.engines.jars",
+    "jars": "validation.engines.spark.jars",
     "sql": "predicates",
     "suite_diff": "suites.diff",
 }

@@ -20,7 +20,7 @@ COPY services/prismadv_services services/prismadv_services
 ARG EXTRA_PACKAGES=""
 RUN python -m venv /opt/prismadv/venv \
     && /opt/prismadv/venv/bin/pip install --no-cache-dir --constraint constraints.txt '.[model,registry,spark]' ${EXTRA_PACKAGES}
-RUN python -c 'import shutil, sys; from prismadv.validation.engines.jars import deequ_jars; shutil.copytree(deequ_jars()[0].parent, sys.argv[1])' /opt/prismadv/jars
+RUN python -c 'import shutil, sys; from prismadv.validation.engines.spark.jars import deequ_jars; shutil.copytree(deequ_jars()[0].parent, sys.argv[1])' /opt/prismadv/jars
 
 FROM base
 # Hadoop needs a name for the user. A new Docker volume takes the folder's owner.

@@ -40,7 +40,7 @@ def validate(
     from prismadv.tables import Table, read_table
     from prismadv.tables.files import BatchReader
     from prismadv.tables.folders import FolderReader
-    from prismadv.validation.engines.spark_parquet import is_read_in_place
+    from prismadv.validation.engines.spark.parquet import is_read_in_place
     from prismadv.validation.validator import Validator
 
     suite = load_suite(suite_file)

@@ -10,13 +10,13 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.layout import Layout, find_layout
+from prismadv.tables.csv_layout import Layout, find_layout
+from prismadv.tables.csv_remarks import HEAD_ROWS, remarks_on
 from prismadv.tables.names import refuse_duplicates, select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
-from prismadv.tables.regular import after_examples, may_have_long_line, regular_rows
-from prismadv.tables.remarks import HEAD_ROWS, remarks_on
 from prismadv.tables.table import Column, Table, build_table
 from prismadv.tables.text import as_written, infer_column, packed
+from prismadv.tables.typed_blocks import after_examples, may_have_long_line, regular_rows
 
 _HEAD_CHARACTERS = _BLOCK_CHARACTERS = 2**22
 

@@ -15,11 +15,11 @@ import polars as pl
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
 from prismadv.tables.chunks import ChunkedFile, if_small, whole_table
+from prismadv.tables.csv_remarks import remark_on_header, remark_on_layout
 from prismadv.tables.delimited import DelimitedFile
 from prismadv.tables.json_lines import LONGEST_LINE, JsonLinesFile
 from prismadv.tables.memory import as_table
 from prismadv.tables.parquet import ParquetFiles, is_marker
-from prismadv.tables.remarks import remark_on_header, remark_on_layout
 from prismadv.tables.table import NO_OPTIONS, Table
 from prismadv.tables.text import null_spellings, text_columns
 

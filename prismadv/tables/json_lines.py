@@ -12,8 +12,8 @@ from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
 from prismadv.tables.names import select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
-from prismadv.tables.regular import after_examples, regular_records
 from prismadv.tables.table import Table
+from prismadv.tables.typed_blocks import after_examples, regular_records
 
 _BLOCK_CHARACTERS = 2**22
 # A record at the limit and its line break; no more is read of a longer one.

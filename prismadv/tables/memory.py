@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from prismadv.errors import InputError
-from prismadv.tables.cells import cell_columns, plain_cell
 from prismadv.tables.names import Selection, refuse_duplicates, select
+from prismadv.tables.python_columns import cell_columns, plain_cell
 from prismadv.tables.table import OBJECT, Column, Table, as_text, build_table, numbers_as_text
 
 _READY = frozenset({pl.Int64, pl.Float64, pl.String, pl.Boolean, pl.Date, pl.Null})

@@ -7,10 +7,10 @@ from typing import Any
 import orjson
 import polars as pl
 
-from prismadv.tables.cells import record_columns
 from prismadv.tables.json_values import may_hold_long_integers, meet_limits, parse_json, with_long_integers
 from prismadv.tables.names import Selection, select
 from prismadv.tables.pruning import Fields, PrunedRecords, Pruner, pruner_for
+from prismadv.tables.python_columns import record_columns
 from prismadv.tables.table import Column, Table, build_table
 
 MAX_RECORD_BYTES = 2**20

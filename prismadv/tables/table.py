@@ -10,7 +10,7 @@ import polars as pl
 from prismadv.suites.suite import InputOptions
 
 if TYPE_CHECKING:
-    from prismadv.tables.places import PathCells
+    from prismadv.tables.path_values import PathCells
 
 Format = Literal["csv", "parquet", "jsonl", "arrow", "memory"]
 
@@ -66,7 +66,7 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """The rows as JSON-like objects: rebuilt, or for JSON the decoded ones themselves, so copy before editing."""
-        from prismadv.tables.places import root_of
+        from prismadv.tables.path_values import root_of
 
         return root_of(self).cells
 

@@ -12,7 +12,7 @@ import polars as pl
 from prismadv.errors import InputError
 from prismadv.predicates.paths import FieldPath, Move, parse_view
 from prismadv.tables.names import select
-from prismadv.tables.places import PathCells, root_of
+from prismadv.tables.path_values import PathCells, root_of
 from prismadv.tables.table import Table
 
 MAX_ITEMS = 10_000_000

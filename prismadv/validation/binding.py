@@ -25,12 +25,12 @@ from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import has_type
 from prismadv.validation.engines.base import BoundColumn, Engine, Failure, Measure, Reading, ScanEach
-from prismadv.validation.engines.embedded import QUERY_ERRORS, membership
+from prismadv.validation.engines.embedded.engine import QUERY_ERRORS, membership
 from prismadv.validation.live_keys import LiveKeys
 from prismadv.validation.references import References
 
 if TYPE_CHECKING:
-    from prismadv.validation.engines.spark_parquet import ParquetBatch
+    from prismadv.validation.engines.spark.parquet import ParquetBatch
 
 Schema = Mapping[str, pl.DataType]
 

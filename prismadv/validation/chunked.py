@@ -21,7 +21,7 @@ from prismadv.validation.judging import judge
 from prismadv.validation.merging import MERGEABLE, SUMMED, Moments, may_offend, merged, moments_of
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS, find_offenders, offending_rows
 from prismadv.validation.scopes import Measured, Offenders, Scope
-from prismadv.validation.typing_rows import Examples
+from prismadv.validation.type_examples import Examples
 
 
 class _Shredded(NamedTuple):

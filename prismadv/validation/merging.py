@@ -10,7 +10,7 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.validation.binding import Binding, Present, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
-from prismadv.validation.engines.embedded import metric_columns, row_condition
+from prismadv.validation.engines.embedded.engine import metric_columns, row_condition
 from prismadv.validation.engines.noise import summed_reading
 from prismadv.validation.explaining import is_too_high
 

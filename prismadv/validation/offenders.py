@@ -24,12 +24,12 @@ from prismadv.suites.verdict import ABSENT_MARK, OffendingRow
 from prismadv.tables import Table
 from prismadv.tables.json_values import json_text
 from prismadv.tables.names import resolve_name
-from prismadv.tables.steps import ABSENT
+from prismadv.tables.record_steps import ABSENT
 from prismadv.tables.text import has_type
 from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
 from prismadv.validation.engines.base import Failure, MaskedReading, Measure, Reading
-from prismadv.validation.engines.embedded import (
+from prismadv.validation.engines.embedded.engine import (
     QUERY_ERRORS,
     column_values,
     lengths,
@@ -37,7 +37,7 @@ from prismadv.validation.engines.embedded import (
     metric_columns,
     row_condition,
 )
-from prismadv.validation.engines.groups import GroupQuery
+from prismadv.validation.engines.embedded.groups import GroupQuery
 from prismadv.validation.explaining import is_too_high, shortened
 
 MAX_OFFENDING_ROWS = 5

@@ -19,7 +19,7 @@ from prismadv.validation.references import References
 from prismadv.validation.splitting import SHARES
 
 if TYPE_CHECKING:
-    from prismadv.validation.engines.spark_parquet import ParquetBatch
+    from prismadv.validation.engines.spark.parquet import ParquetBatch
 
 _PLANS_KEPT = 64
 

@@ -106,7 +106,7 @@ class Validator:
 
         Views are shredded and partners are found in this process, so for suites that need either the batch is loaded.
         """
-        from prismadv.validation.engines.spark import SparkEngine
+        from prismadv.validation.engines.spark.engine import SparkEngine
 
         if not isinstance(self._engine, SparkEngine):
             raise EngineError("only the Spark engine reads Parquet in place")

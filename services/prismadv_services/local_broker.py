@@ -17,7 +17,7 @@ import click
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.kafka import Cluster
-from prismadv.validation.engines.jars import resolve_jars
+from prismadv.validation.engines.spark.jars import resolve_jars
 
 KAFKA = "org.apache.kafka:kafka_2.13:4.1.1"
 

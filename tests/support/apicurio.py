@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
-from prismadv.validation.engines.jars import resolve_jars
+from prismadv.validation.engines.spark.jars import resolve_jars
 from tests.support.kafka import eventually
 
 APICURIO = "io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all"

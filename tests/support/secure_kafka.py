@@ -20,7 +20,7 @@ from confluent_kafka.admin import (
 )
 
 from prismadv.stream.kafka import Cluster
-from prismadv.validation.engines.jars import resolve_jars
+from prismadv.validation.engines.spark.jars import resolve_jars
 from prismadv_services.local_broker import KAFKA, LocalBroker
 from tests.support.kafka import eventually
 from tests.support.tools import tool

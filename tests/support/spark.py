@@ -5,6 +5,6 @@ import pytest
 
 @pytest.fixture(scope="session")
 def spark():
-    from prismadv.validation.engines.spark_session import spark_session
+    from prismadv.validation.engines.spark.session import spark_session
 
     return spark_session()

@@ -13,7 +13,7 @@ from prismadv.predicates.paths import FieldPath, Move, field_name, kind_of, pars
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite
 from prismadv.tables import table_of_records
-from prismadv.tables.steps import ABSENT, step_into
+from prismadv.tables.record_steps import ABSENT, step_into
 from prismadv.validation.validator import Validator
 
 # The schema states the first four. Of a value within a kind, or of what it leaves open, it says nothing.

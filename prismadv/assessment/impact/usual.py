@@ -16,7 +16,7 @@ from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance, Statistic, TypeShare
 from prismadv.suites.suite import Suite
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 _MAX_CATEGORIES = 30
 _MAX_UNSEEN = 0.06

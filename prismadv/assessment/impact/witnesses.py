@@ -13,7 +13,7 @@ from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import Move, Step, field_name
 from prismadv.predicates.tree import Call, Column, Literal, walk
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.tables.steps import ABSENT
+from prismadv.tables.record_steps import ABSENT
 
 MAX_WITNESSES = 1_000
 _MAX_SIZE = 1_000

@@ -20,7 +20,7 @@ from prismadv.evidence.profile import ColumnProfile, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import at_items
 from prismadv.predicates.paths import Move
 from prismadv.tables import Table
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 DEFAULT_SHARE = 0.1
 _HOLDS = {"number": "numbers", "text": "text", "boolean": "booleans", "date": "typed dates", "list": "lists"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prismadv.predicates.paths import JsonKind, Step, kind_of
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 # Each fault that gives a value another kind, and the kinds that it stands for.
 OTHER_KINDS: dict[str, tuple[JsonKind, ...]] = {

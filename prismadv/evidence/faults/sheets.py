@@ -16,7 +16,7 @@ from prismadv.evidence.faults.shapes import Reshape, edited
 from prismadv.evidence.profile import RecordTree
 from prismadv.predicates.paths import FieldPath
 from prismadv.tables import Table
-from prismadv.tables.layout import find_layout
+from prismadv.tables.csv_layout import find_layout
 
 Cell = bool | int | float | str | Reshape | None
 

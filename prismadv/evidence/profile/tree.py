@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from prismadv.predicates.paths import FieldPath, JsonKind, Move, Step, field_name, kind_of, parse_path
-from prismadv.tables.steps import ABSENT, Nothing, step_into
+from prismadv.tables.record_steps import ABSENT, Nothing, step_into
 
 MAX_PATHS = 10_000
 

@@ -13,11 +13,11 @@ ENGINE_NAMES = ("embedded", "spark")
 def create_engine(name: str) -> "Engine":
     """An engine that any number of validators may share. Spark starts now, not on the first batch."""
     if name == "embedded":
-        from prismadv.validation.engines.embedded import EmbeddedEngine
+        from prismadv.validation.engines.embedded.engine import EmbeddedEngine
 
         return EmbeddedEngine()
     if name == "spark":
-        from prismadv.validation.engines.spark import SparkEngine
+        from prismadv.validation.engines.spark.engine import SparkEngine
 
         return SparkEngine()
     raise EngineError(f"{name!r} is not an engine: choose {' or '.join(ENGINE_NAMES)}")

@@ -79,7 +79,7 @@ def check_spark(is_used: bool, start: bool) -> Iterator[Finding]:
             raise EngineError(f"Spark did not measure a batch of one row: {verdict.results[0].detail}")
         yield Finding("ok", "Spark started, and Deequ measured a batch")
     else:
-        from prismadv.validation.engines.jars import deequ_jars, require_java
+        from prismadv.validation.engines.spark.jars import deequ_jars, require_java
 
         if not (find_spec("pyspark") and find_spec("pydeequ")):
             raise EngineError("the Spark engine needs the extra prismadv[spark]")

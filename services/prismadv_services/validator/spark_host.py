@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from prismadv.validation.engines.spark_session import spark_cause
-from prismadv.validation.engines.spark_sharing import SparkHost
+from prismadv.validation.engines.spark.session import spark_cause
+from prismadv.validation.engines.spark.sharing import SparkHost
 from prismadv_services.runtime.children import Message, answer_parent
 
 _host = cache(SparkHost)

@@ -11,7 +11,7 @@ from threading import Condition, Thread
 from prismadv.errors import EngineError
 from prismadv.suites.suite import Suite
 from prismadv.tables import read_table
-from prismadv.validation.engines.spark_session import scratch_folder
+from prismadv.validation.engines.spark.session import scratch_folder
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.runtime.children import Child, ChildError, Message
 from prismadv_services.validator.findings import packed

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from prismadv.cli.main import cli
 from prismadv.validation.engines.base import Failure
-from prismadv.validation.engines.embedded import EmbeddedEngine
+from prismadv.validation.engines.embedded.engine import EmbeddedEngine
 
 SUITE = {
     "task": "ship",

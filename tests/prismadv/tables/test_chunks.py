@@ -11,7 +11,8 @@ import pytest
 from prismadv import Validator
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables import Table, read_table, regular
+from prismadv.tables import Table, read_table
+from prismadv.tables import typed_blocks as regular
 from prismadv.tables.files import BatchReader
 from tests.support.suites import check, holds, suite
 

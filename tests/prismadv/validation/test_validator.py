@@ -13,7 +13,7 @@ from prismadv import PrismaDVError, Validator
 from prismadv.tables import decode_records, read_table
 from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.base import Failure, Reading
-from prismadv.validation.engines.embedded import _EmbeddedScan, _Query
+from prismadv.validation.engines.embedded.engine import _EmbeddedScan, _Query
 from tests.support.suites import check, findings, holds, run, suite
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from prismadv.evidence.faults.shapes import Reshape
 from prismadv.evidence.probing.kafka.texts import misshapen, novel
 from prismadv.predicates.paths import kind_of
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 _MAX_CATEGORIES = 50
 _MAX_CODES = 20

@@ -18,7 +18,7 @@ from prismadv.evidence.profile.tree import last_key
 from prismadv.evidence.task import Task
 from prismadv.predicates.paths import FieldPath
 from prismadv.tables import Table
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 Progress = Callable[[str], None]
 _STEPS = {

@@ -21,7 +21,7 @@ from prismadv.evidence.probing.report import MAX_WRITTEN, Among, Finding, When
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.tree import Occurrence, at_items, last_key
 from prismadv.predicates.paths import FieldPath
-from prismadv.tables.steps import Nothing
+from prismadv.tables.record_steps import Nothing
 
 _SITES, _SITES_IF_UNREAD = 8, 3
 _LEADS = 3

@@ -9,7 +9,7 @@ import pytest
 from prismadv import Validator
 from prismadv.tables import table_of_records
 from prismadv.validation import offenders
-from prismadv.validation.engines import embedded
+from prismadv.validation.engines.embedded import engine as embedded
 from tests.support.suites import check, holds, suite
 
 REFERENCES = {"kinds": pl.DataFrame({"k": ["a", "b"]})}

@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from prismadv.predicates.paths import Fact, Step, kind_of
-from prismadv.tables.cells import as_integers, plain_cell
 from prismadv.tables.json_values import json_text
 from prismadv.tables.memory import scalar_column
-from prismadv.tables.steps import ABSENT, Nothing, step_into
+from prismadv.tables.python_columns import as_integers, plain_cell
+from prismadv.tables.record_steps import ABSENT, Nothing, step_into
 from prismadv.tables.table import OBJECT, Column, Table
 from prismadv.tables.text import looks_like_boolean, looks_like_number
 

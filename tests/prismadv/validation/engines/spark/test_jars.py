@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from prismadv.errors import EngineError
-from prismadv.validation.engines.jars import DEEQU, deequ_jars, resolve_jars
+from prismadv.validation.engines.spark.jars import DEEQU, deequ_jars, resolve_jars
 
 
 @pytest.fixture(autouse=True)

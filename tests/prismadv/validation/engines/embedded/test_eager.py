@@ -7,8 +7,8 @@ import polars as pl
 
 from prismadv import Validator
 from prismadv.suites.constraints.metrics import Compliance, Size, Statistic
-from prismadv.validation.engines import embedded
 from prismadv.validation.engines.base import BoundColumn, Measure
+from prismadv.validation.engines.embedded import engine as embedded
 from tests.support.suites import holds, suite
 
 CELLS = {

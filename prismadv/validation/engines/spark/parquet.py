@@ -14,7 +14,7 @@ from prismadv.predicates import quote_value
 from prismadv.tables.names import select
 from prismadv.tables.parquet import is_marker
 from prismadv.tables.table import OBJECT
-from prismadv.validation.engines.spark_session import spark_cause
+from prismadv.validation.engines.spark.session import spark_cause
 
 _LARGE_FILE_BYTES = 64 * 2**20
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from prismadv.validation.engines.spark_session import spark_session
+from prismadv.validation.engines.spark.session import spark_session
 
 
 @dataclass

@@ -29,13 +29,13 @@ from prismadv.suites.constraints.metrics import (
     Statistic,
 )
 from prismadv.validation.engines.base import BoundColumn, Failure, Measure, Reading, Scan
-from prismadv.validation.engines.deequ import Analyzer, Query, run_queries
 from prismadv.validation.engines.noise import UNITLESS_NOISE, summed_reading
-from prismadv.validation.engines.screening import on_few_values, on_one_text_column, screens
-from prismadv.validation.engines.spark_parquet import ParquetBatch, open_parquet
-from prismadv.validation.engines.spark_prepared import PreparedJobs, Readings, can_prepare, is_small
-from prismadv.validation.engines.spark_session import scratch_folder, spark_cause, spark_session
-from prismadv.validation.engines.spark_views import determinant_groups, is_broadcast, joined_with_keys, judged_groups
+from prismadv.validation.engines.spark.deequ import Analyzer, Query, run_queries
+from prismadv.validation.engines.spark.parquet import ParquetBatch, open_parquet
+from prismadv.validation.engines.spark.prepared import PreparedJobs, Readings, can_prepare, is_small
+from prismadv.validation.engines.spark.screening import on_few_values, on_one_text_column, screens
+from prismadv.validation.engines.spark.session import scratch_folder, spark_cause, spark_session
+from prismadv.validation.engines.spark.views import determinant_groups, is_broadcast, joined_with_keys, judged_groups
 
 _ANALYZERS = {
     "minimum": "Minimum",

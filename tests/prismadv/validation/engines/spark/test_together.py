@@ -9,8 +9,9 @@ import pytest
 
 from prismadv import Validator
 from prismadv.tables import table_of_records
-from prismadv.validation.engines import screening, spark_prepared
-from prismadv.validation.engines import spark as spark_engine
+from prismadv.validation.engines.spark import engine as spark_engine
+from prismadv.validation.engines.spark import prepared as spark_prepared
+from prismadv.validation.engines.spark import screening
 from tests.support.suites import check, holds, suite
 
 pytestmark = pytest.mark.spark

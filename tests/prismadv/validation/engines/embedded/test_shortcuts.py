@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.validation.engines import screening
-from prismadv.validation.engines.embedded import full_scan
+from prismadv.validation.engines.embedded.engine import full_scan
+from prismadv.validation.engines.spark import screening
 from tests.support.suites import check, holds, run, suite
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.layout import Layout
+from prismadv.tables.csv_layout import Layout
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import NULL_SPELLINGS
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from prismadv.errors import EngineError
-from prismadv.validation.engines.jars import deequ_jars, require_java
+from prismadv.validation.engines.spark.jars import deequ_jars, require_java
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from prismadv.validation.engines.base import Failure, Reading, masked_share
-from prismadv.validation.engines.spark_session import spark_cause
-from prismadv.validation.engines.spark_views import Frequencies
+from prismadv.validation.engines.spark.session import spark_cause
+from prismadv.validation.engines.spark.views import Frequencies
 
 # Takes the batches and a scratch folder, and gives the rows that a query's analyzers run on.
 View = Callable[[Any, Path], Any]

@@ -17,9 +17,9 @@ from uuid import uuid4
 import polars as pl
 
 from prismadv.validation.engines.base import Failure, Reading
-from prismadv.validation.engines.deequ import MARKS, Analyzer, Query, View, marked, masks_in, reading_of
-from prismadv.validation.engines.spark_session import scratch_folder
-from prismadv.validation.engines.spark_views import Frequencies
+from prismadv.validation.engines.spark.deequ import MARKS, Analyzer, Query, View, marked, masks_in, reading_of
+from prismadv.validation.engines.spark.session import scratch_folder
+from prismadv.validation.engines.spark.views import Frequencies
 
 # Past 128 groups Spark sorts the rows for some aggregates, which would change the order of additions.
 _MAX_BATCHES, _MAX_ROWS, _MAX_BYTES = 64, 250_000, 32 * 2**20

@@ -13,8 +13,8 @@ from prismadv.suites.constraints.metrics import (
     Quantile,
 )
 from prismadv.validation.engines.base import Reading
+from prismadv.validation.engines.embedded.sketches import estimate_distinct, quantile_rank
 from prismadv.validation.engines.noise import UNITLESS_NOISE
-from prismadv.validation.engines.sketches import estimate_distinct, quantile_rank
 
 Distribution = Frequency | Quantile | ApproximateDistinctCount | Entropy | Association | Dependency
 

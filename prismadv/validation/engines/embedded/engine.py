@@ -22,11 +22,11 @@ from prismadv.suites.constraints.metrics import (
     Statistic,
 )
 from prismadv.validation.engines.base import BoundColumn, Failure, Measure, Reading, Scan, first_line, masked_share
-from prismadv.validation.engines.distributions import Distribution, measure_distribution
-from prismadv.validation.engines.eager import Program, Step, column_step
-from prismadv.validation.engines.groups import GroupQuery
+from prismadv.validation.engines.embedded.distributions import Distribution, measure_distribution
+from prismadv.validation.engines.embedded.eager import Program, Step, column_step
+from prismadv.validation.engines.embedded.groups import GroupQuery
+from prismadv.validation.engines.embedded.shortcuts import ShortcutScan
 from prismadv.validation.engines.noise import summed_reading
-from prismadv.validation.engines.shortcuts import ShortcutScan
 
 # A panic in Polars is no Exception.
 QUERY_ERRORS = (Exception, pl.exceptions.PanicException)

@@ -1,0 +1,1 @@
+"""The engine whose metrics are Deequ's, on Spark."""
