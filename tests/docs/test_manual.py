@@ -1,6 +1,8 @@
 """The manual's sessions are run, its other commands are parsed, and its links are followed."""
 
 import re
+from pathlib import Path
+from textwrap import indent
 
 import click
 import pytest
@@ -26,17 +28,35 @@ def test_a_session_fails_unless_every_step_prints_what_is_shown(tmp_path, sessio
         run(session, tmp_path, seconds=1 if problem == "never ended" else 60)
 
 
-def test_the_quick_start(tmp_path):
-    run([Step(command, shown + "...\n") for command, shown in steps("README.md")], tmp_path)
-
-
-def test_several_tables(tmp_path):
-    run([Step(command, shown + "...\n") for command, shown in steps("docs/tables.md")], tmp_path)
+@pytest.mark.parametrize("page", ["try.md", "evidence.md", "verdicts.md", "formats.md"])
+def test_a_page_that_needs_no_kafka(page, tmp_path):
+    run(steps(f"docs/{page}"), tmp_path)
 
 
 @pytest.mark.kafka
-def test_adopting_a_consumer_and_going_back(tmp_path):
-    run_with_kafka(steps("docs/adopt.md", "console|shell-session"), tmp_path)
+def test_the_pages_that_use_an_adopted_consumer(tmp_path):
+    """One gate serves them all. The README shows some of the same steps, with less of their output."""
+    session = [
+        *steps("docs/adopt.md"),
+        *steps("docs/producers.md", "console|shell-session"),
+        *steps("docs/verdicts.md", "shell-session"),
+        *steps("docs/adopt.md", "shell-session"),
+    ]
+    remaining = zip(session, run_with_kafka(session, tmp_path), strict=True)
+    for shown in steps("README.md"):
+        shown.check(next(printed for step, printed in remaining if step.command == shown.command))
+
+
+def test_the_readme_quotes_the_consumer():
+    [quoted] = blocks("README.md", "python")
+    assert indent(quoted, "    ") in (ROOT / "examples/billing.py").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
+def test_a_page_opens_with_an_example_that_a_test_runs(page):
+    opening = re.match(r"# .*\n\n((?:.+\n)+\n)??```console\n", page.read_text())
+    assert opening and not re.search(r"[.!?]\s+[A-Z]", re.sub(r"`[^`]*`", "", opening[1] or ""))
+    assert any(page.name in test.read_text() for test in Path(__file__).parent.glob("test_*.py"))
 
 
 @each_page

@@ -1,4 +1,38 @@
-"""Reading a source by the gate's decisions, and never ahead of them. docs/shared.md gives the protocol."""
+"""Reading a source by the gate's decisions, and never ahead of them. A client in any language follows this protocol.
+
+A decision (schemas/decision.schema.json) lies in the partition of `decisions.<source>` that has its batch's number.
+Ignore those that do not name your task. Yours ascend, and while the task stays shared each `start` is the previous
+`last_offset` plus one. An audit consumer takes only `audited` batches, less their `undecodable` ranges; it ignores
+`withheld`, and reads `audit.<task>` in place of `gated.<task>`.
+
+Read with `read_committed`, and subscribe to the source alone. For each partition that you are given, assign by hand
+the same partition of the decisions and of `gated.<task>`, as soon as each exists. The *position* is the group's offset
+in the source. Read the gated partition from the group's offset there, or else from its beginning. A group that has an
+offset only there comes from a plain consumer: its position is just past the last copy below that offset, or 0.
+
+1. Find your place. Read the decisions from a little before their end. If the first of yours has a `start` below the
+   position, or you began at the earliest offset, read on. Otherwise step back twice as far. Drop those whose
+   `last_offset` is below the position.
+2. Follow a decision whose `start` is at most the position: hand out the source's records from there to `last_offset`
+   that are not withheld. The batch is complete once you have read the record at `last_offset` or a later one, or the
+   partition ends beyond it. The position is then `last_offset + 1`. Hand out nothing beyond it.
+3. Where `start` is above the position, the records between may have gone by copy. Ask for the gated partition's end,
+   and first take its records up to there whose source offset is below `start`. Warn if a gap is left, and set the
+   position to `start`.
+4. Before a record of the gated topic, follow every decision whose `start` is at most its source offset. If you hold no
+   decision and its batch begins above the position, ask for the end of the decisions and read up to there first. Skip
+   a copy below the position. Any other copy moves the position past its offset, and a batch's last moves it past the
+   batch. Always hand out a release, and leave the position alone. A release may be of another source partition, and
+   releases may interleave, so collect them by batch id.
+5. Commit the position and the gated offset in one request. Commit the gated offset again after each assignment and
+   every few minutes, since Kafka expires a group's offsets in topics that it does not subscribe to.
+6. Stop at a decision that you cannot read or whose `format` you do not know, and commit nothing beyond it. If it is
+   damaged, an operator deletes the partition's decisions up to it once every consumer has stopped there.
+
+In steps 3 and 4, ask for the end after you have seen the record in question, and ask for the high watermark: another
+writer's open transaction can hold the last stable offset below a committed record. If the partition is not known to
+exist, refresh the metadata instead.
+"""
 
 import logging
 import time

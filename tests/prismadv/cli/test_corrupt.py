@@ -36,9 +36,9 @@ def test_a_configuration_sets_options():
     assert Path("out.csv").read_text() == 'id;net, EUR;"a;b"\n001;1.50;extra\n002;2.50;extra\n'
 
 
-def test_the_list_and_the_manual_name_every_operator():
-    listed, manual = run("--list").stdout, (Path(__file__).parents[3] / "docs/backtest.md").read_text()
-    assert all(f"  {name}" in listed and f"`{name}`" in manual for name in OPERATORS)
+def test_the_list_names_every_operator():
+    listed = run("--list").stdout
+    assert all(f"  {name}" in listed for name in OPERATORS)
 
 
 @pytest.mark.parametrize(

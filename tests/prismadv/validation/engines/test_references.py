@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from prismadv.cli.main import cli
 
-MANUAL = Path(__file__).parents[4] / "docs" / "suites.md"
+MANUAL = Path(__file__).parents[4] / "docs" / "verdicts.md"
 
 
 @pytest.fixture(autouse=True)
