@@ -1,18 +1,15 @@
 """The first release's own code writes a cluster, and today's services take it over while records flow."""
 
-import io
 import json
 import os
 import signal
 import subprocess
 import sys
-import tarfile
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import count
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -24,28 +21,12 @@ from prismadv.stream import headers
 from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_topic
+from tests.support.first_release import exported
 from tests.support.generator import CODE
 from tests.support.kafka import eventually, produce, read_all
 
 # Six services start, which takes minutes on a busy machine.
 pytestmark = [pytest.mark.kafka, pytest.mark.timeout(900)]
-
-FIRST_RELEASE = "70dc4368df09116e56e88695cc45a7a50fb143ed"
-ROOT = Path(__file__).parents[2]
-
-
-def exported(folder):
-    """The environment in which Python finds the first release."""
-    command = ["git", "-C", ROOT, "archive", FIRST_RELEASE, "prismadv", "services", "sifta"]
-    archive = subprocess.run(command, capture_output=True, check=False)
-    assert archive.returncode == 0, f"this test needs the repository's whole history: {archive.stderr}"
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    environment = {"PYTHONPATH": f"{folder}{os.pathsep}{folder / 'services'}"}
-    where = "import prismadv_services, prismadv.errors as e; print(prismadv_services.__file__, e.__file__, sep='\\n')"
-    found = subprocess.check_output([sys.executable, "-P", "-c", where], env=os.environ | environment, text=True)
-    assert all(Path(file).is_relative_to(folder) for file in found.splitlines())
-    return environment
 
 
 def record(number):
