@@ -1,20 +1,18 @@
-"""A tenth of the recorded corpus; benchmarks/conformance.py runs all of it."""
-
-from pathlib import Path
+"""Imported calls against the verdicts that Deequ gives them now. benchmarks/conformance.py runs a recorded corpus."""
 
 import pytest
 
-from benchmarks.conformance import Tally, compare, through_pandas
+from benchmarks.conformance import READERS, Tally, compare
+from tests.prismadv.interchange.pydeequ_import.corpus import CALLS, write_corpus
 
-CORPUS = Path(__file__).parents[5] / "shared" / "conformance"
 
-
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the conformance corpus is not beside the repository")
-def test_verdicts_agree_with_deequs():
-    tally = Tally()
-    for verdicts in CORPUS.glob("*/verdicts.jsonl"):
-        compare(verdicts.parent, through_pandas, tally, slice(None, None, 10))
-    assert tally.share("imported") >= 0.99
-    assert tally.share("P") >= 0.999
-    assert tally.share("F") >= 0.995
-    assert tally.share("metric") >= 0.995
+@pytest.mark.spark
+def test_verdicts_and_metrics_agree_with_deequs(spark, tmp_path):
+    records = write_corpus(spark, tmp_path)
+    assert [record["constraint"] for record in records if set(record["verdicts"]) != {"P", "F"}] == []
+    for reader in ("pandas", "cli"):
+        tally = Tally()
+        compare(tmp_path, READERS[reader], tally)
+        assert dict(tally.disagreements) == {}
+        assert tally.total["P"] + tally.total["F"] == 5 * len(CALLS)
+        assert tally.total["metric"] == tally.total["F"]
