@@ -3,8 +3,10 @@ ROUNDS ?= 30
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
+WITH_TOOLS := PATH="$(CURDIR)/$(VENV)/tools/bin:$$PATH"
+QUICK := tests/prismadv tests/sifta
 
-.PHONY: faults demo test tools lint broker pins
+.PHONY: faults demo test check quick-tests tools lint broker pins
 
 demo: $(VENV)/product
 	$(BIN)/prismadv demo
@@ -13,9 +15,14 @@ test: $(VENV)/development tools
 	$(BIN)/python -m compileall -q prismadv sifta services
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
-tools: | $(BIN)/uv
-	tests/helm/install-tools $(VENV)/tools
-	tests/support/install-browser
+check: $(VENV)/development
+	$(MAKE) --jobs 2 --output-sync --no-print-directory lint quick-tests
+
+quick-tests: $(VENV)/development
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -m 'not (kafka or spark or slow)' $(QUICK)
+
+tools: $(VENV)/installer
+	$(BIN)/python -m tests.support.install_tools
 
 lint: $(VENV)/development
 	$(BIN)/ruff check .
@@ -23,11 +30,12 @@ lint: $(VENV)/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-broker: $(VENV)/product
-	$(BIN)/python -m prismadv_services.local_broker
+broker: $(VENV)/product $(VENV)/installer
+	$(BIN)/python -m tests.support.install_tools javac mvn
+	$(WITH_TOOLS) $(BIN)/python -m prismadv_services.local_broker
 
-faults: $(VENV)/development
-	$(BIN)/python -m tests.services.faults.drill --rounds $(ROUNDS)
+faults: $(VENV)/development tools
+	$(WITH_TOOLS) $(BIN)/python -m tests.services.faults.drill --rounds $(ROUNDS)
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
@@ -36,6 +44,10 @@ pins: $(BIN)/uv
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/installer: constraints.txt | $(BIN)/uv
+	$(INSTALL) py-rattler
+	touch $@
 
 $(VENV)/product: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
