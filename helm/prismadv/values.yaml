@@ -1,4 +1,5 @@
 # Unknown keys are refused. A secret is always given as {name: SECRET, key: KEY} of a Secret that exists already.
+# Pods read secrets at start-up, so restart them after a rotation. Only a prismadv.token.file is read again.
 
 image:
   # Build services/Dockerfile, push it to your registry and name it here.
@@ -95,6 +96,7 @@ validator:
   affinity: {} # If empty, validators prefer different nodes.
   priorityClassName: ""
 
+# The generator and the optimizer have one pod each. After an eviction, its successor may start while it still stops.
 generator:
   resources:
     requests: {cpu: 250m, memory: 1Gi}
@@ -149,6 +151,7 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
   # Rules for all services, such as the one for Kafka. A service with no rule here or of its own may reach anything.
+  # One with a rule reaches only that, DNS and spark.peers: allow the bucket, the schema registry and the model too.
   egress: []
 
 serviceMonitor:
@@ -156,6 +159,7 @@ serviceMonitor:
   labels: {}
   interval: 30s
 
+# Enable the alerts in only one release for each Prometheus. Both kinds need the Prometheus Operator, which is untested.
 prometheusRule:
   enabled: false
   labels: {}

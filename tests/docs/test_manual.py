@@ -39,10 +39,13 @@ def test_the_pages_that_use_an_adopted_consumer(tmp_path):
     session = [
         *steps("docs/adopt.md"),
         *steps("docs/producers.md", "console|shell-session"),
+        *steps("docs/operate.md"),
+        *steps("docs/security.md"),
+        Step("mv billing.py.old billing.py"),  # The side trips show the consumer as it was before it was mended.
         *steps("docs/verdicts.md", "shell-session"),
         *steps("docs/adopt.md", "shell-session"),
     ]
-    remaining = zip(session, run_with_kafka(session, tmp_path), strict=True)
+    remaining = zip(session, run_with_kafka(session, tmp_path, seconds=480), strict=True)
     for shown in steps("README.md"):
         shown.check(next(printed for step, printed in remaining if step.command == shown.command))
 

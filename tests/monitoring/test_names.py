@@ -127,7 +127,7 @@ def test_the_manual_lists_every_metric_once_with_its_labels(families):
         if family.name.startswith("prismadv_"):
             name = f"{family.name}_total" if family.type == "counter" else family.name
             real[name] |= {label for sample in family.samples for label in sample.labels} - {"le"}
-    rows = re.findall(r"^\| `(prismadv_\w+)` \|(.*?)\|", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^- `(prismadv_\w+)(.*?)`", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)
     assert {name: set(re.findall(r"\w+", labels)) for name, labels in rows} == real
     assert len(rows) == len(real)
 

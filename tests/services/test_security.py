@@ -337,8 +337,7 @@ def test_nothing_but_gzip_was_written(site):
 
 def test_the_doctor_knows_the_manuals_table():
     for role, grants in GRANTS.items():
-        documented = [tuple(" ".join(re.findall(r"[^\s`,]+", cell)) for cell in row) for row in documented_rows(role)]
-        assert documented == grants
+        assert documented_rows(role) == grants
 
 
 @pytest.mark.parametrize("role", GRANTS)

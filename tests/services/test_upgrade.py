@@ -131,7 +131,7 @@ def test_a_cluster_of_the_first_release_is_upgraded_mid_stream_with_nothing_lost
             known = {"task": "flowing", "decision": "pass", "outcome": "succeeded"}
             eventually(lambda: optimizer.metric("prismadv_observed_batches", **known) == [1])
 
-            # The order of docs/services.md. For a while, the two releases share the source.
+            # The order of docs/deploy.md. For a while, the two releases share the source.
             assert optimizer.stop() == 0
             assert list((site.storage / "optimizer").glob("*store.json.gz"))
             successor = site.start("validator", instance="two")

@@ -54,9 +54,9 @@ _UNUSED = {"letters": "dead-letters", "group": "unused"}
 
 def documented_rows(role):
     """The resource, the names, the operations and the commands of each of the role's rows in the manual."""
-    rows = re.findall(rf"^\| {role} \| (\w+) \| (.+?) \| (.+?) \|(.*)\|$", MANUAL.read_text(), re.MULTILINE)
-    assert rows
-    return rows
+    (lines,) = re.findall(rf"^{role}\n((?:  .*\n)+)", MANUAL.read_text(), re.MULTILINE)
+    rows = (re.fullmatch(r"  (\w+) +(.+?): (.+?)(?:  \((.+)\))?", line).groups("") for line in lines.splitlines())
+    return [(resource, names, operations, only_for) for resource, operations, names, only_for in rows]
 
 
 def documented_acls(role, user, prefix, shared=False, **names):
@@ -64,9 +64,9 @@ def documented_acls(role, user, prefix, shared=False, **names):
     for resource, patterns, operations, only_for in documented_rows(role):
         if "--delivery shared" in only_for and not shared:
             continue
-        for pattern in re.findall("`(.+?)`", patterns):
+        for pattern in patterns.split():
             name = re.sub(r"<(\w+)>", lambda found: (_UNUSED | names)[found[1]], pattern)
-            for operation in operations.split(", "):
+            for operation in operations.split():
                 yield AclBinding(
                     ResourceType[_constant(resource)],
                     name if pattern.startswith("<") else prefix + name.removesuffix("*"),

@@ -1,4 +1,6 @@
 # Prometheus rules, usable with or without the chart. No rule reads decision="shadow_reject".
+# They need `prismadv` in every job's name, `validator` after it in the validators', a scrape at least once a minute,
+# and process_start_time_seconds, which the services export on Linux.
 groups:
   - name: prismadv.data
     rules:

@@ -1,4 +1,4 @@
-"""The least that each principal needs. A test keeps the table in docs/security.md the same as this one."""
+"""The least that each principal needs. A test keeps the list in docs/security.md the same as this one."""
 
 from typing import Literal, NamedTuple
 
