@@ -33,6 +33,10 @@ def test_a_page_that_needs_no_kafka(page, tmp_path):
     run(steps(f"docs/{page}"), tmp_path)
 
 
+def test_the_page_for_contributors(tmp_path):
+    run([Step(f"cd '{ROOT}'"), *steps("docs/contributing.md")], tmp_path)
+
+
 @pytest.mark.kafka
 def test_the_pages_that_use_an_adopted_consumer(tmp_path):
     """One gate serves them all. The README shows some of the same steps, with less of their output."""
