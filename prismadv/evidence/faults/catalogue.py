@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from prismadv.evidence.faults import rewrites
-from prismadv.evidence.faults.rewrites import Rewrite, probes, reshapes
+from prismadv.evidence.faults.probe_faults import FAULTS
+from prismadv.evidence.faults.rewrites import Rewrite, reshapes
 
 _ANY = ("number", "text", "boolean", "date", "list", "unknown")
 _PLAIN = ("number", "text", "boolean", "date")
@@ -32,7 +33,7 @@ OPERATORS = {
     "add_column": Operator("structure", "Adds a column.", columns=0, options={"name": str}, ignores_share=True),
     "repeat_rows": Operator("structure", "Repeats rows, each after itself.", columns=0),
     "drop_rows": Operator("structure", "Removes rows.", columns=0),
-    "nulls": Operator("integrity", "Empties cells.", _ANY, probes("null")),
+    "nulls": Operator("integrity", "Empties cells.", _ANY, FAULTS["null"]),
     "duplicate_keys": Operator(
         "integrity", "Gives rows another row's key.", _KEYS, rewrites.duplicate_keys, "a unique key in every row"
     ),
@@ -57,20 +58,20 @@ OPERATORS = {
         "numbers", "Multiplies, as by a change of unit.", _NUMBER, rewrites.scale, options={"factor": 100}
     ),
     "noise": Operator("numbers", "Adds Gaussian noise.", _NUMBER, rewrites.noise, options={"deviations": 1}),
-    "outliers": Operator("numbers", "Writes a huge number.", _NUMBER, probes("huge"), "numbers below 10^16"),
+    "outliers": Operator("numbers", "Writes a huge number.", _NUMBER, FAULTS["huge"], "numbers below 10^16"),
     "range": Operator(
         "numbers", "Writes numbers just outside the range.", _NUMBER, rewrites.out_of_range, options={"value": float}
     ),
     "shift": Operator("numbers", "Adds one offset.", _NUMBER, rewrites.shift, options={"deviations": 3}),
-    "negatives": Operator("numbers", "Writes a negative number.", _NUMBER, probes("negative"), "numbers below 10^17"),
-    "zeros": Operator("numbers", "Writes zero.", _NUMBER, probes("zero"), "a column without zeros"),
+    "negatives": Operator("numbers", "Writes a negative number.", _NUMBER, FAULTS["negative"], "numbers below 10^17"),
+    "zeros": Operator("numbers", "Writes zero.", _NUMBER, FAULTS["zero"], "a column without zeros"),
     "fractions": Operator(
-        "numbers", "Writes halves among whole numbers.", _NUMBER, probes("fraction"), "whole numbers"
+        "numbers", "Writes halves among whole numbers.", _NUMBER, FAULTS["fraction"], "whole numbers"
     ),
     "typos": Operator("text", "Swaps or doubles a character.", _TEXT, rewrites.typos),
     "truncation": Operator("text", "Cuts text short, by half.", _TEXT, rewrites.truncation, options={"length": float}),
-    "case": Operator("text", "Changes the case.", _TEXT, probes("case"), "letters"),
-    "padding": Operator("text", "Puts spaces around text.", _TEXT, probes("padding")),
+    "case": Operator("text", "Changes the case.", _TEXT, FAULTS["case"], "letters"),
+    "padding": Operator("text", "Puts spaces around text.", _TEXT, FAULTS["padding"]),
     "unseen_category": Operator(
         "text",
         "Writes a new category.",
@@ -89,13 +90,13 @@ OPERATORS = {
     ),
     "skew": Operator("text", "Writes the rarest category.", _CODES, rewrites.skew, options={"value": str}),
     "constant": Operator(
-        "text", "Writes the most frequent value everywhere.", _CODES, probes("constant"), ignores_share=True
+        "text", "Writes the most frequent value everywhere.", _CODES, FAULTS["constant"], ignores_share=True
     ),
-    "type": Operator("format", "Writes text among numbers or booleans.", ("number", "boolean"), probes("text")),
+    "type": Operator("format", "Writes text among numbers or booleans.", ("number", "boolean"), FAULTS["text"]),
     "date_format": Operator(
         "format", "Turns 2024-03-31 into 31/03/2024, or back.", ("text", "date"), rewrites.date_format, "dates"
     ),
-    "invalid_date": Operator("format", "Writes a day that does not exist.", _TEXT, probes("date"), "dates"),
+    "invalid_date": Operator("format", "Writes a day that does not exist.", _TEXT, FAULTS["date"], "dates"),
     "pattern": Operator("format", "Removes punctuation, or inserts some.", _TEXT, rewrites.pattern),
     "time_order": Operator(
         "format",

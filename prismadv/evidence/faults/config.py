@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import InputError, os_errors, validation_errors
 from prismadv.evidence.faults.corruption import Fault
 
 
@@ -19,15 +19,11 @@ class FaultConfig(Document):
 
 def load_config(file: Path) -> FaultConfig:
     try:
-        content = yaml.safe_load(file.read_bytes())
-        if not isinstance(content, dict):
-            raise InputError(f"{file} must hold `faults:` and, under it, a list")
-        return FaultConfig.model_validate(content)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError) as error:
+        with os_errors(f"cannot read {file}"):
+            content = yaml.safe_load(file.read_bytes())
+    except (yaml.YAMLError, RecursionError, ValueError) as error:  # The last, for a date that does not exist.
         raise InputError(f"{file} is not valid YAML: {' '.join(str(error).split())[:300]}") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not a valid list of faults: {first_problem(error)}") from error
-    except ValueError as error:  # YAML's own, for a date that does not exist.
-        raise InputError(f"{file} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{file} must hold `faults:` and, under it, a list")
+    with validation_errors(f"{file} is not a valid list of faults"):
+        return FaultConfig.model_validate(content)

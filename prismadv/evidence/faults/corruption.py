@@ -13,8 +13,7 @@ from pydantic import Field, StrictFloat, StrictInt, model_validator
 from prismadv.documents import Document
 from prismadv.errors import InputError
 from prismadv.evidence.faults.catalogue import OPERATORS
-from prismadv.evidence.faults.operators import Cells
-from prismadv.evidence.faults.rewrites import NotApplicableError, Rewrite, Target, dependency
+from prismadv.evidence.faults.rewrites import Cells, NotApplicableError, Rewrite, Target, dependency
 from prismadv.evidence.faults.sheets import Sheet
 from prismadv.evidence.profile import ColumnProfile, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import at_items
@@ -74,7 +73,7 @@ class Change:
 
     @property
     def rows(self) -> list[int]:
-        """None, if a whole column comes or goes."""
+        """Empty if a whole column comes or goes."""
         return sorted(set(self.copies).union(*self.cells.values()))
 
     @property
@@ -174,7 +173,7 @@ def _changed(column: ColumnProfile, rewrite: Callable[[list[int]], Cells], order
     """Gaps and the like may leave the first rows unchanged; others then take their place."""
     for rows in (order[:wanted], order):
         cells = rewrite(rows)
-        old = column.values.gather(list(cells)).to_list() if cells else []
+        old = column.values.gather(list(cells)).to_list()
         changed = {row: new for (row, new), was in zip(cells.items(), old, strict=True) if new != was}
         if len(changed) >= wanted or len(rows) == len(order):
             break

@@ -1,17 +1,21 @@
-"""Choose faults for a table when the user names none."""
+"""Choose faults for a table when the user names none, and the rows in which they show the most."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 from random import Random
+from typing import TypeVar
 
 from prismadv.errors import InputError
 from prismadv.evidence.faults.catalogue import OPERATORS
 from prismadv.evidence.faults.corruption import Fault, change_of
+from prismadv.evidence.faults.rewrites import MAX_CODES
 from prismadv.evidence.faults.shapes import SHAPE_FAULTS
 from prismadv.evidence.profile import ColumnProfile, RecordTree, profile_columns
 from prismadv.tables import Table
 from prismadv.tables.table import OBJECT
+
+_Place = TypeVar("_Place")
 
 _SHARES = (0.05, 0.2, 0.5)
 _PAIRED_COLUMNS = 12
@@ -59,6 +63,31 @@ def plan_faults(table: Table, count: int, seed: int = 0, columns: Collection[str
         operators[operator] += 1
         places.update(names)
     return planned
+
+
+def spread_rows(columns: Iterable[ColumnProfile], among: Sequence[int], count: int, seed: int = 0) -> list[int]:
+    """Rows that between them show as many of the columns' categories as they can, to reach conditional code."""
+    waiting = Random(seed).sample(among, len(among))
+    traits: dict[int, set[Hashable]] = {row: set() for row in waiting}
+    for column in columns:
+        if 1 < len(column.categories) <= MAX_CODES:
+            values = column.values.gather(waiting).to_list()
+        elif column.ends:
+            values = (column.values.rank("min") * 3 // (len(column.values) + 1)).gather(waiting).to_list()
+        else:
+            continue
+        for row, value in zip(waiting, values, strict=True):
+            traits[row].add((column.name, value))
+    return most_varied(traits, count)
+
+
+def most_varied(traits: Mapping[_Place, set[Hashable]], count: int, first: Sequence[_Place] = ()) -> list[_Place]:
+    """After the `first`, each place shows the most traits that those before it did not."""
+    chosen = list(first)
+    while len(chosen) < min(count, len(traits)):
+        shown = set[Hashable]().union(*(traits[place] for place in chosen))
+        chosen.append(max((place for place in traits if place not in chosen), key=lambda p: len(traits[p] - shown)))
+    return chosen
 
 
 def _candidates(columns: Sequence[ColumnProfile], random: Random) -> Iterator[tuple[str, tuple[str, ...]]]:

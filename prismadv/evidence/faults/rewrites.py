@@ -11,9 +11,14 @@ from itertools import count, islice
 from random import Random
 from typing import Any
 
-from prismadv.evidence.faults.operators import DATE, FAULTS, Cells, rewritten
 from prismadv.evidence.faults.shapes import Reshape
+from prismadv.evidence.faults.sheets import Cell
 from prismadv.evidence.profile import ColumnProfile, FieldProfile
+
+Cells = dict[int, Cell]
+
+DATE = re.compile(r"([0-9]{4})([-/.])[0-9]{1,2}\2[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\3([0-9]{4})")
+MAX_CODES = 20
 
 
 class NotApplicableError(Exception):
@@ -37,11 +42,6 @@ class Target:
 Rewrite = Callable[[Target], Cells]
 
 
-def probes(name: str) -> Rewrite:
-    """The fault that the probes know by this name."""
-    return lambda target: FAULTS[name](target.column, target.rows, target.random)
-
-
 def reshapes(name: str) -> Rewrite:
     """One of the faults of a tree."""
 
@@ -50,12 +50,11 @@ def reshapes(name: str) -> Rewrite:
             raise NotApplicableError("it needs JSON Lines")
         if name == "absent_key" and not isinstance(column.path.steps[-1], str):
             raise NotApplicableError("an item has no key; shorter_list removes items")
-        if (length := target.options.get("length")) is not None and length < 1:
-            raise NotApplicableError("the length must be at least 1")
+        length = _length(target)
         cells: Cells = {}
         for row in target.rows:
             old = column.places[row].value
-            kept = int(length or max(1, len(old) - 1)) if name == "shorter_list" and type(old) is list else 0
+            kept = (length or max(1, len(old) - 1)) if name == "shorter_list" and type(old) is list else 0
             if (cell := Reshape(name, kept)).changes(old):
                 cells[row] = cell
         return cells
@@ -64,8 +63,13 @@ def reshapes(name: str) -> Rewrite:
 
 
 def duplicate_keys(target: Target) -> Cells:
+    column = target.column
+    if not column.is_key or not (column.kind == "text" or column.is_whole):
+        return {}
     # One row must keep the key that the others repeat.
-    return FAULTS["duplicate"](target.column, target.rows[: len(target.column.values) - 1], target.random)
+    rows = target.rows[: len(column.values) - 1]
+    others = sorted(set(range(len(column.values))) - set(rows))
+    return {row: column.values[target.random.choice(others)] for row in rows}
 
 
 def foreign_keys(target: Target) -> Cells:
@@ -137,15 +141,19 @@ def typos(target: Target) -> Cells:
 
 
 def truncation(target: Target) -> Cells:
-    length = target.options["length"]
-    if length is not None and length < 1:
+    length = _length(target)
+    return rewritten(target, lambda text: text[: length or max(1, len(text) // 2)])
+
+
+def _length(target: Target) -> int | None:
+    if (length := target.options.get("length")) is not None and length < 1:
         raise NotApplicableError("the length must be at least 1")
-    return rewritten(target.column, target.rows, lambda text: text[: int(length or max(1, len(text) // 2))])
+    return None if length is None else int(length)
 
 
 def unseen_category(target: Target) -> Cells:
-    if (value := target.options["value"]) is None:
-        return probes("unseen")(target)
+    if (value := target.options.get("value")) is None:
+        return _invented_category(target.column, target.rows, target.random)
     if target.column.kind == "number":
         if not re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", value):
             raise NotApplicableError(f"it holds numbers, and {value!r} is no plain number")
@@ -153,6 +161,20 @@ def unseen_category(target: Target) -> Cells:
     if value in set(target.column.present):
         raise NotApplicableError(f"it holds {value!r} already")
     return dict.fromkeys(target.rows, value)
+
+
+def _invented_category(column: ColumnProfile, rows: Sequence[int], random: Random) -> Cells:
+    if column.is_whole and column.ends and 1 < column.distinct <= MAX_CODES:
+        codes = column.categories
+        holes = [int(code) + 1 for code in sorted(codes) if code + 1 not in codes and code < column.ends[1]]
+        return dict.fromkeys(rows, random.choice(holes)) if holes else {}
+    if column.kind != "text" or not column.categories or DATE.match(column.present[0]):
+        return {}
+    if column.format is None:
+        return dict.fromkeys(rows, "Unheard")
+    # A new value of the usual shape.
+    shaped = (re.sub(r"[0-9](?=[^0-9]*$)", digit, column.present[0]) for digit in "7391")
+    return next((dict.fromkeys(rows, text) for text in shaped if text not in column.categories), {})
 
 
 def lost_category(target: Target) -> Cells:
@@ -178,7 +200,7 @@ def pattern(target: Target) -> Cells:
         bare = re.sub(r"[\W_]", "", text)
         return bare if bare and bare != text else f"{text[: len(text) // 2]}#{text[len(text) // 2 :]}"
 
-    return rewritten(target.column, target.rows, misshapen)
+    return rewritten(target, misshapen)
 
 
 def time_order(target: Target) -> Cells:
@@ -210,6 +232,11 @@ def _category(target: Target) -> Any:
     if name is not None and name not in names:
         raise NotApplicableError(f"it has no category {name!r}")
     return names[next(reversed(names)) if name is None else name]
+
+
+def rewritten(target: Target, rewrite: Callable[[str], str]) -> Cells:
+    texts = target.cells if target.column.kind == "text" else {}
+    return {row: new for row, text in texts.items() if (new := rewrite(text)) != text}
 
 
 def numbers(target: Target, change: Callable[[float], float]) -> Cells:

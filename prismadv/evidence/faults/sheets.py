@@ -201,9 +201,9 @@ class _Parquet:
                 new = pa.array([None if value is None else float(value) for value in values], pa.float64())
             else:
                 new = pa.array([None if value is None else str(value) for value in values], pa.string())
-        edited = self.records.set_column(self.records.column_names.index(column), column, new)
+        table = self.records.set_column(self.records.column_names.index(column), column, new)
         # pandas would restore the old type from its metadata.
-        return replace(self, records=edited if new.type == old.type else edited.replace_schema_metadata())
+        return replace(self, records=table if new.type == old.type else table.replace_schema_metadata())
 
     def with_column(self, column: str, text: str) -> Self:
         return replace(self, records=self.records.append_column(column, [[text] * len(self.records)]))

@@ -13,7 +13,8 @@ from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.mutations import rows_a_probe
 from prismadv.evidence.probing.report import brief
 from prismadv.evidence.probing.runner import TaskRunner
-from prismadv.evidence.profile import RecordTree
+from prismadv.evidence.probing.start import SampleError, started
+from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask
 from prismadv.evidence.task import Task
 from prismadv.suites.constraints.constraint import Constraint, Witness
 from prismadv.suites.suite import Suite
@@ -48,26 +49,23 @@ def try_examples(
     deadline, sample = time.monotonic() + seconds, own.table
     whole = open_sheet(own.path, sample)
     parts = dict.fromkeys(range(0, sample.rows, step) for step in (1 if tables else 1 + sample.rows // _PART_ROWS, 1))
-    for warm in (True, False):
-        with TaskRunner(command, task_file, own.file, warm=warm, task=task, tables=tables) as runner:
-            for rows in parts:
-                sheet, part = whole.take(rows), sample.take(rows)
-                runs = [runner.run(sheet.to_bytes(), max(deadline - time.monotonic(), 0.01)) for _ in range(2)]
-                if all(run.status == "succeeded" for run in runs):
-                    shown = RecordTree(part.records()) if sample.format == "jsonl" else part.frame
-                    bench = _Bench(runner, sheet, part, own.file, Baseline(runs[0], runs[1], shown), deadline)
-                    return [bench.attempt(*claim) for claim in claims]
-    return [None] * len(claims)
+    runner = TaskRunner(command, task_file, own.file, task=task, tables=tables)
+    try:
+        with started(runner, task, list(parts), lambda rows: whole.take(rows).to_bytes(), deadline) as (running, rows):
+            part = sample.take(rows)
+            examples = _Examples(running, whole.take(rows), part, own.file, running.baseline_on(part))
+            return [examples.attempt(*claim) for claim in claims]
+    except SampleError:
+        return [None] * len(claims)
 
 
 @dataclass(frozen=True)
-class _Bench:
-    runner: TaskRunner
+class _Examples:
+    task: RunningTask
     sheet: Sheet
     part: Table
     file_name: str
     baseline: Baseline
-    deadline: float
 
     def attempt(self, check: Constraint, example: Example) -> Tried | None:
         if not example or not all(map(self.sheet.can_edit, example)):
@@ -75,9 +73,10 @@ class _Bench:
         everywhere, few = range(self.part.rows), max(2, rows_a_probe(self.part.rows))
         # A check on the batch as a whole may only break when all rows change.
         for rows in (everywhere[:: max(1, len(everywhere) // few)][:few], everywhere):
-            if (left := self.deadline - time.monotonic()) > 0 and (batch := self._breaking(check, example, rows)):
-                run = self.runner.run(batch, left)
-                if run.status == "timed_out":
+            if time.monotonic() < self.task.deadline and (batch := self._breaking(check, example, rows)):
+                try:
+                    run = self.task.run(batch)
+                except OutOfTimeError:
                     return None
                 change = " and ".join(f"{name} set to {value!r}" for name, value in example.items())
                 return _tried(self.baseline.compare(run, example, len(rows)), f"{change} in {len(rows)} rows")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from prismadv.evidence.probing.boundary import find_boundary
-from prismadv.evidence.probing.joint_limits import Form, Point, digits, forms
+from prismadv.evidence.probing.joint_limits import Form, Point, roundest_fits
 from prismadv.evidence.probing.literals import Literals
 from prismadv.evidence.probing.report import BOUNDS, MAX_NAMED, MAX_TEXT, Finding, Joint, When
 from prismadv.evidence.probing.trials import Trials
@@ -127,21 +127,16 @@ class Confirmation:
     def _joint(self, pair: list[Site]) -> Joint | None:
         """Two rows with different boundaries leave few forms, and fresh rows try those."""
         edges = [(site, self._boundary(site)) for site in pair if self._harms(site)]
-        fits = []
-        for form in forms(self._finding.column, self._numbers):
-            points = [
-                Point(value, other, harms)
-                for site, edge in edges
-                if edge and _is_number(other := self._value(site, form.other))
-                for value, harms in zip(edge, (False, True), strict=True)
-            ]
-            if len({point.other for point in points}) > 1 and (joint := form.fit(points)):
-                fits.append((digits(joint.limit), form, points))
-        fits.sort(key=lambda fit: fit[0])
-        tested = (self._tested(form, points, pair[0]) for _, form, points in fits[:_MAX_FORMS])
+        points: dict[str, list[Point]] = {}
+        for name in self._numbers:
+            known = [(edge, other) for site, edge in edges if edge and _is_number(other := self._value(site, name))]
+            if len({other for _, other in known}) > 1:
+                points[name] = [Point(value, other, bool(at)) for edge, other in known for at, value in enumerate(edge)]
+        fits = roundest_fits(self._finding.column, points)[:_MAX_FORMS]
+        tested = (self._tested(form, joint, points[form.other], pair[0]) for form, joint in fits)
         return next(filter(None, tested), None)
 
-    def _tested(self, form: Form, points: list[Point], like: Site) -> Joint | None:
+    def _tested(self, form: Form, joint: Joint, points: list[Point], like: Site) -> Joint | None:
         """The limit must foretell both sides on rows that it was not fitted to, with the other number moved."""
         profile = self._fields[form.other].profile
         values = profile.present.filter(profile.present.is_finite()).unique().sort()
@@ -149,18 +144,15 @@ class Confirmation:
         others |= dict.fromkeys([values[-1] * 3] * (len(others) < _WITNESSES))
         rows = len(self._finding.rows)
         sites = [Site((-1 - turn) % rows, like.cells).having(form.other, other) for turn, other in enumerate(others)]
-        joint = form.fit(points)
         for _ in range(_MAX_REFITS):
-            if joint is None:
-                break
             fresh = [
                 Point(value, other, self._harms(site, value))
                 for site, other in zip(sites, others, strict=True)
                 for value in form.around(joint.limit, other, self._column.is_whole)
             ]
             points = [*points, *fresh]
-            if (refitted := form.fit(points)) == joint:
-                return joint if form.fit(fresh) else None
+            if (refitted := form.fit(points)) is None or refitted == joint:
+                return refitted if form.fit(fresh) else None
             joint = refitted
         return None
 

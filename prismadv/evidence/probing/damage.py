@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from prismadv.evidence.probing.outputs import GAP, INFINITY, Fields, as_cell, read_outputs
-from prismadv.evidence.probing.report import Effect, Influence
+from prismadv.evidence.probing.report import Effect, Influence, brief
 from prismadv.evidence.probing.runner import Run
 from prismadv.evidence.profile import FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import last_key
@@ -26,6 +26,11 @@ class Observation(NamedTuple):
     line: int | None = None
     influence: Influence = "computed"
     module_line: tuple[str, int] | None = None
+
+    def reported(self) -> dict[str, object]:
+        """As the fields of a finding."""
+        module, line = self.module_line or (None, self.line)
+        return {"effect": self.effect, "detail": brief(self.detail), "line": line, "module": module}
 
 
 class Baseline:

@@ -1,4 +1,4 @@
-"""A finding on records, read back as the values that it is about and the edits that it made."""
+"""For a finding on records: the usual values of its field, and the edits that its probe made."""
 
 import json
 from collections import Counter
@@ -8,7 +8,7 @@ from prismadv.evidence.faults import Cell
 from prismadv.evidence.faults.shapes import SHAPE_FAULTS, Reshape, edited
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import FieldProfile, RecordTree
-from prismadv.evidence.profile.tree import Occurrence, at_items
+from prismadv.evidence.profile.tree import at_items, family
 from prismadv.predicates.paths import FieldPath
 
 # A value that another kind of record has there is nothing new.
@@ -29,10 +29,10 @@ def field_among(tree: RecordTree, name: str, among: Among | None) -> FieldProfil
 def usual_values(tree: RecordTree, name: str, fault: str, among: Among | None) -> FieldProfile:
     """Those that a fault departs from: the field's values of its most frequent JSON kind."""
     field = field_among(tree, name, among)
-    kinds = Counter(_family(place) for place in field.places if place.value is not None)
+    kinds = Counter(family(place.value) for place in field.places if place.value is not None)
     usual = max(kinds, key=kinds.__getitem__, default=None)
     peers = field_among(tree, name, None) if fault in _AGAINST_ALL_KINDS else field
-    return peers.where(lambda place: _family(place) == usual)
+    return peers.where(lambda place: family(place.value) == usual)
 
 
 def edits_of(finding: Finding, tree: RecordTree) -> list[tuple[int, FieldPath, Cell]]:
@@ -74,7 +74,3 @@ def _written(finding: Finding) -> list[Any]:
 
 def _cell(fault: str, value: Cell) -> Cell:
     return Reshape(fault, value if type(value) is int else 0) if fault in SHAPE_FAULTS else value
-
-
-def _family(place: Occurrence) -> str:
-    return "number" if place.kind in ("integer", "float") else place.kind

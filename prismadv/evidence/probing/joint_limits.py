@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from prismadv.evidence.probing.report import Joint
@@ -65,18 +65,24 @@ class Form(NamedTuple):
         return Joint.model_validate(fields)
 
 
-def forms(column: str, others: Iterable[str]) -> Iterator[Form]:
+def roundest_fits(column: str, points: Mapping[str, list[Point]]) -> list[tuple[Form, Joint]]:
+    """The forms that part the points of each other column, those with the roundest limit first."""
+    fits = [(form, joint) for form in _forms(column, points) if (joint := form.fit(points[form.other]))]
+    return sorted(fits, key=lambda fit: _digits(fit[1].limit))
+
+
+def _forms(column: str, others: Iterable[str]) -> Iterator[Form]:
     """Names are in order where it makes no difference, so that both columns' probes come to the same check."""
     for other in others:
         yield from (Form(column, other, operation, column < other) for operation in ("-", "+", "*"))
         yield from (Form(column, other, "/", is_left) for is_left in (column < other, column > other))
 
 
-def digits(number: float) -> int:
+def _digits(number: float) -> int:
     return len(f"{abs(number):.12e}".partition("e")[0].replace(".", "").strip("0"))
 
 
 def _roundest(safe: float, harmful: float) -> float:
     low, high = sorted((safe, harmful))
     middles = [float(f"{(low + high) / 2:.{places}e}") for places in range(12)]
-    return min((value for value in (safe, harmful, 0.0, *middles) if low <= value <= high), key=digits)
+    return min((value for value in (safe, harmful, 0.0, *middles) if low <= value <= high), key=_digits)

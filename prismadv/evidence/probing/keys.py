@@ -1,6 +1,5 @@
 """Probes between tables: a key that the other side lacks, and one that it has twice."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -9,11 +8,9 @@ from prismadv.evidence.faults import Sheet
 from prismadv.evidence.probing.damage import EFFECTS, Baseline, Observation
 from prismadv.evidence.probing.links import Link
 from prismadv.evidence.probing.outputs import read_outputs
-from prismadv.evidence.probing.report import KeyFinding, brief
-from prismadv.evidence.probing.runner import Run, TaskRunner
-from prismadv.evidence.probing.trials import OutOfTimeError
-from prismadv.evidence.profile import RecordTree
-from prismadv.tables import Table
+from prismadv.evidence.probing.report import KeyFinding
+from prismadv.evidence.probing.runner import Run
+from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask
 
 
 class Confirmed(NamedTuple):
@@ -23,9 +20,8 @@ class Confirmed(NamedTuple):
 
 
 class KeySearch:
-    def __init__(self, runner: TaskRunner, sheets: Mapping[str, Sheet], runs: Sequence[Run], deadline: float) -> None:
-        """`runs` are two on the unchanged samples."""
-        self._runner, self._sheets, self._runs, self._deadline = runner, sheets, runs, deadline
+    def __init__(self, task: RunningTask, sheets: Mapping[str, Sheet]) -> None:
+        self._task, self._sheets = task, sheets
         self._baselines: dict[str, Baseline] = {}
 
     def confirm(self, link: Link) -> Confirmed | None:
@@ -52,14 +48,8 @@ class KeySearch:
         """Of the columns that make one key."""
         link, rows, unmatched = max(group, key=lambda one: EFFECTS.index(one.unmatched.effect))
         columns, keys = tuple(one.link.column for one in group), tuple(one.link.key for one in group)
-
-        def finding(fault: str, seen: Observation) -> KeyFinding:
-            module, line = seen.module_line or (None, seen.line)
-            outcome = {"effect": seen.effect, "detail": brief(seen.detail), "line": line, "module": module}
-            between = {"columns": columns, "reference": link.target.name, "reference_columns": keys}
-            return KeyFinding.model_validate({"fault": fault, **between, **outcome})
-
-        yield finding("unmatched", unmatched)
+        between = {"columns": columns, "reference": link.target.name, "reference_columns": keys}
+        yield KeyFinding.model_validate({"fault": "unmatched", **between, **unmatched.reported()})
         if link.target.table.frame.select(keys).drop_nulls().is_duplicated().any():
             return
         twice = self._sheets[link.target.name].take([*range(link.target.table.rows), *link.rows_found_by(rows)])
@@ -69,28 +59,19 @@ class KeySearch:
             return
         if seen.effect == "none" and seen.influence == "computed":
             seen = Observation("warning", "its results changed")
-        yield finding("repeated", seen)
+        yield KeyFinding.model_validate({"fault": "repeated", **between, **seen.reported()})
 
     def _is_idle(self, changed: Mapping[str, Sheet]) -> bool:
-        return read_outputs(self._run(changed)) == read_outputs(self._runs[1])
+        return read_outputs(self._run(changed)) == read_outputs(self._task.clean[1])
 
     def _baseline(self, link: Link) -> Baseline:
         """Outputs are set against the table that looks up, since they would have a row for each of its own."""
         if link.sample.name not in self._baselines:
-            self._baselines[link.sample.name] = baseline_on(link.sample.table, self._runs)
+            self._baselines[link.sample.name] = self._task.baseline_on(link.sample.table)
         return self._baselines[link.sample.name]
 
     def _run(self, changed: Mapping[str, Sheet]) -> Run:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise OutOfTimeError
-        run = self._runner.run({name: sheet.to_bytes() for name, sheet in changed.items()}, left)
-        if run.status == "timed_out":
-            raise OutOfTimeError
-        return run
-
-
-def baseline_on(sample: Table, runs: Sequence[Run]) -> Baseline:
-    return Baseline(runs[0], runs[1], RecordTree(sample.records()) if sample.format == "jsonl" else sample.frame)
+        return self._task.run({name: sheet.to_bytes() for name, sheet in changed.items()})
 
 
 def by_key(confirmed: Sequence[Confirmed]) -> list[list[Confirmed]]:

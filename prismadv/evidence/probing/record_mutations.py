@@ -1,20 +1,17 @@
 """The probes of records: each fault at each path, in each kind of record that has the path."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from random import Random
-
-import polars as pl
 
 from prismadv.evidence.faults import FAULTS, Cell, Sheet, inject, spread_rows
 from prismadv.evidence.faults.shapes import OTHER_KINDS, SHAPE_FAULTS, Reshape
 from prismadv.evidence.probing.findings import edits_of, field_among, usual_values
-from prismadv.evidence.probing.mutations import Neighbour, Probe, rows_a_probe
-from prismadv.evidence.probing.report import MAX_TEXT, Among, Finding
+from prismadv.evidence.probing.mutations import Mutations, Neighbour, Probe, rows_a_probe
+from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import ColumnProfile, Discriminator, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import Occurrence, last_key
-from prismadv.predicates.paths import FieldPath
 
 # Those that most often tell something come first.
 _ORDER = tuple(
@@ -23,21 +20,21 @@ _ORDER = tuple(
 _MAX_SPREAD_COLUMNS = 30
 
 
-class RecordMutations:
+class RecordMutations(Mutations):
     """`code` is the text of all the task's files. The analysis may lose a record, but a key's name is still there."""
 
     def __init__(
         self,
-        sheet: Sheet,
+        whole: Sheet,
         tree: RecordTree,
         rows: list[int],
         kinds: Discriminator | None,
         reads: Sequence[str],
         code: str,
     ) -> None:
-        self._sheet, self._tree, self._kinds = sheet, tree, kinds
-        self._places = {row: place for place, row in enumerate(rows)}
-        self.part: pl.DataFrame | RecordTree = RecordTree([tree.records[row] for row in rows])
+        super().__init__(whole, rows)
+        self._tree, self._kinds = tree, kinds
+        self.part = RecordTree([tree.records[row] for row in rows])
         self._field = cache(partial(field_among, tree))
         self._usual = cache(partial(usual_values, tree))
         self.names = self.editable = list(tree.paths)
@@ -46,8 +43,6 @@ class RecordMutations:
         guessed = tree.leading_to([*named, *([str(kinds.path)] if kinds else [])])
         self.read = [name for name, path in tree.paths.items() if path in known or path in guessed]
         self.read.sort(key=lambda name: tree.paths[name] not in known)
-        self._planned: Sequence[str] = self.read  # With those that the code does not name, once they are known.
-        self._groups: Mapping[Among | None, list[int]] = {None: rows}
         if kinds is not None:
             self._groups = {
                 Among(field=str(kinds.path), value=kind): [row for row in members if row in self._places]
@@ -63,41 +58,12 @@ class RecordMutations:
                 groups.setdefault(len(path.steps), []).append(name)
         return list(groups.values())
 
-    def blanked(self, group: Sequence[str]) -> list[tuple[Sheet, int]]:
-        drafts = [d for name in group for among in self._groups if (d := self.draft(Probe(name, "null", among)))]
-        emptied = self._edited(edit for draft in drafts for edit in edits_of(draft, self._tree))
-        return [
-            (self._sheet.without(group), len(self._places)),
-            (emptied, len({r for d in drafts for r in d.rows}) or 1),
-        ]
-
     def touched(self, names: Collection[str]) -> Collection[str]:
         return self._tree.within(names)
 
     def plan(self, names: Sequence[str]) -> list[Probe]:
         self._planned = names
         return [probe for fault in _ORDER for name in names for probe in self._probes(name, fault)]
-
-    def draft(self, probe: Probe) -> Finding | None:
-        name, fault, among = probe
-        if fault == "drop":
-            return Finding(column=name, fault=fault, effect="none")
-        cells = [(place, cell) for place, cell in self._cells(probe) if len(str(cell)) <= MAX_TEXT]
-        if not cells:
-            return None
-        places = [] if fault == "constant" else [place for place, _ in cells]
-        fields = {
-            "rows": [place.row for place in places],
-            "items": [place.items for place in places if place.items],
-            "values": [cell for _, cell in cells[: len(places) or 1]],
-        }
-        return Finding.model_validate({"column": name, "fault": fault, "among": among, "effect": "none", **fields})
-
-    def sheet(self, *findings: Finding) -> Sheet:
-        return self._edited(edit for finding in findings for edit in edits_of(finding, self._tree))
-
-    def without_rows(self, rows: Collection[int]) -> Sheet:
-        return self._sheet.take([place for row, place in self._places.items() if row not in rows])
 
     def neighbours(self, finding: Finding) -> dict[str, Neighbour]:
         own, found = self._tree.paths[finding.column], {}
@@ -175,12 +141,5 @@ class RecordMutations:
         )
         return {row: rank for rank, row in enumerate(dict.fromkeys([*first, *Random(0).sample(rows, len(rows))]))}
 
-    def _edited(self, edits: Iterable[tuple[int, FieldPath, Cell]]) -> Sheet:
-        by_path: dict[FieldPath, dict[int, Cell]] = {}
-        for row, path, cell in edits:
-            if row in self._places:
-                by_path.setdefault(path, {})[self._places[row]] = cell
-        sheet = self._sheet
-        for path, cells in by_path.items():
-            sheet = sheet.with_cells(str(path), cells)
-        return sheet
+    def _edits(self, finding: Finding) -> Iterable[tuple[int, object, Cell]]:
+        return edits_of(finding, self._tree)

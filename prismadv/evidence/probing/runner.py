@@ -101,8 +101,6 @@ class TaskRunner:
             self._environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*imported, os.environ.get("PYTHONPATH")]))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.width = min(2, cores)
-        self._idle: SimpleQueue[_Server] = SimpleQueue()
-        self._servers: list[_Server] = []
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="prismadv-", ignore_cleanup_errors=True)
@@ -111,6 +109,7 @@ class TaskRunner:
             how = "module" if self._arguments[1] == "-m" else "script"
             start = [self._arguments[0], _SERVER, how, *self._layout.files]
         self._servers = [_Server(start, self._scratch.name, self._environment) for _ in range(self.width)]
+        self._idle: SimpleQueue[_Server] = SimpleQueue()
         for server in self._servers:
             self._idle.put(server)
         return self
@@ -191,15 +190,15 @@ class TaskRunner:
         return files[:_MAX_FILES]
 
 
+@dataclass
 class _Server:
     """One fork server, started when first needed and again if a run took it down."""
 
-    def __init__(self, command: list[str], folder: str, environment: Mapping[str, str]) -> None:
-        self._command = command
-        self._environment = environment
-        self._folder = folder
-        self._process: subprocess.Popen[bytes] | None = None
-        self.is_closed = False
+    _command: list[str]
+    _folder: str
+    _environment: Mapping[str, str]
+    _process: subprocess.Popen[bytes] | None = None
+    is_closed: bool = False
 
     def ask(self, request: Mapping[str, object], seconds: float) -> tuple[dict[str, Any], float]:
         started = time.monotonic()

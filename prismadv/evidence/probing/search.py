@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from prismadv.evidence.probing.confirmation import Confirmation, without_implied_zeros
 from prismadv.evidence.probing.handled_faults import Handling, Trace
@@ -17,16 +16,10 @@ _INFLUENCES: tuple[Influence, ...] = ("none", "copied", "unknown", "computed")
 
 
 class Search:
-    def __init__(
-        self,
-        trials: Trials,
-        pool: ThreadPoolExecutor,
-        literals: Literals,
-        only: Mapping[str, Collection[str]] | None = None,
-    ) -> None:
+    def __init__(self, trials: Trials, literals: Literals, only: Mapping[str, Collection[str]]) -> None:
         """`only` has the faults to try, for the columns that do not get all."""
-        self._only = only or {}
-        self._trials, self._pool, self._literals, self._mutations = trials, pool, literals, trials.mutations
+        self._trials, self._literals, self._only = trials, literals, only
+        self._pool, self._mutations = trials.task.pool, trials.mutations
         self._handling = Handling(trials)
         self._influences: dict[str, list[Influence]] = {name: [] for name in self._mutations.names}
         self._drafts: dict[Probe, Finding | None] = {}
@@ -37,7 +30,7 @@ class Search:
 
     def results(self) -> dict[str, object]:
         """Fields of a `ProbeReport`."""
-        mutations, deadline = self._mutations, self._trials.deadline
+        mutations, deadline = self._mutations, self._trials.task.deadline
         pause = deadline - (1 - _FIRST_SHARE) * (deadline - time.monotonic())
         others = [name for group in mutations.unread_groups() for name in self._that_matter(group)]
         plan = mutations.plan(mutations.read + others)
@@ -47,7 +40,7 @@ class Search:
         self._each(self._settle, self._tried)
         # What was too slow gets a second chance, once it can no longer take the others' time.
         self._put_off.clear()
-        self._trials.patience *= _MORE_PATIENCE
+        self._trials.task.patience *= _MORE_PATIENCE
         self._sweep(plan, deadline)
         self._each(self._settle, self._tried)
 
@@ -59,7 +52,7 @@ class Search:
         untried = {probe.column for probe in waiting if probe not in self._tried}
         untried |= {finding.column for finding in findings[MAX_FINDINGS:]} | {*mutations.names} - {*mutations.editable}
         return {
-            "runs": len(self._trials.seconds),
+            "runs": len(self._trials.task.clean) + len(self._trials.task.seconds),
             "findings": tuple(findings[:MAX_FINDINGS]),
             "influence": {
                 name: max(seen + ["unknown"] * (name in untried), key=_INFLUENCES.index, default="unknown")
@@ -125,14 +118,10 @@ class Search:
         """Group testing: columns that can be dropped and emptied all at once are cleared in two runs."""
         if not group:
             return []
-        trials, touched = self._trials, self._mutations.touched(group)
+        trials, touched, blanked = self._trials, self._mutations.touched(group), self._mutations.blanked(group)
         try:
-            influences = list(
-                self._pool.map(
-                    lambda blank: trials.baseline.compare(trials.run(blank[0]), touched, blank[1]).influence,
-                    self._mutations.blanked(group),
-                )
-            )
+            runs = self._pool.map(lambda blank: (trials.run(blank[0]), blank[1]), blanked)
+            influences = [trials.baseline.compare(run, touched, rows).influence for run, rows in runs]
         except OutOfTimeError:
             self._late.update(group)
             return group

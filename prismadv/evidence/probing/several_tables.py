@@ -26,10 +26,9 @@ _ON_KEYS_FOUND = frozenset({"drop"})
 
 
 class _Keys(NamedTuple):
-    findings: Sequence[tuple[str, KeyFinding]] = ()
-    links: Sequence[Link] = ()
-    untried: Sequence[Link] = ()
-    failure: str | None = None
+    findings: Sequence[tuple[str, KeyFinding]]
+    links: Sequence[Link]
+    untried: Sequence[Link]
 
 
 def probe_tables(
@@ -54,9 +53,14 @@ def probe_tables(
     if schema is not None:
         raise TaskError("--schema is for a command with {broker}, {topic} and {registry}")
     deadline = time.monotonic() + seconds
-    keys = _probe_keys(task_file, task, samples, command, links, seconds)
-    if keys.failure:
-        return {sample.name: ProbeReport(code_version=task.code_version, failure=keys.failure) for sample in samples}
+    sheets = {sample.name: sheet for sample in samples if (sheet := _sheet(sample))}
+    runner = TaskRunner(command, task_file, samples[0].file, task=task, tables=samples)
+    try:
+        with start.started(runner, task, [None], lambda _: {}, deadline) as (running, _):
+            running.deadline -= seconds * (1 - _SHARE_FOR_KEYS)
+            keys = _search(KeySearch(running, sheets), [link for link in links if _can_edit(link, sheets)][:MAX_KEYS])
+    except start.SampleError as error:
+        return {sample.name: ProbeReport(code_version=task.code_version, failure=str(error)) for sample in samples}
     spared = _faults_on_keys([*keys.links, *keys.untried])
     # The time that a small table leaves goes to the larger ones.
     waiting, reports = sorted(samples, key=lambda sample: -len(reads[sample.name])), {}
@@ -77,28 +81,6 @@ def reads_by_table(task: Task, samples: Sequence[NamedSample]) -> dict[str, list
         return {name: list(analyse(task, table).reads) for name, table in tables.items()}
     told = tell_apart(task, tables, {sample.name: sample.file for sample in samples})
     return {name: list(analyse(task, table, told[name]).reads) for name, table in tables.items()}
-
-
-def _probe_keys(
-    task_file: Path, task: Task, samples: Sequence[NamedSample], command: str, links: Sequence[Link], seconds: float
-) -> _Keys:
-    deadline = time.monotonic() + seconds * _SHARE_FOR_KEYS
-    sheets = {sample.name: sheet for sample in samples if (sheet := _sheet(sample))}
-    links = [link for link in links if _can_edit(link, sheets)][:MAX_KEYS]
-    for warm in (True, False):
-        runner = TaskRunner(command, task_file, samples[0].file, warm=warm, task=task, tables=samples)
-        with start.thread_pool(runner) as pool:
-            runs = list(pool.map(runner.run, [{}] * 2, [seconds] * 2))
-            failed = next((run for run in runs if run.status != "succeeded"), None)
-            if failed is None:
-                search = KeySearch(runner, sheets, runs, deadline)
-                return _search(search, links)
-        if failed.status == "timed_out":
-            return _Keys(failure=start.NO_TIME_FOR_THE_SAMPLE)
-        if not runner.is_warm:
-            break
-    assert failed is not None
-    return _Keys(failure=start.failure_on_sample(failed, task.path))
 
 
 def _search(search: KeySearch, links: Sequence[Link]) -> _Keys:

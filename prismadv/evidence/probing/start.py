@@ -1,30 +1,35 @@
 """Get the task to run on its sample, or a part of it, and start the search."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, TaskError
 from prismadv.evidence.code import analyse
 from prismadv.evidence.faults import open_sheet
 from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.literals import Literals
-from prismadv.evidence.probing.mutations import ColumnMutations, Mutations
+from prismadv.evidence.probing.mutations import ColumnMutations
 from prismadv.evidence.probing.record_mutations import RecordMutations
 from prismadv.evidence.probing.report import MAX_ROWS, ProbeReport, brief
-from prismadv.evidence.probing.runner import Run, TaskRunner
+from prismadv.evidence.probing.runner import Batch, Run, TaskRunner
 from prismadv.evidence.probing.search import Search
-from prismadv.evidence.probing.trials import Trials
+from prismadv.evidence.probing.trials import RunningTask, Trials
 from prismadv.evidence.profile import Discriminator, RecordTree, discriminators, profile_columns
 from prismadv.evidence.task import Task
 from prismadv.tables import Table
 
 _SUBSET_ROWS = 600
-NO_TIME_FOR_THE_SAMPLE = "the time budget ran out before the task finished on the unchanged sample"
+_Part = TypeVar("_Part")
+
+
+class SampleError(TaskError):
+    """The task does not get through its unchanged sample."""
 
 
 class AmongTables(NamedTuple):
@@ -43,14 +48,14 @@ def probe(
     sample_file: Path,
     sample: Table,
     command: str,
-    seconds: float = 25,
+    seconds: float,
     among: AmongTables | None = None,
 ) -> ProbeReport:
     """This runs the task's code. A command that cannot be started raises `TaskError`."""
     deadline = time.monotonic() + seconds
     tables, only = (among.samples, among.only) if among else ((), {})
     file = next((table.file for table in tables if among and table.name == among.name), sample_file.name)
-    runners = [TaskRunner(command, task_file, file, warm=warm, task=task, tables=tables) for warm in (True, False)]
+    runner = TaskRunner(command, task_file, file, task=task, tables=tables)
     try:
         whole = open_sheet(sample_file, sample)
     except InputError as error:
@@ -59,30 +64,51 @@ def probe(
     tree = RecordTree(sample.records()) if sample.format == "jsonl" else None
     kinds = next(iter(discriminators(tree)), None) if tree else None
     sources = [task.code, *(module.code for module in task.modules)]
+    parts = list(_selections(sample, reads, _examples(tree, kinds), among.looked_up if among else []))
+    try:
+        with started(runner, task, parts, lambda rows: whole.take(rows).to_bytes(), deadline, trace=True) as (
+            running,
+            rows,
+        ):
+            mutations = (
+                RecordMutations(whole, tree, rows, kinds, reads, "\n".join(sources))
+                if tree
+                else ColumnMutations(whole, sample, rows, reads)
+            )
+            results = Search(Trials(running, mutations), Literals(sources), only).results()
+    except SampleError as error:
+        return ProbeReport(code_version=task.code_version, failure=str(error))
+    return _report(task, sample, running.clean[0], results)
 
-    def mutations(rows: list[int]) -> Mutations:
-        if tree is None:
-            return ColumnMutations(whole.take(rows), sample, rows, reads)
-        return RecordMutations(whole.take(rows), tree, rows, kinds, reads, "\n".join(sources))
 
-    # Some libraries do not survive a fork, so a task that fails warm is tried cold.
+@contextmanager
+def started(
+    runner: TaskRunner,
+    task: Task,
+    parts: Sequence[_Part],
+    batch_of: Callable[[_Part], Batch],
+    deadline: float,
+    trace: bool = False,
+) -> Iterator[tuple[RunningTask, _Part]]:
+    """The task, and the first of these parts of its sample that it gets through. If there is none, `SampleError`."""
     causes: dict[int, str] = {}
-    for runner in runners[not runners[0].is_warm :]:
+    # Some libraries do not survive a fork, so a task that fails warm is tried cold.
+    for is_warm in dict.fromkeys([runner.is_warm, False]):
+        runner.is_warm = is_warm
         with thread_pool(runner) as pool:
-            for rows in _selections(sample, reads, _examples(tree, kinds), among.looked_up if among else []):
-                sheet = whole.take(rows)
-                first, second = _run_twice(runner, pool, sheet.to_bytes(), max(deadline - time.monotonic(), 1))
-                failed = next((run for run in (second, first) if run.status != "succeeded"), None)
-                if failed is None:
-                    trials = Trials(runner, mutations(rows), len(rows), (first, second), deadline)
-                    return _report(task, sample, first, Search(trials, pool, Literals(sources), only).results())
+            for number, part in enumerate(parts):
+                run = partial(runner.run, batch_of(part), max(deadline - time.monotonic(), 1))
+                first, second = pool.map(run, (trace, False))
+                if first.status == second.status == "succeeded":
+                    yield RunningTask(runner, pool, (first, second), deadline), part
+                    return
+                failed = first if second.status == "succeeded" else second
                 if failed.status == "timed_out":
-                    return ProbeReport(code_version=task.code_version, failure=NO_TIME_FOR_THE_SAMPLE)
-                if causes.get(len(rows)) == failed.exception:
+                    raise SampleError("the time budget ran out before the task finished on the unchanged sample")
+                if causes.get(number) == failed.exception:
                     break
-                causes[len(rows)] = failed.exception
-    assert failed is not None
-    return ProbeReport(code_version=task.code_version, failure=failure_on_sample(failed, task.path))
+                causes[number] = failed.exception
+    raise SampleError(failure_on_sample(failed, task.path))
 
 
 def failure_on_sample(run: Run, task_file: str) -> str:
@@ -108,10 +134,6 @@ def _report(task: Task, sample: Table, traced: Run, results: dict[str, object]) 
     report = ProbeReport.model_validate(known | results)
     is_new = report.on_records or report.out_of_time or any(finding.needs_format_2 for finding in report.findings)
     return report.model_copy(update={"format": 2}) if is_new else report
-
-
-def _run_twice(runner: TaskRunner, pool: ThreadPoolExecutor, batch: bytes, seconds: float) -> list[Run]:
-    return list(pool.map(lambda trace: runner.run(batch, seconds, trace), (True, False)))
 
 
 def _examples(tree: RecordTree | None, kinds: Discriminator | None) -> Iterator[int]:

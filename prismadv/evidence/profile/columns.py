@@ -29,15 +29,11 @@ class ColumnProfile:
 
     def __init__(self, values: pl.Series, places: Callable[[], Iterable[Occurrence]] | None = None) -> None:
         """`places` gives what the records hold there, if the column comes from records."""
-        self._values, self._places = values, places
+        self.name, self._values, self._places = values.name, values, places
 
     @cached_property
     def values(self) -> pl.Series:
         return self._values
-
-    @property
-    def name(self) -> str:
-        return self.values.name
 
     @property
     def kind(self) -> Kind:
@@ -125,12 +121,8 @@ class FieldProfile(ColumnProfile):
     is_column = False
 
     def __init__(self, name: str, path: FieldPath, places: Callable[[], Iterable[Occurrence]]) -> None:
-        super().__init__(pl.Series(name), lambda: self.places)
-        self.path, self._find = path, places
-
-    @property
-    def name(self) -> str:
-        return self._values.name
+        self.name, self.path, self._find = name, path, places
+        self._places = lambda: self.places
 
     @cached_property
     def places(self) -> list[Occurrence]:

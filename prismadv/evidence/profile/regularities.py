@@ -1,4 +1,4 @@
-"""What holds on a sample so plainly that it may be a law of the data. Whether it matters is for the code to say."""
+"""Regularities of one column in the sample. The task's code decides later whether they matter."""
 
 import math
 from collections.abc import Iterator

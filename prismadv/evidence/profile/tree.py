@@ -70,13 +70,15 @@ class RecordTree:
 
     @cached_property
     def _by_column(self) -> dict[str, FieldPath]:
-        return {name: path for path in self.paths.values() if (name := column_name(path)) is not None}
+        """What is inside a list has no column."""
+        keyed = (path for path in self.paths.values() if not path.scope.steps)
+        return {".".join(map(str, path.steps)): path for path in keyed}
 
 
-def column_name(path: FieldPath) -> str | None:
-    """The table's column that holds the path's values; what is inside a list has none."""
-    keys = [step for step in path.steps if isinstance(step, str)]
-    return ".".join(keys) if len(keys) == len(path.steps) else None
+def family(value: object) -> str:
+    """Its JSON kind, with all numbers as one."""
+    kind = "absent" if isinstance(value, Nothing) else kind_of(value)
+    return "number" if kind in ("integer", "float") else kind
 
 
 def last_key(path: FieldPath) -> str:

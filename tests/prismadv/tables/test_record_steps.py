@@ -6,10 +6,11 @@ import pytest
 
 from prismadv.evidence.code import analyse
 from prismadv.evidence.code.symbolic.places import Place
-from prismadv.evidence.profile import RecordTree, column_kinds
+from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.task import load_task
 from prismadv.predicates.paths import parse_path
 from prismadv.tables import table_of_records
+from prismadv.tables.column_kinds import column_kinds
 from prismadv.tables.path_values import root_of
 from prismadv.tables.record_steps import Nothing
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from prismadv.evidence.faults.shapes import Reshape
 from prismadv.evidence.probing.kafka.texts import misshapen, novel
-from prismadv.predicates.paths import kind_of
+from prismadv.evidence.profile.tree import family
 from prismadv.tables.record_steps import Nothing
 
 _MAX_CATEGORIES = 50
@@ -51,11 +51,6 @@ class Field:
         if self.is_amount:
             return f"{number:.{len(self.values[0].partition('.')[2])}f}"
         return int(number) if self.is_whole else float(number)
-
-
-def family(value: object) -> str:
-    kind = "absent" if isinstance(value, Nothing) else kind_of(value)
-    return "number" if kind in ("integer", "float") else kind
 
 
 def changes_of(field: Field, is_key: bool) -> list[Change]:

@@ -1,12 +1,12 @@
-"""From one harmful value to all that are like it: a bound, a set of categories, or a shape."""
+"""Generalise from one harmful value to a bound, a set of categories or a pattern."""
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from prismadv.evidence.probing.boundary import find_boundary
-from prismadv.evidence.probing.joint_limits import Point, digits, forms
+from prismadv.evidence.probing.joint_limits import Point, roundest_fits
 from prismadv.evidence.probing.kafka.changes import Change, Field, resized
 from prismadv.evidence.probing.kafka.sites import Site, Sites
 from prismadv.evidence.probing.kafka.sources import Sources
@@ -42,15 +42,10 @@ class Extents:
         if not all(map(sources.names, known)):
             return Extent(site, value, {"doubt": "the task's source does not list the values that it takes"})
         words = sources.beside(list(map(str, known)))
-        named: list[object] = []
-        misses = 0
-        for word in words if type(old) is str else [int(word) for word in words if re.fullmatch("[0-9]{1,15}", word)]:
-            if len(named) == MAX_NAMED:
-                return Extent(site, value, {"doubt": "the code names more values than can be tried"})
-            if misses == _MISSES:
-                break
-            misses = misses + 1 if self._harms(site, word) else 0
-            named += [word] * (not misses)
+        waiting = iter(words if type(old) is str else [int(w) for w in words if re.fullmatch("[0-9]{1,15}", w)])
+        named = _harmless(waiting, lambda word: self._harms(site, word))
+        if len(named) == MAX_NAMED and next(waiting, None) is not None:
+            return Extent(site, value, {"doubt": "the code names more values than can be tried"})
         ways = {"case": str.swapcase, "padding": " {} ".format} if type(old) is str else {}
         lenient = [way for way, rewrite in ways.items() if rewrite(old) != old and not self._harms(site, rewrite(old))]
         return Extent(site, value, {"named": named, "lenient": lenient})
@@ -63,12 +58,8 @@ class Extents:
         words = sources.beside(known, keep_case=True)
         if any("_" in key for key in elsewhere):
             words = [re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", word).lower() for word in words]
-        named: list[str] = []
-        misses = 0
-        for word in (word for word in dict.fromkeys(words) if word not in elsewhere):
-            if misses < _MISSES and len(named) < MAX_NAMED:
-                is_unknown = all(self._harms(site, old | {word: given}) for given in (None, "x"))
-                misses, named = (misses + 1, named) if is_unknown else (0, [*named, word])
+        waiting = (word for word in dict.fromkeys(words) if word not in elsewhere)
+        named = _harmless(waiting, lambda word: all(self._harms(site, old | {word: given}) for given in (None, "x")))
         return Extent(site, value, {"named": named})
 
     def length(self, site: Site, value: list[Any]) -> Extent:
@@ -129,19 +120,17 @@ class Extents:
     def _joint(self, edges: dict[Site, tuple[float, float]], fresh: Sequence[Site]) -> Joint | None:
         """A limit on two numbers together, which must foretell both sides on other records."""
         numbers = {name: values for (name, fact), values in self._sites.traits.items() if fact == "at_least"}
-        fitted = []
-        for form in forms(self._name, numbers):
-            beside = numbers[form.other]
-            points = [Point(v, beside[s], bool(at)) for s, edge in edges.items() for at, v in enumerate(edge)]
-            if joint := form.fit(points):
-                fitted.append((digits(joint.limit), form, joint, points))
-        for _, form, joint, points in sorted(fitted, key=lambda fit: fit[0])[:3]:
+        points = {
+            name: [Point(value, beside[s], bool(at)) for s, edge in edges.items() for at, value in enumerate(edge)]
+            for name, beside in numbers.items()
+        }
+        for form, joint in roundest_fits(self._name, points)[:3]:
             more = [
                 Point(value, numbers[form.other][site], self._hurts(site, value))
                 for site in fresh[:2]
                 for value in form.around(joint.limit, numbers[form.other][site], self._field.is_whole)
             ]
-            if form.fit(more) and (refitted := form.fit([*points, *more])):
+            if form.fit(more) and (refitted := form.fit([*points[form.other], *more])):
                 return refitted
         return None
 
@@ -150,6 +139,17 @@ class Extents:
 
     def _at(self, site: Site, number: float, **facts: Any) -> Extent:
         return Extent(site, self._field.written(number), {"values": [_stored(number)], **facts})
+
+
+def _harmless(words: Iterable[object], harms: Callable[[Any], bool]) -> list[object]:
+    """Those of the code's words that the consumer takes, until it has refused several in a row."""
+    named, misses = [], 0
+    for word in words:
+        misses = misses + 1 if harms(word) else 0
+        named += [word] * (not misses)
+        if misses == _MISSES or len(named) == MAX_NAMED:
+            break
+    return named
 
 
 def _number(value: Any) -> float:

@@ -1,17 +1,19 @@
-"""What a consumer does with clean records, against which all else is judged."""
+"""How a consumer behaves on clean records. Its behaviour on changed ones is compared with this."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import count
 from typing import Any, NamedTuple
 
-from prismadv.evidence.faults.operators import DATE
+from prismadv.evidence.faults.rewrites import DATE
 from prismadv.evidence.faults.shapes import edited
 from prismadv.evidence.probing.kafka.batches import Written
 from prismadv.evidence.probing.kafka.signs import gaps_in, leaves
 from prismadv.evidence.profile import RecordTree
 from prismadv.predicates.paths import FieldPath
+from prismadv.tables.record_steps import step_into
 
 Record = dict[str, Any]
 _MIN_MARK = 4
@@ -83,9 +85,7 @@ def marks_of(record: Record, others: Sequence[Record]) -> dict[str, str]:
 
 
 def value_at(record: Any, path: FieldPath) -> Any:
-    for step in path.steps:
-        record = record.get(step) if isinstance(record, dict) else None
-    return record
+    return reduce(step_into, path.steps, record)
 
 
 def is_among(value: Any, known: set[Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Put records through one consumer process after another, and say what they did."""
+"""Send records to a consumer, restart it when needed, and report the harm that they did."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Read harm in what a consumer logs and produces, whatever its language."""
+"""Find signs of harm in a consumer's log and output, whatever its language."""
 
 import json
 import math

@@ -1,10 +1,11 @@
-"""The places at which a field is changed, and the traits by which harm at one may differ from another."""
+"""The records and list items in which a field is changed, and the traits that may explain which ones suffer."""
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any
 
+from prismadv.evidence.faults.planning import most_varied
 from prismadv.evidence.probing.report import MAX_TEXT, Fact
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.tree import Occurrence
@@ -52,11 +53,7 @@ class Sites:
             for site in waiting if trait[1] != "at_least" else ():
                 weight = 5 if trait[1] in ("first", "last") else 1
                 marks[site] |= {(trait, values[site], copy) for copy in range(weight)}
-        chosen, shown = waiting[:1], set[Hashable]()
-        while len(chosen) < min(count, len(waiting)):
-            shown |= marks[chosen[-1]]
-            chosen.append(max((site for site in waiting if site not in chosen), key=lambda s: len(marks[s] - shown)))
-        return chosen
+        return most_varied(marks, count, waiting[:1])
 
     def _traits_of(self, name: str, other: FieldPath) -> dict[Trait, dict[Site, Any]]:
         by_site = {(place.row, place.items): place for place in self._tree.places(other)}

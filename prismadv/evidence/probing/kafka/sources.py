@@ -1,4 +1,4 @@
-"""What the words of a program's source say, whatever its language."""
+"""Search a program's source, in any language, for the keys and values that it names."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

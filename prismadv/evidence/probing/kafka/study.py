@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from prismadv.evidence.faults.shapes import edited
-from prismadv.evidence.probing.kafka.changes import NEW_KEY, Change, Field, changes_of, family
+from prismadv.evidence.probing.kafka.changes import NEW_KEY, Change, Field, changes_of
 from prismadv.evidence.probing.kafka.conditions import covers, find_condition, fits
 from prismadv.evidence.probing.kafka.extents import Extent, Extents
 from prismadv.evidence.probing.kafka.habits import Record
@@ -19,7 +19,7 @@ from prismadv.evidence.probing.kafka.sources import Sources
 from prismadv.evidence.probing.kafka.trials import Trials
 from prismadv.evidence.probing.report import MAX_WRITTEN, Among, Finding, When
 from prismadv.evidence.profile import RecordTree
-from prismadv.evidence.profile.tree import Occurrence, at_items, last_key
+from prismadv.evidence.profile.tree import Occurrence, at_items, family, last_key
 from prismadv.predicates.paths import FieldPath
 from prismadv.tables.record_steps import Nothing
 

@@ -1,4 +1,4 @@
-"""Find the shape that a consumer needs of a text: the weakest patterns that part what harms it from what does not."""
+"""Find the weakest patterns that separate the texts which harm a consumer from those which do not."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Blame a changed record only for what its clean twin does not do."""
+"""Send the consumer a changed record, and count harm only if the unchanged record does none."""
 
 from collections.abc import Sequence
 

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from prismadv.evidence.faults import OPERATORS, Sheet, rewrites
-from prismadv.evidence.faults.operators import Cells
-from prismadv.evidence.faults.rewrites import NotApplicableError, Rewrite, Target
+from prismadv.evidence.faults.rewrites import Cells, NotApplicableError, Rewrite, Target
 from prismadv.evidence.profile import ColumnProfile
 from prismadv.tables import Table
 
