@@ -1,12 +1,15 @@
 """From a task's code and a sample to its suite."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from prismadv.errors import InputError
 from prismadv.evidence.code import tell_apart
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.task import Task
-from prismadv.generation.assemble_suite import assemble, holding_on
+from prismadv.generation.assemble_suite import assemble
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import holding_on
 from prismadv.generation.coverage import coverage_of
 from prismadv.generation.evidence import Evidence, Proposer, gather
 from prismadv.generation.fit_to_sample import as_the_task_reads
@@ -80,18 +83,10 @@ def _from_evidence(evidence: Evidence, model: Proposer | None, without: Collecti
     if model is not None:
         evidence, proposal = Consultation(evidence, proposal, without).with_model(model)
     candidates, notes = [where_used(c, evidence) for c in proposal.candidates], list(proposal.notes)
-    constraints, assumptions = assemble(candidates, sample.frame.columns)
     if not (evidence.flow.reads or task.language):
         notes.append(_NOTHING_READ if evidence.tables is None else _NOT_READ)
-    return Suite(
-        task=task.name,
-        code_version=task.code_version,
-        input=as_the_task_reads(sample, evidence.flow.nulls),
-        notes=tuple(notes),
-        constraints=tuple(map(stamped, constraints)),
-        assumptions=assumptions,
-        coverage=coverage_of(evidence, candidates),
-    )
+    options, coverage = as_the_task_reads(sample, evidence.flow.nulls), coverage_of(evidence, candidates)
+    return _suite(task, candidates, sample.frame.columns, input=options, notes=notes, coverage=coverage)
 
 
 def _from_schema(task: Task, sample: Table | None, probes: ProbeReport | None) -> Suite:
@@ -102,13 +97,11 @@ def _from_schema(task: Task, sample: Table | None, probes: ProbeReport | None) -
         candidates += holding_on(sample, weighed.candidates)
         notes += weighed.notes
     in_order = list(dict.fromkeys(name for candidate in candidates for name in candidate.constraint.columns[:1]))
-    constraints, assumptions = assemble(candidates, in_order)
-    return Suite(
-        task=task.name,
-        code_version=task.code_version,
-        input=InputOptions() if sample is None else sample.options,
-        notes=tuple(notes),
-        constraints=tuple(map(stamped, constraints)),
-        assumptions=assumptions,
-        coverage=coverage,
-    )
+    options = InputOptions() if sample is None else sample.options
+    return _suite(task, candidates, in_order, input=options, notes=notes, coverage=coverage)
+
+
+def _suite(task: Task, candidates: list[Candidate], column_order: list[str], **fields: Any) -> Suite:
+    constraints, assumptions = assemble(candidates, column_order)
+    checks = tuple(map(stamped, constraints))
+    return Suite(task=task.name, code_version=task.code_version, constraints=checks, assumptions=assumptions, **fields)

@@ -1,6 +1,6 @@
-"""Check candidates against the sample, drop the redundant ones, and link the rest to their assumptions."""
+"""Drop the redundant candidates, and link the rest to their assumptions."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 
 from prismadv.documents import content_hash
 from prismadv.errors import SuiteError
@@ -8,26 +8,9 @@ from prismadv.generation.candidates import Candidate
 from prismadv.generation.equivalence import meaning_of
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Presence
-from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite
-from prismadv.tables import Table
-from prismadv.validation.validator import Validator
+from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption
 
 _MAX_ASSUMPTIONS = 3
-
-
-def holding_on(
-    sample: Table, candidates: Iterable[Candidate], tables: Mapping[str, Table] | None = None
-) -> list[Candidate]:
-    """The task is taken to work on its sample, so what the sample breaks is no demand."""
-    proposed = list(candidates)
-    demands = [c.constraint for c in proposed if c.constraint.support is None]
-    holding = set()
-    for joined in {check.joined for check in demands}:
-        distinct = tuple({check.id: check for check in demands if check.joined == joined}.values())
-        suite = Suite(task="sample", constraints=distinct[:MAX_CONSTRAINTS])
-        [verdict] = Validator([suite], references=tables if joined else None).validate(sample)
-        holding |= {(result.id, joined) for result in verdict.results if result.status in ("passed", "not_applicable")}
-    return [c for c in proposed if (c.constraint.id, c.constraint.joined) in holding or c.constraint.support]
 
 
 def assemble(
@@ -47,7 +30,7 @@ def assemble(
             continue
         alike = by_meaning[meaning_of(constraint)]
         reasons = {c.assumption: c for c in reversed(alike) if _grade(c.constraint) == _grade(constraint)}
-        linked = [_assumption(c) for c in alike if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
+        linked = [assumption_of(c) for c in alike if reasons.get(c.assumption) is c][:_MAX_ASSUMPTIONS]
         assumptions |= {assumption.id: assumption for assumption in linked}
         # Where the task needs the column, its presence check reports the loss once for all.
         if_missing = "violated" if _presupposed(constraint) <= required else "not_applicable"
@@ -109,8 +92,6 @@ def _covered(constraint: Constraint, by_meaning: dict[Hashable, list[Candidate]]
     )
 
 
-def _assumption(candidate: Candidate) -> Assumption:
-    text = candidate.assumption
-    return Assumption(
-        id=f"a-{content_hash(text)}", text=text, columns=candidate.constraint.columns, lines=candidate.lines
-    )
+def assumption_of(candidate: Candidate) -> Assumption:
+    text, columns = candidate.assumption, candidate.constraint.columns
+    return Assumption(id=f"a-{content_hash(text)}", text=text, columns=columns, lines=candidate.lines)

@@ -1,6 +1,6 @@
 """A constraint on its way into a suite, with the assumption behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from prismadv.suites.constraints.constraint import Constraint
@@ -25,3 +25,7 @@ class Candidate:
     lines: tuple[CodeLine, ...]
     only_presence: bool = False  # It asks for a column or a key, and nothing of its values.
     claim: Claim = Claim()
+
+    def revised(self, assumption: str | None = None, **changes: object) -> "Candidate":
+        """With these changes to its constraint."""
+        return replace(self, constraint=self.constraint.revised(**changes), assumption=assumption or self.assumption)

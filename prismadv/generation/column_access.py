@@ -55,7 +55,7 @@ _MAX_WRAPPERS = 8
 
 
 @dataclass
-class Usage:
+class Access:
     """Everything here comes with the first line on which it happens."""
 
     ways: dict[Way, CodeLine] = field(default_factory=dict)
@@ -68,8 +68,8 @@ class Usage:
         return next((self.ways[way] for way in ways if way in self.ways), None)
 
 
-def usage_of(flow: Flow) -> dict[str, Usage]:
-    usage: dict[str, Usage] = defaultdict(Usage)
+def access_of(flow: Flow) -> dict[str, Access]:
+    access: dict[str, Access] = defaultdict(Access)
     features = {use.term for use in flow.uses if use.role == "model"}
 
     @cache
@@ -80,31 +80,31 @@ def usage_of(flow: Flow) -> dict[str, Usage]:
 
     for term, line in flow.steps.items():
         for name, way in _ways(term):
-            usage[name].ways.setdefault(way, line)
+            access[name].ways.setdefault(way, line)
         if term.op in (Op.DIVIDE, Op.SUBTRACT):
             part, whole = term.args if term.op is Op.DIVIDE else reversed(term.args)
             for name in _carried(part) if whole.number else ():
-                usage[name].wholes.setdefault(whole.value, line)
+                access[name].wholes.setdefault(whole.value, line)
         # A model's output depends on all its features, but on no rule between two of them.
         for name in term.columns if len(term.columns) > 1 and not from_model(term) else ():
-            for other in term.columns - usage[name].beside.keys() - {name}:
-                usage[name].beside[other] = line
+            for other in term.columns - access[name].beside.keys() - {name}:
+                access[name].beside[other] = line
     for use in flow.uses:
         for pull in pulls_on(use.term) if use.role == "model" else ():
-            usage[pull.column].ways.setdefault("fitted", use.line)
+            access[pull.column].ways.setdefault("fitted", use.line)
     for need in flow.needs:
         # Text with a fraction is no integer: the cast raises, and cuts nothing off.
         for part in need.failure.walk() if need.harm == "handled" else ():
             for name in part.columns if (part.op, part.value) == (Op.UNPARSABLE, ("integer", None)) else ():
-                usage[name].ways.setdefault("refused", need.line)
+                access[name].ways.setdefault("refused", need.line)
     # Dropping or skipping rows leaves no value behind, only a condition.
     conditions = {use.when: use.line for use in flow.uses} | {
         need.when: need.line for need in flow.needs if need.harm != "claimed"
     }
     for when, line in conditions.items():
         for name, way in (pair for part in when.walk() for pair in _ways(part)):
-            usage[name].ways.setdefault(way, line)
-    return {name: usage[name] for name in flow.reads}
+            access[name].ways.setdefault(way, line)
+    return {name: access[name] for name in flow.reads}
 
 
 def rows_used(flow: Flow, name: str) -> Term:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.probing.kafka.sources import Sources
@@ -34,9 +35,8 @@ def coverage_of(evidence: Evidence, candidates: Sequence[Candidate]) -> tuple[Fi
         else:
             entries.append(FieldCoverage(field=name, status="checked" if name in checked else "read", line=line))
     whole = {loss.line: loss.reason for loss in flow.losses if "" in loss.columns}
-    entries += [FieldCoverage(field="", status="lost", line=line, reason=why) for line, why in whole.items()][
-        :_MAX_RECORD_LOSSES
-    ]
+    for line, reason in islice(whole.items(), _MAX_RECORD_LOSSES):
+        entries.append(FieldCoverage(field="", status="lost", line=line, reason=reason))
     entries += _unreached(evidence, flow) if whole or not flow.reads else ()
     report = evidence.probes
     if report is not None and report.through_kafka and evidence.task.has_version(report.code_version):

@@ -1,7 +1,6 @@
 """Fit what the code needs to the sample at hand: the spelling of its dates and gaps, and the size of its batches."""
 
 import re
-from dataclasses import replace
 from datetime import datetime
 from functools import cache, lru_cache
 from random import Random
@@ -13,10 +12,10 @@ from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
 from prismadv.evidence.code.symbolic.terms import Term, make
 from prismadv.evidence.profile import ColumnProfile
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import validator_of
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.suite import MAX_CONSTRAINTS, InputOptions, Suite
+from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table
-from prismadv.validation.validator import Validator
 
 # In the order in which pandas tries them: the month comes first wherever it can.
 _DAYS = (
@@ -34,15 +33,7 @@ def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
 
     @cache
     def rewrite(part: Term) -> Term:
-        guessed = (
-            part.value == ("date", None) if part.op is Op.UNPARSABLE else part.op is Op.DATE and part.value is None
-        )
-        if (
-            guessed
-            and len(part.columns) == 1
-            and not part.places
-            and (spelling := _spelling(profile[min(part.columns)]))
-        ):
+        if _guesses_a_date(part) and (spelling := _spelling(profile[min(part.columns)])):
             return make(part.op, *part.args, value=("date", spelling) if part.value else spelling, kind=part.kind)
         if part.value is forms.USUAL_OFFSET:
             return forms.reads_as(part.args[0], _offset(profile[min(part.columns)]))
@@ -53,6 +44,11 @@ def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
         return part if args == part.args else make(part.op, *args, value=part.value, kind=part.kind)
 
     return rewrite(term)
+
+
+def _guesses_a_date(term: Term) -> bool:
+    is_guess = (term.op, term.value) in ((Op.UNPARSABLE, ("date", None)), (Op.DATE, None))
+    return is_guess and len(term.columns) == 1 and not term.places
 
 
 def as_the_task_reads(sample: Table, nulls: set[str]) -> InputOptions:
@@ -67,30 +63,25 @@ def as_the_task_reads(sample: Table, nulls: set[str]) -> InputOptions:
 
 def spare_small_batches(candidates: list[Candidate], sample: Table) -> list[Candidate]:
     """A check on a whole batch applies only from the size at which slices of the sample meet it."""
-    checks = {c.constraint.id: c.constraint for c in candidates if _judges_whole_batch(c.constraint)}
+    checks = [c.constraint for c in candidates if _judges_whole_batch(c.constraint)]
     rows = sample.frame.height
     sizes = [size for size in _SLICE_SIZES if 2 * size <= rows]
     if not checks or not sizes:
         return candidates
-    validator = Validator([Suite(task="slices", constraints=tuple(checks.values())[:MAX_CONSTRAINTS])])
-    tripped: dict[str, int] = {}
+    validator = validator_of(checks)
+    min_rows: dict[str, int] = {}
     for size in sizes:
         for start in sorted(set(Random(size).choices(range(rows - size + 1), k=_SLICES))):
-            [verdict] = validator.validate(sample.take(range(start, start + size)))
-            tripped |= {result.id: size for result in verdict.results if result.status == "violated"}
-    return [
-        replace(c, constraint=_spared(c.constraint, min(3 * tripped[c.constraint.id] + 1, rows // 2 + 1)))
-        if c.constraint.id in tripped
-        else c
-        for c in candidates
-    ]
+            [verdict] = validator.validate(sample.take(range(start, start + size)), rows_named=0)
+            min_rows |= {result.id: min(3 * size, rows // 2) + 1 for result in verdict.violations}
+    return [_spared(c, min_rows[c.constraint.id]) if c.constraint.id in min_rows else c for c in candidates]
 
 
-def _spared(constraint: Constraint, min_rows: int) -> Constraint:
-    if constraint.metric.kind == "size":
+def _spared(candidate: Candidate, min_rows: int) -> Candidate:
+    if candidate.constraint.metric.kind == "size":
         # A least number of rows would excuse exactly the batches that this check is about.
-        return constraint.revised(severity="warning")
-    return constraint.revised(min_rows=min_rows)
+        return candidate.revised(severity="warning")
+    return candidate.revised(min_rows=min_rows)
 
 
 def _judges_whole_batch(constraint: Constraint) -> bool:

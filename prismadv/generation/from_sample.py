@@ -7,11 +7,11 @@ from typing import NamedTuple
 from prismadv.evidence.code.symbolic.logic import clauses
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.sql_text import to_sql
-from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.profile.regularities import Aspect, Regularity, regularities_of, scale_end
 from prismadv.evidence.profile.relations import choices_among, relations_of
 from prismadv.generation.candidates import Candidate
-from prismadv.generation.column_access import Usage, Way, rows_used, usage_of
+from prismadv.generation.column_access import Access, Way, access_of, rows_used
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.write_constraints import label_within
 from prismadv.suites.constraints.constraint import Constraint
@@ -21,50 +21,50 @@ _MAX_PAIRS = 300
 _FEW_ROWS = 10
 
 
-class Reliance(NamedTuple):
+class _Rule(NamedTuple):
+    """The code relies on a regularity if it treats the column in one of these `ways`, and in none that `guards`."""
+
     ways: tuple[Way, ...]
     guards: tuple[Way, ...]
     reason: str
 
 
 _CALCULATED: tuple[Way, ...] = ("calculated", "fitted")
-_RELIANCE: dict[Aspect, Reliance] = {
-    "present": Reliance(_CALCULATED, ("filled", "checked", "mended"), "the task calculates with it and expects no gap"),
-    "type": Reliance(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
-    "whole": Reliance(("truncated",), ("refused",), "the task would silently cut a fraction off"),
-    "flag": Reliance((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
-    "sign": Reliance(_CALCULATED, ("clipped", "signed"), "the task calculates with it and never looks at its sign"),
-    "scale": Reliance(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results"),
-    "format": Reliance(("parsed",), (), "the task takes it apart"),
+_RULES: dict[Aspect, _Rule] = {
+    "present": _Rule(_CALCULATED, ("filled", "checked", "mended"), "the task calculates with it and expects no gap"),
+    "type": _Rule(_CALCULATED, ("filled", "checked"), "the task calculates with it"),
+    "whole": _Rule(("truncated",), ("refused",), "the task would silently cut a fraction off"),
+    "flag": _Rule((*_CALCULATED, "truncated"), ("clipped",), "the task calculates with it as a flag"),
+    "sign": _Rule(_CALCULATED, ("clipped", "signed"), "the task calculates with it and never looks at its sign"),
+    "scale": _Rule(("fitted", "spread"), ("clipped",), "one wild value would change the other rows' results"),
+    "format": _Rule(("parsed",), (), "the task takes it apart"),
 }
 _FETCHED: dict[Aspect, tuple[Way, ...]] = {"present": ("filled", "checked"), "code": ("folded",), "format": ()}
 _JOINT: set[Aspect] = {"order", "differ", "one_of", "present_if", "ceiling_if"}
 
 
 def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
-    usage = usage_of(evidence.flow)
-    columns = [column for name, column in evidence.profile.items() if name in usage]
-    pairs = [(one, other) for one, other in combinations(columns, 2) if other.name in usage[one.name].beside]
+    access = access_of(evidence.flow)
+    columns = [column for name, column in evidence.profile.items() if name in access]
+    pairs = [(one, other) for one, other in combinations(columns, 2) if other.name in access[one.name].beside]
     found = [regularity for column in columns for regularity in regularities_of(column)]
     found += [regularity for pair in pairs[:_MAX_PAIRS] for regularity in relations_of(*pair)]
     for regularity in (*found, *choices_among(columns)):
-        constraint = regularity.constraint
-        if regularity.aspect == "categories" and _looked_up(evidence, constraint.columns[0]):
+        constraint, name = regularity.constraint, regularity.constraint.columns[0]
+        if regularity.aspect == "categories" and _looked_up(evidence, name):
             continue
-        relied_on = (
-            _reliance(regularity, usage, evidence)
-            if regularity.firm and not _is_settled(regularity, evidence)
-            else None
-        )
-        if relied_on and regularity.aspect == "present" and not usage[constraint.columns[0]].line("counted", "fitted"):
-            yield _some_value(constraint, relied_on[1])
-            relied_on = None
-        if not relied_on and regularity.firm and not _is_settled(regularity, evidence):
-            relied_on = _fetched(regularity, usage, evidence)
+        relied_on = None
+        if regularity.firm and not _is_settled(regularity, evidence):
+            relied_on = _why_relied_on(regularity, access, evidence)
+            if relied_on and regularity.aspect == "present" and not access[name].line("counted", "fitted"):
+                yield _some_value(constraint, relied_on[1])
+                relied_on = None
+            relied_on = relied_on or _fetched(regularity, access, evidence)
         if relied_on:
             reason, line = relied_on
-            if regularity.aspect != "type" and len(constraint.columns) == 1:
-                constraint = _within(constraint, rows_used(evidence.flow, constraint.columns[0]))
+            is_by_row = regularity.aspect != "type" and len(constraint.columns) == 1
+            if is_by_row and (rows := rows_used(evidence.flow, name)) is not TRUE:
+                constraint = constraint.revised(where=to_sql(rows), label=label_within(constraint.label, rows))
             yield Candidate(constraint, f"{constraint.label}, as throughout the sample, because {reason}.", (line,))
         else:
             sentence = f"{constraint.label} in the sample. The task reads it, but may not depend on that."
@@ -72,12 +72,12 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
             yield Candidate(constraint.revised(severity="warning"), sentence, lines)
 
 
-def _fetched(regularity: Regularity, usage: dict[str, Usage], evidence: Evidence) -> tuple[str, CodeLine] | None:
+def _fetched(regularity: Regularity, access: dict[str, Access], evidence: Evidence) -> tuple[str, CodeLine] | None:
     """A join that picks a value out of a lookup table is there for that value, so a bad one is as bad as no match."""
     tables, name, uses = evidence.tables, regularity.constraint.columns[0], evidence.flow.uses
     if tables is None or tables.own == next(iter(tables.samples)):
         return None
-    if (guards := _FETCHED.get(regularity.aspect)) is None or usage[name].line(*guards):
+    if (guards := _FETCHED.get(regularity.aspect)) is None or access[name].line(*guards):
         return None
     keys = {key: use.line for use in uses if use.role == "join" for key in use.term.columns}
     lookups = [line for key, line in keys.items() if key in evidence.profile and evidence.profile[key].is_key]
@@ -98,15 +98,11 @@ def _some_value(completeness: Constraint, line: CodeLine) -> Candidate:
     return Candidate(constraint, f"{label}, because the task takes a statistic of it.", (line,))
 
 
-def _within(constraint: Constraint, rows: Term) -> Constraint:
-    if rows is TRUE:
-        return constraint
-    return constraint.revised(where=to_sql(rows), label=label_within(constraint.label, rows))
-
-
-def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidence) -> tuple[str, CodeLine] | None:
+def _why_relied_on(
+    regularity: Regularity, access: dict[str, Access], evidence: Evidence
+) -> tuple[str, CodeLine] | None:
     name, *others = regularity.constraint.columns
-    used = usage[name]
+    used = access[name]
     if regularity.aspect in _JOINT:
         guarded = regularity.aspect == "present_if" and used.line("filled", "checked")
         if regularity.aspect == "one_of":
@@ -118,7 +114,7 @@ def _reliance(regularity: Regularity, usage: dict[str, Usage], evidence: Evidenc
         end = scale_end(evidence.profile[name].present)
         if end is not None and end in used.wholes:
             return f"the task takes {end:g} as the full scale", used.wholes[end]
-    rule = _RELIANCE.get(regularity.aspect)
+    rule = _RULES.get(regularity.aspect)
     if rule is None or used.line(*rule.guards) or (line := used.line(*rule.ways)) is None:
         return None
     return rule.reason, line

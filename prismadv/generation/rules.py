@@ -1,10 +1,9 @@
-"""All that is proposed with no model."""
+"""Propose constraints from the code, the sample and the probes, with no model."""
 
 from collections.abc import Collection
 from typing import Literal
 
-from prismadv.generation.assemble_suite import holding_on
-from prismadv.generation.count_support import as_suspicions
+from prismadv.generation.check_on_sample import as_suspicions, holding_on
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.from_code.columns import propose_from_code
 from prismadv.generation.from_code.joins import vouched_for, where_used

@@ -2,20 +2,16 @@
 
 from collections.abc import Mapping
 
-from pydantic import ValidationError
-
 from prismadv.documents import content_hash
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import validation_errors
 from prismadv.generation.assemble_suite import check_count
 from prismadv.generation.keep_edits import stamped
 from prismadv.suites.suite import InputTable, Suite
 
 
 def check_names(files: Mapping[str, str]) -> None:
-    try:
+    with validation_errors("the tables cannot be named so"):
         Suite(task="names", constraints=(), tables=tuple(InputTable(name=n, file=file) for n, file in files.items()))
-    except ValidationError as error:
-        raise InputError(f"the tables cannot be named so: {first_problem(error)}") from error
 
 
 def combined(suites: Mapping[str, Suite], files: Mapping[str, str]) -> Suite:

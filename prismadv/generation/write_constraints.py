@@ -26,12 +26,13 @@ def forbid(failure: Term, rows: Term = TRUE) -> Constraint | None:
     try:
         fields = _check(failure)
         scope = both(rows, *(part for part in conjuncts(fields.pop("rows", TRUE)) if not has_partner(part)))
-        label = label_within(describe(failure, holds=False), rows)
-        return Constraint.model_validate(
-            {"label": label, "where": None if scope is TRUE else to_sql(scope), "origin": "code", **fields}
-        )
+        return constraint_on(scope, label_within(describe(failure, holds=False), rows), **fields)
     except (InexpressibleError, ValueError):
         return None
+
+
+def constraint_on(rows: Term, label: str, **fields: Any) -> Constraint:
+    return Constraint(label=label, where=None if rows is TRUE else to_sql(rows), origin="code", **fields)
 
 
 def on_joined_rows(check: Constraint, conditions: Iterable[Term]) -> Constraint:
@@ -46,7 +47,13 @@ def on_joined_rows(check: Constraint, conditions: Iterable[Term]) -> Constraint:
 
 
 def label_within(label: str, rows: Term) -> str:
-    return _shorten(label if rows is TRUE else f"{label} where {describe(rows)}")
+    text = label if rows is TRUE else f"{label} where {describe(rows)}"
+    return text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 1] + "…"
+
+
+def one_of(names: Sequence[str]) -> str:
+    """For a label: "a, b or c"."""
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def split_rows(rows: Term) -> tuple[Term, list[Term]]:
@@ -156,7 +163,3 @@ def _column(term: Term) -> str:
     if term.op is not Op.COLUMN:
         raise InexpressibleError
     return str(term.value)
-
-
-def _shorten(text: str) -> str:
-    return text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 1] + "…"

@@ -6,8 +6,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
-from prismadv.generation.assemble_suite import assemble, holding_on
+from prismadv.generation.assemble_suite import assemble
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import holding_on
 from prismadv.generation.from_model.consult import settle
 from prismadv.generation.from_model.weigh_suggestions import review
 from prismadv.generation.rules import by_rules

@@ -27,9 +27,8 @@ def read_avro(files: SchemaFiles, entry: str | None, reader: bool) -> Shape:
             raise TaskError(f"{files.main} has no record {entry}: its records are {', '.join(names)}")
         root = names[entry.rpartition(".")[2]]
     avro = _Avro(files, reader)
-    return unrolled(
-        files.main, lambda trail: avro.shape(root, avro.line(root.source) or files.line(files.main, 1), trail)
-    )
+    line = avro.line(root.source) or files.line(files.main, 1)
+    return unrolled(files.main, lambda trail: avro.shape(root, line, trail))
 
 
 def _parse(files: SchemaFiles) -> AvroType:

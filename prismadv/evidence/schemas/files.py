@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from prismadv.errors import TaskError
+from prismadv.errors import TaskError, os_errors
 from prismadv.evidence.loading.disk import MAX_CODE_BYTES, MAX_PATH_LENGTH, SOURCE_FILE, check_size
 from prismadv.suites.suite import CodeLine
 
@@ -130,10 +130,9 @@ def _is_avro_record(content: object) -> bool:
 
 def _read(file: Path) -> str:
     try:
-        check_size(file, file.stat().st_size, MAX_CODE_BYTES)
-        return file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise TaskError(f"cannot read {file}: {error.strerror}") from error
+        with os_errors(f"cannot read {file}", TaskError):
+            check_size(file, file.stat().st_size, MAX_CODE_BYTES)
+            return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise TaskError(f"cannot read {file}: it is not UTF-8 text") from error
 

@@ -45,14 +45,7 @@ _DRAFTS = {
     "additionalItems": (4, 2019), "unevaluatedProperties": (2019, 2020), "unevaluatedItems": (2019, 2020),
     "nullable": (0, 0),
 }  # fmt: skip
-_NOT_FOLLOWED = (
-    "contains",
-    "propertyNames",
-    "unevaluatedProperties",
-    "unevaluatedItems",
-    "$dynamicRef",
-    "$recursiveRef",
-)
+_NOT_FOLLOWED = ("propertyNames", "unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef")
 
 
 def read_json_schema(files: SchemaFiles, entry: str | None, reader: bool) -> Shape:
@@ -65,9 +58,8 @@ def read_json_schema(files: SchemaFiles, entry: str | None, reader: bool) -> Sha
     if draft not in (4, 6, 7, 2019, 2020):
         raise _invalid(root.lines["$schema"], "the drafts 4, 6, 7, 2019-09 and 2020-12 are read")
     if entry is not None:
-        held = [
-            part for key in ("$defs", "definitions") if isinstance(part := root.get(key), Located) and entry in part
-        ]
+        definitions = (root.get(key) for key in ("$defs", "definitions"))
+        held = [part for part in definitions if isinstance(part, Located) and entry in part]
         if not held:
             raise TaskError(f"{files.main} has no {entry} under $defs or definitions")
         root, line = held[0][entry], held[0].lines[entry]
@@ -98,10 +90,7 @@ class _JsonSchema:
             first, last = _DRAFTS.get(key, (4, 2020))
             if not first <= self._draft <= last:
                 losses.append(Loss(f"{key} has no meaning in draft {self._draft}", schema.lines[key]))
-            elif (key in _NOT_FOLLOWED and (value is not True or key == "contains")) or (key, value) == (
-                "uniqueItems",
-                True,
-            ):
+            elif _is_unchecked(key, value):
                 losses.append(Loss(f"{key} is not checked", schema.lines[key]))
             else:
                 known[key] = value
@@ -172,12 +161,10 @@ class _JsonSchema:
     def _objects(self, schema: Located, shape: Shape, trail: Trail) -> Shape:
         properties, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
         required = _requiring(schema.get("required", []), schema.lines.get("required", shape.line))
-        fields = {
-            name: Field(
-                self.shape(part, properties.lines[name], trail.down()), properties.lines[name], name in required.fields
-            )
-            for name, part in properties.items()
-        }
+        fields = {}
+        for name, part in properties.items():
+            line = properties.lines[name]
+            fields[name] = Field(self.shape(part, line, trail.down()), line, name in required.fields)
         others = schema.get("additionalProperties", True)
         # A key that is only required is no property, and so is not let into a closed object.
         unlisted = {name: field for name, field in required.fields.items() if name not in fields}
@@ -220,6 +207,10 @@ class _JsonSchema:
                 line = schema[key].lines[name]
                 then = _requiring(needed, line) if isinstance(needed, list) else self.shape(needed, line, trail)
                 yield Condition(replace(_requiring([name], line), kinds=_KINDS["object"]), then)
+
+
+def _is_unchecked(key: str, value: object) -> bool:
+    return key == "contains" or (key in _NOT_FOLLOWED and value is not True) or (key, value) == ("uniqueItems", True)
 
 
 def _check_types(schema: Located) -> None:

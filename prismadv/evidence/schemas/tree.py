@@ -80,10 +80,6 @@ class Shape:
     losses: tuple[Loss, ...] = ()
     lines: Mapping[str, CodeLine] = field(default_factory=dict)  # By attribute, where it has a line of its own.
 
-    @property
-    def nullable(self) -> bool:
-        return "null" in self.kinds
-
     def line_of(self, attribute: str) -> CodeLine:
         return self.lines.get(attribute, self.line)
 

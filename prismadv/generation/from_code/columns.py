@@ -1,6 +1,6 @@
 """Propose a constraint for each thing that the code cannot take."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from prismadv.evidence.code.dataflow import Flow, Need
@@ -12,16 +12,17 @@ from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import lacks_other
 from prismadv.evidence.code.symbolic.simplify import possible, simplified
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, make
+from prismadv.evidence.profile import ColumnProfile
 from prismadv.generation.candidates import Candidate
-from prismadv.generation.column_access import Way, rows_used, usage_of
+from prismadv.generation.column_access import Way, access_of, rows_used
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.fit_to_sample import in_sample_spelling, spare_small_batches
 from prismadv.generation.from_code.constants import needs_by_sample
 from prismadv.generation.from_code.groups import forbid_in_groups, is_provided_for
 from prismadv.generation.from_code.record_kinds import fitted_to_kinds
-from prismadv.generation.from_code.records import Demand, demands_of, is_on_records, merged
+from prismadv.generation.from_code.records import demands_of, is_on_records, merged
 from prismadv.generation.write_constraints import forbid, on_joined_rows, split_rows
-from prismadv.suites.constraints.constraint import Severity
+from prismadv.suites.constraints.constraint import Constraint, Severity
 from prismadv.suites.suite import CodeLine
 
 _ORIGINS = {"claimed": "comment", "suspected": "profile"}
@@ -32,30 +33,21 @@ _GAP_TESTS = {Op.AND, Op.OR, Op.NOT, Op.MISSING, Op.COALESCE, Op.DERIVED, Op.COL
 def propose_from_code(evidence: Evidence) -> list[Candidate]:
     """What the code needs, fitted to the sample."""
     on_tables = [need for need in evidence.flow.needs if not is_on_records(need)]
-    flow = replace(
-        evidence.flow, needs=[*on_tables, *needs_by_sample(evidence.flow, evidence.profile, evidence.sample)]
-    )
+    by_sample = needs_by_sample(evidence.flow, evidence.profile, evidence.sample)
+    flow = replace(evidence.flow, needs=[*on_tables, *by_sample])
     unmended = (need for need in evidence.flow.needs if is_on_records(need) and not _mended_later(need, flow))
-    demands = demands_of(unmended, flow)
-    sparse = {name for name, column in evidence.profile.items() if column.gaps}
-    proposed = propose_for_needs(flow, lambda term: in_sample_spelling(term, evidence.profile), sparse)
-    on_records = (_candidates(demand, flow) for demand in merged(fitted_to_kinds(demands, evidence.sample)))
-    return [*spare_small_batches(list(proposed), evidence.sample), *(c for group in on_records for c in group)]
+    demands = merged(fitted_to_kinds(demands_of(unmended, flow), evidence.sample))
+    proposed = spare_small_batches(list(propose_for_needs(flow, evidence.profile)), evidence.sample)
+    for demand in demands:
+        if (check := forbid(demand.failure, demand.rows)) is not None:
+            check = check.revised(severity="error" if demand.blocks else "warning")
+            proposed += [_candidate(check, demand.failure, reason, line, flow) for reason, line in demand.reasons]
+    return proposed
 
 
-def _candidates(demand: Demand, flow: Flow) -> Iterator[Candidate]:
-    if (constraint := forbid(demand.failure, demand.rows)) is not None:
-        constraint = constraint.revised(severity="error" if demand.blocks else "warning")
-        only_presence = demand.failure.op is Op.KIND and demand.failure.value == kinds.ABSENT
-        for reason, line in demand.reasons:
-            sentence = f"{constraint.label}, because {reason}."
-            yield Candidate(constraint, sentence, _lines(flow, line, demand.failure), only_presence)
-
-
-def propose_for_needs(
-    flow: Flow, respell: Callable[[Term], Term] = lambda term: term, sparse: Collection[str] = ()
-) -> Iterator[Candidate]:
-    """A sound batch of records may lack a `sparse` column, so it is asked for only where a record needs it."""
+def propose_for_needs(flow: Flow, profile: dict[str, ColumnProfile]) -> Iterator[Candidate]:
+    # A sound batch of records may lack such a column, so it is asked for only where a record needs it.
+    sparse = {name for name, column in profile.items() if column.gaps}
     seen: set[tuple[Term, Severity, tuple[Term, ...]]] = set()
     joined = {match.alone for match in flow.matches}
     for need in [*flow.needs, *map(flow.citing_the_file, _needs_of_uses(flow))]:
@@ -66,11 +58,10 @@ def propose_for_needs(
         for clause in _with_missing_keys(c for c in _clauses(need) if conjuncts(c)[-1] not in ignored):
             *context, failure = conjuncts(clause)
             if failure.grouped and forbid(failure) is None:
-                if not (_mended_later(need, flow) or is_provided_for(need, flow)) and (
-                    each := forbid_in_groups(clause)
-                ):
+                is_guarded = _mended_later(need, flow) or is_provided_for(need, flow)
+                if not is_guarded and (each := forbid_in_groups(clause)):
                     each = each.revised(severity="error" if blocks else "warning")
-                    yield Candidate(each, f"{each.label}, because {need.reason}.", _lines(flow, need.line, failure))
+                    yield _candidate(each, failure, need.reason, need.line, flow)
                 continue
             if failure.op is Op.DUPLICATE and (keys := [k for g in groupings_of(both(*context)) for k in g.keys]):
                 failure = make(Op.DUPLICATE, *dict.fromkeys((*keys, *failure.args)), kind="boolean")
@@ -92,15 +83,10 @@ def propose_for_needs(
             seen.add((clause, severity, need.partners))
             if failure.op is Op.ABSENT and failure.columns.isdisjoint(sparse):
                 rows = TRUE
-            if (constraint := forbid(respell(failure), respell(rows))) is not None:
-                constraint = on_joined_rows(constraint, (*need.partners, *context))
-                sentence = f"{constraint.label}, because {need.reason}."
-                yield Candidate(
-                    constraint.revised(severity=severity, origin=_ORIGINS.get(need.harm, "code")),
-                    sentence,
-                    _lines(flow, need.line, failure),
-                    failure.op is Op.ABSENT,
-                )
+            if check := forbid(in_sample_spelling(failure, profile), in_sample_spelling(rows, profile)):
+                check = on_joined_rows(check, (*need.partners, *context))
+                check = check.revised(severity=severity, origin=_ORIGINS.get(need.harm, "code"))
+                yield _candidate(check, failure, need.reason, need.line, flow)
 
 
 def _clauses(need: Need) -> Iterator[Term]:
@@ -148,13 +134,8 @@ def _needs_of_uses(flow: Flow) -> Iterator[Need]:
     for use in flow.uses:
         copied = use.term.args[0] if use.term.op is Op.TEXT else use.term
         if use.role == "output" and copied.op is not Op.COLUMN and not use.term.places:
-            yield Need(
-                is_missing(use.term),
-                use.when,
-                "damage",
-                "a result is missing otherwise",
-                flow.steps.get(use.term, use.line),
-            )
+            line = flow.steps.get(use.term, use.line)
+            yield Need(is_missing(use.term), use.when, "damage", "a result is missing otherwise", line)
 
 
 def _mended_later(need: Need, flow: Flow) -> bool:
@@ -164,26 +145,25 @@ def _mended_later(need: Need, flow: Flow) -> bool:
     for term in flow.steps.keys() - {need.result}:
         chooses = term.op is Op.CASE and not term.args[0].columns.isdisjoint(need.failure.columns)
         clips = term.op is Op.GREATEST and need.result in term.args and need.result.op is Op.SUBTRACT
-        if (
-            (chooses or term.op is Op.COALESCE or clips)
-            and need.result.columns <= term.columns
-            and need.result in term.walk()
-        ):
+        replaces = chooses or clips or term.op is Op.COALESCE
+        if replaces and need.result.columns <= term.columns and need.result in term.walk():
             return True
     return False
 
 
 def _copes_with(claim: Need, flow: Flow) -> bool:
     """The code fills, clips or drops the very values that a comment rules out."""
-    usage = usage_of(flow)
+    access = access_of(flow)
     ways: tuple[Way, ...] = ("filled", "checked") if claim.failure.op is Op.MISSING else ("clipped",)
-    if any(name in usage and usage[name].line(*ways) for name in claim.failure.columns):
+    if any(name in access and access[name].line(*ways) for name in claim.failure.columns):
         return True
     kept = [rows_used(flow, name) for name in claim.failure.columns]
     return any(not possible(both(rows, claim.when, claim.failure)) for rows in kept)
 
 
-def _lines(flow: Flow, first: CodeLine, failure: Term) -> tuple[CodeLine, ...]:
-    """The line that would suffer, then those through which the data reaches it."""
-    path = {flow.steps[term] for term in failure.walk() if term in flow.steps} - {first}
-    return (first, *sorted(path, key=lambda line: (line.file, line.line))[: _MAX_LINES - 1])
+def _candidate(check: Constraint, failure: Term, reason: str, suffering: CodeLine, flow: Flow) -> Candidate:
+    """It cites the line that would suffer, then those through which the data reaches it."""
+    path = {flow.steps[term] for term in failure.walk() if term in flow.steps} - {suffering}
+    lines = (suffering, *sorted(path, key=lambda line: (line.file, line.line))[: _MAX_LINES - 1])
+    only_presence = failure.op is Op.ABSENT or (failure.op is Op.KIND and failure.value == kinds.ABSENT)
+    return Candidate(check, f"{check.label}, because {reason}.", lines, only_presence)

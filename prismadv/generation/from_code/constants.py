@@ -13,6 +13,8 @@ from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table
 
 _MAX_VOCABULARY = 20
+# Code that does one of these to a column takes values that it does not name.
+_OPEN_ENDED = {Op.IN, Op.OUTSIDE, Op.LOOKUP, Op.LOWER, Op.UPPER, Op.TRIM, Op.MATCHES, Op.SPLIT, *COMPARISONS}
 
 
 def needs_by_sample(flow: Flow, profile: Mapping[str, ColumnProfile], sample: Table) -> Iterator[Need]:
@@ -31,17 +33,7 @@ def _vocabularies(flow: Flow, terms: Mapping[Term, CodeLine], profile: Mapping[s
         if (source := _source(term.args[0]) if term.args else None) is not None:
             if term.op in (Op.EQUAL, Op.REPLACE) and all(a.is_literal and a.kind == source.kind for a in term.args[1:]):
                 named[source] |= {arg.value: line for arg in term.args[1:]}
-            elif term.op is not Op.EQUAL and term.op in (
-                Op.IN,
-                Op.OUTSIDE,
-                Op.LOOKUP,
-                Op.LOWER,
-                Op.UPPER,
-                Op.TRIM,
-                Op.MATCHES,
-                Op.SPLIT,
-                *COMPARISONS,
-            ):
+            elif term.op is not Op.EQUAL and term.op in _OPEN_ENDED:
                 open_ended.add(source)
         elif term.op is Op.CASE and (renamed := _source(term)) is not None:
             if term.args[0].columns == renamed.columns and term.args[1].kind == renamed.kind == "text":
@@ -71,10 +63,8 @@ def _markers(terms: Mapping[Term, CodeLine], profile: Mapping[str, ColumnProfile
             markers[term.args[0]][term.args[1].value] = line
     for source, values in markers.items():
         if profile[source.value].is_whole:
-            reason = "the task knows no other negative value"
-            yield Need(
-                compare("<", source, ZERO), outside(source, values), "damage", reason, next(iter(values.values()))
-            )
+            reason, line = "the task knows no other negative value", next(iter(values.values()))
+            yield Need(compare("<", source, ZERO), outside(source, values), "damage", reason, line)
 
 
 def _filled_where_used(flow: Flow, profile: Mapping[str, ColumnProfile]) -> Iterator[Need]:

@@ -9,7 +9,7 @@ from prismadv.evidence.code.symbolic.simplify import possible
 from prismadv.evidence.code.symbolic.sql_text import InexpressibleError, to_sql
 from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, make
 from prismadv.evidence.code.symbolic.wording import describe
-from prismadv.generation.write_constraints import label_within
+from prismadv.generation.write_constraints import constraint_on, label_within
 from prismadv.suites.constraints.constraint import Constraint
 
 _FUNCTIONS = {"sum": "sum", "mean": "avg", "min": "min", "max": "max"}
@@ -38,14 +38,8 @@ def forbid_in_groups(clause: Term) -> Constraint | None:
         keys = list(map(_key, grouping.keys))
         metric = {"kind": "group_compliance", "by": keys, "having": to_sql(negate(suffers))}
         label = f"in each group by {' and '.join(keys)}, {describe(suffers, holds=False)}"
-        return Constraint.model_validate(
-            {
-                "label": label_within(label, summaries.rows),
-                "metric": metric | {"null_keys": "dropped" if grouping.drops_missing else "grouped"},
-                "where": None if summaries.rows is TRUE else to_sql(summaries.rows),
-                "origin": "code",
-            }
-        )
+        metric["null_keys"] = "dropped" if grouping.drops_missing else "grouped"
+        return constraint_on(summaries.rows, label_within(label, summaries.rows), metric=metric)
     except (InexpressibleError, ValueError):
         return None
 

@@ -12,14 +12,13 @@ from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import has_partner
 from prismadv.evidence.code.symbolic.terms import Term
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import verdict_on
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.write_constraints import forbid, on_joined_rows, split_rows
 from prismadv.predicates import quote_name
 from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Frequency, Membership, Metric, Size
-from prismadv.suites.suite import Suite
-from prismadv.validation.validator import Validator
 
 _MOST = 0.5
 _NEARLY_ALL = 0.9
@@ -88,7 +87,7 @@ def vouched_for(candidates: Sequence[Candidate], evidence: Evidence) -> Iterator
         elif share is not None and share >= _MOST:
             rows = _rows(evidence, check)
             support = Support(records=rows, exceptions=round(rows * (1 - share)))
-            yield replace(candidate, constraint=check.revised(support=support))
+            yield candidate.revised(support=support)
 
 
 def _needs_of(match: Match, evidence: Evidence) -> Iterator[Need]:
@@ -146,8 +145,6 @@ def _rows(evidence: Evidence, check: Constraint) -> int:
 def _observed(evidence: Evidence, metric: Metric, where: str | None = None, table: str | None = None) -> float | None:
     assert evidence.tables is not None
     samples = evidence.tables.samples
-    suite = Suite(task="sample", constraints=(Constraint(label="sample", metric=metric, where=where),))
     references = {metric.reference: samples[metric.reference]} if isinstance(metric, Membership) else {}
     sample = evidence.sample if table is None else samples[table]
-    [verdict] = Validator([suite], references=references).validate(sample, rows_named=0)
-    return verdict.results[0].observed
+    return verdict_on(sample, [Constraint(label="sample", metric=metric, where=where)], references).results[0].observed

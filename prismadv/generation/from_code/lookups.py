@@ -9,13 +9,13 @@ from prismadv.evidence.code.symbolic.logic import both, clauses, conjuncts, nega
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.simplify import simplified
-from prismadv.evidence.code.symbolic.sql_text import to_sql
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, is_content
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
-from prismadv.generation.write_constraints import label_within, split_rows
+from prismadv.generation.write_constraints import constraint_on, label_within, split_rows
 from prismadv.predicates.paths import Move
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import Membership
 from prismadv.tables import Table
 
 _LIKE_A_KEY = 0.5  # The share of its values that are distinct. A topic repeats a key with each update.
@@ -49,8 +49,7 @@ def propose_for_lookups(evidence: Evidence) -> Proposal:
                     f"{source.table}{'' if found else ', so their check only warns'}."
                 )
             blocks = need.harm != "handled" and bool(found) and not any(map(is_content, unstated))
-            check = _membership(key, source, theirs, rows)
-            check = check.revised(severity="error" if blocks else "warning")
+            check = _membership(key, source, theirs, rows).revised(severity="error" if blocks else "warning")
             candidates.append(Candidate(check, f"{check.label}, because {need.reason}.", (need.line,)))
     return Proposal(candidates, list(dict.fromkeys(notes)))
 
@@ -75,19 +74,8 @@ def _failed_lookups(need: Need) -> Iterator[tuple[Term, Term]]:
 def _membership(key: Term, source: Filled, theirs: str, rows: Term) -> Constraint:
     own = key_source(key)
     column = own.value.path.view("value") if own.op is Op.FIELD else own.value
-    return Constraint.model_validate(
-        {
-            "label": label_within(f"{key_name(key)} is in {source.table}.{theirs}", rows),
-            "metric": {
-                "kind": "membership",
-                "columns": [column],
-                "reference": source.table,
-                "reference_columns": [theirs],
-            },
-            "where": None if rows is TRUE else to_sql(rows),
-            "origin": "code",
-        }
-    )
+    metric = Membership(columns=(column,), reference=source.table, reference_columns=(theirs,))
+    return constraint_on(rows, label_within(f"{key_name(key)} is in {source.table}.{theirs}", rows), metric=metric)
 
 
 def _wanted(key: Term, sample: Table) -> set[str]:

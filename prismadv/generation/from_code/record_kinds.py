@@ -1,4 +1,4 @@
-"""Where the analysis could not tell which records reach a line, the sample does: the task works on it."""
+"""Use the sample to tell which kinds of record reach a line, where the analysis could not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,12 +11,11 @@ from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.terms import Term, field
 from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.tree import RecordTree
+from prismadv.generation.check_on_sample import verdict_on
 from prismadv.generation.from_code.records import Demand
 from prismadv.generation.write_constraints import forbid
 from prismadv.predicates.paths import FieldPath
-from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 from prismadv.tables import Table
-from prismadv.validation.validator import Validator
 
 
 def fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand]:
@@ -25,9 +24,8 @@ def fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand
         return
     telling = discriminators(RecordTree(sample.records()))[:1] if any(demand.unknowns for demand in demands) else []
     path, groups = (telling[0].path, telling[0].rows) if telling else (None, {})
-    shares = {kind: _shares_met(demands, sample.take(rows)) for kind, rows in groups.items()} or {
-        None: _shares_met(demands, sample)
-    }
+    parts = {kind: sample.take(rows) for kind, rows in groups.items()} or {None: sample}
+    shares = {kind: _shares_met(demands, part) for kind, part in parts.items()}
     barred = {kind: _ways_not_taken(demands, met) for kind, met in shares.items()}
     taken = [[kind for kind in shares if not any(way <= d.unknowns for way in barred[kind])] for d in demands]
     if not any(taken):
@@ -44,10 +42,7 @@ def fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand
 
 def _shares_met(demands: Sequence[Demand], records: Table) -> list[float]:
     checks = [forbid(demand.failure, demand.rows) for demand in demands]
-    distinct = {check.id: check for check in checks if check is not None}
-    suite = Suite(task="sample", constraints=tuple(distinct.values())[:MAX_CONSTRAINTS])
-    [verdict] = Validator([suite]).validate(records, rows_named=0)
-    broken = {result.id: result.observed or 0 for result in verdict.violations}
+    broken = {result.id: result.observed or 0 for result in verdict_on(records, filter(None, checks)).violations}
     return [broken.get(check.id, 1) if check else 1 for check in checks]
 
 

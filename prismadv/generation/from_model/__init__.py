@@ -1,1 +1,1 @@
-"""What stands of a model's suggestions."""
+"""Ask a model for constraints, and weigh its answers against the evidence."""

@@ -7,8 +7,8 @@ from prismadv.errors import TaskError
 from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.loading.entries import check_entry
 from prismadv.evidence.task import MAX_ENTRIES, Task
-from prismadv.generation.assemble_suite import holding_on
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import holding_on
 from prismadv.generation.evidence import Evidence, Proposal, Proposer, gather
 from prismadv.generation.from_code.joins import with_needs_of_joins
 from prismadv.generation.from_model.weigh_suggestions import review
@@ -78,8 +78,8 @@ def _raised(ruling: Candidate, evidence: Evidence) -> Candidate | None:
             return None
     # What the sample itself breaks now and then cannot be demanded of every record.
     support = ruling.constraint.support
-    constraint = ruling.constraint.revised(support=support if support and support.exceptions else None)
-    return replace(ruling, constraint=constraint, assumption=f"The model made this block: {ruling.assumption}")
+    kept = support if support and support.exceptions else None
+    return ruling.revised(f"The model made this block: {ruling.assumption}", support=kept)
 
 
 def _lowered(ruling: Candidate, ruled: Sequence[Candidate]) -> Candidate | None:
@@ -98,13 +98,13 @@ def _weighed(candidates: Sequence[Candidate], evidence: Evidence) -> list[Candid
 def _as_probed(candidate: Candidate) -> Candidate:
     constraint, probed = candidate.constraint, candidate.claim.probed
     if probed == "harmful":
-        return replace(candidate, constraint=constraint.revised(severity="error"))
+        return candidate.revised(severity="error")
     if constraint.severity != "error" or constraint.witness or probed is None:
         return candidate
     if probed == "unclear":
         return replace(candidate, assumption=f"{candidate.assumption} A probe could neither show nor refute that.")
     sentence = f"{candidate.assumption} It only warns, because a probe that broke it left the output unchanged."
-    return replace(candidate, constraint=constraint.revised(severity="warning"), assumption=sentence)
+    return candidate.revised(sentence, severity="warning")
 
 
 def _is_defined(entry: str, task: Task) -> bool:

@@ -46,6 +46,5 @@ def _with(candidate: Candidate, tried: Tried | None) -> Candidate:
     if tried is None:
         return candidate
     if tried.witness is not None:
-        constraint = candidate.constraint.revised(witness=tried.witness)
-        return replace(candidate, constraint=constraint, claim=replace(candidate.claim, probed="harmful"))
+        return replace(candidate.revised(witness=tried.witness), claim=replace(candidate.claim, probed="harmful"))
     return replace(candidate, claim=replace(candidate.claim, probed="harmless" if tried.is_harmless else "unclear"))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 
 from prismadv.evidence.profile.regularities import FIRM_ROWS
@@ -27,13 +26,12 @@ _GUARDS = {
 
 def review(candidates: Iterable[Candidate], evidence: Evidence) -> Iterator[Candidate]:
     for candidate in candidates:
-        constraint, assumption = candidate.constraint, candidate.assumption
-        if not _is_grounded(constraint, evidence):
-            constraint = constraint.revised(severity="warning")
-        if _varies_with_size(constraint) and (rows := min(evidence.sample.rows // 2, FIRM_ROWS)) > 1:
-            constraint = constraint.revised(min_rows=rows)
-            assumption += f" It applies from {rows} rows, since a smaller batch may break it by chance."
-        yield replace(candidate, constraint=constraint, assumption=assumption)
+        if not _is_grounded(candidate.constraint, evidence):
+            candidate = candidate.revised(severity="warning")
+        if _varies_with_size(candidate.constraint) and (rows := min(evidence.sample.rows // 2, FIRM_ROWS)) > 1:
+            caveat = f"It applies from {rows} rows, since a smaller batch may break it by chance."
+            candidate = candidate.revised(f"{candidate.assumption} {caveat}", min_rows=rows)
+        yield candidate
 
 
 def is_named(field: str, code: str) -> bool:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from prismadv.evidence.probing.report import Finding, Joint, When, brief
 from prismadv.evidence.profile import ColumnProfile
+from prismadv.evidence.profile.regularities import as_number, unless_null
 from prismadv.predicates import PredicateError, quote_name, quote_value
-from prismadv.suites.constraints.constraint import Constraint, Severity
+from prismadv.suites.constraints.constraint import Constraint
 
 # For a report that does not say what the code names. Above this chance of a new value, the sample's categories
 # cannot stand for those that the task knows.
@@ -19,14 +19,17 @@ _DATE_PATTERNS = [order.replace(" ", mark) for mark in "-/." for order in ("yyyy
 
 def checks_against(finding: Finding, column: ColumnProfile) -> list[Constraint]:
     """Alternatives, the best first: the sample may break some of them."""
-    checks = chain(_column_checks(finding, column), value_checks(finding, column, column.name, _as_number))
-    if finding.when is not None:
-        name = finding.when.field
-        subject = quote_name(name) if isinstance(finding.when.values[0], str) else _as_number(name)
-        if isinstance(finding.when.values[0], bool):
-            subject = f"CAST(CAST({quote_name(name)} AS BOOLEAN) AS DOUBLE)"
-        return as_constraints((only_when(check, finding.when, subject) for check in checks), _severity(finding))
-    return as_constraints(checks, _severity(finding))
+    checks = _column_checks(finding, column)
+    if (when := finding.when) is not None:
+        subject = quote_name(when.field) if isinstance(when.values[0], str) else as_number(when.field)
+        if isinstance(when.values[0], bool):
+            subject = f"CAST(CAST({quote_name(when.field)} AS BOOLEAN) AS DOUBLE)"
+        checks = (only_when(check, when, subject) for check in checks)
+    return as_constraints(checks, finding.blocks)
+
+
+def compliance(label: str, predicate: str, **more: object) -> dict[str, Any]:
+    return {"label": label, "metric": {"kind": "compliance", "predicate": predicate}, **more}
 
 
 def only_when(check: dict[str, Any], when: When, subject: str) -> dict[str, Any]:
@@ -37,15 +40,8 @@ def only_when(check: dict[str, Any], when: When, subject: str) -> dict[str, Any]
     return check | {"label": brief(label), "where": where}
 
 
-def _severity(finding: Finding) -> Severity:
-    return "error" if finding.blocks else "warning"
-
-
-def _as_number(name: str) -> str:
-    return f"CAST({quote_name(name)} AS DOUBLE)"
-
-
-def as_constraints(checks: Iterable[dict[str, Any]], severity: Severity) -> list[Constraint]:
+def as_constraints(checks: Iterable[dict[str, Any]], blocks: bool) -> list[Constraint]:
+    severity = "error" if blocks else "warning"
     try:
         return [Constraint.model_validate({"origin": "probe", "severity": severity, **fields}) for fields in checks]
     except (ValueError, PredicateError):
@@ -61,23 +57,24 @@ def _column_checks(finding: Finding, column: ColumnProfile) -> Iterator[dict[str
             yield _metric(f"{name} is never missing", "completeness", column.name)
         case "text", "number" | "boolean":
             yield _metric(f"{name} is a {column.kind}", "type", column.name, type=column.kind)
+        case _:
+            yield from value_checks(finding, column, column.name, as_number)
 
 
 def value_checks(
     finding: Finding, column: ColumnProfile, source: str, number_of: Callable[[str], str]
 ) -> Iterator[dict[str, Any]]:
     """`source` is the column, or the view, that has the values. `number_of` gives the SQL for any field's number."""
-    name, sql = column.name.strip(), quote_name(source)
-    number = f"CAST({sql} AS DOUBLE)"
+    name, sql, number = column.name.strip(), quote_name(source), as_number(source)
     value = finding.values[0] if finding.values else None
 
     def rows(label: str, predicate: str, subject: str = sql) -> dict[str, Any]:
         """Gaps, and text among numbers, have probes of their own."""
-        return {"label": label, "metric": {"kind": "compliance", "predicate": f"{subject} IS NULL OR {predicate}"}}
+        return compliance(label, f"{subject} IS NULL OR {predicate}")
 
     match finding.fault, column.kind:
         case "negative" | "huge", "number" if finding.joint is not None:
-            yield joint_check(finding.joint, number_of)
+            yield compliance(*joint_need(finding.joint, number_of))
         case "zero", "number":
             yield rows(f"{name} != 0", f"{number} <> 0", number)
         case "negative" | "huge", "number" if isinstance(value, int | float) and column.ends:
@@ -125,7 +122,7 @@ def value_checks(
             yield varied | {"expect": "> 1", "min_rows": enough}
 
 
-def joint_check(joint: Joint, number_of: Callable[[str], str]) -> dict[str, Any]:
+def joint_need(joint: Joint, number_of: Callable[[str], str]) -> tuple[str, str]:
     left, right = number_of(joint.left), number_of(joint.right)
     label = f"{joint.left} {joint.operation} {joint.right} {joint.holds} {joint.limit:.10g}"
     test = f"{left} {joint.operation} {right} {joint.holds} {quote_value(joint.limit)}"
@@ -133,7 +130,7 @@ def joint_check(joint: Joint, number_of: Callable[[str], str]) -> dict[str, Any]
         test = f"{right} <= 0 OR {test}"
     elif (joint.operation, joint.limit) == ("-", 0):
         label = f"{joint.left} {joint.holds} {joint.right}"
-    return {"label": label, "metric": {"kind": "compliance", "predicate": f"COALESCE({test}, TRUE)"}}
+    return label, unless_null(test)
 
 
 def _metric(label: str, kind: str, column: str, **more: object) -> dict[str, Any]:

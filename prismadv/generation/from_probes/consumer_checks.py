@@ -1,16 +1,18 @@
 """Checks for what probes through Kafka found. Each keeps out the class of values that a probe stood for."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from prismadv.evidence.probing.findings import usual_values
 from prismadv.evidence.probing.report import Finding, When, brief
 from prismadv.evidence.profile import RecordTree
-from prismadv.generation.from_probes.column_checks import as_constraints, joint_check, limit_of, listed
-from prismadv.generation.from_probes.record_checks import RecordChecks, either
-from prismadv.predicates import quote_name, quote_value
-from prismadv.predicates.paths import Fact, FieldPath
+from prismadv.evidence.profile.tree import family
+from prismadv.generation.from_probes.column_checks import as_constraints, compliance, joint_need, limit_of, listed
+from prismadv.generation.from_probes.record_checks import RecordChecks, has_parent, number_at, plain_need, view
+from prismadv.generation.write_constraints import one_of
+from prismadv.predicates import quote_value
+from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.constraint import Constraint
 
 _MAX_KEYS = 55  # A sum of more is nested too deeply for a predicate.
@@ -52,7 +54,7 @@ def consumer_checks(findings: Sequence[Finding], tree: RecordTree) -> Iterator[t
     for group in groups.values():
         first = group[0]
         checks = fields[first.column, first.among].against(group)
-        for check in as_constraints(checks, "error" if first.blocks else "warning"):
+        for check in as_constraints(checks, first.blocks):
             shared.setdefault((check.id, check.severity), (check, []))[1].append(min(group, key=lambda f: f.implied))
     limits, kinds = RecordChecks(tree, findings, []), {finding.among for finding in findings} - {None}
     for check, causes in shared.values():
@@ -79,12 +81,12 @@ def _without_covered(findings: Sequence[Finding]) -> Iterator[Finding]:
 class _Field:
     def __init__(self, tree: RecordTree, finding: Finding) -> None:
         self._tree, self._name, self._among = tree, finding.column, finding.among
+        self._number = partial(number_at, tree)
 
     @cached_property
     def kind(self) -> str:
         places = usual_values(self._tree, self._name, "set", self._among).places
-        kind = places[0].kind if places else "null"
-        return "number" if kind in ("integer", "float") else kind
+        return family(places[0].value) if places else "null"
 
     def against(self, group: Sequence[Finding]) -> Iterator[dict[str, Any]]:
         first, path = group[0], self._tree.path_of(self._name)
@@ -92,46 +94,40 @@ class _Field:
         if when is not None and when.fact in ("first", "last") and (end := len(path.scope.steps)):
             path = FieldPath((*path.steps[: end - 1], 0 if when.fact == "first" else -1, *path.steps[end:]))
             # A list that is too short has a probe of its own.
-            tests, when = [f"{_view(FieldPath(path.steps[:end]), 'kind')} <> 'absent'"], None
-        if first.fault == "absent_key" and path.parent.steps:
-            tests = [f"{_view(path.parent, 'kind')} = 'object'"]
+            tests, when = [f"{view(FieldPath(path.steps[:end]), 'kind')} <> 'absent'"], None
+        if first.fault == "absent_key" and (parent := has_parent(path)):
+            tests = [parent]
         for need, predicate in self._needs(group, path):
             label = need if first.joint else f"{str(path) or 'the record'} {need}"
             if when is not None:
                 words, test = self._condition(when)
                 label, tests = f"{label} if {when.field} is {words}", [*tests, test]
-            metric = {"kind": "compliance", "predicate": predicate}
-            yield {"label": brief(label), "metric": metric, "where": " AND ".join(tests) or None}
+            yield compliance(brief(label), predicate, where=" AND ".join(tests) or None)
 
     def _needs(self, group: Sequence[Finding], path: FieldPath) -> Iterator[tuple[str, str]]:
         first = group[0]
-        views = {fact: _view(path, fact) for fact in ("kind", "text", "number", "size")}
+        views = {fact: view(path, fact) for fact in ("kind", "text", "number", "size")}
         kind, text, size = views["kind"], views["text"], views["size"]
         usual = usual_values(self._tree, self._name, first.fault, self._among)
         is_text, value = self.kind == "text", next(iter(first.values), None)
         number = f"CAST({text if is_text else views['number']} AS DOUBLE)"
         no_number = f"{number} IS NULL" if is_text else f"NOT {_NUMBER.format(kind=kind)}"
         match first.fault:
-            case "absent_key":
-                yield "is present", f"{kind} <> 'absent'"
-            case "null":
-                yield "is never null", f"{kind} <> 'null'"
+            case _ if plain := plain_need(first, path):
+                yield plain
             case fault if fault in _CLASSES:
                 spelled = f"{text} RLIKE {_SPELLED[self.kind]}" if self.kind in _SPELLED else "FALSE"
                 names, tests = zip(*self._classes({finding.fault for finding in group}), strict=True)
-                yield f"is not {either(names)}", f"NOT ({' OR '.join(tests)})".format(**views, spelled=spelled)
+                yield f"is not {one_of(names)}", f"NOT ({' OR '.join(tests)})".format(**views, spelled=spelled)
             case "negative" | "huge" if first.joint is not None:
-                check = joint_check(first.joint, self._number)
-                yield check["label"], check["metric"]["predicate"]
+                yield joint_need(first.joint, self._number)
             case "negative" | "huge" if isinstance(value, int | float):
-                op, limit = limit_of(first, value, usual) if not is_text else _plain_limit(first, value)
+                op, limit = ("<" if first.fault == "huge" else ">", value) if is_text else limit_of(first, value, usual)
                 yield f"{op} {limit:.10g}", f"{no_number} OR {number} {op} {quote_value(float(limit))}"
             case "fraction":
                 yield "is a whole number", f"{kind} <> 'float' OR {number} % 1 = 0"
             case "as_float":
                 yield "is written with no decimal point", f"{kind} <> 'float'"
-            case "shorter_list" if type(value) is int:
-                yield f"has at least {value + 1} items, or none", f"{kind} <> 'list' OR {size} = 0 OR {size} > {value}"
             case "longer_list" if type(value) is int:
                 yield f"has fewer than {value} items", f"{kind} <> 'list' OR {size} < {value}"
             case "format" if first.pattern:
@@ -142,7 +138,7 @@ class _Field:
                 keys = {key for found in objects if type(found) is dict for key in found}
                 # Counting needs no JSON text, and so is quicker than listing the keys.
                 known = sorted({*keys, *map(str, first.named or ())})
-                count = " + ".join(f"CAST({_view(path / key, 'kind')} <> 'absent' AS INT)" for key in known)
+                count = " + ".join(f"CAST({view(path / key, 'kind')} <> 'absent' AS INT)" for key in known)
                 if 0 < len(known) <= _MAX_KEYS:
                     yield "has no key that the consumer does not know", f"{kind} <> 'object' OR {size} = {count}"
             case "unseen" if usual.categories:
@@ -167,19 +163,8 @@ class _Field:
     def _condition(self, when: When) -> tuple[str, str]:
         path, value = self._tree.path_of(when.field), when.values[0]
         if when.fact == "given":
-            return "given" if value else "missing", f"{_view(path, 'kind')} {'NOT ' * bool(value)}IN ('absent', 'null')"
+            return "given" if value else "missing", f"{view(path, 'kind')} {'NOT ' * bool(value)}IN ('absent', 'null')"
         if isinstance(value, str):
-            return either(list(map(repr, when.values))), f"{_view(path, 'text')} IN ({listed(map(str, when.values))})"
+            return one_of(list(map(repr, when.values))), f"{view(path, 'text')} IN ({listed(map(str, when.values))})"
         words, op = {"at_least": ("at least ", ">="), "at_most": ("at most ", "<=")}.get(when.fact, ("", "="))
         return f"{words}{value}".lower(), f"{self._number(when.field)} {op} {quote_value(float(value))}"
-
-    def _number(self, name: str) -> str:
-        return f"CAST({_view(self._tree.path_of(name), 'number')} AS DOUBLE)"
-
-
-def _plain_limit(finding: Finding, harmful: float) -> tuple[str, float]:
-    return "<" if finding.fault == "huge" else ">", harmful
-
-
-def _view(path: FieldPath, fact: Fact) -> str:
-    return quote_name(path.view(fact))

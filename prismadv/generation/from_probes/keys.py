@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 
-from prismadv.documents import content_hash
 from prismadv.evidence.probing.report import KeyFinding, ProbeReport, brief
 from prismadv.evidence.task import Task
-from prismadv.generation.from_probes.weigh_candidates import OUTCOMES, line_of
+from prismadv.generation.assemble_suite import assumption_of
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.from_probes.witnesses import OUTCOMES, line_of
 from prismadv.generation.keep_edits import stamped
 from prismadv.suites.constraints.constraint import Constraint, Witness
 from prismadv.suites.constraints.metrics import Frequency, Membership
-from prismadv.suites.suite import Assumption, Suite
+from prismadv.suites.suite import Suite
 from prismadv.tables import Table
 from prismadv.validation.validator import Validator
 
@@ -58,10 +59,9 @@ def _with(suite: Suite, check: Constraint, finding: KeyFinding, task: Task, samp
     text = f"{check.label}, because {OUTCOMES[witness.effect]} with {witness.change} ({witness.detail})."
     lines = line_of(finding, task) or [line for c in alike for a in suite.assumptions_of(c) for line in a.lines[:1]]
     lines += [f.line for f in suite.coverage or () if f.line and f.table == check.table and f.field in check.columns]
-    assumption = Assumption(id=f"a-{content_hash(text)}", text=text, columns=check.columns, lines=tuple(lines[:1]))
-    constraints = [c for c in suite.constraints if c not in alike] + [
-        stamped(check.revised(assumptions=(assumption.id,)))
-    ]
+    assumption = assumption_of(Candidate(check, text, tuple(lines[:1])))
+    check = stamped(check.revised(assumptions=(assumption.id,)))
+    constraints = [*(other for other in suite.constraints if other not in alike), check]
     linked = {name for constraint in constraints for name in constraint.assumptions}
     assumptions = {a.id: a for a in (*suite.assumptions, assumption) if a.id in linked}
     return suite.revised(constraints=tuple(constraints), assumptions=tuple(assumptions.values()))

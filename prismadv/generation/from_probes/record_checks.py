@@ -1,15 +1,18 @@
 """Checks on views for what probes found in records, each limited to the kinds of record that suffered."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from prismadv.evidence.faults.shapes import OTHER_KINDS
 from prismadv.evidence.probing.findings import field_among, usual_values
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import RecordTree
-from prismadv.generation.from_probes.column_checks import as_constraints, only_when, value_checks
+from prismadv.evidence.profile.regularities import as_number
+from prismadv.generation.from_probes.column_checks import as_constraints, compliance, listed, only_when, value_checks
+from prismadv.generation.write_constraints import one_of
 from prismadv.predicates import quote_name, quote_value
-from prismadv.predicates.paths import FieldPath
+from prismadv.predicates.paths import Fact, FieldPath
 from prismadv.suites.constraints.constraint import Constraint
 
 _NOUNS = {
@@ -36,9 +39,9 @@ class RecordChecks:
             return []
         checks = self._checks(finding)
         if (when := finding.when) is not None:
-            view = self._tree.path_of(when.field).view("text" if isinstance(when.values[0], str) else "number")
-            checks = (only_when(check, when, quote_name(view)) for check in checks)
-        return as_constraints(checks, "error" if self._blocks(finding) else "warning")
+            subject = view(self._tree.path_of(when.field), "text" if isinstance(when.values[0], str) else "number")
+            checks = (only_when(check, when, subject) for check in checks)
+        return as_constraints(checks, self._blocks(finding))
 
     def limited(self, check: Constraint, findings: Sequence[Finding]) -> Constraint:
         """To the kinds of record in which these findings, all about one field, were made."""
@@ -48,14 +51,14 @@ class RecordChecks:
         if not kinds:
             return check
         field, values = kinds[0].field, sorted({kind.value for kind in kinds if kind.value is not None})
-        view = quote_name(self._tree.path_of(field).view("text"))
-        tests = [f"{view} IN ({_listed(values)})"] * bool(values)
+        text = view(self._tree.path_of(field), "text")
+        tests = [f"{text} IN ({listed(values)})"] * bool(values)
         names = list(map(repr, values))
         if any(kind.value is None for kind in kinds):
-            tests.append(f"{view} IS NULL")
+            tests.append(f"{text} IS NULL")
             names.append("missing")
         where = f"({' OR '.join(tests)})" if len(tests) > 1 else tests[0]
-        label = f"{check.label} where {field} is {either(names)}"
+        label = f"{check.label} where {field} is {one_of(names)}"
         return check.revised(label=label, where=" AND ".join(filter(None, [where, check.where])))
 
     def _blocks(self, finding: Finding) -> bool:
@@ -67,14 +70,11 @@ class RecordChecks:
 
     def _is_implied(self, finding: Finding) -> bool:
         """A wider fault of the same field did as much harm, and its check covers this one."""
+        wider: Iterable[Finding] = ()
         if finding.fault == "drop":
-            wider = list(self._found.get((finding.column, "absent_key"), {}).values())
-        elif finding.fault == "text" and (
-            quoted := self._found.get((finding.column, "as_text"), {}).get(finding.among)
-        ):
-            wider = [quoted]
-        else:
-            return False
+            wider = self._found.get((finding.column, "absent_key"), {}).values()
+        elif finding.fault == "text":
+            wider = filter(None, [self._found.get((finding.column, "as_text"), {}).get(finding.among)])
         return any(
             other.effect != "none" and other.when in (None, finding.when) and other.blocks >= finding.blocks
             for other in wider
@@ -88,39 +88,30 @@ class RecordChecks:
 
     def _checks(self, finding: Finding) -> Iterator[dict[str, Any]]:
         name, path = finding.column, self._tree.path_of(finding.column)
-        kind, text, size = (quote_name(path.view(fact)) for fact in ("kind", "text", "size"))
-        value = finding.values[0] if finding.values else None
+        kind, text = view(path, "kind"), view(path, "text")
         usual = usual_values(self._tree, name, finding.fault, finding.among)
 
         def rows(label: str, predicate: str, **more: object) -> dict[str, Any]:
-            return {"label": f"{name} {label}", "metric": {"kind": "compliance", "predicate": predicate}, **more}
+            return compliance(f"{name} {label}", predicate, **more)
 
         match finding.fault:
-            case "absent_key":
-                yield rows("is present", f"{kind} <> 'absent'", where=_has_parent(path))
+            case fault if need := plain_need(finding, path):
+                yield rows(*need, where=has_parent(path) if fault == "absent_key" else None)
             case "drop":
-                yield rows("is present in some record", f"{kind} <> 'absent'", where=_has_parent(path), expect="> 0")
-            case "null":
-                yield rows("is never null", f"{kind} <> 'null'")
+                yield rows("is present in some record", f"{kind} <> 'absent'", where=has_parent(path), expect="> 0")
             case fault if fault in OTHER_KINDS:
                 faults = self._other_kinds(finding)
-                kinds = _listed(kind for fault in faults for kind in OTHER_KINDS[fault])
-                yield rows(f"is not {either([_NOUNS[fault] for fault in faults])}", f"{kind} NOT IN ({kinds})")
+                kinds = ", ".join(quote_value(kind) for fault in faults for kind in OTHER_KINDS[fault])
+                yield rows(f"is not {one_of([_NOUNS[fault] for fault in faults])}", f"{kind} NOT IN ({kinds})")
             case "empty_list":
-                yield rows("is not an empty list", f"{kind} <> 'list' OR {size} > 0")
-            case "shorter_list" if type(value) is int:
-                label = f"has at least {value + 1} items, or none"
-                yield rows(label, f"{kind} <> 'list' OR {size} = 0 OR {size} > {value}")
+                yield rows("is not an empty list", f"{kind} <> 'list' OR {view(path, 'size')} > 0")
             case "text" if usual.kind == "number":
                 yield rows("reads as a number", f"{text} IS NULL OR CAST({text} AS DOUBLE) IS NOT NULL")
             case "text" if usual.kind == "boolean":
                 yield rows("reads as a boolean", f"{text} IS NULL OR lower({text}) IN ('true', 'false')")
             case _ if usual.places:
-                view = path.view("text" if usual.kind == "text" else "number")
-                yield from value_checks(finding, usual, view, self._number)
-
-    def _number(self, name: str) -> str:
-        return f"CAST({quote_name(self._tree.path_of(name).view('number'))} AS DOUBLE)"
+                source = path.view("text" if usual.kind == "text" else "number")
+                yield from value_checks(finding, usual, source, partial(number_at, self._tree))
 
     def _other_kinds(self, finding: Finding) -> list[str]:
         """All that do this field as much harm in this kind of record go into one check."""
@@ -133,14 +124,23 @@ class RecordChecks:
         return [fault for fault in OTHER_KINDS if fault in alike]
 
 
-def _has_parent(path: FieldPath) -> str | None:
+def plain_need(finding: Finding, path: FieldPath) -> tuple[str, str] | None:
+    """In words and as a predicate, for the faults that mean the same in probes through files and through Kafka."""
+    kind, size = view(path, "kind"), view(path, "size")
+    if finding.fault == "shorter_list" and type(cut := next(iter(finding.values), None)) is int:
+        return f"has at least {cut + 1} items, or none", f"{kind} <> 'list' OR {size} = 0 OR {size} > {cut}"
+    needs = {"absent_key": ("is present", f"{kind} <> 'absent'"), "null": ("is never null", f"{kind} <> 'null'")}
+    return needs.get(finding.fault)
+
+
+def has_parent(path: FieldPath) -> str | None:
     """A key is also absent where its object is, and that has a probe of its own."""
-    return f"{quote_name(path.parent.view('kind'))} = 'object'" if path.parent.steps else None
+    return f"{view(path.parent, 'kind')} = 'object'" if path.parent.steps else None
 
 
-def _listed(values: Iterable[str]) -> str:
-    return ", ".join(map(quote_value, values))
+def number_at(tree: RecordTree, name: str) -> str:
+    return as_number(tree.path_of(name).view("number"))
 
 
-def either(names: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def view(path: FieldPath, fact: Fact) -> str:
+    return quote_name(path.view(fact))

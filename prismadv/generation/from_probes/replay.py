@@ -1,6 +1,6 @@
 """Find the checks that would have caught each probe's input, by validating that input again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -9,80 +9,78 @@ import polars as pl
 from prismadv.evidence.probing.findings import changed_records
 from prismadv.evidence.probing.report import Finding
 from prismadv.evidence.profile import RecordTree
+from prismadv.generation.check_on_sample import validator_of
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
+from prismadv.suites.suite import MAX_CONSTRAINTS
 from prismadv.tables import Table, table_of_records
 from prismadv.validation.validator import Validator
-
-# For each constraint's id, the probes whose input it would have caught, in the order given.
-Violations = dict[str, list[Finding]]
 
 _ROWS_REPLAYED = 600
 
 
-def violations_in_records(checks: Sequence[Constraint], findings: Sequence[Finding], tree: RecordTree) -> Violations:
-    """A change to one field can break the checks on any that shares its outermost key."""
-    constraints = list({constraint.id: constraint for constraint in checks}.values())[:MAX_CONSTRAINTS]
-    keys = {c.id: {step for name in c.columns for step in tree.path_of(name).steps[:1]} for c in constraints}
-
-    @cache
-    def validator(key: object) -> Validator:
-        return Validator([Suite(task="probe", constraints=tuple(c for c in constraints if key in keys[c.id]))])
-
-    def caught(judge: Validator, records: list[dict[str, object]]) -> set[str]:
-        [verdict] = judge.validate(table_of_records(records, judge.columns), rows_named=0)
-        return {result.id for result in verdict.violations}
-
-    violated: Violations = {}
+def violations(
+    checks: Sequence[Constraint], findings: Sequence[Finding], sample: Table, tree: RecordTree | None
+) -> dict[str, list[Finding]]:
+    """For each check's id, the probes whose input it would have caught, in the order given."""
+    distinct = list({check.id: check for check in checks}.values())[:MAX_CONSTRAINTS]
+    catching = _catching_in_records(distinct, tree) if tree else _catching_in_table(distinct, sample)
+    violated: dict[str, list[Finding]] = {}
     for finding in findings:
+        for check_id in catching(finding):
+            violated.setdefault(check_id, []).append(finding)
+    return violated
+
+
+def _catching_in_records(checks: Sequence[Constraint], tree: RecordTree) -> Callable[[Finding], Collection[str]]:
+    """A change to one field can break the checks on any that shares its outermost key."""
+    keys = {c.id: {step for name in c.columns for step in tree.path_of(name).steps[:1]} for c in checks}
+    validator = cache(lambda key: validator_of(check for check in checks if key in keys[check.id]))
+
+    def catching(finding: Finding) -> Collection[str]:
+        if not finding.column or finding.implied:
+            return ()
         if not (judge := validator(tree.path_of(finding.column).steps[0])).columns:
-            continue
+            return ()
         changed = changed_records(finding, tree)
         others = len(tree.records) if finding.fault == "duplicate" else min(len(tree.records), _ROWS_REPLAYED)
         rows = sorted({*range(others), *changed})
-        found = caught(judge, [changed.get(row, tree.records[row]) for row in rows])
+        found = _broken(judge, table_of_records([changed.get(row, tree.records[row]) for row in rows], judge.columns))
         if found and len(rows) < len(tree.records):
             # A check on the batch as a whole may fail on a part of the sample.
-            found -= caught(judge, [tree.records[row] for row in rows])
+            found -= _broken(judge, table_of_records([tree.records[row] for row in rows], judge.columns))
         if finding.fault == "drop":
             # Whether a lost column breaks the other checks that read it is settled later, when the suite is assembled.
-            found &= {c.id for c in constraints if c.has_views or _asks_for(c, finding.column, tree)}
-        for constraint_id in found:
-            violated.setdefault(constraint_id, []).append(finding)
-    return violated
+            found &= {c.id for c in checks if c.has_views or _asks_for(c, finding.column, tree)}
+        return found
+
+    return catching
 
 
 def _asks_for(constraint: Constraint, field: str, tree: RecordTree) -> bool:
     return constraint.metric.kind == "presence" and tree.path_of(constraint.columns[0]).is_within(tree.path_of(field))
 
 
-def violations_in_table(checks: Sequence[Constraint], findings: Sequence[Finding], sample: Table) -> Violations:
-    constraints = list({constraint.id: constraint for constraint in checks}.values())[:MAX_CONSTRAINTS]
-    validators: dict[str, Validator | None] = {}
-    violated: Violations = {}
-    for finding in findings:
-        if finding.column not in validators:
-            own = tuple(constraint for constraint in constraints if finding.column in constraint.columns)
-            validators[finding.column] = Validator([Suite(task="probe", constraints=own)]) if own else None
-        caught = []
-        if finding.fault == "drop":
-            caught = [c.id for c in constraints if c.metric.kind == "presence" and c.metric.reads == (finding.column,)]
-            caught += _views_without(finding.column, constraints, sample)
-        elif (validator := validators[finding.column]) and (batch := _replay(finding, sample)):
-            caught = [result.id for result in validator.validate(batch)[0].violations]
-        for constraint_id in caught:
-            violated.setdefault(constraint_id, []).append(finding)
-    return violated
+def _catching_in_table(checks: Sequence[Constraint], sample: Table) -> Callable[[Finding], Collection[str]]:
+    validator = cache(lambda column: validator_of(check for check in checks if column in check.columns))
+
+    def catching(finding: Finding) -> Collection[str]:
+        name = finding.column
+        if finding.fault != "drop":
+            batch = _replay(finding, sample) if validator(name).columns else None
+            return _broken(validator(name), batch) if batch else ()
+        found = {c.id for c in checks if c.metric.kind == "presence" and c.metric.reads == (name,)}
+        # A view is never a missing column, so a check on one says itself whether the field may be absent.
+        on_views = [c for c in checks if name in map(field_name, c.metric.reads) and name not in c.reads]
+        if on_views and sample.frame.width > 1:
+            found |= _broken(validator_of(on_views), sample.frame.drop(name))
+        return found
+
+    return catching
 
 
-def _views_without(column: str, constraints: Sequence[Constraint], sample: Table) -> list[str]:
-    """A view is never a missing column, so a check on one says itself whether the field may be absent."""
-    own = tuple(c for c in constraints if column in map(field_name, c.metric.reads) and column not in c.reads)
-    if not own or sample.frame.width < 2:
-        return []
-    [verdict] = Validator([Suite(task="probe", constraints=own)]).validate(sample.frame.drop(column), rows_named=0)
-    return [result.id for result in verdict.violations]
+def _broken(validator: Validator, batch: object) -> set[str]:
+    return {result.id for result in validator.validate(batch, rows_named=0)[0].violations}
 
 
 def _replay(finding: Finding, sample: Table) -> Table | None:

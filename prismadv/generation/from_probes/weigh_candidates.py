@@ -1,55 +1,27 @@
 """Weigh candidates against what the probes saw. Only the report is read, and it may come from anyone."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from prismadv.evidence.faults.shapes import OTHER_KINDS
-from prismadv.evidence.probing.findings import changed_records
 from prismadv.evidence.probing.kafka.sources import Sources
-from prismadv.evidence.probing.report import Finding, KeyFinding, ProbeReport, brief
+from prismadv.evidence.probing.report import Finding, ProbeReport, brief
 from prismadv.evidence.profile import RecordTree
-from prismadv.evidence.profile.tree import at_items, last_key
-from prismadv.evidence.task import Task
-from prismadv.generation.assemble_suite import holding_on
+from prismadv.evidence.profile.tree import last_key
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import holding_on
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.from_probes.column_checks import checks_against
 from prismadv.generation.from_probes.consumer_checks import consumer_checks
 from prismadv.generation.from_probes.record_checks import RecordChecks
-from prismadv.generation.from_probes.replay import Violations, violations_in_records, violations_in_table
+from prismadv.generation.from_probes.replay import violations
+from prismadv.generation.from_probes.witnesses import change_in_words, witness_of, witnessed
 from prismadv.generation.write_constraints import split_rows
-from prismadv.predicates.paths import field_name, parse_path
-from prismadv.suites.constraints.constraint import Constraint, Witness
-from prismadv.suites.suite import CodeLine
+from prismadv.predicates.paths import field_name
+from prismadv.suites.constraints.constraint import Constraint
 
 _GRAVITY = ("crash", "damage", "warning", "none")
 _PER_ROW = ("presence", "completeness", "type", "compliance", "uniqueness")
-OUTCOMES = {
-    "crash": "the task crashed",
-    "damage": "the task's output was damaged",
-    "warning": "the task may have suffered",
-}
-_SIGNS = {
-    "exit": "the consumer exited",
-    "stall": "the consumer stalled",
-    "error": "the consumer logged an error",
-    "dead_letter": "the consumer wrote a dead letter",
-    "missing": "the consumer lost the record",
-    "dropped": "the consumer dropped the record",
-    "ignored": "the consumer passed the record by, perhaps on purpose,",
-}
-_CHANGES = {
-    "null": "missing",
-    "duplicate": "repeated",
-    "absent_key": "absent",
-    "as_text": "as text",
-    "as_number": "as a number",
-    "as_boolean": "as a boolean",
-    "as_list": "as a list",
-    "as_object": "as an object",
-    "empty_list": "as an empty list",
-}
 _HANDLED = {
     "ignored": "its output did not change",
     "dropped": "its output was as if those rows were left out",
@@ -57,7 +29,6 @@ _HANDLED = {
     "clipped": "it clipped the value",
 }
 _MAX_NAMED = 8
-_MAX_VALUE, _MAX_RECORD = 60, 2_000
 
 
 def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
@@ -75,12 +46,8 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
     distinct = {(f.column, f.fault, f.among, f.when, f.pattern): f for f in relevant}
     findings = sorted(distinct.values(), key=lambda finding: _GRAVITY.index(finding.effect))
     checks = [candidate.constraint for candidate in candidates]
-    violated: Violations = {}
     # Row numbers mean nothing on another sample.
-    if report.sample_rows == evidence.sample.rows and tree:
-        violated = violations_in_records(checks, [f for f in findings if f.column and not f.implied], tree)
-    elif report.sample_rows == evidence.sample.rows:
-        violated = violations_in_table(checks, findings, evidence.sample)
+    violated = violations(checks, findings, evidence.sample, tree) if report.sample_rows == evidence.sample.rows else {}
     weighed = []
     for candidate in candidates:
         constraint = candidate.constraint
@@ -92,15 +59,13 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
             # A value of another kind breaks most checks, so it is the least telling witness.
             against.sort(key=lambda finding: (_GRAVITY.index(finding.effect), _is_mistyped(finding)))
         if constraint.severity == "error" and _is_cleared(constraint, against, report):
-            constraint = constraint.revised(severity="warning")
-            candidate = replace(candidate, assumption=_clearance(constraint, against, evidence))
+            candidate = candidate.revised(_clearance(constraint, against, evidence), severity="warning")
         elif against and against[0].effect != "none":
-            constraint = constraint.revised(witness=constraint.witness or _witness(against[0], evidence))
+            candidate = candidate.revised(witness=constraint.witness or witness_of(against[0], evidence))
         elif constraint.severity == "error" and _is_refuted(candidate, against, evidence, report, tree):
-            constraint = constraint.revised(severity="warning")
             sentence = f"{candidate.assumption} It only warns, because probes did not bear that out."
-            candidate = replace(candidate, assumption=sentence)
-        weighed.append(replace(candidate, constraint=constraint))
+            candidate = candidate.revised(sentence, severity="warning")
+        weighed.append(candidate)
     # The code says more exactly what it needs, and of which rows. Text breaks many checks, but calls for one of type.
     explained = {
         finding
@@ -147,7 +112,7 @@ def _is_cleared(constraint: Constraint, against: Sequence[Finding], report: Prob
 
 def _clearance(constraint: Constraint, against: Sequence[Finding], evidence: Evidence) -> str:
     finding, how = next((finding, _HANDLED[finding.handled]) for finding in against if finding.handled)
-    change = _change(finding, evidence)
+    change = change_in_words(finding, evidence)
     return f"{constraint.label} was suspected, but only warns: a probe ran the task with {change}, and {how}."
 
 
@@ -170,7 +135,7 @@ def _speaks_to(finding: Finding, constraint: Constraint) -> bool:
 
 def _propose(findings: Sequence[Finding], evidence: Evidence) -> Iterator[Candidate]:
     options = [
-        [_candidate(check, finding, evidence) for check in checks_against(finding, evidence.profile[finding.column])]
+        [witnessed(check, finding, evidence) for check in checks_against(finding, evidence.profile[finding.column])]
         for finding in findings
     ]
     holding = {c.constraint.id for c in holding_on(evidence.sample, (c for group in options for c in group))}
@@ -191,82 +156,16 @@ def _propose_views(findings: Sequence[Finding], checks: RecordChecks, evidence: 
             apart = None if check.metric.kind == "compliance" else finding.among
             shared.setdefault((check.id, check.severity, apart), (check, []))[1].append(finding)
     for check, causes in shared.values():
-        yield _candidate(checks.limited(check, causes), causes[0], evidence)
+        yield witnessed(checks.limited(check, causes), causes[0], evidence)
 
 
 def _propose_for_consumer(findings: Sequence[Finding], tree: RecordTree, evidence: Evidence) -> Iterator[Candidate]:
     """With no stack trace to go by, the line that first names the field is cited."""
     sources = Sources.of(evidence.task)
     for check, finding in consumer_checks(findings, tree):
-        candidate = _candidate(check, finding, evidence)
+        candidate = witnessed(check, finding, evidence)
         mention = sources.first_mention(last_key(tree.path_of(finding.column)))
         yield candidate if candidate.lines or mention is None else replace(candidate, lines=(mention,))
-
-
-def line_of(finding: Finding | KeyFinding, task: Task) -> list[CodeLine]:
-    """Where the task suffered, if that is known."""
-    file = finding.module or task.path
-    code = ({module.file: module.code for module in task.modules} | {task.path: task.code}).get(file)
-    if code is not None and finding.line is not None and 0 < finding.line <= len(texts := code.split("\n")):
-        return [CodeLine(file=file, line=finding.line, code=texts[finding.line - 1].strip())]
-    return []
-
-
-def _candidate(check: Constraint, finding: Finding, evidence: Evidence) -> Candidate:
-    task, witness = evidence.task, _witness(finding, evidence)
-    file, lines = finding.module or task.path, line_of(finding, task)
-    read = evidence.flow.reads.get(finding.column)
-    lines += [read] if read is not None and (read.file, read.line) != (file, finding.line) else []
-    outcome = _SIGNS.get(finding.sign or "", OUTCOMES[finding.effect])
-    sentence = f"{check.label}, because {outcome} with {witness.change} ({witness.detail})."
-    sentence += f" It only warns, because {brief(finding.doubt)}." * bool(finding.doubt)
-    return Candidate(check.revised(witness=witness), sentence, tuple(lines))
-
-
-def _witness(finding: Finding, evidence: Evidence) -> Witness:
-    value, change = finding.values[0] if finding.values else None, _change(finding, evidence)
-    changed = changed_records(finding, RecordTree(evidence.sample.records())) if finding.sign else {}
-    record = "".join(json.dumps(r, ensure_ascii=False, separators=(",", ":"), default=str) for r in changed.values())
-    facts = {"effect": finding.effect, "change": change, "value": value, "detail": brief(finding.detail)}
-    return Witness.model_validate(facts | {"record": record * (len(record) <= _MAX_RECORD)})
-
-
-def _change(finding: Finding, evidence: Evidence) -> str:
-    value = finding.values[0] if finding.values else None
-    if finding.sign is not None and finding.rows:
-        return brief(f"{_place(finding)} {_new_value(finding)} in record {finding.rows[0] + 1} of the sample")
-    is_record = evidence.probes is not None and evidence.probes.on_records
-    noun = "record" if is_record else "row"
-    rows = {0: f"every {noun}", 1: f"one {noun}"}.get(len(finding.rows), f"{len(finding.rows)} {noun}s")
-    what = _CHANGES.get(finding.fault, f"set to {value!r}")
-    if finding.fault == "shorter_list":
-        what = f"cut to {value} item{'s' * (value != 1)}"
-    elif finding.fault == "null" and is_record:
-        what = "null"
-    change = f"{finding.column} {what} in {rows}"
-    if finding.fault == "drop":
-        change = f"{finding.column} absent in {rows}" if is_record else f"no column {finding.column}"
-    elif finding.among is not None and finding.among.value is not None:
-        verb = "was" if finding.among.field == finding.column else "is"
-        change += f" whose {finding.among.field} {verb} {finding.among.value!r}"
-    if finding.when is not None:
-        change += f" with {finding.when.field} {finding.when.values[0]!r}"
-    return brief(change)
-
-
-def _place(finding: Finding) -> str:
-    path = parse_path(finding.column)
-    return str(at_items(path, finding.items[0])) if path and finding.items else finding.column or "the record"
-
-
-def _new_value(finding: Finding) -> str:
-    if finding.fault in ("shorter_list", "longer_list") and finding.values:
-        return f"of length {finding.values[0]}"
-    if finding.fault == "new_key":
-        return "with a new key"
-    if not finding.written:
-        return "absent" if finding.fault == "absent_key" else "changed"
-    return f"set to {finding.written[:_MAX_VALUE]}{'…' * (len(finding.written) > _MAX_VALUE)}"
 
 
 def _is_refuted(

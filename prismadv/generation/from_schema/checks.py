@@ -1,7 +1,6 @@
 """The checks of a task that is a schema: what a reader with that schema needs of a record."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -9,13 +8,13 @@ from prismadv.errors import PrismaDVError
 from prismadv.evidence.schemas import SchemaFiles, read_shape
 from prismadv.evidence.task import Task
 from prismadv.generation.candidates import Candidate
+from prismadv.generation.check_on_sample import validator_of
 from prismadv.generation.from_schema.predicates import Remark, Rule, rules_for
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance
-from prismadv.suites.suite import MAX_CONSTRAINTS, FieldCoverage, Suite
+from prismadv.suites.suite import MAX_CONSTRAINTS, FieldCoverage
 from prismadv.tables import Table
-from prismadv.validation.validator import Validator
 
 _BREAKS_NAMED = 10
 # What a record's JSON cannot show.
@@ -28,14 +27,8 @@ _UNSEEN = {
 }
 
 
-class SchemaChecks(NamedTuple):
-    candidates: list[Candidate]
-    coverage: tuple[FieldCoverage, ...]
-    notes: list[str]
-
-
-def checks_of_schema(task: Task, sample: Table | None) -> SchemaChecks:
-    """The schema is the authority, so a sample that breaks it takes no check away."""
+def checks_of_schema(task: Task, sample: Table | None) -> tuple[list[Candidate], tuple[FieldCoverage, ...], list[str]]:
+    """With their coverage and notes. The schema is the authority, so a sample that breaks it takes no check away."""
     files = SchemaFiles.of(task.path, {task.path: task.code} | {module.file: module.code for module in task.modules})
     entry = task.entries[0].rpartition(":")[2] if task.entries else None
     found = list(dict.fromkeys(rules_for(read_shape(files, entry, reader=True))))
@@ -51,7 +44,7 @@ def checks_of_schema(task: Task, sample: Table | None) -> SchemaChecks:
             remarks.append(_lost(rule, "the check is past the limits of a predicate"))
     has_caveat = task.language != "JSON Schema" or any('"format"' in text for text in files.texts.values())
     notes = [*[_UNSEEN[task.language]] * has_caveat, *(() if sample is None else _breaks(candidates, sample))]
-    return SchemaChecks(candidates, _coverage(candidates, remarks), notes)
+    return candidates, _coverage(candidates, remarks), notes
 
 
 def _lost(rule: Rule, reason: str) -> Remark:
@@ -88,8 +81,7 @@ def _coverage(candidates: Sequence[Candidate], remarks: Sequence[Remark]) -> tup
 
 def _breaks(candidates: Sequence[Candidate], sample: Table) -> Iterator[str]:
     by_id = {candidate.constraint.id: candidate for candidate in candidates}
-    suite = Suite(task="sample", constraints=tuple(candidate.constraint for candidate in by_id.values()))
-    [verdict] = Validator([suite]).validate(sample, rows_named=1)
+    [verdict] = validator_of(candidate.constraint for candidate in candidates).validate(sample, rows_named=1)
     for result in verdict.violations[:_BREAKS_NAMED]:
         line = by_id[result.id].lines[0]
         row = f", first in record {result.offending_rows[0].row}" if result.offending_rows else ""

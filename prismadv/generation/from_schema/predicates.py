@@ -1,4 +1,4 @@
-"""A shape as predicates on views. They never reject what the shape allows, and say where they allow more."""
+"""Turn a schema's shape into predicates. They never reject what it allows, and say where they allow more."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from prismadv.evidence.schemas import ANY_KIND, Bound, Condition, Field, Shape
 from prismadv.evidence.schemas.tree import NUMBER
+from prismadv.generation.write_constraints import one_of
 from prismadv.predicates import PredicateError, quote_name, quote_value
 from prismadv.predicates.java_regex import translate_regex
 from prismadv.predicates.paths import JSON_KINDS, FieldPath, JsonKind, Move
@@ -118,12 +119,10 @@ def _rules(shape: Shape, at: _At) -> Found:
         yield from _condition(condition, present)
     if shape.excluded is not None:
         test, line = _test(shape.excluded, present), shape.line_of("excluded")
-        words = "is not what the schema excludes"
-        yield (
-            present.rule(words, f"NOT ({test.predicate})", line)
-            if test.exact
-            else at.loss("no check can state what this excludes", line)
-        )
+        if test.exact:
+            yield present.rule("is not what the schema excludes", f"NOT ({test.predicate})", line)
+        else:
+            yield at.loss("no check can state what this excludes", line)
 
 
 def _kinds_of(shape: Shape) -> Kinds:
@@ -381,15 +380,11 @@ def _among(view: str, values: Sequence[object]) -> str:
 
 def _named(values: Sequence[object]) -> str:
     names = [repr(value) if isinstance(value, str) else json.dumps(value) for value in values]
-    return f"one of {len(names)} values" if len(names) > _VALUES_NAMED else _either(names) or "absent"
+    return f"one of {len(names)} values" if len(names) > _VALUES_NAMED else one_of(names) or "absent"
 
 
 def _nouns(kinds: Kinds) -> str:
     nouns = [noun for kind, noun in _NOUNS.items() if kind in kinds]
     if kinds >= NUMBER:
         nouns = ["a number" if noun == _NOUNS["integer"] else noun for noun in nouns if noun != _NOUNS["float"]]
-    return _either(nouns) or "absent"
-
-
-def _either(names: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return one_of(nouns) or "absent"

@@ -8,7 +8,8 @@ import pytest
 from prismadv.evidence.code import analyse
 from prismadv.evidence.code.operations.registry import FUNCTIONS
 from prismadv.evidence.task import Task
-from prismadv.generation.assemble_suite import assemble, holding_on
+from prismadv.generation.assemble_suite import assemble
+from prismadv.generation.check_on_sample import holding_on
 from prismadv.generation.evidence import gather
 from prismadv.generation.from_code.columns import propose_from_code
 from prismadv.suites.suite import Suite

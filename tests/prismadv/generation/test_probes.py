@@ -131,7 +131,7 @@ def reported(*findings, **fields):
 def test_a_foretold_crash_is_refuted_only_where_the_probe_came_by(noticed, reached, severity):
     finding = Finding(column="weight", fault="null", rows=(1,), values=(None,), effect="none", noticed=noticed)
     evidence = reported(finding, reached=reached)
-    weighed = weigh(list(propose_for_needs(evidence.flow)), evidence).candidates
+    weighed = weigh(list(propose_for_needs(evidence.flow, evidence.profile)), evidence).candidates
     assert {c.constraint.severity for c in weighed if c.constraint.metric.kind == "completeness"} == {severity}
 
 

@@ -42,7 +42,7 @@ def test_avro_with_a_type_from_the_file_beside_it(tmp_path):
     shape = load_shape(write(tmp_path, "order.avsc", record("Order", state=["null", state], at=at, total="Money")))
 
     assert shape.closed and all(field.required for field in shape.fields.values())
-    assert shape.fields["state"].shape.enum == ("NEW", None) and shape.fields["state"].shape.nullable
+    assert shape.fields["state"].shape.enum == ("NEW", None) and "null" in shape.fields["state"].shape.kinds
     assert (shape.fields["at"].shape.kinds, shape.fields["at"].shape.format) == ({"text"}, "date-time")
     cents = shape.fields["total"].shape.fields["cents"]
     assert (cents.line.file, cents.line.code) == ("money.avsc", '"name": "cents",')
@@ -53,7 +53,7 @@ def test_protobuf_with_an_import(tmp_path):
     write(tmp_path, "money.proto", MONEY)
     fields = load_shape(write(tmp_path, "order.proto", PROTO)).fields
 
-    assert [name for name, field in fields.items() if field.shape.nullable] == ["qty", "at", "card", "iban"]
+    assert [name for name, field in fields.items() if "null" in field.shape.kinds] == ["qty", "at", "card", "iban"]
     assert [field.line.line for field in fields.values()] == [8, 9, 10, 11, 12, 13, 13]
     assert fields["state"].shape.enum == ("NEW", "PAID") and fields["card"].group == "way"
     assert fields["parts"].shape.items.fields["cents"].line.file == "money.proto"
