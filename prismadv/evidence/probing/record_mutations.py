@@ -7,8 +7,8 @@ from random import Random
 
 from prismadv.evidence.faults import FAULTS, Cell, Sheet, inject, spread_rows
 from prismadv.evidence.faults.shapes import OTHER_KINDS, SHAPE_FAULTS, Reshape
-from prismadv.evidence.probing.findings import edits_of, field_among, usual_values
 from prismadv.evidence.probing.mutations import Mutations, Neighbour, Probe, rows_a_probe
+from prismadv.evidence.probing.record_edits import edits_of, field_among, usual_values
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import ColumnProfile, Discriminator, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import Occurrence, last_key

@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from prismadv.errors import TaskError
 from prismadv.evidence.probing.inputs import NamedSample, place
-from prismadv.evidence.probing.layout import OWN, Layout
+from prismadv.evidence.probing.task_files import OWN, Layout
 from prismadv.evidence.task import Task
 
 _SERVER = str(Path(__file__).with_name("fork_server.py"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from prismadv.evidence.probing.findings import usual_values
+from prismadv.evidence.probing.record_edits import usual_values
 from prismadv.evidence.probing.report import Finding, When, brief
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.tree import family

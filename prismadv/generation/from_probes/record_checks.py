@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from prismadv.evidence.faults.shapes import OTHER_KINDS
-from prismadv.evidence.probing.findings import field_among, usual_values
+from prismadv.evidence.probing.record_edits import field_among, usual_values
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.regularities import as_number

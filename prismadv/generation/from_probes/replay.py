@@ -6,7 +6,7 @@ from functools import cache
 
 import polars as pl
 
-from prismadv.evidence.probing.findings import changed_records
+from prismadv.evidence.probing.record_edits import changed_records
 from prismadv.evidence.probing.report import Finding
 from prismadv.evidence.profile import RecordTree
 from prismadv.generation.check_on_sample import validator_of

@@ -2,7 +2,7 @@
 
 import json
 
-from prismadv.evidence.probing.findings import changed_records
+from prismadv.evidence.probing.record_edits import changed_records
 from prismadv.evidence.probing.report import Finding, KeyFinding, brief
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.tree import at_items
