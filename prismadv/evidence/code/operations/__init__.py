@@ -1,55 +1,7 @@
-"""What library operations do and need. Importing this package fills the tables in `registry`."""
+"""What library operations do and need. Importing this package runs its modules, which fill the tables in `registry`."""
 
-from prismadv.evidence.code.operations import (
-    aggregates,
-    columns,
-    containers,
-    conversions,
-    files,
-    foreign,
-    formulas,
-    frames,
-    frameworks,
-    headers,
-    json_schemas,
-    keys,
-    limits,
-    models,
-    numbers,
-    pandera,
-    pydantic,
-    queues,
-    records,
-    stdlib,
-    text,
-    times,
-    wrappers,
-    writers,
-)
+from importlib import import_module
+from pkgutil import walk_packages
 
-__all__ = [
-    "aggregates",
-    "columns",
-    "containers",
-    "conversions",
-    "files",
-    "foreign",
-    "formulas",
-    "frames",
-    "frameworks",
-    "headers",
-    "json_schemas",
-    "keys",
-    "limits",
-    "models",
-    "numbers",
-    "pandera",
-    "pydantic",
-    "queues",
-    "records",
-    "stdlib",
-    "text",
-    "times",
-    "wrappers",
-    "writers",
-]
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -7,12 +7,13 @@ from typing import Any
 from prismadv.evidence.code.operations import mappings, trees
 from prismadv.evidence.code.operations.numbers import extreme, require_alike
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.operations.text import measure
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import ONE, TRUE, ZERO, Term, aggregate, literal, make, of_content, opaque
+from prismadv.evidence.code.symbolic.terms import ONE, TRUE, ZERO, Term, aggregate, literal, of_content, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -30,27 +31,16 @@ from prismadv.evidence.code.values.state import State
 
 NUMERIC = {
     **{name: name for name in ("sum", "mean", "median", "std", "var", "quantile", "prod", "skew", "kurt", "sem")},
-    "avg": "mean",
-    "average": "mean",
-    "fmean": "mean",
+    **dict.fromkeys(["avg", "average", "fmean"], "mean"),
+    **dict.fromkeys(["stddev", "stdev", "pstdev"], "std"),
     "percentile": "quantile",
     "variance": "var",
-    "stddev": "std",
-    "stdev": "std",
-    "pstdev": "std",
 }
+_POSITIONS = ("idxmax", "idxmin", "argmax", "argmin")
 OTHER = {
-    **{
-        name: name
-        for name in ("min", "max", "first", "last", "mode", "idxmax", "idxmin", "argmax", "argmin", "nunique")
-    },
-    "n_unique": "nunique",
-    "countDistinct": "nunique",
-    "count": "count",
-    "size": "size",
-    "len": "size",
-    "any": "any",
-    "all": "all",
+    **{name: name for name in ("min", "max", "first", "last", "mode", "count", "any", "all", *_POSITIONS)},
+    **dict.fromkeys(["nunique", "n_unique", "countDistinct"], "nunique"),
+    **dict.fromkeys(["size", "len"], "size"),
 }
 
 
@@ -68,11 +58,8 @@ def summarise(state: State, name: str, cell: Cell) -> Cell:
     elif name == "all":
         result = negate(exists(both(rows, negate(truth(term)))))
     elif of_items:
-        result = (
-            trees.count_of(rows)
-            if name == "size"
-            else opaque(term, rows, kind="number" if name in NUMERIC else term.kind)
-        )
+        kind = "number" if name in NUMERIC else term.kind
+        result = trees.count_of(rows) if name == "size" else opaque(term, rows, kind=kind)
     elif name == "size" or (name == "sum" and term.number == 1):
         result = aggregate("count", rows=rows)
     elif name == "count" or (name == "sum" and term.kind == "boolean"):
@@ -89,28 +76,26 @@ def frequency(counts: Term, value: Term) -> Term:
     return aggregate("mean", hit, rows=rows) if counts.value == "shares" else aggregate("count", rows=both(rows, hit))
 
 
-@COLUMN_METHODS.named(" ".join([*NUMERIC, *OTHER]))
+@COLUMN_METHODS.named(*NUMERIC, *OTHER)
 def _summary(call: Call[Cell]) -> Value:
     cell = call.receiver
     if call.name == "quantile" and isinstance(share := call.option(0, "q"), float):
         call.state.require_number(cell, "the task takes its quantile")
         return Cell(aggregate("quantile", cell.term, literal(share), rows=cell.rows), library=cell.library)
-    if call.name in ("idxmax", "idxmin", "argmax", "argmin") and cell.term.per_row and cell.term.op is not Op.WINDOW:
+    if call.name in _POSITIONS and cell.term.per_row and cell.term.op is not Op.WINDOW:
         call.state.crash(negate(exists(cell.rows)), "ValueError", "the task picks one such row")
     return summarise(call.state, call.name, cell)
 
 
-method_as_function("any all numpy.any numpy.all numpy.nanmin numpy.nanmax", nanmin="min", nanmax="max")
-method_as_function(" ".join(f"numpy.nan{name}" for name in NUMERIC), **{f"nan{name}": name for name in NUMERIC})
+method_as_function("any all nanmin nanmax", of="numpy", nanmin="min", nanmax="max")
+method_as_function(*(f"nan{name}" for name in NUMERIC), of="numpy", **{f"nan{name}": name for name in NUMERIC})
 
 
-@FUNCTIONS.named(
-    " ".join(f"{module}.{name}" for module in ("numpy", "statistics") for name in [*NUMERIC, "min", "max"])
-)
+@FUNCTIONS.named(*NUMERIC, "min max", of="numpy statistics")
 def _summary_without_skipping(call: Call[None]) -> Value:
     if is_tree(listed := call.arg(0)):
         call = call.on(None, args=[trees.items_of(call.state, listed), *call.args[1:]])
-    cell, name = call.cell(0, "a"), call.name.rpartition(".")[2]
+    cell, name = call.cell(0, "a"), call.short_name
     if call.name.startswith("statistics"):
         _require_an_item(call, call.arg(0), "StatisticsError")
     # NumPy hands the simple ones to a Series, which skips missing values.
@@ -130,19 +115,13 @@ def _builtin_summary(call: Call[None]) -> Value:
         subject = trees.items_of(call.state, subject)
     if call.name in ("min", "max") and "default" not in call.kwargs:
         _require_an_item(call, subject, "ValueError")
-    if (
-        isinstance(subject, Items)
-        and any(rows.places for _, rows in subject.repeated)
-        and call.state.row_depth
-        and "key" not in call.kwargs
-    ):
-        return _within_record(call, subject)
     if "key" in call.kwargs:
-        return (
-            FUNCTIONS["sorted"](call.on(None, args=[subject]))
-            if isinstance(subject, Cell)
-            else _pick_one(call, subject)
-        )
+        ordered = FUNCTIONS["sorted"](call.on(None, args=[subject]))
+        if isinstance(subject, Cell):
+            return ordered
+        return subject.copy(shape="row") if isinstance(subject, Frame) else call.unknown()
+    if isinstance(subject, Items) and call.state.row_depth and any(rows.places for _, rows in subject.repeated):
+        return _within_record(call, subject)
     if not isinstance(subject, Items) or subject.repeated or not subject.fixed:
         return summarise(call.state, call.name, as_column(subject))
     cells = [as_cell(item) for item in subject.fixed]
@@ -174,11 +153,6 @@ def _within_record(call: Call[None], items: Items) -> Value:
     return Cell(of_content(*(cell.term for cell in cells), kind="number" if call.name == "sum" else cells[0].term.kind))
 
 
-def _pick_one(call: Call[None], subject: Value) -> Value:
-    FUNCTIONS["sorted"](call.on(None, args=[subject]))
-    return subject.copy(shape="row") if isinstance(subject, Frame) else call.unknown()
-
-
 @FUNCTIONS.named("len")
 def _length(call: Call[None]) -> Value:
     match call.arg(0):
@@ -189,28 +163,25 @@ def _length(call: Call[None]) -> Value:
             return unknown(entries, kind="number")
         case Items(fixed=[], repeated=repeated) if is_about_items(rows := either(*(rows for _, rows in repeated))):
             return Cell(trees.count_of(rows))
-        case Items(fixed=[], repeated=repeated, depth=depth) if (
-            depth and repeated and all(r.places for _, r in repeated)
+        case Items(fixed=[], repeated=[_, *_] as repeated) as items if items.depth and all(
+            r.places for _, r in repeated
         ):
             return Cell(reduce(partial(arithmetic, "+"), (case(rows, ONE, ZERO) for _, rows in repeated)))
-        case Frame(rows=rows) if is_about_items(rows):
-            return Cell(trees.count_of(rows))
         case Frame(rows=rows):
-            return Cell(aggregate("count", rows=rows))
+            return Cell(trees.count_of(rows) if is_about_items(rows) else aggregate("count", rows=rows))
         case Items(fixed=fixed, repeated=[]) | Entries(fixed=fixed, repeated=[]):
             return constant(len(fixed))
         case Items(fixed=[], repeated=repeated):
             return Cell(aggregate("count", rows=either(*(rows for _, rows in repeated))))
         case Cell(vector=True) as cell:
-            return replace(
-                summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell), library="python"
-            )
+            size = summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell)
+            return replace(size, library="python")
         case Cell(term=term) as cell if term.kind in ("text", "list"):
             if term.is_literal:
                 return constant(len(term.value))
             if cell.library != "spark":
                 call.state.require_present(cell, "TypeError", "the task takes its length")
-            return cell.with_term(make(Op.LENGTH if term.kind == "text" else Op.SIZE, term, kind="number"))
+            return cell.with_term(measure(term))
     return call.unknown()
 
 
@@ -260,6 +231,5 @@ def _fit(call: Call[None]) -> Value:
         _require_spread(call, cell)
     call.state.use("model", *cells)
     name = "corr" if call.name.endswith(("corrcoef", "pearsonr")) else "fit"
-    return Cell(
-        aggregate(name, *(cell.term for cell in cells), rows=cells[0].rows if cells else TRUE), library="pandas"
-    )
+    rows = cells[0].rows if cells else TRUE
+    return Cell(aggregate(name, *(cell.term for cell in cells), rows=rows), library="pandas")

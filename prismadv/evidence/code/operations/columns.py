@@ -1,36 +1,41 @@
 """Methods of one column: missing values, choices, lookups and bins."""
 
-import math
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 from prismadv.evidence.code.operations import joins
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
+from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.dispatch import lookup
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FRAME_METHODS,
+    FUNCTIONS,
+    Call,
+    as_column,
+    method_as_function,
+)
 from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, outside, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ZERO, Term, derived, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import ZERO, derived, literal, make, opaque
 from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value, as_cell, combine, plain, unknown
 
 _UNCHANGED = (
     "copy to_numpy tolist to_list reshape ravel flatten squeeze reset_index sort_values sort_index reindex item "
-    "infer_objects convert_dtypes over sort head tail sample nlargest nsmallest to_series"
+    "infer_objects convert_dtypes over sort head tail sample nlargest nsmallest to_series otherwise"
 )
 
 
-def lookup(key: Term, table: Mapping[Hashable, Value]) -> Term:
-    """The table's entry for the key; missing where it has none."""
-    results = [as_cell(value).term for value in table.values()]
-    kinds = {result.kind for result in results}
-    return make(Op.LOOKUP, key, *results, value=tuple(table), kind=kinds.pop() if len(kinds) == 1 else "unknown")
+method_as_function("isna isnull notna notnull", of="pandas")
+method_as_function("numpy.isnan numpy.isfinite numpy.nan_to_num numpy.isin math.isnan math.isfinite")
 
 
 def member(cell: Cell, collection: Value) -> Cell:
-    choices = (
-        tuple(collection.fixed) if isinstance(collection, Entries) and not collection.repeated else plain(collection)
-    )
-    if isinstance(choices, tuple):
+    if isinstance(collection, Entries) and not collection.repeated:
+        return cell.with_term(among(cell.term, collection.fixed))
+    if isinstance(choices := plain(collection), tuple):
         return cell.with_term(among(cell.term, choices))
     return cell.with_term(joins.is_among(cell, collection) or opaque(cell.term, kind="boolean"))
 
@@ -67,11 +72,6 @@ def _test_missing(call: Call[Cell]) -> Value:
     return call.receiver.with_term(negate(absent) if wants_present else absent)
 
 
-method_as_function(
-    "pandas.isna pandas.isnull pandas.notna pandas.notnull numpy.isnan numpy.isfinite math.isnan math.isfinite"
-)
-
-
 @COLUMN_METHODS.named("fillna fill_null fill_nan combine_first ffill bfill interpolate forward_fill")
 def _fill(call: Call[Cell]) -> Value:
     given = call.arg(0, "value")
@@ -81,9 +81,6 @@ def _fill(call: Call[Cell]) -> Value:
 @COLUMN_METHODS.named("nan_to_num")
 def _nan_to_num(call: Call[Cell]) -> Value:
     return call.receiver.with_term(coalesce(call.receiver.term, ZERO))
-
-
-method_as_function("numpy.nan_to_num")
 
 
 @COLUMN_METHODS.named("dropna drop_nulls")
@@ -120,9 +117,8 @@ def _select(call: Call[None]) -> Value:
     if not isinstance(conditions, Items) or not isinstance(choices, Items):
         return call.unknown()
     result = as_cell(call.arg(2, "default") or Cell(ZERO))
-    for condition, choice in reversed(
-        list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))
-    ):
+    branches = list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))
+    for condition, choice in reversed(branches):
         result = combine(case(truth(condition.term), choice.term, result.term), condition, choice, result)
     return result
 
@@ -132,17 +128,13 @@ def _isin(call: Call[Cell]) -> Value:
     return member(call.receiver, Items(call.args) if len(call.args) > 1 else call.arg(0, "values") or Items())
 
 
-method_as_function("numpy.isin")
-
-
 @COLUMN_METHODS.named("replace")
 def _replace(call: Call[Cell]) -> Value:
     cell, old = call.receiver, call.arg(0, "to_replace", "old")
     if isinstance(old, Entries):
         pairs = [(key, as_cell(value).term) for key, value in old.fixed.items()]
     else:
-        olds, news = plain(old, ...), call.option(1, "value", "new", default=...)
-        olds = olds if isinstance(olds, tuple) else (olds,)
+        olds, news = as_tuple(plain(old, ...)), call.option(1, "value", "new", default=...)
         news = news if isinstance(news, tuple) else (news,) * len(olds)
         pairs = [(key, literal(new)) for key, new in zip(olds, news, strict=False)]
     if call.option(None, "regex") or any(key is ... for key, _ in pairs):
@@ -151,8 +143,8 @@ def _replace(call: Call[Cell]) -> Value:
     for key, new in reversed(pairs):
         if key is None:
             term = coalesce(term, new)
-        elif key in (math.inf, -math.inf):
-            term = case(make(Op.INFINITE, cell.term, kind="boolean"), new, term) if key == math.inf else term
+        elif key in (inf, -inf):
+            term = case(make(Op.INFINITE, cell.term, kind="boolean"), new, term) if key == inf else term
         else:
             term = case(compare("=", cell.term, literal(key)), new, term)
     return cell.with_term(term)
@@ -168,27 +160,24 @@ def _map(call: Call[Cell]) -> Value:
             return unknown(cell)
         found = lookup(cell.term, mapper.fixed)
         if mapper.has_default or "default" in call.kwargs:
-            return cell.with_term(coalesce(found, as_cell(call.arg(None, "default") or unknown()).term))
+            return cell.with_term(coalesce(found, as_cell(call.value(None, "default")).term))
         if call.name == "replace_strict":
-            call.state.crash(
-                outside(cell.term, mapper.fixed), "ValueError", "the task looks it up in a table", cell.rows
-            )
+            reason = "the task looks it up in a table"
+            call.state.crash(outside(cell.term, mapper.fixed), "ValueError", reason, cell.rows)
         return cell.with_term(found)
     if mapper is None or isinstance(mapper, Cell):
         return call.unknown()
     skips_missing = call.option(None, "na_action") == "ignore" or cell.library == "polars"
     rows = both(cell.rows, negate(missing(cell.term))) if skips_missing else cell.rows
-    extra = call.arg(None, "args")
+    keywords = call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
     with call.state.assuming(rows, per_row=True):
-        args = [replace(cell, vector=False), *(extra.fixed if isinstance(extra, Items) else [])]
-        result = call.invoke(
-            mapper, args, call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
-        )
+        result = call.invoke(mapper, [replace(cell, vector=False), *spelt_items(call.arg(None, "args"))], keywords)
     return cell.with_term(as_cell(result).term)
 
 
 @COLUMN_METHODS.named("pipe")
-def _pipe(call: Call[Cell]) -> Value:
+@FRAME_METHODS.named("pipe transform")
+def _pipe(call: Call[Any]) -> Value:
     return call.invoke(call.args[0], [call.receiver, *call.args[1:]], call.kwargs) if call.args else call.receiver
 
 
@@ -217,7 +206,7 @@ def _across_rows(call: Call[Cell]) -> Value:
 
 @COLUMN_METHODS.named("duplicated is_duplicated is_unique")
 def _duplicated(call: Call[Cell]) -> Value:
-    repeated = make(Op.DUPLICATE, call.receiver.term, kind="boolean")
+    repeated = duplicate(call.receiver.term)
     return call.receiver.with_term(negate(repeated) if call.name == "is_unique" else repeated)
 
 
@@ -229,14 +218,3 @@ def _unique(call: Call[Cell]) -> Value:
 @COLUMN_METHODS.named("issubset")
 def _is_subset(call: Call[Cell]) -> Value:
     return COLUMN_METHODS["all"](call.on(member(call.receiver, call.arg(0) or Items()), "all", []))
-
-
-@COLUMN_METHODS.named("otherwise")
-def _otherwise(call: Call[Cell]) -> Value:
-    return call.receiver.with_term(_last_branch(call.receiver.term, call.cell(0).term))
-
-
-def _last_branch(term: Term, fallback: Term) -> Term:
-    if term.op is Op.CASE:
-        return case(term.args[0], term.args[1], _last_branch(term.args[2], fallback))
-    return fallback if term is NULL else term

@@ -1,10 +1,11 @@
 """Lists, sets and dicts, and looping over anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from prismadv.evidence.code.operations import dispatch, mappings, records, trees
-from prismadv.evidence.code.operations.columns import lookup
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.numbers import require_alike
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
@@ -18,7 +19,7 @@ from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, case, compare
 from prismadv.evidence.code.symbolic.logic import beyond, both, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, Term, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, Term, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -69,23 +70,31 @@ def elements(value: Value) -> Iterator[tuple[Value, Term | None]]:
         case Cell(vector=True):
             yield replace(value, vector=False, rows=TRUE, accessor=None), value.rows
         case Cell() if value.term.places:
-            yield (
-                unknown(value, kind="text" if value.term.op is Op.SPLIT else "unknown"),
-                opaque(value.term, kind="boolean"),
-            )
+            item = unknown(value, kind="text" if value.term.op is Op.SPLIT else "unknown")
+            yield item, opaque(value.term, kind="boolean")
         case _:
             yield unknown(value), TRUE
 
 
 def iterate(state: State, value: Value) -> list[tuple[Value, Term | None]]:
     """The same, with what a loop needs of a value from a record."""
-    if is_tree(value):
-        value = trees.items_of(state, value)
-    elif mappings.is_mapping(value):
-        value = mappings.pairs(state, value, lambda key, _: key)
-    else:
+    if not mappings.is_mapping(value):
         state.require_kind(value, kinds.SIZED, "TypeError", "the task loops over it")
-    return list(elements(value))
+    return list(elements(_as_items(state, value)))
+
+
+def each(state: State, found: Iterable[tuple[Value, Term | None]]) -> Iterator[Value]:
+    """The body of a loop over this runs on each item's own rows. A row that raises there skips what follows."""
+    for item, rows in found:
+        with state.surviving(), state.assuming(rows or TRUE, per_row=rows is not None):
+            yield item
+
+
+def _as_items(state: State, value: Value) -> Value:
+    """A list or an object of a record, as the items or keys that a loop sees."""
+    if is_tree(value):
+        return trees.items_of(state, value)
+    return mappings.view_of(state, value) if mappings.is_mapping(value) else value
 
 
 def require_hashable(state: State, *keys: Value) -> None:
@@ -121,16 +130,16 @@ def store(state: State, entries: Entries, key: Value, value: Value) -> None:
     carries_more = any(cell.term.columns - as_cell(key).term.columns for cell in cells_in(value))
     # On a stream, a key that comes again is an update.
     if state.row_depth and carries_more and not holds_fields(key) and not entries.consulted.intersection(keys):
-        state.need(make(Op.DUPLICATE, *keys, kind="boolean"), "damage", "a repeated key overwrites the earlier entry")
+        state.need(duplicate(*keys), "damage", "a repeated key overwrites the earlier entry")
 
 
 def consult(entries: Entries, key: Value) -> Value:
     """An entry of a dict that the task fills as it goes."""
     entries.consulted.update(cell.term for cell in cells_in(key))
     if dispatch.holds_code(values := [*entries.fixed.values(), *(value for _, value in entries.repeated)]):
-        return (
-            dispatch.any_of(key, values) if entries.repeated else dispatch.choice(as_cell(key), entries.fixed, Items())
-        )
+        if entries.repeated:
+            return dispatch.any_of(key, values)
+        return dispatch.choice(as_cell(key), entries.fixed, Items())
     if entries.factory and not entries.repeated and isinstance(fresh := made_by_factory(entries), Items | Entries):
         entries.repeated.append((key, fresh))
     stored = entries.repeated[-1][1] if entries.repeated else None
@@ -138,14 +147,12 @@ def consult(entries: Entries, key: Value) -> Value:
 
 
 def made_by_factory(entries: Entries) -> Value:
-    name = entries.factory.name if isinstance(entries.factory, External) else ""
-    return (
-        Items(is_set=name == "set")
-        if name in ("list", "set")
-        else Entries()
-        if name == "dict"
-        else unknown(kind="number")
-    )
+    match entries.factory:
+        case External(name="list" | "set" as name):
+            return Items(is_set=name == "set")
+        case External(name="dict"):
+            return Entries()
+    return unknown(kind="number")
 
 
 def unlisted(entries: Entries, key: Value) -> Value:
@@ -165,39 +172,35 @@ def entry(key: Cell, entries: Entries) -> Value:
         tables = dict(zip(entries.fixed, inner, strict=True))
         by_name = {name: {k: v.get(name, Cell(NULL)) for k, v in tables.items()} for table in inner for name in table}
         return Entries({name: entry(key, Entries(table)) for name, table in by_name.items()})
-    return key.with_term(lookup(key.term, entries.fixed))
+    return key.with_term(dispatch.lookup(key.term, entries.fixed))
 
 
 @LIST_METHODS.named("append add appendleft")
-def _append(call: Call[Items]) -> Value:
+def _append(call: Call[Items]) -> None:
     add_item(call.state, call.receiver, call.arg(0) or Cell(NULL))
-    return Cell(NULL)
 
 
 @LIST_METHODS.named("insert")
-def _insert(call: Call[Items]) -> Value:
+def _insert(call: Call[Items]) -> None:
     if isinstance(position := call.option(0), int) and not call.state.row_depth:
         call.receiver.fixed.insert(position, call.args[1])
     else:
         add_item(call.state, call.receiver, call.args[1])
-    return Cell(NULL)
 
 
 @LIST_METHODS.named("extend update")
-def _extend(call: Call[Items]) -> Value:
+def _extend(call: Call[Items]) -> None:
     for item, rows in iterate(call.state, call.arg(0) or Items()):
         with call.state.assuming(rows or TRUE, per_row=rows is not None):
             add_item(call.state, call.receiver, item)
-    return Cell(NULL)
 
 
 @LIST_METHODS.named("pop popleft")
 def _pop(call: Call[Items]) -> Value:
     """A list that holds records until they are taken."""
     held = [(item, rows) for item, rows in call.receiver.repeated if not is_about_items(rows)]
-    return (
-        held[0][0] if (held and held[0][1] is TRUE) or (len(held) == 1 and not held[0][1].per_row) else call.unknown()
-    )
+    is_certain = held and (held[0][1] is TRUE or (len(held) == 1 and not held[0][1].per_row))
+    return held[0][0] if is_certain else call.unknown()
 
 
 @LIST_METHODS.named("copy tolist to_list fetchall")
@@ -221,7 +224,7 @@ def _index(call: Call[Items]) -> Value:
         require_among(call.state, key, [as_cell(item).term for item in call.receiver.fixed], "ValueError")
     if not isinstance(choices, tuple) or not choices:
         return call.unknown()
-    found = key.with_term(lookup(key.term, {choice: constant(i) for i, choice in enumerate(choices)}))
+    found = key.with_term(dispatch.lookup(key.term, {choice: constant(i) for i, choice in enumerate(choices)}))
     call.state.require_present(found, "ValueError", "the task looks it up in a list")
     return found
 
@@ -256,13 +259,7 @@ def difference(state: State, left: Items, right: Value, as_test: bool = False) -
 
 @FUNCTIONS.named("list tuple set frozenset sorted reversed iter tqdm.tqdm collections.deque")
 def _collect(call: Call[None]) -> Value:
-    source = call.arg(0) or Items()
-    if mappings.is_mapping(source):
-        source = (
-            trees.items_of(call.state, source)
-            if isinstance(source, Cell)
-            else mappings.pairs(call.state, source, lambda key, _: key)
-        )
+    source = _as_items(call.state, call.arg(0) or Items())
     if call.name == "sorted":
         for item, rows in elements(source):
             with call.state.assuming(rows or TRUE, per_row=rows is not None):
@@ -305,11 +302,8 @@ def _range(call: Call[None]) -> Value:
             return constant(list(numbers))
     for limit in call.args:
         call.state.require_kind(limit, kinds.INTEGERS, "TypeError", "the task counts up to it")
-    return Items(
-        repeated=[
-            (unknown(kind="number"), unknown(*call.args, kind="boolean").term if holds_fields(*call.args) else TRUE)
-        ]
-    )
+    rows = unknown(*call.args, kind="boolean").term if holds_fields(*call.args) else TRUE
+    return Items(repeated=[(unknown(kind="number"), rows)])
 
 
 @FUNCTIONS.named("enumerate zip")
@@ -320,9 +314,8 @@ def _zip(call: Call[None]) -> Value:
     for position, group in enumerate(zip(*sources, strict=False)):
         parts, conditions = [item for item, _ in group], [rows for _, rows in group if rows is not None]
         if call.name == "enumerate":
-            parts.insert(
-                0, constant(position + start) if not conditions and isinstance(start, int) else unknown(kind="number")
-            )
+            is_known = not conditions and isinstance(start, int)
+            parts.insert(0, constant(position + start) if is_known else unknown(kind="number"))
         if conditions:
             result.repeated.append((Items(parts), both(*conditions)))
         else:
@@ -347,18 +340,17 @@ def _map(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("dict collections.OrderedDict collections.defaultdict collections.Counter")
 def _dict(call: Call[None]) -> Value:
-    entries = Entries(
-        dict(call.kwargs.items()), has_default=call.name.endswith(("defaultdict", "Counter")), born=call.state.when
-    )
-    source = call.arg(1 if call.name.endswith("defaultdict") else 0)
+    has_factory, counts = call.short_name == "defaultdict", call.short_name == "Counter"
+    entries = Entries(dict(call.kwargs.items()), has_default=has_factory or counts, born=call.state.when)
+    source = call.arg(1 if has_factory else 0)
     if isinstance(source, Frame):
         return source.copy(born=call.state.when)
-    entries.factory = call.arg(0) if call.name.endswith("defaultdict") else None
-    if isinstance(source, Entries) or (is_tree(source) and source.term.kind != "list" and "Counter" not in call.name):
+    entries.factory = call.arg(0) if has_factory else None
+    if isinstance(source, Entries) or (is_tree(source) and source.term.kind != "list" and not counts):
         named, entries.fixed = Entries(entries.fixed), {}
         for part in (source, named):
             mappings.spread(call.state, entries, part)
-    elif source is not None and call.name.endswith("Counter"):
+    elif source is not None and counts:
         source = _collect(call.on(None, "set", [source])) if holds_fields(source) else source
         call.state.use("group", as_column(source))
         entries.repeated.append((as_column(source), unknown(kind="number")))
@@ -397,10 +389,7 @@ def _get(call: Call[Entries]) -> Value:
 
 @DICT_METHODS.named("keys values items most_common")
 def _view(call: Call[Entries]) -> Value:
-    def show(key: Value, value: Value) -> Value:
-        return key if call.name == "keys" else value if call.name == "values" else Items([key, value])
-
-    entries = call.receiver
+    entries, show = call.receiver, partial(mappings.shown, call.name)
     fixed = [show(constant(key), value) for key, value in entries.fixed.items()]
     # By now the values sum up many rows, so nothing about one row follows from them.
     held = entries.repeated if dispatch.holds_code(value for _, value in entries.repeated) else entries.repeated[-1:]
@@ -428,7 +417,7 @@ def _copy_entries(call: Call[Entries]) -> Value:
 
 @FUNCTIONS.named("copy.copy copy.deepcopy")
 def _copy(call: Call[None]) -> Value:
-    given = call.arg(0) or unknown()
+    given = call.value(0)
     is_dict = isinstance(given, Entries) or is_record(given)
     return mappings.copy(call.state, given) if is_dict else given
 
@@ -438,7 +427,7 @@ def _next(call: Call[None]) -> Value:
     """The first of the items, each on its own rows. Of a stream, any record."""
     found = [(item, rows and trees.some_of(rows)) for item, rows in elements(call.arg(0) or Items())]
     if any(rows is not None and is_about_items(rows) for _, rows in found):
-        result: Value | None = call.arg(1) or unknown()
+        result: Value | None = call.value(1)
     else:
         result = call.arg(1)
     for item, rows in reversed(found):

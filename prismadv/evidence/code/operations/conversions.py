@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations import zones
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call
+from prismadv.evidence.code.operations.arguments import imported_name, name_of_type, one_or_many
+from prismadv.evidence.code.operations.conditions import fractional
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, gives_object
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
 from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
@@ -14,7 +16,6 @@ from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, derived, li
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
-    External,
     Frame,
     Instance,
     Items,
@@ -26,7 +27,6 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.state import State
-from prismadv.predicates.paths import JsonKind
 
 _DATE_PARTS = {"year", "month", "day", "hour"}
 _OTHER_DATE_PARTS = {"minute", "second", "dayofweek", "day_of_week", "dayofyear", "quarter", "days", "seconds"}
@@ -42,14 +42,7 @@ _JSON_KINDS: dict[str, kinds.Kinds] = {
     "bool": frozenset({"boolean"}),
     "NoneType": kinds.NOTHING,
 }
-_TYPE_KINDS = {
-    "int": "number",
-    "float": "number",
-    "Number": "number",
-    "Real": "number",
-    "str": "text",
-    "bool": "boolean",
-}
+_TYPE_KINDS = dict.fromkeys(["int", "float", "Number", "Real"], "number") | {"str": "text", "bool": "boolean"}
 
 
 def unreadable(term: Term, target: str) -> Term:
@@ -80,7 +73,7 @@ def to_number(state: State, cell: Cell, strict: bool = True) -> Cell:
     if strict and not _from_record(state, cell, "number", "the task converts it to a number"):
         state.crash(unparsable(cell.term, "number"), "ValueError", "the task converts it to a number", cell.rows)
         if cell.library == "python":
-            _require_something(state, cell, "the task converts it to a number")
+            state.require_present(cell, "TypeError", "the task converts it to a number")
     return cell.with_term(convert(Op.NUMBER, cell.term, "number"))
 
 
@@ -95,9 +88,9 @@ def to_integer(state: State, cell: Cell, nullable: bool = False) -> Cell:
     state.crash(unparsable(cell.term, "integer" if is_text else "number"), "ValueError", reason, cell.rows)
     number = convert(Op.NUMBER, cell.term, "number")
     if nullable and cell.library == "pandas":
-        state.crash(make(Op.FRACTIONAL, number, kind="boolean"), "TypeError", reason, cell.rows)
+        state.crash(fractional(number), "TypeError", reason, cell.rows)
     elif not nullable:
-        _require_something(state, cell, reason)
+        state.require_present(cell, "TypeError" if cell.library == "python" else "ValueError", reason)
     return cell.with_term(make(Op.TRUNCATE, number, kind="number"))
 
 
@@ -113,7 +106,7 @@ def to_date(state: State, cell: Cell, pattern: object, strict: bool = True) -> C
 def cast(state: State, cell: Cell, type_: Value, strict: bool = True) -> Cell:
     if isinstance(type_, Instance) and type_.type_name == "CategoricalDtype":
         return _within_categories(state, cell, plain(type_.attributes["categories"]))
-    name = type_.name.rpartition(".")[2] if isinstance(type_, External) else str(plain(type_, ""))
+    name = name_of_type(type_)
     lowered = name.lower()
     if lowered.startswith(("int", "uint", "long", "bigint", "short")):
         if not strict:
@@ -135,10 +128,6 @@ def attribute(cell: Cell, name: str) -> Cell | None:
     if name in _DATE_PARTS:
         return cell.with_term(make(Op(name), cell.term, kind="number"))
     return cell.with_term(derived(name, cell.term)) if name in _OTHER_DATE_PARTS else None
-
-
-def _require_something(state: State, cell: Cell, reason: str) -> None:
-    state.require_present(cell, "TypeError" if cell.library == "python" else "ValueError", reason)
 
 
 @FUNCTIONS.named("decimal.Decimal")
@@ -204,9 +193,7 @@ def _categorical(call: Call[None]) -> Value:
     return _within_categories(call.state, call.cell(0, "values"), call.option(1, "categories"))
 
 
-@FUNCTIONS.named("pandas.CategoricalDtype pandas.api.types.CategoricalDtype")
-def _categorical_type(call: Call[None]) -> Value:
-    return Instance({"categories": call.arg(0, "categories") or unknown()}, type_name="CategoricalDtype")
+FUNCTIONS.named("CategoricalDtype", of="pandas pandas.api.types")(gives_object("CategoricalDtype", "categories"))
 
 
 def _within_categories(state: State, cell: Cell, categories: object) -> Cell:
@@ -217,55 +204,46 @@ def _within_categories(state: State, cell: Cell, categories: object) -> Cell:
 
 def is_exactly(subject: Cell, types: Value) -> Term:
     """`type(subject) is …`, to which a boolean is no integer."""
-    names = {getattr(type_, "name", "") for type_ in (types.fixed if isinstance(types, Items) else [types])}
-    wanted = frozenset[JsonKind]().union(*(_JSON_KINDS.get(name, ()) for name in names))
+    names = {getattr(type_, "name", "") for type_ in one_or_many(types)}
+    wanted = _json_kinds(names)
     return kinds.tested_kind(subject.term, wanted if "bool" in names else wanted - {"boolean"})
+
+
+def _json_kinds(classes: set[str]) -> kinds.Kinds:
+    return kinds.Kinds().union(*(_JSON_KINDS.get(name, ()) for name in classes))
 
 
 @FUNCTIONS.named("isinstance")
 def _isinstance(call: Call[None]) -> Value:
-    subject, types = call.arg(0), call.arg(1)
-    listed = types.fixed if isinstance(types, Items) else [types]
-    names = {item.name.rpartition(".")[2] for item in listed if isinstance(item, External)}
-    if is_record(subject) and "dict" not in names and not names.isdisjoint({"bytes", "bytearray", "str"}):
-        return unknown(kind="boolean")  # It may not be decoded yet.
-    if isinstance(subject, Cell) and subject.term.places and subject.library == "python":
-        wanted = frozenset[JsonKind]().union(*(_JSON_KINDS.get(name, ()) for name in names))
-        return (
-            Cell(kinds.tested_kind(subject.term, wanted))
-            if wanted or is_tree(subject)
-            else unknown(subject, kind="boolean")
-        )
-    if isinstance(subject, Entries | Items) and len(names) == len(listed):
-        own = (
-            {"dict", "Mapping", "Dict"}
-            if isinstance(subject, Entries)
-            else {"list", "tuple", "set", "List", "Sequence"}
-        )
-        return Cell(both(presence(subject), literal(bool(names & own))))
-    if (
-        isinstance(subject, Instance)
-        and subject.lineage
-        and names <= _JSON_KINDS.keys() - subject.lineage
-        and len(names) == len(listed)
-    ):
-        return Cell(FALSE)
-    if isinstance(subject, Frame):
-        return Cell(
-            literal(bool(names & {"table": {"DataFrame"}, "records": {"list"}, "row": {"dict"}}[subject.shape]))
-        )
-    if not isinstance(subject, Cell) or subject.vector or subject.term.kind == "unknown":
-        return unknown(*call.args, kind="boolean")
-    term = subject.term
-    if term.kind not in {_TYPE_KINDS.get(name) for name in names}:
-        return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
-    wrong = (
-        mistyped(term, "number") if term.kind == "number" else mistyped(term, "text") if term.kind == "text" else FALSE
-    )
-    return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
+    subject, listed = call.arg(0), one_or_many(call.value(1))
+    names = set(map(imported_name, listed)) - {""}
+    are_imported = len(names) == len(listed)
+    match subject:
+        case Cell() if is_record(subject) and "dict" not in names and names & {"bytes", "bytearray", "str"}:
+            return unknown(kind="boolean")  # It may not be decoded yet.
+        case Cell(term=term, library="python") if term.places:
+            wanted = _json_kinds(names)
+            return (
+                Cell(kinds.tested_kind(term, wanted))
+                if wanted or is_tree(subject)
+                else unknown(subject, kind="boolean")
+            )
+        case Entries() | Items() if are_imported:
+            own = "dict Mapping Dict" if isinstance(subject, Entries) else "list tuple set List Sequence"
+            return Cell(FALSE if names.isdisjoint(own.split()) else presence(subject))
+        case Instance(lineage=lineage) if lineage and are_imported and names <= _JSON_KINDS.keys() - lineage:
+            return Cell(FALSE)
+        case Frame():
+            return Cell(literal({"table": "DataFrame", "records": "list", "row": "dict"}[subject.shape] in names))
+        case Cell(term=term, vector=False) if term.kind != "unknown":
+            if term.kind not in map(_TYPE_KINDS.get, names):
+                return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
+            wrong = FALSE if term.kind == "boolean" else mistyped(term, "number" if term.kind == "number" else "text")
+            return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
+    return unknown(*call.args, kind="boolean")
 
 
-@FUNCTIONS.named("pandas.api.types.is_numeric_dtype pandas.api.types.is_integer_dtype pandas.api.types.is_float_dtype")
+@FUNCTIONS.named("is_numeric_dtype is_integer_dtype is_float_dtype", of="pandas.api.types")
 def _is_numeric(call: Call[None]) -> Value:
     term = call.cell(0).term
     return Cell(FALSE if term.kind == "text" else negate(mistyped(term, "number")))

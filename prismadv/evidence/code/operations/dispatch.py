@@ -7,7 +7,7 @@ from prismadv.evidence.code.symbolic.algebra import among, outside
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.simplify import possible
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, opaque
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, make, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -34,6 +34,13 @@ def holds_code(values: Iterable[Value], depth: int = 2) -> bool:
         or bool(depth and isinstance(value, Entries) and holds_code(value.fixed.values(), depth - 1))
         for value in values
     )
+
+
+def lookup(key: Term, table: Mapping[Hashable, Value]) -> Term:
+    """The table's entry for the key; missing where it has none."""
+    results = [as_cell(value).term for value in table.values()]
+    kinds = {result.kind for result in results}
+    return make(Op.LOOKUP, key, *results, value=tuple(table), kind=kinds.pop() if len(kinds) == 1 else "unknown")
 
 
 def any_of(key: Value, values: Iterable[Value]) -> Instance:

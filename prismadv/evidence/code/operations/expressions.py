@@ -37,6 +37,7 @@ class Language:
         self.functions = Operations[None]()  # By their names within `module`.
         self.column_methods = Operations[Cell]()
         self.frame_methods = Operations[Frame]()
+        self.functions["lit"] = lambda call: self.result(call.cell(0).term)
         self.column_methods.named("over")(_over)
         self.column_methods.named("field getField")(struct_field)
         self.frame_methods.named("is_empty isEmpty")(_is_empty)
@@ -129,8 +130,7 @@ def without_nulls(negated: Cell) -> Cell:
 
 
 def _over(call: Call[Cell]) -> Value:
-    frame = call.state.current_frame
-    names = [name for position in range(len(call.args)) for name in call.names(position)]
+    frame, names = call.state.current_frame, call.all_names()
     is_whole = len(names) >= len(call.args) and not call.kwargs
     if isinstance(window := call.arg(0), Instance) and window.type_name == "Partition":
         names, is_whole = list(plain(window.attributes["keys"], ())), True
@@ -154,9 +154,8 @@ def _within(need: Need, mark: Term) -> Need:
 @FUNCTIONS.named("pyspark.sql.Window.partitionBy pyspark.sql.window.Window.partitionBy")
 def _partition(call: Call[None]) -> Value:
     """One that gets an order or a frame as well is unknown, since its aggregates run along the rows."""
-    names = [call.names(position) for position in range(len(call.args))]
-    keys = constant([name for given in names for name in given])
-    return Instance({"keys": keys}, type_name="Partition") if all(names) else unknown()
+    are_names = all(map(call.names, range(len(call.args))))
+    return Instance({"keys": constant(call.all_names())}, type_name="Partition") if are_names else unknown()
 
 
 def _is_empty(call: Call[Frame]) -> Value:

@@ -3,8 +3,16 @@
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import stored, trees
+from prismadv.evidence.code.operations.arguments import by_column
 from prismadv.evidence.code.operations.conversions import cast, to_date
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FOREIGN_METHODS,
+    FRAME_METHODS,
+    FUNCTIONS,
+    Call,
+    gives_copy,
+)
 from prismadv.evidence.code.symbolic.algebra import coalesce
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, literal, make
@@ -28,7 +36,6 @@ PANDAS_NULLS = frozenset([
     "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
     "NaN", "None", "n/a", "nan", "null",
 ])  # fmt: skip
-_JSON_MODULES = ("json", "orjson", "ujson", "simplejson", "rapidjson", "bson.json_util")
 _FORMATS = ["csv", "table", "parquet", "json", "ndjson", "feather", "ipc", "excel", "sql", "sql_query"]
 _WRITERS = (
     "to_csv to_parquet to_json to_excel to_sql to_feather to_html to_markdown to_string write_csv write_parquet "
@@ -36,9 +43,7 @@ _WRITERS = (
 )
 
 
-@FUNCTIONS.named(
-    " ".join(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS)
-)
+@FUNCTIONS.named(*(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS))
 def _read(call: Call[None]) -> Value:
     state = call.state
     frame = stored.kept(state, call.arg(0, "filepath_or_buffer", "path"))
@@ -47,23 +52,18 @@ def _read(call: Call[None]) -> Value:
     elif call.name.endswith("csv"):
         # The file does not say that a number was held as text.
         frame.columns = {name: term.args[0] if term.op is Op.TEXT else term for name, term in frame.columns.items()}
-    if (
-        call.name in ("pandas.read_csv", "pandas.read_table")
-        and frame.columns
-        and call.option(None, "na_filter", default=True)
-    ):
-        state.flow.nulls |= PANDAS_NULLS if call.option(None, "keep_default_na", default=True) else set()
+    keeps_defaults = all(call.option(None, option, default=True) for option in ("na_filter", "keep_default_na"))
+    if call.name in ("pandas.read_csv", "pandas.read_table") and frame.columns and keeps_defaults:
+        state.flow.nulls |= PANDAS_NULLS
     state.flow.nulls.update(call.names(None, "na_values", "null_values") if frame.columns else ())
     if wanted := call.names(None, "usecols", "columns"):
         frame.columns = {name: state.pick(frame, name).term for name in wanted}
     elif isinstance(keeps := call.arg(None, "usecols"), Function):
         unwanted = {name for name in frame.columns if plain(call.invoke(keeps, [constant(name)])) is False}
         frame.columns = {name: term for name, term in frame.columns.items() if name not in unwanted}
-    types = call.arg(None, "dtype", "schema_overrides")
-    if types is not None:
-        for name, type_ in (types.fixed if isinstance(types, Entries) else dict.fromkeys(frame.columns, types)).items():
-            if name in frame.columns:
-                frame.columns[str(name)] = cast(state, frame.cell(str(name)), type_).term
+    for name, type_ in by_column(call.arg(None, "dtype", "schema_overrides") or Entries(), frame.columns).items():
+        if name in frame.columns:
+            frame.columns[name] = cast(state, frame.cell(name), type_).term
     for name in call.names(None, "parse_dates"):
         frame.columns[name] = to_date(state, state.pick(frame, name), call.option(None, "date_format")).term
     for name in call.names(None, "index_col"):
@@ -79,7 +79,7 @@ def _read_text_records(call: Call[None]) -> Value:
     return frame.copy(columns=texts, shape="records")
 
 
-@FUNCTIONS.named(" ".join(f"{module}.{name}" for module in _JSON_MODULES for name in ("load", "loads")))
+@FUNCTIONS.named("load loads", of="json orjson ujson simplejson rapidjson bson.json_util")
 def _read_json(call: Call[None]) -> Value:
     state, given = call.state, call.cell(0)
     if is_record(given):
@@ -105,12 +105,9 @@ def _write_frame(call: Call[Frame]) -> Value:
     return unknown()
 
 
-@FRAME_METHODS.named(
-    "format option options mode outputMode trigger queryName partitionBy printSchema explain info describe unpersist"
-)
-def _set_up(call: Call[Frame]) -> Value:
-    """These say how a table is read, written or shown."""
-    return call.receiver.copy()
+# These say how a table is read, written or shown.
+FRAME_METHODS.named("format option options mode outputMode trigger queryName partitionBy unpersist")(gives_copy())
+FRAME_METHODS.named("printSchema explain info describe")(gives_copy())
 
 
 @COLUMN_METHODS.named("to_csv to_json to_dict")
@@ -122,10 +119,8 @@ def _write_column(call: Call[Cell]) -> Value:
     return unknown(cell)
 
 
-@FUNCTIONS.named(
-    "print display pprint.pprint json.dump json.dumps orjson.dumps ujson.dumps simplejson.dumps "
-    "numpy.save numpy.savetxt"
-)
+@FUNCTIONS.named("dumps", of="json orjson ujson simplejson")
+@FUNCTIONS.named("print display pprint.pprint json.dump numpy.save numpy.savetxt")
 def _write(call: Call[None]) -> Value:
     call.state.use("output", *call.args)
     return Cell(NULL) if call.name == "print" else unknown(kind="text")
@@ -138,6 +133,14 @@ def _take_table(call: Call[None]) -> Value:
 
 
 @FOREIGN_METHODS.named("write writerow writerows writelines info debug warning error exception")
-def _write_to_stream(call: Call[None]) -> Value:
+def _write_to_stream(call: Call[None]) -> None:
     call.state.use("output", *call.args)
-    return Cell(NULL)
+
+
+@FOREIGN_METHODS.named("plot bar barh hist scatter boxplot histplot countplot barplot lineplot heatmap text format")
+@FOREIGN_METHODS.named("produce send send_and_wait")
+@FUNCTIONS.named("bytewax.connectors.kafka.KafkaSinkMessage")
+def _show_or_send(call: Call[None]) -> Value:
+    """These take a missing value in their stride."""
+    call.state.use("output", *call.arguments)
+    return unknown(*call.args, kind="text") if call.name == "format" else unknown()

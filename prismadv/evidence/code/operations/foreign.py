@@ -4,13 +4,13 @@ import sys
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import sinks
+from prismadv.evidence.code.operations.arguments import own_method, spelt_entries
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.terms import opaque
 from prismadv.evidence.code.values import (
     Cell,
-    Entries,
     External,
     Function,
     Instance,
@@ -30,16 +30,15 @@ _REFUSALS = frozenset({"ValidationError", "SchemaError", "Invalid", "MultipleInv
 
 def call_foreign(call: Call[Value]) -> Value:
     """The receiver is what is called."""
-    state, callee, given = call.state, call.receiver, [*call.args, *call.kwargs.values()]
-    name = call.name.rpartition(".")[2]
+    state, callee, name, given = call.state, call.receiver, call.short_name, call.arguments
     if (result := _pass_to_callback(call)) is not None:
         return result
     if name not in sinks.VERBS and holds_fields(*given) and (own := state.methods_named(name)) and name != call.name:
         # An object that was injected from outside is taken for the one class of the task's that has this method.
         return call.invoke(own, call.args, call.kwargs)
     if name == "start" and isinstance(callee, Method) and isinstance(callee.receiver, Instance):
-        if isinstance(run := callee.receiver.find("run"), Function):
-            state.callbacks.append((replace(run, receiver=callee.receiver), [], {}))
+        if run := own_method(callee.receiver, "run"):
+            state.callbacks.append((run, [], {}))
     elif not sinks.takes_anything(state, callee, name) and not name.endswith(("Error", "Exception")):
         state.lose(_why_lost(state, callee), *given)
         for validated in (value for value in given if is_tree(value) and value.term.kind == "object"):
@@ -54,8 +53,7 @@ def call_foreign(call: Call[Value]) -> Value:
 
 def call_by_verb(call: Call[Value]) -> Value:
     """A method that is known by its name alone. The receiver is what is called."""
-    state, name = call.state, call.name.rpartition(".")[2]
-    given = [*call.args, *call.kwargs.values()]
+    state, name, given = call.state, call.short_name, call.arguments
     if name not in sinks.VERBS:
         given = [value for value in given if sinks.is_unresolved(state, call.receiver) and _objects(state, value)]
     if not sinks.takes_anything(state, call.receiver, name):
@@ -73,10 +71,10 @@ def _pass_to_callback(call: Call[Value]) -> Value | None:
     given = [*call.args, *(value for name, value in call.kwargs.items() if not name.endswith(("serializer", "key")))]
     functions = [value for value in given if isinstance(value, Function) or _is_partial(value)]
     for function in functions:
-        listed, named = call.arg(None, "args"), call.arg(None, "kwargs")
+        listed = call.arg(None, "args")
         following = call.args[call.args.index(function) + 1 :] if function in call.args else []
         args = listed.fixed if isinstance(listed, Items) else following
-        kwargs = {str(key): value for key, value in named.fixed.items()} if isinstance(named, Entries) else {}
+        kwargs = spelt_entries(call.arg(None, "kwargs"))
         if holds_fields(*args, *kwargs.values()):
             return call.invoke(function, args, kwargs)
         call.state.callbacks.append((function, args, kwargs))

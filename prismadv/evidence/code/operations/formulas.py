@@ -2,15 +2,13 @@
 
 import re
 
+from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.numbers import DOMAINS
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
-from prismadv.evidence.code.symbolic.algebra import compare, missing
-from prismadv.evidence.code.symbolic.logic import either
-from prismadv.evidence.code.symbolic.terms import ONE, ZERO
+from prismadv.evidence.code.symbolic.algebra import missing
 from prismadv.evidence.code.values import Frame, Value, as_cell, unknown
 
-_MODELS = ("ols", "wls", "gls", "glm", "rlm", "logit", "probit", "poisson", "negativebinomial", "mixedlm", "quantreg")
-_MODULES = ("statsmodels.formula.api", "statsmodels.api.formula", "smf")
+_MODELS = "ols wls gls glm rlm logit probit poisson negativebinomial mixedlm quantreg"
 # A name, plain or in `Q("…")`, and the function whose whole first argument it is.
 _VARIABLE = re.compile(
     r"""(?:(?<![\w.])(?!Q\()(?P<function>[\w.]+)\(\s*)?"""
@@ -18,11 +16,11 @@ _VARIABLE = re.compile(
 )
 
 
-@FUNCTIONS.named(" ".join(f"{module}.{model}" for module in _MODULES for model in _MODELS))
+@FUNCTIONS.named(_MODELS, of="statsmodels.formula.api statsmodels.api.formula smf")
 def _from_formula(call: Call[None]) -> Value:
     state, formula, frame = call.state, call.option(0, "formula"), call.arg(1, "data")
     if not isinstance(formula, str) or not isinstance(frame, Frame):
-        return state.hand_on(*call.args, *call.kwargs.values())
+        return state.hand_on(*call.arguments)
     cells = []
     for found in _VARIABLE.finditer(formula):
         if (name := found["quoted"] or found["name"]) not in frame.columns:
@@ -39,6 +37,5 @@ def _from_formula(call: Call[None]) -> Value:
             cell = as_cell(FUNCTIONS[f"numpy.{function}"](call.on(None, function, [cell])))
         state.use("model", cell)
         if call.name.endswith(("logit", "probit")) and formula.partition("~")[0].strip() == name:
-            beyond = either(compare("<", cell.term, ZERO), compare(">", cell.term, ONE))
-            state.crash(beyond, "ValueError", "the model takes it as a probability", cell.rows)
+            state.crash(out_of_range(cell.term, 0, 1), "ValueError", "the model takes it as a probability", cell.rows)
     return unknown(*cells)

@@ -2,18 +2,27 @@
 
 import re
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from prismadv.evidence.code.operations import mappings, trees
+from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.containers import elements
 from prismadv.evidence.code.operations.headers import matching
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call, as_column
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FRAME_METHODS,
+    FUNCTIONS,
+    Call,
+    as_column,
+    gives_copy,
+)
 from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
 from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
-from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
+from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, literal, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -61,6 +70,12 @@ def keep_rows(frame: Frame, condition: Term) -> Frame:
     return frame.copy(rows=both(frame.rows, condition))
 
 
+def without_gaps(call: Call[Frame], subset: list[str], how: object) -> Frame:
+    """The rows that lack none of these columns or, if `how` is "all", that do not lack them all."""
+    terms = [call.state.pick(call.receiver, name).term for name in subset] or list(call.receiver.columns.values())
+    return keep_rows(call.receiver, (either if how == "all" else both)(*(negate(missing(term)) for term in terms)))
+
+
 def finish(call: Call[Frame], result: Frame) -> Frame:
     if call.option(None, "inplace"):
         call.receiver.columns, call.receiver.rows, call.receiver.index = result.columns, result.rows, result.index
@@ -79,9 +94,7 @@ def frame_of(state: State, data: Value | None, names: list[str]) -> Frame:
         return _one_row(state, data)
     if isinstance(data, Entries):
         cells = {str(name): as_column(value) for name, value in data.fixed.items()}
-        listed = {
-            str(name): items.fixed for name, items in data.fixed.items() if isinstance(items, Items) and plain(items)
-        }
+        listed = {name: v.fixed for name, v in spelt_entries(data).items() if isinstance(v, Items) and plain(v)}
         kept = both(*(cell.rows for cell in cells.values()))
         return Frame({name: cell.term for name, cell in cells.items()}, kept, born=state.when, listed=listed)
     if isinstance(data, Items):
@@ -93,21 +106,17 @@ def frame_of(state: State, data: Value | None, names: list[str]) -> Frame:
             elif isinstance(record, Entries | Frame) or is_tree(record):
                 parts.append(keep_rows(frame_of(state, record, []), rows or TRUE))
         return stack(parts)
-    return (
-        state.batch() if isinstance(data, Cell) and data.term.op is Op.OPAQUE and not data.term.columns else Frame({})
-    )
+    is_from_elsewhere = isinstance(data, Cell) and data.term.op is Op.OPAQUE and not data.term.columns
+    return state.batch() if is_from_elsewhere else Frame({})
 
 
 def _one_row(state: State, record: Cell | Entries) -> Frame:
     """A table that is made for each record has only the columns that this record has."""
     slots = {key: mappings.slot(state, record, key, named=False) for key in mappings.known_keys(state, record)}
-    source = record.rest if isinstance(record, Entries) else record
-    place = (
-        source.term.value if source and source.term.op is Op.FIELD and not source.term.value.path.scope.steps else None
-    )
-    return Frame(
-        {key: as_cell(own.value).term for key, own in slots.items() if own.value}, origin=place, born=state.when
-    )
+    columns = {key: as_cell(own.value).term for key, own in slots.items() if own.value}
+    source = mappings.source_record(record)
+    place = source.term.value if source and source.term.op is Op.FIELD and not is_about_items(source.term) else None
+    return Frame(columns, origin=place, born=state.when)
 
 
 def stack(parts: list[Frame]) -> Frame:
@@ -121,10 +130,8 @@ def stack(parts: list[Frame]) -> Frame:
     return result.copy(rows=unmarked(result.rows))
 
 
-@FUNCTIONS.named(
-    "pandas.DataFrame pandas.DataFrame.from_records pandas.DataFrame.from_dict pandas.json_normalize "
-    "polars.DataFrame polars.from_dicts polars.from_pandas"
-)
+@FUNCTIONS.named("DataFrame DataFrame.from_records DataFrame.from_dict json_normalize", of="pandas")
+@FUNCTIONS.named("DataFrame from_dicts from_pandas", of="polars")
 def _construct(call: Call[None]) -> Value:
     frame = frame_of(call.state, call.arg(0, "data"), call.names(None, "columns"))
     if isinstance(separator := call.option(None, "sep"), str):
@@ -132,21 +139,15 @@ def _construct(call: Call[None]) -> Value:
     return frame.copy(library="polars") if call.name.startswith("polars") else frame
 
 
-@FUNCTIONS.named(
-    "pandas.concat polars.concat numpy.column_stack numpy.hstack numpy.concatenate numpy.vstack numpy.stack"
-)
+@FUNCTIONS.named("concat", of="pandas polars")
+@FUNCTIONS.named("column_stack hstack concatenate vstack stack", of="numpy")
 def _concatenate(call: Call[None]) -> Value:
     items = [item for item, _ in elements(call.arg(0, "objs") or Items())]
-    parts = [
-        item
-        if isinstance(item, Frame)
-        else Frame({as_cell(item).name or f"_{i}": as_cell(item).term}, as_cell(item).rows)
-        for i, item in enumerate(items)
-    ]
+    given = (item if isinstance(item, Frame) else as_cell(item) for item in items)
+    parts = [v if isinstance(v, Frame) else Frame({v.name or f"_{i}": v.term}, v.rows) for i, v in enumerate(given)]
     if call.name.startswith("numpy") or call.option(1, "axis") in (1, "columns"):
-        return Frame(
-            {name: term for part in parts for name, term in part.columns.items()}, both(*(p.rows for p in parts))
-        )
+        columns = {name: term for part in parts for name, term in part.columns.items()}
+        return Frame(columns, both(*(part.rows for part in parts)))
     if parts and all(isinstance(item, Cell) for item in items):
         return as_column(stack([Frame({"0": next(iter(part.columns.values()))}, part.rows) for part in parts]))
     return stack(parts)
@@ -170,9 +171,8 @@ def require_rows_to_draw(call: Call[Any], rows: Term) -> None:
         call.state.crash(too_few, "ValueError", f"the task draws {size} rows from each group")
 
 
-@FRAME_METHODS.named("to_pandas toPandas")
-def _to_pandas(call: Call[Frame]) -> Value:
-    return call.receiver.copy(library="pandas")
+FRAME_METHODS.named("to_pandas toPandas")(gives_copy(library="pandas"))
+FRAME_METHODS.named("fetchone first")(gives_copy(shape="row", library="python"))
 
 
 @FRAME_METHODS.named("reset_index to_frame")
@@ -213,10 +213,8 @@ def _get_column(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("keys items values")
 def _view(call: Call[Frame]) -> Value:
-    frame = call.receiver
-    pairs = [(constant(name), frame.cell(name)) for name in frame.columns]
     return Items(
-        [key if call.name == "keys" else cell if call.name == "values" else Items([key, cell]) for key, cell in pairs]
+        [mappings.shown(call.name, constant(name), call.receiver.cell(name)) for name in call.receiver.columns]
     )
 
 
@@ -230,9 +228,8 @@ def _assign(call: Call[Frame]) -> Value:
     else:
         given = {**named_columns(call, *call.args), **given}
     for name, value in given.items():
-        result.columns[name] = as_column(
-            value if isinstance(value, Cell | Items) else call.invoke(value, [result])
-        ).term
+        column = value if isinstance(value, Cell | Items) else call.invoke(value, [result])
+        result.columns[name] = as_column(column).term
     return result
 
 
@@ -250,18 +247,15 @@ def _filter(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("dropna drop_nulls")
 def _drop_missing(call: Call[Frame]) -> Value:
-    frame = call.receiver
     subset = call.names(0 if call.name == "drop_nulls" else None, "subset")
-    terms = [call.state.pick(frame, name).term for name in subset] or list(frame.columns.values())
-    join = either if call.option(None, "how") == "all" else both
-    return finish(call, keep_rows(frame, join(*(negate(missing(term)) for term in terms))))
+    return finish(call, without_gaps(call, subset, call.option(None, "how")))
 
 
 @FRAME_METHODS.named("drop_duplicates unique dropDuplicates distinct duplicated")
 def _drop_duplicates(call: Call[Frame]) -> Value:
     frame = call.receiver
     keys = [call.state.pick(frame, name).term for name in call.names(0, "subset")] or list(frame.columns.values())
-    repeated = make(Op.DUPLICATE, *keys, kind="boolean")
+    repeated = duplicate(*keys)
     if call.name == "duplicated":
         return Cell(repeated, frame.rows, True, frame.library)
     return finish(call, keep_rows(frame, negate(repeated)))
@@ -273,7 +267,7 @@ def _drop(call: Call[Frame]) -> Value:
     if labels.vector and (mask := beyond(labels.rows, call.receiver.rows)) is not TRUE:
         # As in `df.drop(df[mask].index)`.
         return finish(call, keep_rows(call.receiver, negate(mask)))
-    names = call.names(None, "columns") or [name for i in range(len(call.args)) for name in call.names(i)]
+    names = call.names(None, "columns") or call.all_names()
     if call.option(None, "errors") != "ignore" and call.receiver.library != "spark":
         for name in names:
             call.state.pick(call.receiver, name)
@@ -282,22 +276,19 @@ def _drop(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("rename withColumnRenamed")
 def _rename(call: Call[Frame]) -> Value:
-    mapper = call.arg(None, "columns") or call.arg(0)
-    if (series := call.receiver.series) and isinstance(label := plain(mapper), str):
-        columns = {label if name == series else name: term for name, term in call.receiver.columns.items()}
-        return call.receiver.copy(columns=columns, series=label)
+    frame, mapper = call.receiver, call.arg(None, "columns") or call.arg(0)
+    if frame.series and isinstance(label := plain(mapper), str):
+        columns = {label if name == frame.series else name: term for name, term in frame.columns.items()}
+        return frame.copy(columns=columns, series=label)
 
     def renamed(name: str) -> str:
         if call.name == "withColumnRenamed":
             return str(call.option(1)) if name == call.option(0) else name
-        new = (
-            mapper.fixed.get(name) if isinstance(mapper, Entries) else mapper and call.invoke(mapper, [constant(name)])
-        )
-        return str(plain(new, name))
+        if isinstance(mapper, Entries):
+            return str(plain(mapper.fixed.get(name), name))
+        return str(plain(mapper and call.invoke(mapper, [constant(name)]), name))
 
-    return finish(
-        call, call.receiver.copy(columns={renamed(name): term for name, term in call.receiver.columns.items()})
-    )
+    return finish(call, frame.copy(columns={renamed(name): term for name, term in frame.columns.items()}))
 
 
 @FRAME_METHODS.named(_COLUMNWISE)
@@ -329,20 +320,18 @@ def _summary(call: Call[Frame]) -> Value:
     if frame.series in frame.columns:
         return COLUMN_METHODS[call.name](call.on(frame.cell(frame.series)))
     cells = [frame.cell(name) for name in frame.columns]
-    if call.option(0, "axis") not in (1, "columns"):
-        if call.name in ("any", "all") and not any(cell.term.per_row for cell in cells):
-            return Cell((either if call.name == "any" else both)(*(truth(cell.term) for cell in cells)))
-        if call.name == "sum" and cells and not any(cell.term.per_row for cell in cells):
-            return Cell(reduce(lambda a, b: arithmetic("+", a, b), (cell.term for cell in cells)))
-        return frame.copy(
-            columns={str(c.name): as_cell(COLUMN_METHODS[call.name](call.on(c))).term for c in cells}, rows=TRUE
-        )
-    if call.name in ("any", "all"):
+    is_by_row, are_summaries = call.option(0, "axis") in (1, "columns"), not any(cell.term.per_row for cell in cells)
+    if call.name in ("any", "all") and (is_by_row or are_summaries):
         term = (either if call.name == "any" else both)(*(truth(cell.term) for cell in cells))
-    else:
-        for cell in cells:
-            call.state.require_number(cell, "the task calculates with it")
-        term = opaque(*(arithmetic("*", cell.term, ONE) for cell in cells), ZERO, kind="number")
+        return Cell(term, frame.rows, True, frame.library) if is_by_row else Cell(term)
+    if not is_by_row:
+        if call.name == "sum" and cells and are_summaries:
+            return Cell(reduce(partial(arithmetic, "+"), (cell.term for cell in cells)))
+        summaries = {str(cell.name): as_cell(COLUMN_METHODS[call.name](call.on(cell))).term for cell in cells}
+        return frame.copy(columns=summaries, rows=TRUE)
+    for cell in cells:
+        call.state.require_number(cell, "the task calculates with it")
+    term = opaque(*(arithmetic("*", cell.term, ONE) for cell in cells), ZERO, kind="number")
     return Cell(term, frame.rows, True, frame.library)
 
 
@@ -367,20 +356,14 @@ def _apply(call: Call[Frame]) -> Value:
         else:
             each = {name: call.invoke(function, [frame.cell(name)], keywords) for name in frame.columns}
         return frame.copy(columns={name: as_cell(value).term for name, value in each.items()})
-    extra = call.arg(None, "args")
     with call.state.assuming(frame.rows, per_row=True):
         row = frame.copy(shape="row", rows=TRUE, born=call.state.when)
-        result = call.invoke(function, [row, *(extra.fixed if isinstance(extra, Items) else [])], keywords)
+        result = call.invoke(function, [row, *spelt_items(call.arg(None, "args"))], keywords)
     if isinstance(result, Items):
         result = Entries(dict(enumerate(result.fixed)))
     if isinstance(result, Entries | Frame):
         return frame_of(call.state, result, []).copy(rows=frame.rows)
     return replace(as_cell(result), rows=frame.rows, vector=True, library=frame.library)
-
-
-@FRAME_METHODS.named("pipe transform")
-def _pipe(call: Call[Frame]) -> Value:
-    return call.invoke(call.args[0], [call.receiver, *call.args[1:]], call.kwargs) if call.args else call.receiver
 
 
 @FRAME_METHODS.named("iterrows")
@@ -395,8 +378,3 @@ def _records(call: Call[Frame]) -> Value:
     if frame.shape == "row" or (call.name == "collect" and frame.library == "polars"):
         return frame.copy()
     return frame.copy(shape="records", library="pandas" if frame.library == "pandas" else "python")
-
-
-@FRAME_METHODS.named("fetchone first")
-def _first_row(call: Call[Frame]) -> Value:
-    return call.receiver.copy(shape="row", library="python")

@@ -2,10 +2,11 @@
 
 import re
 
+from prismadv.evidence.code.operations.arguments import as_tuple, name_of_type
 from prismadv.evidence.code.operations.containers import elements
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
 from prismadv.evidence.code.symbolic.terms import Kind
-from prismadv.evidence.code.values import External, Frame, Instance, Items, Method, Value, constant, plain
+from prismadv.evidence.code.values import Frame, Instance, Items, Method, Value, constant, plain
 
 _TYPE_NAMES: dict[Kind, str] = {
     "number": "number|u?int|float|double",
@@ -20,11 +21,8 @@ _MAX_PATTERN = 200
 
 def of_types(frame: Frame, include: Value | None, exclude: Value | None) -> list[str]:
     wanted, unwanted = _kinds(include), _kinds(exclude)
-    return [
-        name
-        for name, term in frame.columns.items()
-        if (include is None or term.kind in wanted) and term.kind not in unwanted
-    ]
+    included = (name for name, term in frame.columns.items() if include is None or term.kind in wanted)
+    return [name for name in included if frame.columns[name].kind not in unwanted]
 
 
 def matching(names: list[str], pattern: str) -> list[str]:
@@ -73,11 +71,10 @@ def _narrow(call: Call[Items]) -> Value:
     own, given = plain(call.receiver), call.option(0, "labels", default=...)
     if not isinstance(own, tuple) or given is ...:
         return call.unknown()
-    others = given if isinstance(given, tuple) else (given,)
-    return constant([name for name in own if (name in others) == (call.name == "intersection")])
+    return constant([name for name in own if (name in as_tuple(given)) == (call.name == "intersection")])
 
 
 def _kinds(types: Value | None) -> set[Kind]:
     listed = [item for item, _ in elements(types)] if isinstance(types, Items) else [types]
-    names = [item.name.rpartition(".")[2] if isinstance(item, External) else str(plain(item, "")) for item in listed]
-    return {kind for kind, spelling in _TYPE_NAMES.items() for name in names if re.match(spelling, name.lower())}
+    names = [name_of_type(item).lower() for item in listed]
+    return {kind for kind, spelling in _TYPE_NAMES.items() for name in names if re.match(spelling, name)}

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prismadv.evidence.code.dataflow import Match
+from prismadv.evidence.code.operations.arguments import one_or_many
+from prismadv.evidence.code.operations.conditions import duplicate, fractional
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.symbolic.algebra import case
 from prismadv.evidence.code.symbolic.causes import mistyped
@@ -88,7 +90,7 @@ def require_alike(state: State, keys: Keys, rows: Term, library: str) -> None:
         if own.kind == "number":
             state.crash(mistyped(own, "number"), "ValueError", reason, rows)
         if library == "polars" and sample.frame.schema[own.value].is_integer():
-            state.crash(make(Op.FRACTIONAL, own, kind="boolean"), "SchemaError", reason, rows)
+            state.crash(fractional(own), "SchemaError", reason, rows)
 
 
 def repeated(keys: Sequence[Term], rows: Term) -> Term:
@@ -97,7 +99,7 @@ def repeated(keys: Sequence[Term], rows: Term) -> Term:
     if any(set(drop.args) <= set(keys) for drop in drops):
         return FALSE
     sources = [part for key in keys for part in key.walk() if part.op in (Op.COLUMN, Op.FIELD)]
-    return make(Op.DUPLICATE, *dict.fromkeys(sources), kind="boolean")
+    return duplicate(*dict.fromkeys(sources))
 
 
 def join_tables(call: Call[Frame], right: Frame) -> Frame | None:
@@ -116,7 +118,9 @@ def join_tables(call: Call[Frame], right: Frame) -> Frame | None:
         side = "right" if is_own(pairs[0][1].term) else "left"
     own, other = (right, left) if side == "right" else (left, right)
     if holds_own(own) and not (keys.own or keys.rest or how == "cross"):
-        lose_keys(state)
+        place = f"{state.line.file}:{state.line.line}"
+        note = f"The keys of the join at {place} could not be followed, so they have no check."
+        state.flow.notes += [note] * (note not in state.flow.notes)
     if left.library != "spark":
         require_alike(state, keys, own.rows, left.library)
     if how in ("semi", "anti"):
@@ -135,11 +139,6 @@ def join_tables(call: Call[Frame], right: Frame) -> Frame | None:
         columns["_merge" if indicator is True else indicator] = found
     index = left.index if call.name == "join" else ()
     return own.copy(columns=columns, rows=rows, library=left.library, index=index, born=state.when)
-
-
-def lose_keys(state: State) -> None:
-    note = f"The keys of the join at {state.line.file}:{state.line.line} could not be followed, so they have no check."
-    state.flow.notes += [note] * (note not in state.flow.notes)
 
 
 def look_up(state: State, key: Cell, series: Value) -> Cell | None:
@@ -211,7 +210,7 @@ def _how(call: Call[Frame]) -> str:
 def _keys(call: Call[Frame], right: Frame) -> tuple[list[tuple[Cell, Cell]], list[Term]]:
     """Those that are given side by side, and Spark's conditions."""
     left, on = call.receiver, call.arg(2 if call.name == "merge" else 1, "on")
-    given = [] if on is None or plain(on, ...) is None else on.fixed if isinstance(on, Items) else [on]
+    given = [] if on is None or plain(on, ...) is None else one_or_many(on)
     tests = [part.term for part in given if isinstance(part, Cell) and part.term.kind == "boolean"]
     if tests:
         return [], list(conjuncts(both(*tests)))
@@ -221,13 +220,11 @@ def _keys(call: Call[Frame], right: Frame) -> tuple[list[tuple[Cell, Cell]], lis
         by_index = call.name == "join" and left.library == "pandas" and (side == "right" or not given)
         if by_index or call.option(None, f"{side}_index"):
             return [Cell(term) for term in frame.index]
-        parts = given if own is None else own.fixed if isinstance(own, Items) else [own]
+        parts = given if own is None else one_or_many(own)
         names = [plain(part) or (getattr(part, "name", None) if own is None else None) for part in parts]
         if not parts and call.name == "merge":
             return [call.state.pick(frame, name) for name in left.columns if name in right.columns]
-        cells = (
-            call.state.pick(frame, n) if isinstance(n, str) else part for n, part in zip(names, parts, strict=True)
-        )
+        cells = (call.state.pick(frame, n) if isinstance(n, str) else p for n, p in zip(names, parts, strict=True))
         return [cell for cell in cells if isinstance(cell, Cell)]
 
     return list(zip(keys_of(left, "left"), keys_of(right, "right"), strict=False)), []

@@ -1,13 +1,15 @@
 """`jsonschema.validate`, with a schema that the code spells out."""
 
 from prismadv.evidence.code.operations import containers, mappings, trees
+from prismadv.evidence.code.operations.arguments import as_tuple, spelt_entries
+from prismadv.evidence.code.operations.conditions import fractional
 from prismadv.evidence.code.operations.foreign import call_foreign
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make
+from prismadv.evidence.code.symbolic.terms import NULL, Term, literal, make
 from prismadv.evidence.code.values import Cell, Entries, External, Value, is_tree, plain
 from prismadv.evidence.code.values.state import State
 
@@ -41,11 +43,10 @@ def _check(state: State, value: Cell, schema: Entries) -> None:
     term, rules = value.term, schema.fixed
     if any(keyword in rules for keyword in _NOT_FOLLOWED):
         state.lose("its JSON Schema has references or alternatives", value)
-    types = plain(rules.get("type"), ())
-    if types := types if isinstance(types, tuple) else (types,):
+    if types := as_tuple(plain(rules.get("type"), ())):
         refuse(kinds.is_not(term, kinds.Kinds().union(*(_TYPES.get(name, kinds.SIZED) for name in types))))
     if "integer" in types and "number" not in types:
-        refuse(make(Op.FRACTIONAL, term, kind="boolean"))
+        refuse(fractional(term))
     if isinstance(choices := plain(rules.get("enum")), tuple):
         refuse(negate(among(term, choices)))
     if isinstance(pattern := plain(rules.get("pattern")), str):
@@ -54,20 +55,19 @@ def _check(state: State, value: Cell, schema: Entries) -> None:
         if type(limit := plain(rules.get(keyword))) in (int, float):
             subject = term if measured == _NUMBER else trees.size_of(term)
             refuse(both(kinds.is_kind(term, measured), compare(op, subject, literal(limit))))
-    properties = own.fixed if isinstance(own := rules.get("properties"), Entries) else {}
+    properties = spelt_entries(rules.get("properties"))
     with state.surviving(), state.assuming(kinds.is_kind(term, kinds.OBJECT)):
         for key in plain(rules.get("required"), None) or ():
             refuse(mappings.slot(state, value, key).absent)
         if plain(rules.get("additionalProperties")) is False and "patternProperties" not in rules:
-            refuse(mappings.has_other_keys(state, value, list(map(str, properties))))
+            refuse(mappings.has_other_keys(state, value, list(properties)))
         for key, inner in properties.items():
-            found, absent = mappings.slot(state, value, str(key))
+            found, absent = mappings.slot(state, value, key)
             if is_tree(found) and isinstance(inner, Entries):
                 with state.surviving(), state.assuming(negate(absent)):
                     _check(state, found, inner)
     if isinstance(of_items := rules.get("items"), Entries):
         with state.surviving(), state.assuming(kinds.is_kind(term, kinds.LIST)):
-            for item, rows in containers.iterate(state, value):
-                with state.surviving(), state.assuming(rows or TRUE, per_row=True):
-                    if is_tree(item):
-                        _check(state, item, of_items)
+            for item in containers.each(state, containers.iterate(state, value)):
+                if is_tree(item):
+                    _check(state, item, of_items)

@@ -3,23 +3,27 @@
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.aggregates import NUMERIC, OTHER, summarise
-from prismadv.evidence.code.operations.columns import lookup
+from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.dispatch import lookup
 from prismadv.evidence.code.operations.frames import finish, named_columns, require_rows_to_draw, stack
-from prismadv.evidence.code.operations.joins import join_tables
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
+from prismadv.evidence.code.operations.joins import holds_own, join_tables
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FRAME_METHODS,
+    FUNCTIONS,
+    GROUP_METHODS,
+    Call,
+    gives_argument,
+)
 from prismadv.evidence.code.symbolic.algebra import compare, truth
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.groups import Grouping, unmarked
 from prismadv.evidence.code.symbolic.logic import both, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Term, aggregate, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, constant, plain, unknown
 from prismadv.evidence.code.values.inputs import origin_of_join
 from prismadv.evidence.code.values.state import State
-
-
-def duplicate(*keys: Term) -> Term:
-    return make(Op.DUPLICATE, *keys, kind="boolean")
 
 
 def group(state: State, frame: Frame, keys: dict[str, Cell], drops_missing: bool, binned: bool = False) -> Groups:
@@ -31,10 +35,8 @@ def group(state: State, frame: Frame, keys: dict[str, Cell], drops_missing: bool
     return Groups(frame, terms, mark=Grouping(by, frame.rows, frame.library, bool(drops_missing)).mark)
 
 
-def per_group(state: State, function: Value | str, cell: Cell) -> Term:
-    name = (
-        function if isinstance(function, str) else plain(function) or getattr(function, "name", "").rpartition(".")[2]
-    )
+def per_group(state: State, function: Value, cell: Cell) -> Term:
+    name = plain(function) or getattr(function, "name", "").rpartition(".")[2]
     result = make(Op.WINDOW, summarise(state, str(name), cell).term, kind="number")
     if name in ("std", "var", "sem") and result.grouped:
         # One value has no deviation, which is often just what the result should say.
@@ -45,26 +47,19 @@ def per_group(state: State, function: Value | str, cell: Cell) -> Term:
 
 def join(state: State, left: Frame, right: Frame, keys: list[tuple[Cell, Cell]], validate: str = "") -> Frame:
     state.use("join", *(cell for pair in keys for cell in pair))
-    for side, frame, unique in (
-        (0, left, validate.startswith(("1", "one"))),
-        (1, right, validate.endswith(("1", "one"))),
-    ):
+    is_unique = validate.startswith(("1", "one")), validate.endswith(("1", "one"))
+    for side, (frame, other) in enumerate([(left, right), (right, left)]):
         terms = [pair[side].term for pair in keys]
-        other = (right, left)[side]
-        if unique:
+        if is_unique[side]:
             state.crash(duplicate(*terms), "MergeError", "the join checks that its key is unique", frame.rows)
         elif terms and frame.origin is not None and frame.origin == other.origin and side == 1:
             state.need(duplicate(*terms), "damage", "a repeated key multiplies rows in the join", frame.rows)
         if not other.columns:
             for term in terms:
                 state.need(is_missing(term), "damage", "a row without it finds no partner in the join", frame.rows)
-    if _holds_batch(right) and not _holds_batch(left):
+    if holds_own(right) and not holds_own(left):
         return right.copy(columns=left.columns | right.columns)
     return left.copy(columns=right.columns | left.columns, origin=origin_of_join(state, left.origin, right.origin))
-
-
-def _holds_batch(frame: Frame) -> bool:
-    return any(term.columns for term in frame.columns.values())
 
 
 @FRAME_METHODS.named("groupby group_by groupBy resample")
@@ -74,32 +69,27 @@ def _group_by(call: Call[Frame]) -> Value:
     keys = named_columns(call, *given, call.arg(None, "by", "on") or Items())
     drops_missing = frame.library == "pandas" and call.option(None, "dropna", default=True)
     # A `Grouper` puts times into bins.
-    binned = call.name == "resample" or (
-        frame.library == "pandas" and any(k.term.kind == "date" for k in keys.values())
-    )
-    groups = group(call.state, frame, keys, drops_missing, binned)
+    has_times = frame.library == "pandas" and any(key.term.kind == "date" for key in keys.values())
+    groups = group(call.state, frame, keys, drops_missing, binned=call.name == "resample" or has_times)
     return replace(groups, as_index=frame.library == "pandas" and bool(call.option(None, "as_index", default=True)))
 
 
-@FUNCTIONS.named("pandas.Grouper")
-def _grouper(call: Call[None]) -> Value:
-    return call.arg(0, "key") or unknown()
+FUNCTIONS["pandas.Grouper"] = gives_argument(0, "key")
 
 
 @COLUMN_METHODS.named("groupby resample")
 def _group_column(call: Call[Cell]) -> Value:
     cell, key = call.receiver, call.cell(0, "by")
     groups = group(call.state, Frame({"value": cell.term}, cell.rows), {key.name or "key": key}, drops_missing=True)
-    groups.selected = "value"
-    return groups
+    return replace(groups, selected="value")
 
 
-@GROUP_METHODS.named(" ".join([*NUMERIC, *OTHER]) + " agg aggregate describe")
+@GROUP_METHODS.named(*NUMERIC, *OTHER, "agg aggregate describe")
 def _aggregate(call: Call[Groups]) -> Value:
     groups, frame, state = call.receiver, call.receiver.frame, call.state
-    given = [call.name] if call.name not in ("agg", "aggregate") else call.args
+    given = call.args if call.name in ("agg", "aggregate") else [constant(call.name)]
     targets = [groups.selected] if groups.selected else [name for name in frame.columns if name not in groups.keys]
-    wanted: dict[str, tuple[str, Value | str]] = {}
+    wanted: dict[str, tuple[str, Value]] = {}
     results: dict[str, Term] = {}
     for function in given:
         if isinstance(function, Entries):
@@ -109,12 +99,9 @@ def _aggregate(call: Call[Groups]) -> Value:
             results[function.name or "value"] = make(Op.WINDOW, function.term, kind="number")
         elif isinstance(function, Items):
             wanted |= {str(plain(how)): (target, how) for how in function.fixed for target in targets[:1]}
-        elif function not in ("size", "len", "count") or groups.selected:
-            wanted |= {
-                target: (target, function)
-                for target in targets
-                if groups.selected or frame.columns[target].kind == "number"
-            }
+        elif call.name not in ("size", "len", "count") or groups.selected:
+            summed = (target for target in targets if groups.selected or frame.columns[target].kind == "number")
+            wanted |= {target: (target, function) for target in summed}
     for name, spec in call.kwargs.items() if call.name.startswith("agg") else ():
         if isinstance(spec, Items) and len(spec.fixed) == 2:
             wanted[name] = (str(plain(spec.fixed[0])), spec.fixed[1])
@@ -124,10 +111,10 @@ def _aggregate(call: Call[Groups]) -> Value:
             wanted[name] = (groups.selected, spec)
     for name, (source, summary) in wanted.items():
         cell = state.pick(groups.one, source)
-        if not isinstance(summary, str | Cell) and not hasattr(summary, "name"):
-            results[name] = make(Op.WINDOW, as_cell(call.invoke(summary, [cell])).term, kind="number")
-        else:
+        if hasattr(summary, "name"):
             results[name] = per_group(state, summary, cell)
+        else:
+            results[name] = make(Op.WINDOW, as_cell(call.invoke(summary, [cell])).term, kind="number")
     if not results and (call.name in ("size", "len") or (call.name == "count" and frame.library != "pandas")):
         size = make(Op.WINDOW, aggregate("count", rows=groups.one.rows), kind="number")
         results[str(call.option(0, "name", default=call.name))] = size
@@ -224,18 +211,16 @@ def _merge(call: Call[Frame]) -> Value:
     if len(keys) == 1 and call.option(None, "how") == "left" and (known := right.listed.get(keys[0][1].name or "")):
         # A table that the code spells out is a lookup by another name.
         for name in right.listed.keys() - left.columns.keys():
-            joined.columns[name] = lookup(
-                keys[0][0].term, dict(zip(map(plain, known), right.listed[name], strict=False))
-            )
+            table = dict(zip(map(plain, known), right.listed[name], strict=False))
+            joined.columns[name] = lookup(keys[0][0].term, table)
     return joined
 
 
 @FUNCTIONS.named("pandas.merge pandas.merge_asof pandas.pivot pandas.pivot_table pandas.melt")
 def _as_method(call: Call[None]) -> Value:
-    frame = call.arg(0, "left", "data")
-    name = call.name.removeprefix("pandas.").removesuffix("_asof")
-    called = "merge_asof" if call.name.endswith("_asof") else name
-    return FRAME_METHODS[name](call.on(frame if isinstance(frame, Frame) else Frame({}), called, call.args[1:]))
+    frame, name = call.arg(0, "left", "data"), call.short_name
+    method = FRAME_METHODS[name.removesuffix("_asof")]
+    return method(call.on(frame if isinstance(frame, Frame) else Frame({}), name, call.args[1:]))
 
 
 @FRAME_METHODS.named("set_index")
@@ -258,13 +243,12 @@ def _pivot(call: Call[Frame]) -> Value:
     keys |= named_columns(call, *call.args[: frame.library == "polars"])
     values = named_columns(call, call.arg(None, "values") or Items())
     if call.name == "pivot" and frame.origin is not None and "aggregate_function" not in call.kwargs:
-        call.state.crash(
-            duplicate(*(key.term for key in keys.values())), "ValueError", "a pivot takes one row a cell", frame.rows
-        )
+        repeated = duplicate(*(key.term for key in keys.values()))
+        call.state.crash(repeated, "ValueError", "a pivot takes one row a cell", frame.rows)
     if call.name == "pivot_table":
         group(call.state, frame, keys, drops_missing=True)
         for cell in values.values():
-            per_group(call.state, call.arg(None, "aggfunc") or "mean", cell)
+            per_group(call.state, call.arg(None, "aggfunc") or constant("mean"), cell)
     cells = {**keys, **values}
     across = named_columns(call, call.arg(0 if frame.library == "polars" else None, "columns", "on") or Items())
     return Frame(
@@ -289,7 +273,7 @@ def _melt(call: Call[Frame]) -> Value:
 
 @FUNCTIONS.named("pandas.NamedAgg")
 def _named_aggregation(call: Call[None]) -> Value:
-    return Items([call.cell(0, "column"), call.arg(1, "aggfunc") or unknown()])
+    return Items([call.cell(0, "column"), call.value(1, "aggfunc")])
 
 
 @FUNCTIONS.named("pandas.crosstab")

@@ -1,33 +1,15 @@
-"""Operations that take only some values: calendar fields, weights, counts and charts."""
+"""Operations that take no negative amount: weights, counts, and the shares of a pie chart."""
 
-from functools import reduce
+from functools import partial, reduce
 
+from prismadv.evidence.code.operations.arguments import spelt_items
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, Call, as_column
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare
-from prismadv.evidence.code.symbolic.logic import either, negate
+from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import ZERO, aggregate, literal, make
-from prismadv.evidence.code.values import Cell, Items, Value, as_cell, unknown
+from prismadv.evidence.code.symbolic.terms import ZERO, aggregate, literal
+from prismadv.evidence.code.values import Cell, Value, as_cell, unknown
 from prismadv.evidence.code.values.state import State
-
-_CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
-
-
-def assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
-    reason = "the task builds a date from it"
-    parts = {name.lower().removesuffix("s"): cell for name, cell in fields.items()}
-    for name, cell in parts.items():
-        if (limits := _CALENDAR.get(name)) is not None:
-            state.require_number(cell, reason)
-            state.require_present(cell, "ValueError", reason)
-            beyond = either(compare("<", cell.term, literal(limits[0])), compare(">", cell.term, literal(limits[1])))
-            state.crash(beyond, "ValueError", reason, cell.rows)
-            if name in ("year", "month", "day") and cell.term.op is Op.COLUMN:
-                state.crash(make(Op.FRACTIONAL, cell.term, kind="boolean"), "ValueError", reason, cell.rows)
-    if parts.keys() >= {"year", "month", "day"} and (day := parts["day"]).term.columns:
-        last = make(Op.MONTH_LENGTH, parts["year"].term, parts["month"].term, kind="number")
-        state.crash(compare(">", day.term, last), "ValueError", reason, day.rows)
-    return unknown(*fields.values(), kind="date")
 
 
 def require_classes(state: State, cell: Cell, count: int, reason: str) -> None:
@@ -41,21 +23,18 @@ def require_classes(state: State, cell: Cell, count: int, reason: str) -> None:
     state.crash(negate(compare("=", distinct, literal(count))), "ValueError", reason)
 
 
+def _require_amount(state: State, cell: Cell, reason: str) -> None:
+    state.require_number(cell, reason)
+    state.require_present(cell, "ValueError", reason)
+    state.crash(compare("<", cell.term, ZERO), "ValueError", reason, cell.rows)
+
+
 def _require_weights(state: State, weights: Value, reason: str) -> None:
-    listed = isinstance(weights, Items) and weights.fixed
-    cells = [as_cell(item) for item in weights.fixed] if isinstance(weights, Items) and listed else [as_column(weights)]
+    cells = [as_cell(item) for item in spelt_items(weights)] or [as_column(weights)]
     for cell in cells:
-        state.require_number(cell, reason)
-        state.require_present(cell, "ValueError", reason)
-        state.crash(compare("<", cell.term, ZERO), "ValueError", reason, cell.rows)
+        _require_amount(state, cell, reason)
     totals = [aggregate("sum", cell.term, rows=cell.rows) if cell.vector else cell.term for cell in cells]
-    state.crash(compare("=", reduce(lambda a, b: arithmetic("+", a, b), totals), ZERO), "ValueError", reason)
-
-
-@FUNCTIONS.named("datetime.datetime datetime.date datetime.datetime.datetime datetime.datetime.date")
-def _date(call: Call[None]) -> Value:
-    given = dict(zip(_CALENDAR, call.args, strict=False)) | call.kwargs
-    return assemble_date(call.state, {name: as_cell(value) for name, value in given.items()})
+    state.crash(compare("=", reduce(partial(arithmetic, "+"), totals), ZERO), "ValueError", reason)
 
 
 @FOREIGN_METHODS.named("pie")
@@ -86,14 +65,5 @@ def _one_hot(call: Call[None]) -> Value:
 @FUNCTIONS.named("numpy.bincount numpy.repeat")
 def _counts(call: Call[None]) -> Value:
     cell, reason = call.cell(1, "repeats") if call.name.endswith("repeat") else call.cell(0), "the task counts with it"
-    call.state.require_number(cell, reason)
-    call.state.require_present(cell, "ValueError", reason)
-    call.state.crash(compare("<", cell.term, ZERO), "ValueError", reason, cell.rows)
+    _require_amount(call.state, cell, reason)
     return call.unknown()
-
-
-@FOREIGN_METHODS.named("plot bar barh hist scatter boxplot histplot countplot barplot lineplot heatmap text format")
-def _show(call: Call[None]) -> Value:
-    """These take a missing value in their stride."""
-    call.state.use("output", *call.args, *call.kwargs.values())
-    return unknown(*call.args, kind="text") if call.name == "format" else unknown()

@@ -1,8 +1,9 @@
 """Keys of a record's objects, and of the dicts that the task makes from them. A key may be absent."""
 
-from collections.abc import Callable, Hashable, Mapping
-from functools import reduce
-from typing import NamedTuple, TypeGuard
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeGuard
 
 from prismadv.evidence.code.operations.registry import Call, Operations
 from prismadv.evidence.code.symbolic import kinds
@@ -48,9 +49,14 @@ def keyed(value: Value) -> Value | None:
     """The mapping whose keys a loop over this value would give."""
     if isinstance(value, Items):
         return value.keys_of
-    return (
-        value if is_mapping(value) and not (isinstance(value, Cell) and value.term.kind in ("text", "list")) else None
-    )
+    is_sequence = isinstance(value, Cell) and value.term.kind in ("text", "list")
+    return value if is_mapping(value) and not is_sequence else None
+
+
+def source_record(owner: Value) -> Cell | None:
+    """The record's object that a mapping is, or is a copy of."""
+    source = owner.rest if isinstance(owner, Entries) else owner
+    return source if is_tree(source) else None
 
 
 def slot(state: State, owner: Value, key: str | int, named: bool = True) -> Slot:
@@ -117,13 +123,18 @@ def known_keys(state: State, owner: Value) -> list[str]:
     return list(dict.fromkeys(keys))[:_MAX_KEYS]
 
 
-def pairs(state: State, owner: Value, show: Callable[[Value, Value], Value]) -> Items:
+def shown(view: str, key: Value, value: Value) -> Value:
+    """What the view "keys", "values" or "items" has for an entry."""
+    return key if view == "keys" else value if view == "values" else Items([key, value])
+
+
+def view_of(state: State, owner: Value, view: str = "keys") -> Items:
     """What a loop over the entries sees, each on the records that have its key."""
     result = Items(born=state.when, depth=state.row_depth)
     for key in known_keys(state, owner):
         value, absent = slot(state, owner, key, named=False)
         if value is not None:
-            result.repeated.append((show(constant(key), value), negate(absent)))
+            result.repeated.append((shown(view, constant(key), value), negate(absent)))
     return result
 
 
@@ -147,8 +158,8 @@ def put(state: State, entries: Entries, key: Hashable, value: Value, rows: Term 
 def spread(state: State, entries: Entries, other: Value) -> None:
     """`{**entries, **other}`, in place."""
     state.require_kind(other, kinds.OBJECT, "TypeError", "the task unpacks it")
-    source = other.rest if isinstance(other, Entries) else other
-    takes_over = is_tree(source) and entries.rest is None
+    source = source_record(other)
+    takes_over = source is not None and entries.rest is None
     own = [*entries.fixed, *(other.fixed if isinstance(other, Entries) else ())]
     for key in dict.fromkeys(own) if takes_over or isinstance(other, Entries) else known_keys(state, other):
         if isinstance(key, str | int):
@@ -157,7 +168,7 @@ def spread(state: State, entries: Entries, other: Value) -> None:
                 put(state, entries, key, value, negate(absent))
         elif isinstance(other, Entries) and key in other.fixed:
             entries.fixed[key] = other.fixed[key]
-    if takes_over and isinstance(source, Cell):
+    if takes_over:
         entries.rest = source
 
 
@@ -177,15 +188,14 @@ def keywords(state: State, owner: Value, wanted: Mapping[str, Value | None], clo
 
 
 def has_other_keys(state: State, owner: Value, allowed: list[str]) -> Term:
-    source = owner.rest if isinstance(owner, Entries) else owner
-    if not is_tree(source):
+    if (source := source_record(owner)) is None:
         return FALSE
     removed = [key for key in known_keys(state, source) if slot(state, owner, key, named=False).absent is TRUE]
 
     def exceeds(term: Term) -> Term:
         present = (negate(kinds.is_kind(field(term.value / key), kinds.ABSENT)) for key in {*allowed, *removed})
         ones = sorted((case(test, ONE, ZERO) for test in present), key=lambda one: sorted(one.columns))
-        known = reduce(lambda total, one: arithmetic("+", total, one), ones, ZERO)
+        known = reduce(partial(arithmetic, "+"), ones, ZERO)
         return make(Op.OTHER_KEYS, term, compare(">", make(Op.SIZE, term, kind="number"), known), kind="boolean")
 
     options = state.alternatives(source.term)
@@ -223,14 +233,11 @@ def store(state: State, owner: Cell | Entries, key: str, value: Value, rows: Ter
 
 
 def remove(state: State, owner: Cell | Entries, key: str) -> None:
-    if isinstance(owner, Cell):
-        write(state, owner, key, None)
-    elif owner.rest is None:
+    if isinstance(owner, Entries):
         owner.fixed.pop(key, None)
-    else:
-        # A copy's loss is put down to the record that it was made from.
-        owner.fixed.pop(key, None)
-        write(state, owner.rest, key, None)
+    # A copy's loss is put down to the record that it was made from.
+    if (record := source_record(owner)) is not None:
+        write(state, record, key, None)
 
 
 @MAPPING_METHODS.named("get pop setdefault")
@@ -250,17 +257,13 @@ def _get(call: Call[Cell | Entries]) -> Value:
 
 @MAPPING_METHODS.named("keys values items")
 def _view(call: Call[Cell | Entries]) -> Value:
-    shown = pairs(
-        call.state,
-        call.receiver,
-        lambda key, value: key if call.name == "keys" else value if call.name == "values" else Items([key, value]),
+    return replace(
+        view_of(call.state, call.receiver, call.name), keys_of=call.receiver if call.name == "keys" else None
     )
-    shown.keys_of = call.receiver if call.name == "keys" else None
-    return shown
 
 
 @MAPPING_METHODS.named("update")
-def _update(call: Call[Cell | Entries]) -> Value:
+def _update(call: Call[Cell | Entries]) -> None:
     for given in (*call.args[:1], Entries(dict(call.kwargs.items()))):
         if isinstance(call.receiver, Entries):
             spread(call.state, call.receiver, given)
@@ -268,13 +271,22 @@ def _update(call: Call[Cell | Entries]) -> Value:
         for key in known_keys(call.state, given):
             value, absent = slot(call.state, given, key, named=False)
             store(call.state, call.receiver, key, value or unknown(), negate(absent))
-    return Cell(NULL)
 
 
 def copy(state: State, owner: Value) -> Entries:
     entries = Entries(born=state.when)
     spread(state, entries, owner)
     return entries
+
+
+def given_by_keyword(call: Call[Any], *own: str) -> Value:
+    """The keyword arguments, but for the operation's own, as one mapping. One that is not followed stays as it is."""
+    named = Entries(dict(call.keywords(SPREAD, *own).items()), born=call.state.when)
+    if not is_mapping(unpacked := call.kwargs.get(SPREAD)):
+        return unpacked or named
+    whole = copy(call.state, unpacked)
+    spread(call.state, whole, named)
+    return whole
 
 
 @MAPPING_METHODS.named("copy")

@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 from pydantic import alias_generators
 
 from prismadv.evidence.code.operations import mappings
+from prismadv.evidence.code.operations.arguments import as_tuple, imported_name, spelt_entries
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.symbolic.terms import ELLIPSIS
 from prismadv.evidence.code.values import (
@@ -22,15 +23,12 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 
+_MODULES = "pydantic pydantic.v1"
 _KEY = "__settings__"
 _OLD_SETTINGS = {"orm_mode", "allow_population_by_field_name", "anystr_strip_whitespace", "schema_extra"}
 _BY_NAME = ("populate_by_name", "validate_by_name", "allow_population_by_field_name")
 _GENERATORS = {name: getattr(alias_generators, name) for name in ("to_camel", "to_pascal", "to_snake")}
 HOOKS = ("BeforeValidator", "AfterValidator", "WrapValidator", "PlainValidator")
-
-
-def _in_pydantic(*names: str) -> str:
-    return " ".join(f"{module}.{name}" for module in ("pydantic", "pydantic.v1") for name in names)
 
 
 def adopt(class_: Instance, bases: list[Value], evaluate: Callable[[ast.expr], Value]) -> None:
@@ -52,8 +50,7 @@ def adopt(class_: Instance, bases: list[Value], evaluate: Callable[[ast.expr], V
     found = {name: value for base in class_.bases for name, value in settings(base).items()}
     found |= {str(keyword.arg): evaluate(keyword.value) for keyword in keywords}
     for given in (class_.attributes.get("Config"), class_.attributes.get("model_config"), found.get("config")):
-        held = given.fixed if isinstance(given, Entries) else given.attributes if isinstance(given, Instance) else {}
-        found |= {str(name): value for name, value in held.items()}
+        found |= given.attributes if isinstance(given, Instance) else spelt_entries(given)
     if any(isinstance(base, External) and base.name.startswith("pydantic.v1.") for base in bases):
         found["v1"] = constant(True)
     class_.attributes[_KEY] = Entries(dict(found.items()))
@@ -61,14 +58,13 @@ def adopt(class_: Instance, bases: list[Value], evaluate: Callable[[ast.expr], V
 
 
 def settings(class_: Instance) -> dict[str, Value]:
-    held = class_.find(_KEY)
-    return {str(name): value for name, value in held.fixed.items()} if isinstance(held, Entries) else {}
+    return spelt_entries(class_.find(_KEY))
 
 
 def setting(class_: Instance, *names: str) -> Any:
     """The first that is set, as a constant. `Extra.forbid` reads as "forbid"."""
     value = next((found for name in names if (found := settings(class_).get(name))), None)
-    return value.name.rpartition(".")[2] if isinstance(value, External) else plain(value)
+    return imported_name(value) or plain(value)
 
 
 def is_old(class_: Instance, called: str, around: bool) -> bool:
@@ -107,20 +103,16 @@ def keys(call: Call[Instance], name: str, given: Value) -> list[tuple[str | int,
     paths = [plain(choice) for choice in arguments(alias, "AliasChoices") or [alias]]
     if None in paths:
         # An alias that is computed is the sample's key with the same letters.
-        letters = name.replace("_", "").lower()
-        paths = [
-            key
-            for key in mappings.known_keys(call.state, given)
-            if "".join(filter(str.isalnum, key)).lower() == letters
-        ]
+        letters, known = name.replace("_", "").lower(), mappings.known_keys(call.state, given)
+        paths = [key for key in known if "".join(filter(str.isalnum, key)).lower() == letters]
     paths += [name] * bool(setting(class_, *_BY_NAME) or not paths)
-    return list(dict.fromkeys(path if isinstance(path, tuple) else (path,) for path in paths))
+    return list(dict.fromkeys(map(as_tuple, paths)))
 
 
 def generated_alias(call: Call[Instance], name: str) -> Value | None:
     generator = settings(call.receiver).get("alias_generator") or settings(call.receiver).get("rename")
     if isinstance(generator, External) and generator.name.startswith("pydantic."):
-        known = _GENERATORS.get(generator.name.rpartition(".")[2])
+        known = _GENERATORS.get(imported_name(generator))
         return constant(known(name)) if known else unknown()
     return generator and (call.invoke(generator, [constant(name)]) if isinstance(generator, Function) else unknown())
 
@@ -143,7 +135,8 @@ def field_options(class_: Instance, name: str) -> dict[str, Value]:
     return found if declared is None or is_note(declared, "Field") else found | {"default": declared}
 
 
-@FUNCTIONS.named(_in_pydantic("Field", "fields.Field", "StringConstraints") + " Field msgspec.field msgspec.Meta")
+@FUNCTIONS.named("Field fields.Field StringConstraints", of=_MODULES)
+@FUNCTIONS.named("Field msgspec.field msgspec.Meta")
 def _declare(call: Call[None]) -> Value:
     given = {name: value for name, value in call.kwargs.items() if name != "default"}
     default = call.arg(0, "default")
@@ -158,35 +151,30 @@ def is_ellipsis(value: Value) -> bool:
     return getattr(value, "term", None) is ELLIPSIS
 
 
-@FUNCTIONS.named(_in_pydantic("ConfigDict", "config.ConfigDict"))
+@FUNCTIONS.named("ConfigDict config.ConfigDict", of=_MODULES)
 def _configure(call: Call[None]) -> Value:
     return Entries(dict(call.kwargs.items()))
 
 
-@FUNCTIONS.named(_in_pydantic("conint", "confloat", "condecimal", "constr", "conbytes", "condate", "conlist", "conset"))
+@FUNCTIONS.named("conint confloat condecimal constr conbytes condate conlist conset", of=_MODULES)
 def _constrained(call: Call[None]) -> Value:
-    name, item = call.name.rpartition(".con")[2], call.arg(0, "item_type")
-    name = name.replace("decimal", "Decimal")
-    return generic(
-        "Annotated", generic(name, item) if item else External(name), Instance(call.kwargs, type_name="Field")
-    )
+    name, item = call.short_name.removeprefix("con").replace("decimal", "Decimal"), call.arg(0, "item_type")
+    type_ = generic(name, item) if item else External(name)
+    return generic("Annotated", type_, Instance(call.kwargs, type_name="Field"))
 
 
-@FUNCTIONS.named(
-    _in_pydantic("Strict")
-    + " "
-    + " ".join(f"annotated_types.{n}" for n in ("Gt", "Ge", "Lt", "Le", "MinLen", "MaxLen"))
-)
+@FUNCTIONS.named("Strict", of=_MODULES)
+@FUNCTIONS.named("Gt Ge Lt Le MinLen MaxLen", of="annotated_types")
 def _limit(call: Call[None]) -> Value:
-    name = call.name.rpartition(".")[2].lower().replace("len", "_length")
+    name = call.short_name.lower().replace("len", "_length")
     return Instance({name: call.arg(0) or constant(True)}, type_name="Field")
 
 
-@FUNCTIONS.named(_in_pydantic(*HOOKS, *(f"functional_validators.{hook}" for hook in HOOKS), "AliasChoices"))
+@FUNCTIONS.named(*HOOKS, *(f"functional_validators.{hook}" for hook in HOOKS), "AliasChoices", of=_MODULES)
 def _note(call: Call[None]) -> Value:
-    return generic(call.name.rpartition(".")[2], *call.args, *call.kwargs.values())
+    return generic(call.short_name, *call.arguments)
 
 
-@FUNCTIONS.named(_in_pydantic("AliasPath"))
+@FUNCTIONS.named("AliasPath", of=_MODULES)
 def _alias_path(call: Call[None]) -> Value:
     return constant([plain(step) for step in call.args])

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from prismadv.evidence.code.dataflow import Loss
+from prismadv.evidence.code.operations.arguments import as_tuple, own_method, spelt_entries, spelt_items
+from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.headers import selected
 from prismadv.evidence.code.operations.preprocessing import prepare
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
@@ -13,12 +15,10 @@ from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
 from prismadv.evidence.code.symbolic.causes import is_missing, unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import ONE, ZERO, Term, aggregate, literal
+from prismadv.evidence.code.symbolic.terms import ZERO, Term, aggregate, literal
 from prismadv.evidence.code.values import (
     Cell,
-    Entries,
     Frame,
-    Function,
     Instance,
     Items,
     Method,
@@ -61,7 +61,7 @@ def operation_name(dotted: str) -> str | None:
 
 @FUNCTIONS.named("model.estimator")
 def _estimator(call: Call[None]) -> Value:
-    settings = {**call.kwargs, "class": constant(call.name.rpartition(".")[2]), "positional": Items(call.args)}
+    settings = {**call.kwargs, "class": constant(call.short_name), "positional": Items(call.args)}
     return Instance(settings, type_name="Estimator")
 
 
@@ -70,13 +70,13 @@ def _wrapped(call: Call[None]) -> Value:
     return call.arg(0, "estimator", "data") or call.unknown()
 
 
-@OBJECT_METHODS.named("Estimator.set_output Estimator.set_params")
+@OBJECT_METHODS.named("set_output set_params", of="Estimator")
 def _configure(call: Call[Instance]) -> Value:
     call.receiver.attributes |= call.kwargs
     return call.receiver
 
 
-@OBJECT_METHODS.named("Estimator.fit Estimator.partial_fit Estimator.fit_resample")
+@OBJECT_METHODS.named("fit partial_fit fit_resample", of="Estimator")
 def _fit(call: Call[Instance]) -> Value:
     features, label = call.arg(0, "X") or Items(), call.arg(1, "y")
     _apply(call, call.receiver, features, label, fitting=True)
@@ -85,10 +85,8 @@ def _fit(call: Call[Instance]) -> Value:
     return Items([features, label or Items()]) if call.name.endswith("resample") else call.receiver
 
 
-@OBJECT_METHODS.named(
-    "Estimator.fit_transform Estimator.fit_predict Estimator.transform Estimator.predict Estimator.predict_proba "
-    "Estimator.decision_function Estimator.score Estimator.kneighbors"
-)
+@OBJECT_METHODS.named("fit_transform fit_predict transform", of="Estimator")
+@OBJECT_METHODS.named("predict predict_proba decision_function score kneighbors", of="Estimator")
 def _use(call: Call[Instance]) -> Value:
     return _apply(call, call.receiver, call.arg(0, "X") or Items(), call.arg(1, "y"), ".fit" in call.name)
 
@@ -113,19 +111,18 @@ def _unseen_model(call: Call[None]) -> Value:
     return unknown(*call.args, kind="number")
 
 
-@FUNCTIONS.named(
-    "model.OLS model.WLS model.GLM model.Logit model.Probit model.Poisson model.cosine_similarity model.cdist "
-    "model.pdist model.euclidean_distances model.pairwise_distances model.linkage model.normalize model.curve_fit "
-    "model.mean_squared_error model.mean_absolute_error model.r2_score model.seasonal_decompose model.adfuller"
-)
+@FUNCTIONS.named("OLS WLS GLM Logit Probit Poisson curve_fit seasonal_decompose adfuller", of="model")
+@FUNCTIONS.named("cosine_similarity cdist pdist euclidean_distances pairwise_distances linkage normalize", of="model")
+@FUNCTIONS.named("mean_squared_error mean_absolute_error r2_score", of="model")
 def _numeric_routine(call: Call[None]) -> Value:
     cells = [cell for value in call.args[:3] for cell in _data(value)]
     if "missing" not in call.kwargs:
         _require_numbers(call.state, cells, _FITS)
     if call.name.endswith(("Logit", "Probit")):
         for cell in _data(call.arg(0, "endog")):
-            beyond = either(compare("<", cell.term, ZERO), compare(">", cell.term, ONE))
-            call.state.crash(beyond, "ValueError", "the model takes it as a probability", cell.rows)
+            call.state.crash(
+                out_of_range(cell.term, 0, 1), "ValueError", "the model takes it as a probability", cell.rows
+            )
     return call.unknown()
 
 
@@ -195,9 +192,8 @@ def _apply(call: Call[Any], model: Instance, data: Value, label: Value | None, f
     if name in ("ColumnTransformer", "make_column_transformer"):
         return _by_column(call, model, data, fitting) if isinstance(data, Frame) else unknown(data)
     if name == "FunctionTransformer":
-        function = model.attributes.get("func") or next(iter(_positional(model)), None)
-        extra = model.attributes.get("kw_args")
-        keywords = {str(key): value for key, value in extra.fixed.items()} if isinstance(extra, Entries) else {}
+        function = model.attributes.get("func") or next(iter(spelt_items(model.attributes["positional"])), None)
+        keywords = spelt_entries(model.attributes.get("kw_args"))
         return data if function is None else call.invoke(function, [data], keywords)
     if name.endswith(("Sampler", "VarianceThreshold", "SelectFromModel", "RFE", "RFECV")):
         return data
@@ -220,10 +216,9 @@ def _apply(call: Call[Any], model: Instance, data: Value, label: Value | None, f
 
 def _apply_own(call: Call[Any], step: Instance, data: Value, label: Value | None, fitting: bool) -> Value:
     """A step of a pipeline that the task defines itself."""
-    fit, transform = step.find("fit"), step.find("transform")
-    if fitting and isinstance(fit, Function):
-        call.invoke(replace(fit, receiver=step), [data, label or constant(None)])
-    return call.invoke(replace(transform, receiver=step), [data]) if isinstance(transform, Function) else unknown(data)
+    if fitting and (fit := own_method(step, "fit")):
+        call.invoke(fit, [data, label or constant(None)])
+    return call.invoke(transform, [data]) if (transform := own_method(step, "transform")) else unknown(data)
 
 
 def _by_column(call: Call[Any], model: Instance, frame: Frame, fitting: bool) -> Value:
@@ -240,8 +235,7 @@ def _by_column(call: Call[Any], model: Instance, frame: Frame, fitting: bool) ->
             call.state.lose("the transformer's columns are not known", frame)
             return unknown(frame, kind="number")
         order = list(frame.columns)
-        listed = chosen if isinstance(chosen, tuple) else (chosen,)
-        names = [order[n] if isinstance(n, int) and n < len(order) else str(n) for n in listed]
+        names = [order[n] if isinstance(n, int) and n < len(order) else str(n) for n in as_tuple(chosen)]
         part: Value = frame.copy(columns={name: call.state.pick(frame, name).term for name in names})
         rest = {name: term for name, term in rest.items() if name not in names}
         if isinstance(step, Instance):
@@ -258,12 +252,7 @@ def _parts(model: Instance, keyword: str) -> list[Value]:
     given = model.attributes.get(keyword) or model.attributes["positional"]
     if isinstance(given, Items) and keyword not in model.attributes and plain(model.attributes["class"])[0].isupper():
         given = next(iter(given.fixed), Items())
-    return given.fixed if isinstance(given, Items) else []
-
-
-def _positional(model: Instance) -> list[Value]:
-    given = model.attributes["positional"]
-    return given.fixed if isinstance(given, Items) else []
+    return spelt_items(given)
 
 
 def _data(value: Value | None) -> list[Cell]:

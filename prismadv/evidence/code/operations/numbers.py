@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 from prismadv.evidence.code.operations import zones
+from prismadv.evidence.code.operations.conditions import fractional
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, derived, literal, make
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, derived, literal, make
 from prismadv.evidence.code.values import Cell, Value, combine, is_tree, unknown
 from prismadv.evidence.code.values.state import State
 
@@ -26,8 +28,10 @@ DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {
     "logit": ([("<=", 0), (">=", 1)], "logit"),
     "boxcox": ([("<=", 0)], "Box-Cox transform"),
 }
-_IN_SQL = {"log": "ln", "ln": "ln", "fabs": "abs", "absolute": "abs"} | {
-    n: n for n in ("sqrt", "abs", "exp", "floor", "ceil")
+_IN_SQL = {n: n for n in ("ln", "sqrt", "abs", "exp", "floor", "ceil")} | {
+    "log": "ln",
+    "fabs": "abs",
+    "absolute": "abs",
 }
 _UNBOUNDED = (
     "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians deg2rad expit rint"
@@ -41,7 +45,7 @@ _COMPARISON_METHODS = {"eq": "=", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", 
 
 def require_alike(state: State, reason: str, *cells: Cell) -> None:
     """Operands that Python takes as all numbers, all texts or all lists. The code, or else the sample, says which."""
-    stated = sorted(cells, key=lambda cell: is_tree(cell))
+    stated = sorted(cells, key=is_tree)
     kind = next((cell.term.kind for cell in stated if cell.term.kind != "unknown"), "unknown")
     for cell in cells:
         if kind in ("number", "boolean") or not cell.term.places:
@@ -57,12 +61,9 @@ def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
     if op == "+" and any(cell.term.places and cell.library == "python" for cell in (left, right)):
         is_text = "text" in (left.term.kind, right.term.kind)
         require_alike(state, f"the task {'joins it to other text' if is_text else 'calculates with it'}", left, right)
-        is_list = "list" in (left.term.kind, right.term.kind)
-        return (
-            unknown(left, right, kind="list")
-            if is_list
-            else combine(arithmetic(op, left.term, right.term), left, right)
-        )
+        if "list" in (left.term.kind, right.term.kind):
+            return unknown(left, right, kind="list")
+        return combine(arithmetic(op, left.term, right.term), left, right)
     result = combine(arithmetic("/" if op == "//" else op, left.term, right.term), left, right)
     if result.term.kind == "text":
         for operand in (left, right) if not result.vector else ():
@@ -71,18 +72,17 @@ def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
     for operand in (left, right):
         state.require_number(operand, "the task calculates with it")
     if op in ("/", "//", "%"):
-        _outside_domain(state, result, compare("=", right.term, ZERO), "ZeroDivisionError", "the task divides by it")
+        failure, reason = compare("=", right.term, ZERO), "the task divides by it"
+        if result.library == "python" and not result.vector:
+            state.crash(failure, "ZeroDivisionError", reason, result.rows)
+        else:
+            state.need(failure, "damage", reason, result.rows, result.term)
     if op == "pow" and right.term.number is not None and not right.term.number.is_integer():
         failure = compare("<", left.term, ZERO)
         state.need(failure, "damage", "the task takes its root", result.rows, result.term)
-    if op == "//":
-        whole = result.term.number
-        return result.with_term(
-            make(Op.FLOOR, result.term, kind="number")
-            if whole is None or math.isinf(whole)
-            else literal(math.floor(whole))
-        )
-    return result
+    if op == "//" and (quotient := result.term.number) is not None and math.isfinite(quotient):
+        return result.with_term(literal(math.floor(quotient)))
+    return result.with_term(make(Op.FLOOR, result.term, kind="number")) if op == "//" else result
 
 
 def order(state: State, op: str, left: Cell, right: Cell) -> Cell:
@@ -97,36 +97,21 @@ def order(state: State, op: str, left: Cell, right: Cell) -> Cell:
             return result.with_term(both(result.term, negate(missing(left.term))))
         return result
     zones.require_alike(state, left, right)
-    require_alike(
-        state, "the task compares it with " + ("text" if right.term.kind == "text" else "a number"), left, right
-    )
+    noun = "text" if right.term.kind == "text" else "a number"
+    require_alike(state, f"the task compares it with {noun}", left, right)
     return combine(compare(op, left.term, right.term), left, right)
 
 
 def extreme(state: State, op: str, *cells: Cell) -> Cell:
     require_alike(state, "the task compares it with a number", *cells)
-    return combine(reduce(lambda a, b: arithmetic(op, a, b), (cell.term for cell in cells)), *cells)
+    return combine(reduce(partial(arithmetic, op), (cell.term for cell in cells)), *cells)
 
 
-def _outside_domain(state: State, result: Cell, failure: Term, exception: str, reason: str) -> None:
-    if result.library == "python" and not result.vector:
-        state.crash(failure, exception, reason, result.rows)
-    else:
-        state.need(failure, "damage", reason, result.rows, result.term)
-
-
-@COLUMN_METHODS.named(" ".join(DOMAINS) + " " + _UNBOUNDED)
-def _function(call: Call[Cell]) -> Value:
-    return _apply_function(call, call.name, raises=False)
-
-
-@FUNCTIONS.named(" ".join(f"math.{name}" for name in [*DOMAINS, *_UNBOUNDED.split()]))
-def _math_function(call: Call[None]) -> Value:
-    return _apply_function(call.on(call.cell(0)), call.name.removeprefix("math."), raises=True)
-
-
-def _apply_function(call: Call[Cell], name: str, raises: bool) -> Value:
-    argument = call.receiver
+@COLUMN_METHODS.named(*DOMAINS, _UNBOUNDED)
+@FUNCTIONS.named(*DOMAINS, _UNBOUNDED, of="math")
+def _mathematical(call: Call[Any]) -> Value:
+    """Those of `math` raise, where a column's give NaN."""
+    argument, name = call.receiver or call.cell(0), call.short_name
     if argument.term.number is not None and name in ("abs", "fabs"):
         return argument.with_term(literal(abs(argument.term.value)))
     limits, noun = DOMAINS.get(name, ([], name))
@@ -134,22 +119,21 @@ def _apply_function(call: Call[Cell], name: str, raises: bool) -> Value:
     call.state.require_number(argument, reason)
     term = make(Op(_IN_SQL[name]), argument.term, kind="number") if name in _IN_SQL else derived(name, argument.term)
     failure = either(*(compare(op, argument.term, literal(limit)) for op, limit in limits))
-    if raises:
+    if call.receiver is None:
         call.state.crash(failure, "ValueError", reason, argument.rows)
         if name in ("floor", "ceil", "trunc"):
             call.state.require_present(argument, "ValueError", "the task rounds it to an integer")
-        return argument.with_term(term)
-    call.state.need(failure, "damage", reason, argument.rows, term)
+    else:
+        call.state.need(failure, "damage", reason, argument.rows, term)
     return argument.with_term(term)
 
 
-method_as_function(
-    " ".join(f"{module}.{name}" for module in ("numpy", "scipy.special", "scipy.stats") for name in DOMAINS)
-)
-method_as_function("abs " + " ".join(f"numpy.{name}" for name in _UNBOUNDED.split()))
+method_as_function(*DOMAINS, of="numpy scipy.special scipy.stats")
+method_as_function(_UNBOUNDED, *_OPERATOR_METHODS, "round around clip", of="numpy")
+method_as_function("abs pow math.pow round")
 
 
-@COLUMN_METHODS.named(" ".join(_OPERATOR_METHODS))
+@COLUMN_METHODS.named(*_OPERATOR_METHODS)
 def _operator_method(call: Call[Cell]) -> Value:
     guard = call.cell(None, "where")
     with call.state.assuming(guard.term if guard.term.kind == "boolean" else TRUE):
@@ -157,12 +141,9 @@ def _operator_method(call: Call[Cell]) -> Value:
     return result if "fill_value" not in call.kwargs and guard.term is NULL else call.unknown()
 
 
-@COLUMN_METHODS.named(" ".join(_COMPARISON_METHODS))
+@COLUMN_METHODS.named(*_COMPARISON_METHODS)
 def _comparison_method(call: Call[Cell]) -> Value:
     return order(call.state, _COMPARISON_METHODS[call.name], call.receiver, call.cell(0, "other"))
-
-
-method_as_function("pow math.pow " + " ".join(f"numpy.{name}" for name in _OPERATOR_METHODS))
 
 
 @COLUMN_METHODS.named("between is_between")
@@ -176,11 +157,10 @@ def _between(call: Call[Cell]) -> Value:
 @COLUMN_METHODS.named("clip")
 def _clip(call: Call[Cell]) -> Value:
     result = call.receiver
-    lower, upper = (
-        call.cell(0, "lower", "a_min", "min", "lower_bound"),
-        call.cell(1, "upper", "a_max", "max", "upper_bound"),
-    )
-    for op, limit in (("greatest", lower), ("least", upper)):
+    for op, limit in (
+        ("greatest", call.cell(0, "lower", "a_min", "min", "lower_bound")),
+        ("least", call.cell(1, "upper", "a_max", "max", "upper_bound")),
+    ):
         if limit.term is not NULL:
             result = extreme(call.state, op, result, limit)
     return result
@@ -200,13 +180,10 @@ def _round(call: Call[Cell]) -> Value:
     return cell.with_term(make(Op.ROUND, cell.term, value=digits if isinstance(digits, int) else 0, kind="number"))
 
 
-method_as_function("round numpy.round numpy.around numpy.clip")
-
-
 @COLUMN_METHODS.named("is_integer")
 def _is_integer(call: Call[Cell]) -> Value:
     term = call.receiver.term
-    return call.receiver.with_term(both(negate(missing(term)), negate(make(Op.FRACTIONAL, term, kind="boolean"))))
+    return call.receiver.with_term(both(negate(missing(term)), negate(fractional(term))))
 
 
 @FUNCTIONS.named("numpy.interp")

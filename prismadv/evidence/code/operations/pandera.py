@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from prismadv.evidence.code.operations.arguments import name_of_type, spelt_entries
 from prismadv.evidence.code.operations.columns import member
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.conversions import cast
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.symbolic.algebra import compare, missing, truth
@@ -26,6 +28,7 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 
+_MODULES = "pandera pandera.pandas"
 _REASON = "the task's pandera schema refuses anything else"
 _COMPARISONS = {  # The tests for inequality are negated.
     "eq": "=", "equal_to": "=", "ne": "=", "not_equal_to": "=", "gt": ">", "greater_than": ">", "ge": ">=",
@@ -39,19 +42,14 @@ _PARAMETERS = {"DataFrameSchema": ("columns", "checks"), "Column": ("dtype", "ch
 _NOT_FOLLOWED = ("drop_invalid_rows", "parsers", "regex", "default", "add_missing_columns", "head", "tail", "sample")
 
 
-def _in_pandera(*names: str) -> str:
-    return " ".join(f"{module}.{name}" for module in ("pandera", "pandera.pandas") for name in names)
-
-
-@FUNCTIONS.named(_in_pandera(*_PARAMETERS))
+@FUNCTIONS.named(*_PARAMETERS, of=_MODULES)
 def _declare(call: Call[None]) -> Value:
-    name = call.name.rpartition(".")[2]
-    return Instance(dict(zip(_PARAMETERS[name], call.args, strict=False)) | call.kwargs, type_name=f"pandera.{name}")
+    return Instance(call.by_parameter(_PARAMETERS[call.short_name]), type_name=f"pandera.{call.short_name}")
 
 
-@FUNCTIONS.named(_in_pandera("Check", *(f"Check.{name}" for name in _CHECKS)))
+@FUNCTIONS.named("Check", *(f"Check.{name}" for name in _CHECKS), of=_MODULES)
 def _declare_check(call: Call[None]) -> Value:
-    return _check(call.name.rpartition(".")[2], call.args, call.kwargs)
+    return _check(call.short_name, call.args, call.kwargs)
 
 
 def _check(name: str, args: list[Value], kwargs: dict[str, Value]) -> Instance:
@@ -64,7 +62,7 @@ def is_schema(value: Instance) -> bool:
 
 
 def validate(call: Call[Instance]) -> Value:
-    state, frame = call.state, call.arg(0, "check_obj") or unknown()
+    state, frame = call.state, call.value(0, "check_obj")
     schema = _of_class(call) if call.receiver.definition else call.receiver.attributes
     columns = schema.get("columns", Entries())
     if not isinstance(frame, Frame) or not isinstance(columns, Entries) or not _is_followed(schema | call.kwargs):
@@ -80,7 +78,7 @@ def validate(call: Call[Instance]) -> Value:
         if name in frame.columns:
             result.columns[str(name)] = term
     if keys := replace(call, kwargs=schema).names(None, "unique"):
-        _refuse(call, make(Op.DUPLICATE, *(state.pick(frame, key).term for key in keys), kind="boolean"), frame.rows)
+        _refuse(call, duplicate(*(state.pick(frame, key).term for key in keys)), frame.rows)
     _run_checks(call, schema.get("checks"), result)
     if plain(schema.get("strict")) == "filter":
         result.columns = {name: term for name, term in result.columns.items() if name in columns.fixed}
@@ -101,16 +99,13 @@ def _of_class(call: Call[Instance]) -> dict[str, Value]:
             type_ = type_.attributes["<0>"]
         shared = {key: options[key] for key in ("raise_warning",) if key in options}
         checks: list[Value] = [
-            _check(key, [], {str(k): v for k, v in given.fixed.items()} | shared)
-            if isinstance(given, Entries)
-            else _check(key, [given], shared)
+            _check(key, [] if isinstance(given, Entries) else [given], spelt_entries(given) | shared)
             for key, given in options.items()
             if key in _CHECKS
         ]
         if not name.startswith("_") and (isinstance(type_, External) or options):
-            columns.fixed[plain(options.get("alias"), name)] = Instance(
-                options | {"dtype": type_, "checks": Items(checks)}
-            )
+            options |= {"dtype": type_, "checks": Items(checks)}
+            columns.fixed[plain(options.get("alias"), name)] = Instance(options)
     if any(isinstance(value, Function) for value in class_.attributes.values()):
         call.state.lose("the methods of a pandera model are not followed", *call.args)
     return {**getattr(class_.find("Config"), "attributes", {}), "columns": columns}
@@ -118,7 +113,7 @@ def _of_class(call: Call[Instance]) -> dict[str, Value]:
 
 def _validate_column(call: Call[Any], cell: Cell, options: dict[str, Value]) -> Term:
     type_ = options.get("dtype", unknown())
-    type_name = (type_.name.rpartition(".")[2] if isinstance(type_, External) else str(plain(type_))).lower()
+    type_name = name_of_type(type_).lower()
     is_coerced = plain(options["coerce"], True)
     if type_name.startswith(("int", "uint", "float")) and cell.term.kind == "number":
         _refuse(call, mistyped(cell.term, "number"), cell.rows)
@@ -130,7 +125,7 @@ def _validate_column(call: Call[Any], cell: Cell, options: dict[str, Value]) -> 
     if plain(options.get("nullable", constant(False))) is False:
         _refuse(call, is_missing(cell.term), cell.rows)
     if plain(options.get("unique")):
-        _refuse(call, make(Op.DUPLICATE, cell.term, kind="boolean"), cell.rows)
+        _refuse(call, duplicate(cell.term), cell.rows)
     _run_checks(call, options.get("checks"), replace(cell, rows=both(cell.rows, negate(missing(cell.term)))))
     return cell.term
 
@@ -155,9 +150,8 @@ def _own_test(check: Call[None], subject: Cell | Frame) -> Value | None:
         return None
     if not check.option(None, "element_wise"):
         return check.invoke(function, [subject])
-    return check.invoke(
-        Method(subject, "apply"), [function], {"axis": constant(1)} if isinstance(subject, Frame) else {}
-    )
+    by_row = {"axis": constant(1)} if isinstance(subject, Frame) else {}
+    return check.invoke(Method(subject, "apply"), [function], by_row)
 
 
 def _built_in_test(check: Call[None], cell: Cell | Frame) -> Value | None:

@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import regex
 
 from prismadv.evidence.code.operations.aggregates import summarise
+from prismadv.evidence.code.operations.arguments import by_column, imported_name
+from prismadv.evidence.code.operations.conditions import too_short
 from prismadv.evidence.code.operations.conversions import cast
 from prismadv.evidence.code.operations.expressions import Language, fields_of, for_each_row
-from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.registry import Call, gives_object
 from prismadv.evidence.code.symbolic.algebra import (
     among,
     arithmetic,
@@ -39,28 +42,20 @@ from prismadv.evidence.code.values import (
 )
 
 POLARS = Language("polars", "polars")
-_TYPE_KINDS = {
-    "Int": "number",
-    "UInt": "number",
-    "Float": "number",
-    "String": "text",
-    "Utf8": "text",
-    "Bool": "boolean",
-}
+_REFUSAL = "InvalidOperationError"
+_TYPE_PREFIXES = {"number": ("Int", "UInt", "Float"), "text": ("String", "Utf8"), "boolean": ("Bool",)}
 
 
 @POLARS.functions.named("col all exclude selectors.numeric selectors.string")
 def _columns(call: Call[None]) -> Value:
-    names = [name for position in range(len(call.args)) for name in call.names(position)]
-    frame = call.state.current_frame
+    frame, names = call.state.current_frame, call.all_names()
     if call.name == "col" and len(names) == 1 and not names[0].startswith(("^", "*")):
         return POLARS.column(call.state, names[0])
     if frame is None:
         return POLARS.column(call.state, "*")
     if call.name == "col" and names and not names[0].startswith(("^", "*")):
         return frame.copy(columns={name: call.state.pick(frame, name).term for name in names})
-    types = [arg.name.rpartition(".")[2] for arg in call.args if isinstance(arg, External)]
-    kinds = {kind for prefix, kind in _TYPE_KINDS.items() for name in types if name.startswith(prefix)}
+    kinds = {kind for kind, start in _TYPE_PREFIXES.items() for a in call.args if imported_name(a).startswith(start)}
     kinds |= {"selectors.numeric": {"number"}, "selectors.string": {"text"}}.get(call.name, set())
     pattern = names[0] if call.name == "col" and names and names[0] != "*" else ""
     chosen = [n for n, term in frame.columns.items() if _fits(pattern, n) and (not kinds or term.kind in kinds)]
@@ -74,14 +69,7 @@ def _fits(pattern: str, name: str) -> bool:
         return False
 
 
-@POLARS.functions.named("lit")
-def _literal(call: Call[None]) -> Value:
-    return POLARS.result(call.cell(0).term)
-
-
-@POLARS.functions.named("Enum")
-def _enum(call: Call[None]) -> Value:
-    return Instance({"categories": call.arg(0, "categories") or unknown()}, type_name="Enum")
+POLARS.functions["Enum"] = gives_object("Enum", "categories")
 
 
 @POLARS.functions.named("len count sum mean median min max std var n_unique first last")
@@ -106,22 +94,18 @@ def _across(call: Call[None]) -> Value:
         case "all" | "any" as name:
             term = (both if name == "all" else either)(*map(truth, terms))
         case "sum":
-            term = reduce(lambda a, b: arithmetic("+", a, b), (coalesce(term, ZERO) for term in terms))
+            term = reduce(partial(arithmetic, "+"), (coalesce(term, ZERO) for term in terms))
         case _:
             term = opaque(*terms)
     return POLARS.result(term, *cells)
 
 
 @POLARS.functions.named("when")
-def _when(call: Call[None]) -> Value:
-    return _pending(call.on(Cell(NULL)))
-
-
 @POLARS.column_methods.named("when")
-def _pending(call: Call[Cell]) -> Value:
+def _when(call: Call[Any]) -> Value:
     tests = POLARS.operands(call.on(None))
     condition = POLARS.result(both(*(truth(test.term) for test in tests)), *tests)
-    return Instance({"earlier": call.receiver, "condition": condition}, type_name="When")
+    return Instance({"earlier": call.receiver or Cell(NULL), "condition": condition}, type_name="When")
 
 
 def then(call: Call[Instance]) -> Value:
@@ -140,19 +124,17 @@ def _cast(call: Call[Cell]) -> Value:
     type_ = call.arg(0, "dtype") if call.name == "cast" else External("Int64" if "int" in call.name else "Float64")
     if isinstance(type_, Instance) and isinstance(categories := plain(type_.find("categories")), tuple):
         if strict:
-            call.state.crash(
-                outside(cell.term, categories), "InvalidOperationError", "the task casts it to an Enum", cell.rows
-            )
+            call.state.crash(outside(cell.term, categories), _REFUSAL, "the task casts it to an Enum", cell.rows)
         return cell
     result = cast(call.state, cell, type_ or unknown(), strict)
-    name = type_.name.rpartition(".")[2] if isinstance(type_, External) else ""
+    name = imported_name(type_)
     if strict and (width := re.fullmatch(r"(U?)Int(8|16|32|64)", name)) and cell.term.kind != "boolean":
         size, number = 2 ** int(width[2]), make(Op.NUMBER, cell.term, kind="number")
         low, high = (-1, size) if width[1] else (-size // 2 - 1, size // 2)
         below = compare("<=", number, literal(low)) if low > -(2**62) else None
         above = compare(">=", number, literal(high)) if high < 2**62 else None
         overflow = either(*filter(None, (below, above)))
-        call.state.crash(overflow, "InvalidOperationError", f"the task casts it to {name}", cell.rows)
+        call.state.crash(overflow, _REFUSAL, f"the task casts it to {name}", cell.rows)
     if not strict and result.term.kind == "number":
         call.state.need(unparsable(cell.term, "number"), "handled", "the task tries to read it as a number", cell.rows)
     return result
@@ -169,15 +151,13 @@ def _replace_strict(call: Call[Cell]) -> Value:
     found = make(Op.LOOKUP, cell.term, *results, value=tuple(old.fixed), kind=results[0].kind)
     if "default" in call.kwargs:
         return cell.with_term(case(among(cell.term, old.fixed), found, call.cell(None, "default").term))
-    call.state.crash(
-        outside(cell.term, old.fixed), "InvalidOperationError", "the task looks it up in a table", cell.rows
-    )
+    call.state.crash(outside(cell.term, old.fixed), _REFUSAL, "the task looks it up in a table", cell.rows)
     return cell.with_term(found)
 
 
 @POLARS.column_methods.named("map_elements")
 def _map_elements(call: Call[Cell]) -> Value:
-    cell, function = call.receiver, call.arg(0, "function") or unknown()
+    cell, function = call.receiver, call.value(0, "function")
     seen = negate(missing(cell.term)) if call.option(None, "skip_nulls", default=True) else TRUE
     return cell.with_term(for_each_row(call.state, lambda args: call.invoke(function, args), [cell], seen))
 
@@ -188,7 +168,7 @@ def _list_element(call: Call[Cell]) -> Value:
     if cell.term.kind != "list" or not isinstance(index, int):
         return call.unknown()
     if not call.option(None, "null_on_oob") and index not in (0, -1):
-        short = compare("<", make(Op.SIZE, cell.term, kind="number"), literal(max(index + 1, -index)))
+        short = too_short(make(Op.SIZE, cell.term, kind="number"), index)
         call.state.crash(short, "ComputeError", "the task takes a part of it", cell.rows)
     return cell.with_term(make(Op.ELEMENT, cell.term, value=index, kind="text"))
 
@@ -213,9 +193,9 @@ def _not(call: Call[Cell]) -> Value:
 
 @POLARS.column_methods.named("year month day hour total_days")
 def _date_part(call: Call[Cell]) -> Value:
-    term = call.receiver.term
-    return call.receiver.with_term(
-        derived(call.name, term) if "_" in call.name else make(Op(call.name), term, kind="number")
+    cell, name = call.receiver, call.name
+    return cell.with_term(
+        derived(name, cell.term) if name == "total_days" else make(Op(name), cell.term, kind="number")
     )
 
 
@@ -239,17 +219,16 @@ def _first_column(call: Call[Frame]) -> Value:
 @POLARS.frame_methods.named("unnest")
 def _unnest(call: Call[Frame]) -> Value:
     result = call.receiver.copy()
-    for name in (name for position in range(len(call.args)) for name in call.names(position)):
+    for name in call.all_names():
         result.columns |= fields_of(call.state, call.state.pick(result, name).term)
     return result
 
 
 @POLARS.frame_methods.named("cast")
 def _cast_columns(call: Call[Frame]) -> Value:
-    frame, types = call.receiver, call.arg(0, "dtypes") or unknown()
-    result = frame.copy()
-    for name, type_ in (types.fixed if isinstance(types, Entries) else dict.fromkeys(frame.columns, types)).items():
-        result.columns[str(name)] = as_cell(_cast(call.on(call.state.pick(frame, str(name)), args=[type_]))).term
+    result = call.receiver.copy()
+    for name, type_ in by_column(call.value(0, "dtypes"), result.columns).items():
+        result.columns[name] = as_cell(_cast(call.on(call.state.pick(call.receiver, name), args=[type_]))).term
     return result
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from prismadv.evidence.code.operations import containers, dispatch, mappings, records, scalar_types, trees
 from prismadv.evidence.code.operations import model_settings as declared
+from prismadv.evidence.code.operations.arguments import imported_name, own_method, spelt_entries
+from prismadv.evidence.code.operations.conditions import is_none
 from prismadv.evidence.code.operations.model_settings import arguments, setting, validators
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, Operations
 from prismadv.evidence.code.operations.scalar_types import REASON, Mode, Options, Rule
@@ -20,7 +22,6 @@ from prismadv.evidence.code.values import (
     Entries,
     External,
     Frame,
-    Function,
     Instance,
     Items,
     Value,
@@ -31,7 +32,6 @@ from prismadv.evidence.code.values import (
     is_unknown,
     merge,
     plain,
-    presence,
     unknown,
 )
 from prismadv.evidence.code.values.handlers import Handler
@@ -40,7 +40,6 @@ from prismadv.evidence.code.values.state import State
 MODEL_METHODS = Operations[Instance]()
 _LAX = Mode()
 _ANYTHING = ("Any", "object", "JsonValue")
-_LISTS = ("list", "List", "Sequence", "set", "Set", "frozenset", "FrozenSet", "tuple", "Tuple")
 _TEXT_SETTINGS = ("strip_whitespace", "to_lower", "to_upper", "min_length", "max_length")
 _MAX_KEYS = 12
 
@@ -76,7 +75,7 @@ def construct(call: Call[Instance], by_keyword: Value) -> Value:
 def build(call: Call[Instance], given: Value, instance: Instance | None = None, around: Mode = _LAX) -> Value:
     """An object of the model that the call is on, from a mapping."""
     class_, state = call.receiver, call.state
-    instance = instance or _new(state, class_)
+    instance = instance or records.new_object(state, class_)
     mode = Mode(
         strict=bool(call.option(None, "strict") if "validate" in call.name else False)
         or bool(setting(class_, "strict") if is_model(class_) else around.strict),
@@ -102,13 +101,9 @@ def build(call: Call[Instance], given: Value, instance: Instance | None = None, 
             values = instance if "model_validator" in str(check.decorators) else _dumped(call, instance)
             call.invoke(replace(check, receiver=instance), [] if on_self else [values])
         for name in ("model_post_init", "__post_init__"):
-            if isinstance(finisher := class_.find(name), Function):
-                call.invoke(replace(finisher, receiver=instance), [])
+            if finisher := own_method(instance, name):
+                call.invoke(finisher, [])
     return instance
-
-
-def _new(state: State, class_: Instance) -> Instance:
-    return Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
 
 
 def _find(call: Call[Instance], name: str, given: Value) -> mappings.Slot:
@@ -136,14 +131,11 @@ def _field(call: Call[Instance], name: str, given: Value, instance: Instance, mo
     if value is None:
         return default or unknown()
     value = records.claim(state, value, required=default is None)
+    null_is_absent = mode.old and default == Cell(NULL)
     if default is None:
         state.crash(absent, "ValueError", REASON)
         absent = FALSE
-    elif (
-        isinstance(value, Cell)
-        and value.term.columns
-        and (not value.term.places or (mode.old and default == Cell(NULL)))
-    ):
+    elif isinstance(value, Cell) and value.term.columns and (not value.term.places or null_is_absent):
         absent = missing(value.term)  # An empty cell of a table gets the default, and so does a null in pydantic 1.
     earlier = Entries(dict(instance.attributes.items()))
     with state.surviving(), state.assuming(negate(absent)):
@@ -159,7 +151,7 @@ def _field(call: Call[Instance], name: str, given: Value, instance: Instance, mo
 
 
 def _name(type_: Value) -> str:
-    return type_.name.rpartition(".")[2] if isinstance(type_, External) else getattr(type_, "type_name", "")
+    return imported_name(type_) or getattr(type_, "type_name", "")
 
 
 def _has_fields(type_: Value) -> bool:
@@ -184,7 +176,7 @@ def _conform(call: Call[Instance], type_: Value, value: Value, options: Options,
             value = call.invoke(hook, [value])
         return value
     if optional := arguments(type_, "Optional"):
-        absent = missing(value.term) if isinstance(value, Cell) else negate(presence(value))
+        absent = is_none(value)
         with state.surviving(), state.assuming(negate(absent)):
             return merge(absent, Cell(NULL), _conform(call, optional[0], value, options, mode))
     members = arguments(type_, "Union") or [type_]
@@ -195,20 +187,16 @@ def _conform(call: Call[Instance], type_: Value, value: Value, options: Options,
             return build(call.on(models[0]), value, around=mode)
         state.require_kind(value, kinds.OBJECT, "ValueError", REASON)
         return _choose(call, models, value, "discriminator" in options, mode)
-    if (listed := arguments(type_, *_LISTS)) and (isinstance(value, Frame | Items) or is_tree(value)):
+    if (listed := arguments(type_, *scalar_types.LISTS)) and (isinstance(value, Frame | Items) or is_tree(value)):
         return _conform_items(call, _name(type_).lower(), listed, value, options, mode)
     if not isinstance(value, Cell) or not value.term.columns or not set(map(_name, members)).isdisjoint(_ANYTHING):
         return value
     if (choices := _choices(members)) is not None:
         return _conform_choice(state, type_, choices, value)
-    found = [_rule(member, mode) for member in members]
-    if None in found:
-        return (
-            state.lose(f"its type, {_name(type_) or 'a computed one'}, is not known", value)
-            if value.term.places
-            else value
-        )
-    rules = [own for own in found if own is not None]
+    rules = [rule for member in members if (rule := _rule(member, mode))]
+    if len(rules) < len(members):
+        reason = f"its type, {_name(type_) or 'a computed one'}, is not known"
+        return state.lose(reason, value) if value.term.places else value
     limits = {**options, **(rules[0][1] if len(rules) == 1 else {})}
     for name in _TEXT_SETTINGS if _name(type_) == "str" else ():
         if name not in limits and (own := setting(call.receiver, f"str_{name}", f"anystr_{name}")):
@@ -232,10 +220,9 @@ def _rule(type_: Value, mode: Mode) -> tuple[Rule, Options] | None:
 def _choices(types: list[Value]) -> list[Any] | None:
     found: list[Any] = []
     for type_ in types:
-        is_enum = isinstance(type_, Instance) and type_.is_enum and not type_.find("_missing_")
-        listed = (
-            list(type_.members().values()) if is_enum and isinstance(type_, Instance) else arguments(type_, "Literal")
-        )
+        listed = arguments(type_, "Literal")
+        if isinstance(type_, Instance) and type_.is_enum and not type_.find("_missing_"):
+            listed = list(type_.members().values())
         found += [plain(choice, ...) for choice in listed] or [...]
     return None if ... in found else found
 
@@ -267,9 +254,8 @@ def _conform_items(
             item = mappings.slot(state, value, position).value
             result.fixed.append(_conform(call, type_, item or unknown(), {}, mode))
         return result
-    for item, rows in containers.iterate(state, value):
-        with state.surviving(), state.assuming(rows or TRUE, per_row=rows is not None):
-            containers.add_item(state, result, _conform(call, types[0], item, {}, mode))
+    for item in containers.each(state, containers.iterate(state, value)):
+        containers.add_item(state, result, _conform(call, types[0], item, {}, mode))
     return result
 
 
@@ -329,7 +315,7 @@ def _adapter(call: Call[None]) -> Value:
 @MODEL_METHODS.named("model_validate model_validate_json parse_obj parse_raw validate")
 @OBJECT_METHODS.named("TypeAdapter.validate_python TypeAdapter.validate_json")
 def _validate(call: Call[Instance]) -> Value:
-    given = call.arg(0, "obj", "json_data") or unknown()
+    given = call.value(0, "obj", "json_data")
     if call.name.endswith(("json", "raw")):
         given = call.invoke(External("json.loads"), [given])
     type_ = call.receiver if is_model(call.receiver) else call.receiver.attributes["type"]
@@ -338,11 +324,13 @@ def _validate(call: Call[Instance]) -> Value:
 
 @FUNCTIONS.named("pydantic.parse_obj_as pydantic.v1.parse_obj_as")
 def _parse_as(call: Call[None]) -> Value:
-    return conform(call, call.arg(0), call.arg(1) or unknown(), Mode(old=True))
+    return conform(call, call.arg(0), call.value(1), Mode(old=True))
 
 
+@FUNCTIONS.named("msgspec.json.decode msgspec.convert")
+@OBJECT_METHODS.named("Decoder.decode")
 def _decode(call: Call[Any]) -> Value:
-    given, options = call.arg(0) or unknown(), {**getattr(call.receiver, "attributes", {}), **call.kwargs}
+    given, options = call.value(0), {**getattr(call.receiver, "attributes", {}), **call.kwargs}
     if call.name.endswith("decode"):
         given = call.invoke(External("json.loads"), [given])
     if "dec_hook" in options or plain(options.get("strict")) is False:
@@ -350,13 +338,9 @@ def _decode(call: Call[Any]) -> Value:
     return conform(call, call.arg(1) or options.get("type"), given, Mode(strict=True))
 
 
-FUNCTIONS.named("msgspec.json.decode msgspec.convert")(_decode)
-OBJECT_METHODS.named("Decoder.decode")(_decode)
-
-
 @MODEL_METHODS.named("model_construct construct")
 def _construct_unchecked(call: Call[Instance]) -> Value:
-    class_, instance = call.receiver, _new(call.state, call.receiver)
+    class_, instance = call.receiver, records.new_object(call.state, call.receiver)
     for name in class_.fields:
         spread = call.kwargs.get(mappings.SPREAD)
         found = _find(call, name, spread) if spread else mappings.Slot(None, TRUE)
@@ -369,7 +353,7 @@ def _copy(call: Call[Instance]) -> Value:
     update = call.arg(None, "update") or Entries()
     if not isinstance(update, Entries) or mappings.is_mapping(update):
         return call.state.lose("the fields that its copy changes are not known", call.receiver, update)
-    changed = {str(name): value for name, value in update.fixed.items()}
+    changed = spelt_entries(update)
     unset = {name: rows for name, rows in call.receiver.unset.items() if name not in changed}
     return replace(call.receiver, attributes=call.receiver.attributes | changed, unset=unset)
 
@@ -400,7 +384,7 @@ def _dumped(call: Call[Instance], value: Value, as_json: bool = False) -> Value:
     for name, held in value.attributes.items():
         key, gone = _dumped_key(call, value, name), FALSE
         if call.option(None, "exclude_none"):
-            gone = missing(held.term) if isinstance(held, Cell) else negate(presence(held))
+            gone = is_none(held)
         if call.option(None, "exclude_unset") or call.option(None, "exclude_defaults"):
             gone = either(gone, value.unset.get(name, FALSE))
         if gone is not TRUE:
@@ -414,10 +398,8 @@ def _dumped_key(call: Call[Instance], instance: Instance, name: str) -> str:
     if not call.option(None, "by_alias") or name not in class_.fields:
         return name
     options = declared.field_options(class_, name)
-    alias = (
-        options.get("serialization_alias") or options.get("alias") or declared.generated_alias(call.on(class_), name)
-    )
-    return str(plain(alias, name))
+    alias = options.get("serialization_alias") or options.get("alias")
+    return str(plain(alias or declared.generated_alias(call.on(class_), name), name))
 
 
 @MODEL_METHODS.named("__init__")

@@ -2,6 +2,7 @@
 
 import ast
 
+from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operations
 from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.values import (
@@ -36,11 +37,9 @@ def _get(call: Call[Frame]) -> Value:
 
 
 @ROW_METHODS.named("update")
-def _update(call: Call[Frame]) -> Value:
-    given = call.arg(0)
-    for name, value in [*(given.fixed.items() if isinstance(given, Entries) else ()), *call.kwargs.items()]:
-        call.state.assign(call.receiver, str(name), as_cell(value).term)
-    return constant(None)
+def _update(call: Call[Frame]) -> None:
+    for name, value in (spelt_entries(call.arg(0)) | call.kwargs).items():
+        call.state.assign(call.receiver, name, as_cell(value).term)
 
 
 def claim(state: State, value: Value, required: bool = True) -> Value:
@@ -50,6 +49,10 @@ def claim(state: State, value: Value, required: bool = True) -> Value:
     if source.value not in state.flow.reads:
         state.pick(Frame({"field": source}), "field", required)
     return value
+
+
+def new_object(state: State, class_: Instance) -> Instance:
+    return Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
 
 
 @FUNCTIONS.named("dataclasses.asdict attrs.asdict attr.asdict vars")
@@ -100,7 +103,6 @@ def _instance_of(call: Call[None]) -> Value:
 
 
 @OBJECT_METHODS.named("instance_of.call")
-def _check_instance(call: Call[Instance]) -> Value:
+def _check_instance(call: Call[Instance]) -> None:
     holds = as_cell(call.invoke(External("isinstance"), [call.args[2], call.receiver.attributes["type"]])).term
     call.state.crash(negate(holds), "TypeError", "the task's class checks its type")
-    return constant(None)

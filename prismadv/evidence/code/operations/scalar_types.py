@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from prismadv.evidence.code.operations import conversions, zones
+from prismadv.evidence.code.operations.conditions import fractional
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import among, arithmetic, by_case, compare, convert, each_case
 from prismadv.evidence.code.symbolic.causes import is_missing, mistyped, unparsable
@@ -16,6 +17,7 @@ from prismadv.evidence.code.values.state import State
 
 REASON = "the task's model refuses the record otherwise"
 Options = Mapping[str, Value]
+LISTS = ("list", "List", "Sequence", "set", "Set", "frozenset", "FrozenSet", "tuple", "Tuple")
 _BREAKS = {"gt": "<=", "ge": "<", "lt": ">=", "le": ">"}
 _LENGTHS = {"min_length": "<", "max_length": ">", "min_items": "<", "max_items": ">"}
 _SIGNS = {"Positive": "gt", "NonNegative": "ge", "Negative": "lt", "NonPositive": "le"}
@@ -41,7 +43,7 @@ class Rule:
 
 def _fraction(number: Term) -> Term:
     is_float = kinds.is_kind(number, ["float"]) if number.op is Op.FIELD else literal(True)
-    return both(is_float, make(Op.FRACTIONAL, number, kind="boolean"))
+    return both(is_float, fractional(number))
 
 
 def _outside(low: float, high: float) -> Callable[[Term], Term]:
@@ -79,10 +81,7 @@ RULES = {
     **dict.fromkeys(["HttpUrl", "AnyHttpUrl"], Rule(kinds.TEXT, "other", forms.HTTP_URL)),
     "IPv4Address": Rule(kinds.INTEGERS | kinds.TEXT, "other", forms.IPV4_ADDRESS),
     "IPvAnyAddress": Rule(kinds.INTEGERS | kinds.TEXT, "other", forms.IP_ADDRESS),
-    **dict.fromkeys(
-        ["list", "List", "Sequence", "set", "Set", "frozenset", "FrozenSet", "tuple", "Tuple"],
-        Rule(kinds.LIST, strictly=kinds.LIST),
-    ),
+    **dict.fromkeys(LISTS, Rule(kinds.LIST, strictly=kinds.LIST)),
     **dict.fromkeys(["dict", "Dict", "Mapping"], Rule(kinds.OBJECT, strictly=kinds.OBJECT)),
 }  # fmt: skip
 _OLD_RULES = {

@@ -1,22 +1,17 @@
 """The libraries that take whatever JSON they are given, so that handing them a record loses nothing."""
 
 import sys
-from typing import NamedTuple
 
 from prismadv.evidence.code.values import Instance, Method, Value, maker_of
 from prismadv.evidence.code.values.state import State
 
 
-class _Family(NamedTuple):
-    packages: frozenset[str]
-    verbs: frozenset[str]
+class _Family:
+    def __init__(self, packages: str, verbs: str) -> None:
+        self.packages, self.verbs = frozenset(packages.split()), frozenset(verbs.split())
 
 
-def _family(packages: str, verbs: str) -> _Family:
-    return _Family(frozenset(packages.split()), frozenset(verbs.split()))
-
-
-_STORES = _family(
+_STORES = _Family(
     """
     aioboto3 aiomysql aioredis aiosqlite arango asyncpg azure beanie boto3 botocore cassandra clickhouse_connect
     clickhouse_driver couchbase couchdb databases django duckdb elasticsearch elasticsearch_dsl firebase_admin
@@ -31,22 +26,22 @@ _STORES = _family(
     set setex srem tag time update update_item update_many update_one upsert write xadd zadd zincrby zrank zrem
     """,
 )
-_HTTP = _family(
+_HTTP = _Family(
     "aiohttp channels fastapi flask_socketio httpx requests socketio starlette urllib3 websocket websockets",
     "delete emit get group_send patch post put request send send_json send_text",
 )
-_LOGS = _family(
+_LOGS = _Family(
     "aws_lambda_powertools logging loguru pprint rich sentry_sdk structlog",
     "add_row critical debug error exception info log pprint print success warn warning",
 )
-_METRICS = _family(
+_METRICS = _Family(
     "datadog opentelemetry prometheus_client statsd", "add inc incr labels observe set set_attribute tag time"
 )
-_BROKERS = _family(
+_BROKERS = _Family(
     "aiokafka bytewax confluent_kafka fastkafka faststream faust kafka pika prismadv pykafka quixstreams",
     "produce publish send send_and_wait",
 )
-_FILES = _family("aiofiles csv io open pathlib", "write write_text writelines writerow writerows")
+_FILES = _Family("aiofiles csv io open pathlib", "write write_text writelines writerow writerows")
 _FAMILIES = (_STORES, _HTTP, _LOGS, _METRICS, _BROKERS, _FILES)
 VERBS = frozenset[str]().union(*(family.verbs for family in _FAMILIES))
 _KNOWN = frozenset(sys.stdlib_module_names).union(*(family.packages for family in _FAMILIES))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from prismadv.evidence.code.dataflow import Need
+from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.spark_schemas import UNKNOWN, Type
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
@@ -74,16 +75,14 @@ class Declared:
         if not taken:
             return FALSE
         wrong = (both(kinds.is_kind(raw, [kind]), failure) for kind, failure in taken.items())
-        return make(
-            Op.MISFIT, raw, either(kinds.is_not(raw, {*kinds.NOTHING, *taken}), *wrong), value=self, kind="boolean"
-        )
+        test = either(kinds.is_not(raw, {*kinds.NOTHING, *taken}), *wrong)
+        return make(Op.MISFIT, raw, test, value=self, kind="boolean")
 
     def _taken(self, raw: Term) -> dict[JsonKind, Term]:
         """The kinds that the type takes, each with the values that it does not. Empty if it takes anything."""
         name = self.type_.name
         if name in _RANGES:
-            low, high = _RANGES[name]
-            return {"integer": either(compare("<", raw, literal(float(low))), compare(">", raw, literal(float(high))))}
+            return {"integer": out_of_range(raw, *map(float, _RANGES[name]))}
         if name in ("float", "double"):
             return {"integer": FALSE, "float": FALSE, "text": negate(among(raw, _NOT_FINITE))}
         if name == "decimal":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call, gives_object
 from prismadv.evidence.code.values import Instance, Items, Value, constant, plain, unknown
 
 _SPELLINGS = {
@@ -37,8 +37,7 @@ def construct(call: Call[None]) -> Value:
         fields = Items(list(given.fixed)) if isinstance(given, Items) else unknown()
         return Instance({"fields": fields}, type_name=call.name)
     if call.name in _PARAMETERS:
-        parts = {name: call.arg(position, name) or unknown() for position, name in enumerate(_PARAMETERS[call.name])}
-        return Instance(parts, type_name=call.name)
+        return gives_object(call.name, *_PARAMETERS[call.name])(call)
     if call.name == "DecimalType":
         return constant(f"decimal({call.option(0, 'precision', default=10)},{call.option(1, 'scale', default=0)})")
     return constant(call.name)
@@ -46,7 +45,7 @@ def construct(call: Call[None]) -> Value:
 
 @OBJECT_METHODS.named("StructType.add")
 def _add(call: Call[Instance]) -> Value:
-    field, type_ = call.arg(0, "field") or unknown(), call.arg(1, "data_type")
+    field, type_ = call.value(0, "field"), call.arg(1, "data_type")
     if type_ is not None:
         field = Instance({"name": field, "dataType": type_}, type_name="StructField")
     if isinstance(fields := call.receiver.attributes["fields"], Items):

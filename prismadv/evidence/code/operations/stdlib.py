@@ -1,31 +1,40 @@
-"""The standard library's ways to pass functions and settings around, and its parsers."""
+"""The standard library's helpers for functions, loops and settings."""
 
+from prismadv.evidence.code.operations.arguments import as_tuple
 from prismadv.evidence.code.operations.containers import add_item, elements, iterate
 from prismadv.evidence.code.operations.numbers import calculate
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call
-from prismadv.evidence.code.symbolic import forms, kinds
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FUNCTIONS,
+    OBJECT_METHODS,
+    Call,
+    gives_argument,
+    gives_object,
+)
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.code.values import (
-    Cell,
     Entries,
     Instance,
     Items,
     Method,
     Value,
-    is_record,
     plain,
     unknown,
 )
 from prismadv.evidence.code.values.state import State
 
-FORMS = {"UUID": forms.UUID, "IPv4Address": forms.IPV4_ADDRESS, "ip_address": forms.IP_ADDRESS}
+FUNCTIONS.named("run create_task ensure_future wait_for shield", of="asyncio")(gives_argument(0))
+FUNCTIONS.named("sync_to_async async_to_sync", of="asgiref.sync")(gives_argument(0))
+FUNCTIONS["channels.db.database_sync_to_async"] = gives_argument(0)
+FUNCTIONS.named("contextlib.closing contextlib.aclosing staticmethod functools.cache")(gives_argument(0))
+FUNCTIONS["typing.cast"] = gives_argument(1)
 
 
 @FUNCTIONS.named("functools.partial operator.itemgetter operator.attrgetter")
 def _remember(call: Call[None]) -> Value:
     given: dict[str, Value] = {"args": Items(call.args), "keywords": Entries(dict(call.kwargs.items()))}
-    return Method(Instance(given, type_name=call.name.rpartition(".")[2]), "call")
+    return Method(Instance(given, type_name=call.short_name), "call")
 
 
 @OBJECT_METHODS.named("partial.call")
@@ -87,14 +96,12 @@ def _suppress(call: Call[None]) -> Value:
     return Instance({"exceptions": Items(call.args)}, type_name="suppress")
 
 
-@FUNCTIONS.named("argparse.ArgumentParser")
-def _parser(call: Call[None]) -> Value:
-    return Instance(type_name="ArgumentParser")
+FUNCTIONS.named("argparse.ArgumentParser")(gives_object("ArgumentParser"))
 
 
 def names_columns(state: State, default: Value | None) -> bool:
     """A default that names columns says what the task reads. Any other may well be overridden."""
-    names = given if isinstance(given := plain(default), tuple) else (given,)
+    names = as_tuple(plain(default))
     return bool(names) and set(names) <= state.kinds.keys()
 
 
@@ -111,57 +118,10 @@ def _parse_arguments(call: Call[Instance]) -> Value:
     return call.receiver if call.receiver.attributes else unknown()
 
 
-@FUNCTIONS.named("uuid.UUID ipaddress.ip_address ipaddress.IPv4Address")
-def _parse(call: Call[None]) -> Value:
-    cell, name = call.cell(0, "hex", "address"), call.name.rpartition(".")[2]
-    reason = f"the task parses it with {name}"
-    call.state.require_present(cell, "TypeError" if name == "UUID" else "ValueError", reason)
-    if name == "UUID":
-        call.state.require_kind(cell, kinds.TEXT | kinds.NOTHING, "AttributeError", reason)
-    if cell.term.kind == "text" or cell.term.places:
-        call.state.crash(forms.misreads(cell.term, FORMS[name]), "ValueError", reason)
-    return call.unknown()
-
-
-@FUNCTIONS.named(
-    "base64.b64decode base64.standard_b64decode base64.urlsafe_b64decode base64.decodebytes binascii.a2b_base64 "
-    "bytes.fromhex bytearray.fromhex binascii.unhexlify"
-)
-def _decode(call: Call[None]) -> Value:
-    given, cell = call.arg(0, "s") or unknown(), call.cell(0, "s")
-    if is_record(given) or not cell.term.columns:
-        return given  # The record's own bytes, on their way to being decoded.
-    extra = "_\\-" if "urlsafe" in call.name else "!-<>-~" if call.arg(1, "altchars") else ""
-    form = forms.HEXADECIMAL if "hex" in call.name else forms.base64(extra, call.option(2, "validate") is True)
-    reason = f"the task decodes it as {form.noun}"
-    call.state.require_present(cell, "TypeError", reason)
-    call.state.require_kind(cell, kinds.TEXT, "TypeError", reason)
-    call.state.crash(forms.misreads(cell.term, form), "ValueError", reason, cell.rows)
-    if any(_holds_json(text) for place in cell.term.places for text in place.values[:1]):
-        call.lost("no check can look into JSON that is encoded as base64")
-    return unknown(cell, kind="text")
-
-
-def _holds_json(text: object) -> bool:
-    return isinstance(text, str) and text.startswith(("eyJ", "ewo", "W3s"))  # As `{"`, `{\n` and `[{` are encoded.
-
-
-@FUNCTIONS.named("int.from_bytes")
-def _from_bytes(call: Call[None]) -> Value:
-    return unknown(*call.args, kind="number")
-
-
 @FUNCTIONS.named("divmod")
 def _divide(call: Call[None]) -> Value:
     return Items([calculate(call.state, op, call.cell(0), call.cell(1)) for op in ("//", "%")])
 
 
-@COLUMN_METHODS.named("quantize")
-def _quantize(call: Call[Cell]) -> Value:
-    return call.receiver
-
-
-@FOREIGN_METHODS.named("produce send send_and_wait")
-def _produce(call: Call[None]) -> Value:
-    call.state.use("output", *call.args, *call.kwargs.values())
-    return unknown()
+FUNCTIONS["int.from_bytes"] = lambda call: unknown(*call.args, kind="number")
+COLUMN_METHODS["quantize"] = lambda call: call.receiver

@@ -8,7 +8,7 @@ from prismadv.evidence.code.values.state import State
 
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w*$")
 _MODE = re.compile(r"[rwxbt+]{1,3}|utf-?8|\.?", re.I)
-_PICKLERS = ("pickle", "joblib", "dill", "cloudpickle")
+_PICKLERS = "pickle joblib dill cloudpickle"
 
 
 def _file(state: State, path: Value | None) -> frozenset[str] | None:
@@ -29,9 +29,9 @@ def kept(state: State, path: Value | None) -> Value | None:
     return value.copy(born=state.when) if isinstance(value, Frame) else value
 
 
-@FUNCTIONS.named(" ".join(f"{module}.dump" for module in _PICKLERS))
+@FUNCTIONS.named("dump", of=_PICKLERS)
 def _dump(call: Call[None]) -> Value:
-    value = call.arg(0, "obj", "value") or unknown()
+    value = call.value(0, "obj", "value")
     keep(call.state, call.arg(1, "file", "filename"), value)
     call.state.hand_on(value)
     if getattr(value, "type_name", "") == "Estimator":
@@ -41,7 +41,8 @@ def _dump(call: Call[None]) -> Value:
     return unknown()
 
 
-@FUNCTIONS.named(" ".join(f"{module}.load" for module in _PICKLERS) + " pandas.read_pickle")
+@FUNCTIONS.named("load", of=_PICKLERS)
+@FUNCTIONS.named("pandas.read_pickle")
 def _load(call: Call[None]) -> Value:
     loaded = kept(call.state, call.arg(0, "file", "filename"))
     return loaded or call.state.lose("it is unpickled", External(call.name), *call.args)

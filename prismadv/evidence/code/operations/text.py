@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from string import Formatter
 
+from prismadv.evidence.code.operations.arguments import as_tuple, one_or_many
+from prismadv.evidence.code.operations.conditions import too_short
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, each_case
@@ -32,9 +34,7 @@ _SQL_FUNCTIONS = {
     "to_lowercase": "lower", "upper": "upper", "to_uppercase": "upper", "title": "initcap",
 }  # fmt: skip
 _TESTS = {
-    "isdigit": r"^\d+$",
-    "isnumeric": r"^\d+$",
-    "isdecimal": r"^\d+$",
+    **dict.fromkeys(["isdigit", "isnumeric", "isdecimal"], r"^\d+$"),
     "isalpha": r"^\p{L}+$",
     "isalnum": r"^[\p{L}\d]+$",
 }
@@ -94,10 +94,15 @@ def contains(term: Term, part: str) -> Term:
     return matches(term, re.escape(part))
 
 
+def measure(term: Term) -> Term:
+    """The length of a text, or the size of anything else."""
+    return make(Op.LENGTH if term.kind == "text" else Op.SIZE, term, kind="number")
+
+
 def fill_percents(state: State, template: str, given: Value) -> None:
     """`template % given`"""
     specs = re.findall(r"%[-+#0 ]*[\d.]*([a-zA-Z])", template.replace("%%", ""))
-    for spec, value in zip(specs, given.fixed if isinstance(given, Items) else [given], strict=False):
+    for spec, value in zip(specs, one_or_many(given), strict=False):
         if spec in "dieEfFgG" and is_tree(value):
             state.require_number(value, "the task formats it as a number")
 
@@ -118,14 +123,8 @@ def part(state: State, cell: Cell, index: int) -> Cell:
         # Split on blanks, an empty text has no parts at all.
         state.crash(compare("=", term.args[0], literal("")), "IndexError", "the task takes its first word", cell.rows)
     elif not cell.vector and not (term.op is Op.SPLIT and index in (0, -1)):
-        length = make(Op.LENGTH if term.kind == "text" else Op.SIZE, term, kind="number")
         state.require_present(cell, "TypeError", "the task takes a part of it")
-        state.crash(
-            compare("<", length, literal(max(index + 1, -index))),
-            "IndexError",
-            "the task takes a part of it",
-            cell.rows,
-        )
+        state.crash(too_short(measure(term), index), "IndexError", "the task takes a part of it", cell.rows)
     return cell.with_term(element)
 
 
@@ -151,7 +150,7 @@ def substring(cell: Cell, start: object, stop: object) -> Cell:
     return cell.with_term(make(Op.SUBSTRING, cell.term, literal(first + (first >= 0)), *length, kind="text"))
 
 
-@TEXT_METHODS.named(" ".join(_SQL_FUNCTIONS))
+@TEXT_METHODS.named(*_SQL_FUNCTIONS)
 def _normalise(call: Call[Cell]) -> Value:
     if call.args:
         return _reshape(call)
@@ -184,11 +183,7 @@ def _replace(call: Call[Cell]) -> Value:
 
 @TEXT_METHODS.named("split rsplit")
 def _split(call: Call[Cell]) -> Value:
-    cell, separator, splits = (
-        call.receiver,
-        call.option(0, "pat", "sep", "by"),
-        call.option(1, "n", "maxsplit", default=-1),
-    )
+    cell, separator, splits = call.receiver, call.option(0, "pat", "sep", "by"), call.option(1, "n", "maxsplit")
     source = cell.term if separator else make(Op.TRIM, cell.term, kind="text")
     pattern = _BLANKS if not separator else separator if call.option(None, "regex") else re.escape(str(separator))
     limit = splits + 1 if isinstance(splits, int) and splits > 0 else -1
@@ -212,15 +207,13 @@ def _slice(call: Call[Cell]) -> Value:
     return substring(call.receiver, call.option(0, "start"), call.option(1, "stop"))
 
 
-@TEXT_METHODS.named("contains match fullmatch rlike startswith endswith starts_with ends_with " + " ".join(_TESTS))
+@TEXT_METHODS.named("contains match fullmatch rlike startswith endswith starts_with ends_with", *_TESTS)
 def _test(call: Call[Cell]) -> Value:
     given = call.option(0, "pat", "pattern", default=_TESTS.get(call.name))
     if not isinstance(given, str | tuple):
         return computed(call.receiver, *call.args, kind="boolean")
     verbatim = "with" in call.name or call.option(None, "regex") is False or call.option(None, "literal")
-    options = [
-        re.escape(str(item)) if verbatim else str(item) for item in (given if isinstance(given, tuple) else [given])
-    ]
+    options = [re.escape(str(item)) if verbatim else str(item) for item in as_tuple(given)]
     flags = "(?i)" if call.option(None, "case") is False else ""
     return call.receiver.with_term(matches(call.receiver.term, flags + _anchored(call.name, "|".join(options))))
 
@@ -271,7 +264,7 @@ def _format(call: Call[Cell]) -> Value:
             value = call.arg(int(name)) if name.isdigit() else call.kwargs.get(name) if name else next(following, None)
             if is_tree(value) and not conversion:
                 require_format(call.state, value, spec or "")
-    return unknown(*call.args, *call.kwargs.values(), kind="text")
+    return unknown(*call.arguments, kind="text")
 
 
 @FUNCTIONS.named("re.compile")
@@ -279,9 +272,9 @@ def _compile(call: Call[None]) -> Value:
     return Instance({"pattern": call.cell(0)}, type_name="Pattern")
 
 
-@FUNCTIONS.named("re.match re.fullmatch re.search re.sub re.split re.findall")
+@FUNCTIONS.named("match fullmatch search sub split findall", of="re")
 def _regex_function(call: Call[None]) -> Value:
-    name, pattern = call.name.removeprefix("re."), call.option(0)
+    name, pattern = call.short_name, call.option(0)
     subject = call.cell(2 if name == "sub" else 1, "string")
     call.state.require_present(subject, "TypeError", "the task searches it with a pattern")
     call.state.require_kind(subject, kinds.TEXT, "TypeError", "the task searches it with a pattern")
@@ -292,11 +285,9 @@ def _regex_function(call: Call[None]) -> Value:
     return subject.with_term(make(Op.MATCH, subject.term, value=_anchored(name, pattern)))
 
 
-@OBJECT_METHODS.named("Pattern.match Pattern.fullmatch Pattern.search Pattern.sub")
+@OBJECT_METHODS.named("match fullmatch search sub", of="Pattern")
 def _pattern_method(call: Call[Instance]) -> Value:
-    return _regex_function(
-        call.on(None, call.name.rpartition(".")[2], [call.receiver.attributes["pattern"], *call.args])
-    )
+    return _regex_function(call.on(None, call.short_name, [call.receiver.attributes["pattern"], *call.args]))
 
 
 def _anchored(method: str, pattern: str) -> str:

@@ -1,8 +1,8 @@
 """Times: their parsers, their epochs and their methods."""
 
 from prismadv.evidence.code.operations import zones
+from prismadv.evidence.code.operations.conditions import fractional, out_of_range
 from prismadv.evidence.code.operations.conversions import to_date
-from prismadv.evidence.code.operations.limits import assemble_date
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call, Operations
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import compare, each_case
@@ -10,7 +10,7 @@ from prismadv.evidence.code.symbolic.intervals import linear
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, derived, literal, make
-from prismadv.evidence.code.values import Cell, Entries, Frame, Value, as_cell
+from prismadv.evidence.code.values import Cell, Entries, Frame, Value, as_cell, unknown
 from prismadv.evidence.code.values.state import State
 
 TIME_METHODS = Operations[Cell]()
@@ -18,6 +18,7 @@ _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # Of the years 1
 _EARLY_1970 = 10_000_000  # Today's seconds, read as milliseconds, come to less.
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MAX_DAYS = 999_999_999
+_CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
 _PER_DAY = {"days": 1, "seconds": 86_400, "microseconds": 86_400 * 10**6, "milliseconds": 86_400_000, "minutes": 1440,
             "hours": 24, "weeks": 1 / 7}  # fmt: skip
 _PARSERS = {
@@ -29,7 +30,7 @@ _PARSERS = {
 }
 
 
-@FUNCTIONS.named("datetime.datetime.strptime time.strptime " + " ".join(_PARSERS))
+@FUNCTIONS.named("datetime.datetime.strptime time.strptime", *_PARSERS)
 def _parse(call: Call[None]) -> Value:
     state, cell, reason = call.state, call.cell(0, "timestr"), "the task parses it as a date"
     format_ = None if call.name in _PARSERS else call.option(1, "format")
@@ -69,7 +70,7 @@ def _to_datetime(call: Call[None]) -> Value:
         names = parts.columns if isinstance(parts, Frame) else parts.fixed
         fields = {str(k): parts.cell(str(k)) if isinstance(parts, Frame) else as_cell(parts.fixed[k]) for k in names}
         if len(fields) >= 3:
-            return assemble_date(state, fields)
+            return _assemble_date(state, fields)
     if (unit := _PER_SECOND.get(call.option(None, "unit"))) and "origin" not in call.kwargs:
         if strict:
             state.need(_beyond_the_calendar(cell.term, unit), "damage", "no such year can be meant", cell.rows)
@@ -83,6 +84,27 @@ def _to_datetime(call: Call[None]) -> Value:
             if cell.term.kind == "text":
                 state.crash(mixed, "ValueError", "pandas takes one offset for a column, unless it gets utc=True")
     return to_date(state, cell, format_, strict)
+
+
+@FUNCTIONS.named("datetime.datetime datetime.date datetime.datetime.datetime datetime.datetime.date")
+def _date(call: Call[None]) -> Value:
+    return _assemble_date(call.state, {name: as_cell(value) for name, value in call.by_parameter(_CALENDAR).items()})
+
+
+def _assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
+    reason = "the task builds a date from it"
+    parts = {name.lower().removesuffix("s"): cell for name, cell in fields.items()}
+    for name, cell in parts.items():
+        if (limits := _CALENDAR.get(name)) is not None:
+            state.require_number(cell, reason)
+            state.require_present(cell, "ValueError", reason)
+            state.crash(out_of_range(cell.term, *limits), "ValueError", reason, cell.rows)
+            if name in ("year", "month", "day") and cell.term.op is Op.COLUMN:
+                state.crash(fractional(cell.term), "ValueError", reason, cell.rows)
+    if parts.keys() >= {"year", "month", "day"} and (day := parts["day"]).term.columns:
+        last = make(Op.MONTH_LENGTH, parts["year"].term, parts["month"].term, kind="number")
+        state.crash(compare(">", day.term, last), "ValueError", reason, day.rows)
+    return unknown(*fields.values(), kind="date")
 
 
 @FUNCTIONS.named("datetime.datetime.fromtimestamp datetime.datetime.utcfromtimestamp datetime.date.fromtimestamp")
@@ -121,9 +143,7 @@ def _now(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("datetime.timedelta")
 def _duration(call: Call[None]) -> Value:
-    given = {
-        name: as_cell(value) for name, value in (dict(zip(_PER_DAY, call.args, strict=False)) | call.kwargs).items()
-    }
+    given = {name: as_cell(value) for name, value in call.by_parameter(_PER_DAY).items()}
     for name, cell in given.items():
         call.state.require_number(cell, "the task makes a time of it")
         if cell.term.places and name in _PER_DAY and (most := (_MAX_DAYS + 1) * _PER_DAY[name]) < 2**53:
@@ -144,9 +164,7 @@ def _offset(call: Call[Cell]) -> Value:
     return call.receiver.with_term(zones.zone_of(call.receiver.term))
 
 
-@TIME_METHODS.named("time timetz timetuple utctimetuple toordinal isoweekday isocalendar ctime dst")
-def _part(call: Call[Cell]) -> Value:
-    return call.unknown()
+TIME_METHODS.named("time timetz timetuple utctimetuple toordinal isoweekday isocalendar ctime dst")(Call.unknown)
 
 
 @COLUMN_METHODS.named("strftime isoformat date to_period day_name month_name normalize weekday total_seconds timestamp")

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import mappings, text
+from prismadv.evidence.code.operations.conditions import too_short
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, LIST_METHODS, TEXT_METHODS, Call
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, case, compare, each_case
@@ -27,7 +28,7 @@ def items_of(state: State, cell: Cell) -> Items:
     if cell.term.kind == "text":
         return Items(repeated=[(unknown(cell, kind="text"), opaque(cell.term, kind="boolean"))])
     if mappings.keyed(cell) is not None and cell.term.kind == "object":
-        return replace(mappings.pairs(state, cell, lambda key, _: key), keys_of=cell)
+        return replace(mappings.view_of(state, cell), keys_of=cell)
     other = both(compare(">", size_of(cell.term), ZERO), kinds.is_kind(cell.term, kinds.TEXT | kinds.OBJECT))
     state.crash(other, "TypeError", "the task loops over it as a list")
     result = Items(born=state.when, depth=state.row_depth)
@@ -81,7 +82,7 @@ def get_item(state: State, cell: Cell, key: Value) -> Value:
         return state.lose("its key is not a constant", cell, key)
     state.require_kind(cell, kinds.SIZED, "TypeError", reason)
     state.crash(kinds.is_kind(cell.term, kinds.OBJECT), "KeyError", reason)
-    state.crash(compare("<", size_of(cell.term), literal(max(name + 1, -name))), "IndexError", reason)
+    state.crash(too_short(size_of(cell.term), name), "IndexError", reason)
     if cell.term.kind == "text":
         return cell.with_term(make(Op.SUBSTRING, cell.term, literal(name + (name >= 0)), literal(1), kind="text"))
     return mappings.slot(state, cell, name).value or unknown()
@@ -120,17 +121,13 @@ def call_method(call: Call[Cell]) -> Value:
         return cell  # The bytes, on their way to being decoded.
     if hasattr(list, name) and (cell.term.kind == "list" or not hasattr(str, name)):
         state.require_kind(cell, kinds.LIST, "AttributeError", reason)
-        return (
-            cell
-            if name == "copy"
-            else LIST_METHODS["sort"](call.on(items_of(state, cell)))
-            if name == "sort"
-            else call.computed()
-        )
+        if name == "sort":
+            return LIST_METHODS["sort"](call.on(items_of(state, cell)))
+        return cell if name == "copy" else call.computed()
     if hasattr(str, name):
         state.require_kind(cell, kinds.TEXT, "AttributeError", reason)
         return TEXT_METHODS[name](call) if name in TEXT_METHODS else call.computed()
-    return COLUMN_METHODS[name](call) if name in COLUMN_METHODS else call.lost(f"an unknown method, {name}")
+    return COLUMN_METHODS[name](call) if name in COLUMN_METHODS else call.lost()
 
 
 def parsed_json(state: State, cell: Cell) -> Cell:

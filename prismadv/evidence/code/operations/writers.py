@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import containers, conversions, mappings
-from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, gives_object
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO
+from prismadv.evidence.code.symbolic.terms import ZERO
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -27,11 +27,8 @@ _REDIS_COMMANDS = {
     **dict.fromkeys(["hset", "hsetnx", "hincrby", "hincrbyfloat", "zincrby", "setex", "incrbyfloat"], 3),
     **dict.fromkeys(["lpush", "rpush", "sadd", "srem", "zrem", "hdel", "pfadd", "delete", "exists"], None),
 }
-_REDIS_CLIENTS = [
-    f"{module}.{maker}"
-    for module in ("redis", "redis.asyncio", "valkey")
-    for maker in ("Redis", "StrictRedis", "Valkey", "from_url", "Redis.from_url", "StrictRedis.from_url")
-]
+_REDIS_CLIENTS = "Redis StrictRedis Valkey from_url Redis.from_url StrictRedis.from_url"
+_SENT_TO_REDIS = kinds.TEXT | kinds.OF_TERMS["number"]
 
 
 def _require(call: Call[Instance], value: Value | None, taken: kinds.Kinds, exception: str, reason: str) -> None:
@@ -50,19 +47,17 @@ def _dict_writer(call: Call[None]) -> Value:
 
 
 @OBJECT_METHODS.named("csv.DictWriter.writerow csv.DictWriter.writerows")
-def _write_rows(call: Call[Instance]) -> Value:
-    state, given = call.state, call.arg(0) or unknown()
+def _write_rows(call: Call[Instance]) -> None:
+    state, given = call.state, call.value(0)
     state.use("output", given)
     names = plain(call.receiver.attributes.get("names"))
     if not holds_fields(given):
-        return Cell(NULL)
-    for row, where in containers.iterate(state, given) if call.name.endswith("s") else [(given, None)]:
-        with state.surviving(), state.assuming(where or TRUE, per_row=where is not None):
-            state.require_kind(row, kinds.OBJECT, "AttributeError", "the task writes it as a row")
-            if names is not None:
-                other = mappings.has_other_keys(state, row, list(map(str, names)))
-                state.crash(other, "ValueError", "the task's CSV writer takes no other key")
-    return Cell(NULL)
+        return
+    for row in containers.each(state, containers.iterate(state, given) if call.name.endswith("s") else [(given, None)]):
+        state.require_kind(row, kinds.OBJECT, "AttributeError", "the task writes it as a row")
+        if names is not None:
+            other = mappings.has_other_keys(state, row, list(map(str, names)))
+            state.crash(other, "ValueError", "the task's CSV writer takes no other key")
 
 
 @FUNCTIONS.named("open io.open aiofiles.open")
@@ -78,58 +73,48 @@ def _write_text(call: Call[Instance]) -> Value:
     return unknown()
 
 
-@FUNCTIONS.named("confluent_kafka.Producer")
-def _producer(call: Call[None]) -> Value:
-    return Instance(type_name="confluent_kafka.Producer")
+FUNCTIONS["confluent_kafka.Producer"] = gives_object("confluent_kafka.Producer")
 
 
 @OBJECT_METHODS.named("confluent_kafka.Producer.produce")
-def _produce(call: Call[Instance]) -> Value:
+def _produce(call: Call[Instance]) -> None:
     for position, name in enumerate(("value", "key"), 1):
         reason = f"the task produces it as a message's {name}"
         _require(call, call.arg(position, name), kinds.TEXT | kinds.NOTHING, "TypeError", reason)
-    return Cell(NULL)
 
 
-@FUNCTIONS.named(" ".join(_REDIS_CLIENTS))
-def _redis(call: Call[None]) -> Value:
-    return Instance(type_name="redis.Redis")
+FUNCTIONS.named(_REDIS_CLIENTS, of="redis redis.asyncio valkey")(gives_object("redis.Redis"))
+FUNCTIONS["prometheus_client.Counter"] = gives_object("prometheus.Counter")
+FUNCTIONS.named("Gauge Histogram Summary", of="prometheus_client")(gives_object("prometheus.Gauge"))
 
 
 @OBJECT_METHODS.named("redis.Redis.pipeline prometheus.Counter.labels prometheus.Gauge.labels")
 def _itself(call: Call[Instance]) -> Value:
-    call.state.use("output", *call.args, *call.kwargs.values())
+    call.state.use("output", *call.arguments)
     return call.receiver
 
 
-@OBJECT_METHODS.named(" ".join(f"redis.Redis.{name}" for name in _REDIS_COMMANDS))
+@OBJECT_METHODS.named(*_REDIS_COMMANDS, of="redis.Redis")
 def _command(call: Call[Instance]) -> Value:
-    name, reason = call.name.rpartition(".")[2], "the task sends it to Redis"
+    name, reason = call.short_name, "the task sends it to Redis"
     sent = [*call.args[: _REDIS_COMMANDS[name]], *filter(None, map(call.kwargs.get, ("name", "value", "message")))]
     for value in sent:
-        _require(call, value, kinds.TEXT | kinds.OF_TERMS["number"], "DataError", reason)
+        _require(call, value, _SENT_TO_REDIS, "DataError", reason)
     if mapping := call.arg(1 if name in ("hmset", "xadd", "zadd") else None, "mapping", "fields"):
         for value in _values(call, mapping):
-            _require(call, value, kinds.TEXT | kinds.OF_TERMS["number"], "DataError", reason)
-    return call.state.hand_on(*call.args, *call.kwargs.values())
+            _require(call, value, _SENT_TO_REDIS, "DataError", reason)
+    return call.state.hand_on(*call.arguments)
 
 
 def _values(call: Call[Instance], mapping: Value) -> Iterator[Value]:
     if isinstance(mapping, Entries) or is_tree(mapping):
-        for value, present in mappings.pairs(call.state, mapping, lambda _, value: value).each():
+        for value, present in mappings.view_of(call.state, mapping, "values").each():
             with call.state.surviving(), call.state.assuming(present):
                 yield value
         yield from (key for key, _ in getattr(mapping, "repeated", ()))
 
 
-@FUNCTIONS.named(" ".join(f"prometheus_client.{kind}" for kind in ("Counter", "Gauge", "Histogram", "Summary")))
-def _metric(call: Call[None]) -> Value:
-    return Instance(type_name="prometheus.Counter" if call.name.endswith("Counter") else "prometheus.Gauge")
-
-
-@OBJECT_METHODS.named(
-    "prometheus.Counter.inc prometheus.Gauge.inc prometheus.Gauge.dec prometheus.Gauge.set prometheus.Gauge.observe"
-)
+@OBJECT_METHODS.named("Counter.inc Gauge.inc Gauge.dec Gauge.set Gauge.observe", of="prometheus")
 def _measure(call: Call[Instance]) -> Value:
     amount = call.arg(0, "amount", "value")
     if isinstance(amount, Cell) and amount.term.places:
@@ -139,4 +124,4 @@ def _measure(call: Call[Instance]) -> Value:
             call.state.require_kind(amount, kinds.NUMBERS, "TypeError", "the task adds it to a metric")
         if call.name == "prometheus.Counter.inc":
             call.state.crash(compare("<", amount.term, ZERO), "ValueError", "a counter only goes up")
-    return call.state.hand_on(*call.args, *call.kwargs.values())
+    return call.state.hand_on(*call.arguments)

@@ -15,7 +15,7 @@ from prismadv.evidence.code.operations import (
     text,
     trees,
 )
-from prismadv.evidence.code.operations.columns import lookup
+from prismadv.evidence.code.operations.dispatch import lookup
 from prismadv.evidence.code.operations.expressions import fields_of, member_of
 from prismadv.evidence.code.operations.frames import keep_rows
 from prismadv.evidence.code.operations.frameworks import quix

@@ -9,7 +9,6 @@ from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.sql.orms import declarations
 from prismadv.evidence.code.values import (
     Cell,
-    Entries,
     External,
     Function,
     Instance,
@@ -64,13 +63,13 @@ def instantiate(call: Call[Instance]) -> Value:
         call.invoke(replace(initialiser, receiver=instance), call.args, kwargs)
         return instance
     if pydantic.is_model(class_):
-        return pydantic.construct(call, given_by_keyword(call))
+        return pydantic.construct(call, mappings.given_by_keyword(call))
     spread = kwargs.pop(mappings.SPREAD, None)
     instance.attributes = dict(zip(class_.fields, call.args, strict=False)) | kwargs
     for name in kwargs.keys() & class_.fields.keys():
         instance.attributes[name] = records.claim(state, kwargs[name], class_.find(name) is None)
     if spread is not None and "TypedDict" in class_.lineage:
-        return given_by_keyword(call)
+        return mappings.given_by_keyword(call)
     if spread is not None and class_.fields:
         wanted = {name: class_.find(name) for name in class_.fields if name not in instance.attributes}
         instance.attributes |= mappings.keywords(state, spread, wanted, closed=True)
@@ -87,18 +86,6 @@ def instantiate(call: Call[Instance]) -> Value:
     if isinstance(finisher := class_.find("__post_init__"), Function):
         call.invoke(replace(finisher, receiver=instance), [])
     return instance
-
-
-def given_by_keyword(call: Call[Instance]) -> Value:
-    """The keyword arguments as one mapping."""
-    named = Entries({k: v for k, v in call.kwargs.items() if k != mappings.SPREAD}, born=call.state.when)
-    if (spread := call.kwargs.get(mappings.SPREAD)) is None:
-        return named
-    if not mappings.is_mapping(spread):
-        return spread
-    whole = mappings.copy(call.state, spread)
-    mappings.spread(call.state, whole, named)
-    return whole
 
 
 def parent_view(class_: Instance, instance: Value) -> Instance:

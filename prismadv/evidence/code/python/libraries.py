@@ -17,11 +17,12 @@ from prismadv.evidence.code.python.entries import TaskInterpreter
 from prismadv.evidence.code.several_tables import Words
 from prismadv.evidence.code.sql import cursors, spark
 from prismadv.evidence.code.sql.application import Application
-from prismadv.evidence.code.sql.calls import SQL_CALLS, fill_template, pasted, query_text
+from prismadv.evidence.code.sql.calls import SQL_CALLS, fill_template, pasted
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, driver_of
 from prismadv.evidence.code.sql.parsing import STATEMENT
+from prismadv.evidence.code.sql.pasting import query_text
 from prismadv.evidence.code.symbolic.algebra import concatenate
 from prismadv.evidence.code.symbolic.terms import Term
 from prismadv.evidence.code.syntax.notebook_cells import RUN

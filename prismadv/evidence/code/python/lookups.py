@@ -7,7 +7,7 @@ from typing import Any
 
 from prismadv.evidence.code.lookups import files, keys
 from prismadv.evidence.code.lookups.listed import Listed, listed
-from prismadv.evidence.code.operations.columns import lookup
+from prismadv.evidence.code.operations.dispatch import lookup
 from prismadv.evidence.code.operations.frameworks.clients import Consumer
 from prismadv.evidence.code.operations.frameworks.objects import subscribe
 from prismadv.evidence.code.operations.registry import Call

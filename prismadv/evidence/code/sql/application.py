@@ -3,20 +3,21 @@
 import ast
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from prismadv.evidence.code.sql.catalog import Catalog
 from prismadv.evidence.code.syntax.source import Source
-from prismadv.evidence.code.values.drivers import ANY_DRIVER, DRIVERS, Driver, named_driver
+from prismadv.evidence.code.values.drivers import ANY_DRIVER, Driver, imported_drivers, named_driver
 
 _CONNECTS = re.compile(r"(?i)\b\w*(connect|connection|pool|cluster)\(")
 _ADAPTS = re.compile(r"\b(register_(adapter|dumper|hstore)|set_(builtin_)?type_codec)\(")
 
 
+@dataclass
 class Application:
-    def __init__(self, sources: Mapping[str, Source], sql_files: Mapping[str, str]) -> None:
-        self._sources, self._sql_files = sources, sql_files
+    _sources: Mapping[str, Source]
+    _sql_files: Mapping[str, str]
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -59,7 +60,7 @@ class Application:
 
 
 def _imported(sources: list[Source]) -> list[Driver]:
-    return [driver for package, driver in DRIVERS.items() if any(package in source.imports for source in sources)]
+    return imported_drivers({package for source in sources for package in source.imports})
 
 
 def _by_numbers(file: str) -> list[str]:

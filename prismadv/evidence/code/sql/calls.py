@@ -1,16 +1,17 @@
 """The calls through which Python code runs SQL."""
 
 import re
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable
 
 from prismadv.evidence.code.operations import containers, mappings
 from prismadv.evidence.code.operations import text as texts
-from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.arguments import spelt_entries
+from prismadv.evidence.code.operations.registry import Call, Registry
+from prismadv.evidence.code.sql.cursors import spelt_out
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.evidence.code.sql.parsing import STATEMENT
-from prismadv.evidence.code.sql.pasting import constant_text, pieces
+from prismadv.evidence.code.sql.pasting import query_text
 from prismadv.evidence.code.symbolic.algebra import concatenate, truth
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal
@@ -18,7 +19,6 @@ from prismadv.evidence.code.values import (
     Cell,
     Entries,
     Frame,
-    Instance,
     Items,
     Value,
     as_cell,
@@ -34,12 +34,7 @@ _BLANKS = {
 }
 # The call's receiver is the table, if it is a method of one. None leaves the call to the other tables.
 SqlCall = Callable[[Call[Frame | None], Database, Engine], Value | None]
-SQL_CALLS: dict[str, SqlCall] = {}  # By the last part of the name, whatever it is called on.
-
-
-def query_text(term: Term) -> str:
-    """A query keeps its shape when a setting is put into it."""
-    return "".join(map(constant_text, pieces(term)))
+SQL_CALLS = Registry[SqlCall]()  # By the last part of the name, whatever it is called on.
 
 
 def pasted(value: Value | None) -> Term:
@@ -69,15 +64,9 @@ def fill_template(state: State, template: str, style: str, args: list[Value], na
     return Cell(concatenate(result, literal(template[done:])))
 
 
-def _named(names: str) -> Callable[[SqlCall], SqlCall]:
-    def register(operation: SqlCall) -> SqlCall:
-        SQL_CALLS.update(dict.fromkeys(names.split(), operation))
-        return operation
-
-    return register
-
-
-@_named("sql query execute executemany executescript exec_driver_sql read_sql read_sql_query read_database sqldf")
+@SQL_CALLS.named(
+    "sql query execute executemany executescript exec_driver_sql read_sql read_sql_query read_database sqldf"
+)
 def _run(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     text = query_text(call.cell(0, "query", "sql", "sqlQuery").term)
     if not STATEMENT.match(text):
@@ -89,41 +78,32 @@ def _run(call: Call[Frame | None], database: Database, engine: Engine) -> Value 
     result = Frame({})
     for values, rows in containers.elements(given) if call.name == "executemany" else [(given, None)]:
         with call.state.assuming(rows or TRUE, per_row=rows is not None):
-            result = database.run(text, engine, _parameters(values))
+            parameters = {PARAMETER + name: as_cell(value).term for name, value in spelt_out(values).items()}
+            result = database.run(text, engine, parameters)
     if call.name in ("read_sql", "read_sql_query", "sqldf"):
         return result.copy(library="pandas")
     if engine is ENGINES["polars"] or call.name == "read_database":
         return result.copy(library="polars")
-    return (
-        result.copy(library="spark") if engine is ENGINES["spark"] else result.copy(library="python", shape="records")
-    )
+    if engine is ENGINES["spark"]:
+        return result.copy(library="spark")
+    return result.copy(library="python", shape="records")
 
 
-def _parameters(given: Value) -> dict[str, Term]:
-    values: dict[Hashable, Value] = {}
-    if isinstance(given, Frame):
-        for position, name in enumerate(given.columns, 1):
-            values[position] = values[name] = given.cell(name)
-    elif isinstance(given, Entries):
-        values = given.fixed
-    elif isinstance(given, Items | Instance):
-        values = dict(enumerate((item for item, rows in containers.elements(given) if rows is None), 1))
-    return {f"{PARAMETER}{name}": as_cell(value).term for name, value in values.items()}
-
-
-@_named("text dedent cleandoc SQL prepare SimpleStatement")
+@SQL_CALLS.named("text dedent cleandoc SQL prepare SimpleStatement")
 def _wrap_text(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     return call.args[0] if call.args and STATEMENT.match(query_text(call.cell(0).term)) else None
 
 
-@_named("Json Jsonb")
+@SQL_CALLS.named("Json Jsonb")
 def _wrap_json(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     """psycopg's wrappers take any JSON."""
     call.state.use("output", *call.args)
     return unknown()
 
 
-@_named("fetchall fetchmany fetchone fetchdf fetch_df df pl arrow fetch_arrow_table fetchnumpy scalar scalar_one")
+@SQL_CALLS.named(
+    "fetchall fetchmany fetchone fetchdf fetch_df df pl arrow fetch_arrow_table fetchnumpy scalar scalar_one"
+)
 def _fetch(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     frame = call.receiver or database.latest
     if frame is None:
@@ -135,19 +115,15 @@ def _fetch(call: Call[Frame | None], database: Database, engine: Engine) -> Valu
     return frame.copy(library="polars" if call.name == "pl" else "pandas", shape="table")
 
 
-@_named("register SQLContext")
+@SQL_CALLS.named("register SQLContext")
 def _register(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     first = call.arg(0, "frames")
-    given: dict[Any, Value | None] = {
-        str(plain(first)): call.arg(1),
-        **call.kwargs,
-        **(first.fixed if isinstance(first, Entries) else {}),
-    }
-    database.tables |= {str(name).lower(): frame for name, frame in given.items() if isinstance(frame, Frame)}
+    given = {str(plain(first)): call.arg(1), **call.kwargs, **spelt_entries(first)}
+    database.tables |= {name.lower(): frame for name, frame in given.items() if isinstance(frame, Frame)}
     return unknown() if any(isinstance(frame, Frame) for frame in given.values()) else None
 
 
-@_named(
+@SQL_CALLS.named(
     "to_sql write_database createOrReplaceTempView createTempView createOrReplaceGlobalTempView create_view to_view"
 )
 def _store(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
@@ -162,7 +138,7 @@ def _store(call: Call[Frame | None], database: Database, engine: Engine) -> Valu
     return unknown()
 
 
-@_named("saveAsTable")
+@SQL_CALLS.named("saveAsTable")
 def _save(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     if call.receiver is None:
         return None
@@ -172,7 +148,7 @@ def _save(call: Call[Frame | None], database: Database, engine: Engine) -> Value
     return unknown()
 
 
-@_named("read_csv read_parquet read_json from_df from_arrow")
+@SQL_CALLS.named("read_csv read_parquet read_json from_df from_arrow")
 def _relation(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     if engine is not ENGINES["duckdb"]:
         return None
@@ -181,7 +157,7 @@ def _relation(call: Call[Frame | None], database: Database, engine: Engine) -> V
     return frame.copy(library="python", shape="records")
 
 
-@_named("filter where select project selectExpr aggregate")
+@SQL_CALLS.named("filter where select project selectExpr aggregate")
 def _with_expressions(call: Call[Frame | None], database: Database, engine: Engine) -> Value | None:
     """Methods of Spark's tables and DuckDB's relations that take SQL as text."""
     frame, parts = call.receiver, [as_cell(item).term for arg in call.args for item in getattr(arg, "fixed", [arg])]

@@ -1,7 +1,6 @@
 """The tables that an application defines, in its code or in its schema files."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -114,10 +113,8 @@ class Catalog:
                 table.columns[name] = column if allowed is None else replace(column, nullable=allowed)
             elif isinstance(action, exp.RenameColumn):
                 new = action.args["to"].name
-                renamed = (
-                    (new.lower(), replace(c, name=new)) if k == name else (k, c) for k, c in table.columns.items()
-                )
-                table.columns = dict(renamed)
+                renamed = [replace(own, name=new) if key == name else own for key, own in table.columns.items()]
+                table.columns = {own.name.lower(): own for own in renamed}
             elif isinstance(action, exp.ModifyColumn) and not action.args.get("rename_from"):
                 self._add(table, action.this, dialect)
             elif action is not None or not _KEEPS_COLUMNS.match(rest) or re.search(r"(?i),\s*(drop|alter|mod)", rest):
@@ -144,15 +141,11 @@ def _parsed(text: str, dialect: str) -> exp.Expr | None:
 def _end_of_brackets(text: str) -> int:
     """What follows a table's columns differs the most between servers, and says nothing of them."""
     depth = 0
-    for position, bracket in _brackets(text):
-        depth += 1 if bracket == "(" else -1
+    for bracket in (found for found in re.finditer(r"'[^']*'|([()])", text) if found[1]):
+        depth += 1 if bracket[1] == "(" else -1
         if depth == 0:
-            return position
+            return bracket.end()
     return len(text)
-
-
-def _brackets(text: str) -> Iterator[tuple[int, str]]:
-    return ((found.end(), found[1]) for found in re.finditer(r"'[^']*'|([()])", text) if found[1])
 
 
 def _lenient_table(one: Table, other: Table) -> Table:

@@ -7,13 +7,14 @@ from typing import Literal
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from prismadv.evidence.code.symbolic.algebra import among, compare, convert, missing
+from prismadv.evidence.code.operations.conditions import fractional, is_none, out_of_range
+from prismadv.evidence.code.symbolic.algebra import among, compare, convert
 from prismadv.evidence.code.symbolic.forms import Form, misreads, reads_as
 from prismadv.evidence.code.symbolic.kinds import LIST, NUMBERS, OBJECT, OF_TERMS, TEXT, Kinds, is_kind, is_not
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, field, literal, make
-from prismadv.evidence.code.values import Cell, Value, presence
+from prismadv.evidence.code.values import Cell, Value
 from prismadv.evidence.code.values.drivers import Driver
 from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
@@ -129,11 +130,10 @@ def column_of(name: str, sql_type: str | exp.DataType, dialect: str = "", nullab
     )
 
 
-def store(state: State, value: Value, driver: Driver, column: Column | None = None) -> None:
-    """The driver binds the value, and the server puts it in the column, if one is known."""
+def store(state: State, value: Value, driver: Driver, column: Column) -> None:
+    """The driver binds the value, and the server puts it in the column."""
     bind(state, value, driver, column)
-    if column is not None:
-        admit(state, value, driver, column)
+    admit(state, value, driver, column)
 
 
 def bind(state: State, value: Value, driver: Driver, column: Column | None = None) -> None:
@@ -146,7 +146,7 @@ def admit(state: State, value: Value, driver: Driver, column: Column) -> None:
     """The server's part, which is all there is where an ORM's type has encoded the value."""
     where = f"the column {column.name}" if column.name else "its column"
     if not column.nullable:
-        nothing = missing(value.term) if isinstance(value, Cell) else negate(presence(value))
+        nothing = is_none(value)
         if nothing.places and not any(part.op is Op.MISSING for part in nothing.walk()):
             state.crash(nothing, "IntegrityError", f"{where} takes no NULL")
     for case, term in _cases(state, value):
@@ -161,7 +161,7 @@ def _cases(state: State, value: Value) -> list[tuple[Term, Term]]:
     return [(both(value.rows, case), term) for case, term in found if term.places and term.op is not Op.OPAQUE]
 
 
-def _source(term: Term) -> Term:
+def source_of_text(term: Term) -> Term:
     """What `str()` makes of text is that text."""
     return term.args[0] if term.op is Op.STR else term
 
@@ -180,11 +180,8 @@ def _binding_faults(term: Term, driver: Driver, column: Column) -> Iterator[tupl
         whole = is_kind(term, {"integer"}) if term.op is Op.FIELD else TRUE
         yield both(whole, _outside(term, 64)), "OverflowError", "SQLite's integers have 64 bits"
     if driver.dialect == "postgres":
-        yield (
-            reads_as(_source(term), _NUL),
-            "DataError" if driver.is_typed else "ValueError",
-            "PostgreSQL's text takes no NUL",
-        )
+        exception = "DataError" if driver.is_typed else "ValueError"
+        yield reads_as(source_of_text(term), _NUL), exception, "PostgreSQL's text takes no NUL"
     if driver.dialect == "mysql" and driver.unbindable and column.family != "unknown" and term.op is Op.FIELD:
         # A list is written in brackets, which is one value only if it has one item.
         several = negate(compare("=", make(Op.SIZE, term, kind="number"), literal(1)))
@@ -197,17 +194,18 @@ def _binding_faults(term: Term, driver: Driver, column: Column) -> Iterator[tupl
             refused |= NUMBERS
         elif seen == _BOOLEAN or seen == {"integer"}:
             refused |= TEXT
+        reason = "the driver takes only values of its column's type"
         if seen:
-            yield is_kind(term, refused), "DataError", "the driver takes only values of its column's type"
+            yield is_kind(term, refused), "DataError", reason
         if seen and seen <= _NUMBER:
-            yield misreads(_source(term), NUMBER_TEXT), "DataError", "the driver takes only values of its column's type"
+            yield misreads(source_of_text(term), NUMBER_TEXT), "DataError", reason
 
 
 def _column_faults(term: Term, driver: Driver, column: Column) -> Iterator[tuple[Term, str]]:
-    dialect, family = driver.dialect, column.family
+    dialect, family, source = driver.dialect, column.family, source_of_text(term)
     if not dialect and family in _NUMERIC:
         # Only SQLite would store it, and code that uses SQLite names it.
-        yield misreads(_source(term), NUMBER_TEXT), f"holds {_NOUNS[family]}"
+        yield misreads(source, NUMBER_TEXT), f"holds {_NOUNS[family]}"
     if family == "unknown" or not dialect or (dialect == "sqlite" and not column.is_strict):
         return
     if driver.adapts and family in ("json", "array"):
@@ -218,21 +216,21 @@ def _column_faults(term: Term, driver: Driver, column: Column) -> Iterator[tuple
     shape = _INTEGER_TEXT if family == "integer" and dialect in ("postgres", "tsql") else _SHAPES.get(family)
     shape = _DATE_IN_DIGITS if family == "date" and dialect in ("mysql", "duckdb") else shape
     if shape is not None and "text" not in refused and (dialect != "sqlite" or family in _NUMERIC):
-        yield misreads(_source(term), shape), holds
+        yield misreads(source, shape), holds
         if term.op is Op.STR:
             yield is_kind(term.args[0], LIST | OBJECT | {"null"}), holds
         if family == "date":
-            yield reads_as(_source(term), _NO_SUCH_DAY), holds
+            yield reads_as(source, _NO_SUCH_DAY), holds
     if family == "json" and term.op is Op.FIELD:
         yield both(is_kind(term, TEXT), is_kind(field(term.value / Move.PARSE), {"absent"})), holds
         if dialect == "postgres" and driver.unbindable:
             # A list goes as an array, and only an empty one is written as JSON is.
             yield both(is_kind(term, LIST), compare(">", make(Op.SIZE, term, kind="number"), literal(0))), holds
-    if _source(term).op is Op.FIELD or _source(term).kind == "number":
-        yield from _range_faults(_source(term), driver, column)
+    if source.op is Op.FIELD or source.kind == "number":
+        yield from _range_faults(source, driver, column)
     if column.length is not None and dialect in ("postgres", "mysql", "tsql") and _is(term, TEXT) is not FALSE:
-        longer = compare(">", make(Op.LENGTH, _source(term), kind="number"), literal(column.length))
-        yield both(_is(_source(term), TEXT), longer), f"takes at most {column.length} characters"
+        longer = compare(">", make(Op.LENGTH, source, kind="number"), literal(column.length))
+        yield both(_is(source, TEXT), longer), f"takes at most {column.length} characters"
     if column.allowed and _is(term, TEXT) is not FALSE:
         # MySQL matches a label in any letter case.
         text = make(Op.LOWER, term, kind="text") if dialect == "mysql" else term
@@ -253,7 +251,7 @@ def _range_faults(term: Term, driver: Driver, column: Column) -> Iterator[tuple[
         whole = is_kind(term, {"integer"})
         yield both(whole, compare(">=", term, literal(10**column.length))), f"takes at most {column.length} characters"
     elif column.family == "integer" and driver.dialect == "sqlite":
-        yield make(Op.FRACTIONAL, term, kind="boolean"), "holds integers"
+        yield fractional(term), "holds integers"
     elif column.family == "integer" and column.bits:
         unsigned = column.unsigned or (driver.dialect, column.bits) == ("tsql", 8)
         yield _outside(number, column.bits, unsigned), f"holds {'unsigned ' * unsigned}integers of {column.bits} bits"
@@ -266,5 +264,4 @@ def _range_faults(term: Term, driver: Driver, column: Column) -> Iterator[tuple[
 
 def _outside(term: Term, bits: int, unsigned: bool = False) -> Term:
     low, high = (0, 2**bits - 1) if unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
-    below, above = (literal(bound if abs(bound) < 2**63 else float(bound)) for bound in (low, high))
-    return either(compare("<", term, below), compare(">", term, above))
+    return out_of_range(term, *(bound if abs(bound) < 2**63 else float(bound) for bound in (low, high)))

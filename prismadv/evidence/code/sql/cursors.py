@@ -1,18 +1,18 @@
 """How drivers take a statement and its parameters, where these come from a record."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from prismadv.evidence.code.operations import containers, mappings
+from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.sql.columns import bind
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import PARAMETER, engine_for
 from prismadv.evidence.code.sql.parameters import Execution
 from prismadv.evidence.code.sql.parsing import STATEMENT, UnreadableError, parse, placeholders
-from prismadv.evidence.code.sql.pasting import constant_text, paste, pieces
-from prismadv.evidence.code.symbolic.terms import TRUE, Term
+from prismadv.evidence.code.sql.pasting import paste, query_text
+from prismadv.evidence.code.symbolic.terms import Term
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -46,10 +46,20 @@ def with_parameters(call: Call[Any], statement: Value) -> Value:
     return Instance({"text": statement, "parameters": given}, type_name="BoundStatement")
 
 
+def spelt_out(given: Value) -> dict[str, Value]:
+    """The parameters that a row, a dict or a sequence holds, by their names and their positions from 1."""
+    if isinstance(given, Frame):
+        return {key: given.cell(name) for place, name in enumerate(given.columns, 1) for key in (name, str(place))}
+    if isinstance(given, Items | Instance):
+        items = (item for item, rows in containers.elements(given) if rows is None)
+        return {str(place): item for place, item in enumerate(items, 1)}
+    return spelt_entries(given)
+
+
 def execute(call: Call[Any], database: Database) -> Value | None:
     """None if the call runs no SQL, or nothing of a record goes into it."""
     state = call.state
-    if not holds_fields(*call.args, *call.kwargs.values()):
+    if not holds_fields(*call.arguments):
         return None
     call = call.on(None, args=call.args[call.name in _AFTER_CURSOR :])
     query = call.arg(0, "query", "sql", "statement", "operation", "table_name")
@@ -60,17 +70,16 @@ def execute(call: Call[Any], database: Database) -> Value | None:
         query = _copy_statement(call, database)
     if not isinstance(query, Cell):
         return None
-    texts = [(case, term, "".join(map(constant_text, pieces(term)))) for case, term in state.alternatives(query.term)]
+    texts = [(case, term, query_text(term)) for case, term in state.alternatives(query.term)]
     if not any(STATEMENT.match(text) for _, _, text in texts):
         return None
     for case, term, text in texts:
         with state.surviving(), state.assuming(case):
             marks = placeholders(text)
             driver = database.application.driver(state.line.file, "".join(mark for mark, _ in marks))
-            for given, rows in _parameter_sets(call, driver, marks):
-                with state.surviving(), state.assuming(rows or TRUE, per_row=rows is not None):
-                    _run(call, database, driver, term, given)
-    state.use("output", *call.args, *call.kwargs.values())
+            for given in containers.each(state, _parameter_sets(call, driver, marks)):
+                _run(call, database, driver, term, given)
+    state.use("output", *call.arguments)
     database.latest = None
     return unknown()
 
@@ -89,21 +98,18 @@ def _parameter_sets(call: Call[Any], driver: Driver, marks: list[tuple[str, str]
     if given is None:
         return [(call.kwargs.get(mappings.SPREAD) or Entries(dict(call.kwargs.items())), None)]
     is_list = isinstance(given, Items) or (is_tree(given) and given.term.kind == "list")
-    if call.name in _MANY or (by_name and is_list and all(not isinstance(v, Cell) or is_tree(v) for v in _each(given))):
+    holds_rows = is_list and all(not isinstance(item, Cell) or is_tree(item) for item, _ in containers.elements(given))
+    if call.name in _MANY or (by_name and holds_rows):
         return containers.iterate(call.state, given)
     one_by_one = (driver.is_typed and not by_name) or (driver.dialect == "tsql" and not is_list and not by_name)
     return [(Items(call.args[1:]) if one_by_one and call.args[1:] else given, None)]
-
-
-def _each(given: Value) -> Iterator[Value]:
-    return (item for item, _ in containers.elements(given))
 
 
 def _run(call: Call[Any], database: Database, driver: Driver, query: Term, given: Value) -> None:
     state = call.state
     text, pasted = paste(state, query)
     if call.name == "execute_values":
-        row = f"({', '.join(['%s'] * max(1, sum(1 for _ in _each(given))))})"
+        row = f"({', '.join(['%s'] * max(1, len(list(containers.elements(given)))))})"
         template = call.option(2, "template", default=...) if call.arg(2, "template") else None
         text = text.replace("%s", template if isinstance(template, str) else PARAMETER if template else row, 1)
     bound = _bound(state, driver, given, [name for _, name in placeholders(text)])
@@ -123,15 +129,14 @@ def _bound(state: State, driver: Driver, given: Value, names: list[str]) -> dict
     elif isinstance(given, Entries):
         values = {name: mappings.slot(state, given, name).value or unknown() for name in names}
     elif isinstance(given, Frame):
-        values = {key: given.cell(own) for place, own in enumerate(given.columns, 1) for key in (own, str(place))}
-        values = {name: values[name] for name in names if name in values}
+        known = spelt_out(given)
+        values = {name: known[name] for name in names if name in known}
     elif is_tree(given) and given.term.kind == "list":
         values = {name: mappings.slot(state, given, int(name) - 1).value or unknown() for name in names}
     elif isinstance(given, Items | Instance):
+        values = spelt_out(given)
         for item, rows in containers.elements(given):
-            if rows is None:
-                values[str(len(values) + 1)] = item
-            else:
+            if rows is not None:
                 # Where it stands among the parameters depends on the record.
                 with state.assuming(rows):
                     bind(state, item, driver)

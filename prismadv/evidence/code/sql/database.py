@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.application import Application
 from prismadv.evidence.code.sql.catalog import Catalog
@@ -13,8 +14,7 @@ from prismadv.evidence.code.sql.parsing import UnreadableError, parse
 from prismadv.evidence.code.sql.queries import Query
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, negate
-from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, opaque
 from prismadv.evidence.code.values import Cell, Frame
 from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
@@ -47,8 +47,7 @@ class Database:
 
     def compute(self, text: str, engine: Engine, frame: Frame) -> dict[str, Term]:
         """Expressions over one table, as `selectExpr` and string filters take them."""
-        query = self.query(engine)
-        query.tables, query.rows = {"self": frame}, frame.rows
+        query = self.query(engine).over("self", frame)
         found = [tree for tree in self._read(f"SELECT {text}", engine) if isinstance(tree, exp.Select)]
         return query.project(found[0].expressions) if found else {"_0": opaque()}
 
@@ -112,8 +111,7 @@ class Database:
         schema = self.schemas.get(name.lower())
         if schema is None:
             return
-        query = self.query(engine)
-        query.tables, query.rows = {name.lower(): frame}, frame.rows
+        query, site = self.query(engine).over(name.lower(), frame), Site(self.state, engine, frame.rows)
         spelling = {column.lower(): column for column in frame.columns}
         for item in schema.expressions:
             own = [item.name] if isinstance(item, exp.ColumnDef) else []
@@ -121,10 +119,8 @@ class Database:
                 continue
             if own and item.args.get("kind") and "cast" in engine.raises:
                 column = spelling[item.name.lower()]
-                site = Site(self.state, engine, frame.rows)
-                frame.columns[column] = functions.cast(
-                    site, self.state.pick(frame, column).term, item.args["kind"].sql()
-                )
+                term = self.state.pick(frame, column).term
+                frame.columns[column] = functions.cast(site, term, item.args["kind"].sql())
             for rule in item.walk() if on_conflict != "IGNORE" else ():
                 names = [part.name for part in rule.find_all(exp.Identifier)] or own
                 columns = [spelling.get(column.lower(), column) for column in names]
@@ -148,11 +144,8 @@ class Database:
 
     def _insert(self, name: str, node: exp.Insert, query: Query) -> None:
         if isinstance(node.expression, exp.Values):
-            values = [
-                [query.expressions().value(item) for item in row.expressions] for row in node.expression.expressions
-            ]
-            terms = values[0]
-            frame = Frame({f"_{position}": term for position, term in enumerate(terms)}, origin=name)
+            values = [list(map(query.expressions().value, row.expressions)) for row in node.expression.expressions]
+            frame = Frame({f"_{position}": term for position, term in enumerate(values[0])}, origin=name)
         else:
             values, frame = [], query.run(node.expression) if node.expression else Frame({})
         layout = node.this if isinstance(node.this, exp.Schema) else self.schemas.get(name, exp.Schema())
@@ -168,8 +161,7 @@ class Database:
             self.tables.setdefault(name, Frame({})).listed = {k: [Cell(term) for term in terms] for k, terms in columns}
 
     def _change(self, node: exp.Expr, name: str, frame: Frame, query: Query) -> None:
-        query.tables, query.rows = {name: frame}, frame.rows
-        where = node.args.get("where")
+        query, where = query.over(name, frame), node.args.get("where")
         chosen = query.expressions().test(where.this)[0] if where else TRUE
         if isinstance(node, exp.Copy):
             self.state.use("output", frame)
@@ -184,7 +176,7 @@ class Database:
     def _require_unique(self, frame: Frame, names: list[str]) -> None:
         if names:
             keys = [self.state.pick(frame, name).term for name in names]
-            self._refuse(make(Op.DUPLICATE, *keys, kind="boolean"), "takes each key once", frame.rows)
+            self._refuse(duplicate(*keys), "takes each key once", frame.rows)
 
     def _refuse(self, failure: Term, what: str, rows: Term) -> None:
         self.state.crash(failure, "IntegrityError", f"the table that it goes into {what}", rows)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.engines import PARAMETER, Site
 from prismadv.evidence.code.symbolic.algebra import among, case, compare, missing, outside, truth
@@ -30,7 +31,7 @@ class Expressions:
     site: Site
     resolve: Callable[[exp.Column], Term]
     subquery: Callable[[exp.Expr, bool], Frame]  # The flag says that it must give a single row.
-    keys: tuple[Term, ...] = field(default=())  # Those of GROUP BY.
+    keys: tuple[Term, ...] = ()  # Those of GROUP BY.
     grouping: Grouping | None = None
 
     def where(self, condition: Term) -> "Expressions":
@@ -71,7 +72,9 @@ class Expressions:
             case exp.Neg():
                 return functions.apply(self.site, "sub", [ZERO, self.value(node.this)])
             case exp.Cast():
-                return functions.cast(self.site, self.value(node.this), node.to.sql(), self._is_lenient(node))
+                # sqlglot writes Spark's plain CAST as a TRY_CAST.
+                is_lenient = isinstance(node, exp.TryCast) and self.site.engine.dialect != "spark"
+                return functions.cast(self.site, self.value(node.this), node.to.sql(), is_lenient)
             case exp.Case() | exp.If():
                 return self._case(node)
             case exp.Query():
@@ -95,10 +98,6 @@ class Expressions:
         if isinstance(node, _CONDITIONS):
             return self.test(node)[0]
         return self._call(node)
-
-    def _is_lenient(self, node: exp.Cast) -> bool:
-        # sqlglot writes Spark's plain CAST as a TRY_CAST.
-        return isinstance(node, exp.TryCast) and self.site.engine.dialect != "spark"
 
     def _call(self, node: exp.Expr) -> Term:
         if isinstance(node, exp.Try):
@@ -179,9 +178,8 @@ class Expressions:
         other = self.value(node.expression)
         match node:
             case exp.Is() | exp.NullSafeEQ() | exp.NullSafeNEQ():
-                holds = (
-                    missing(subject) if other is NULL else subject if other is TRUE else compare("=", subject, other)
-                )
+                holds = subject if other is TRUE else compare("=", subject, other)
+                holds = missing(subject) if other is NULL else holds
                 return (negate(holds), holds) if isinstance(node, exp.NullSafeNEQ) else (holds, negate(holds))
             case exp.NEQ():
                 return self._compare("=", subject, other)[::-1]
@@ -221,7 +219,7 @@ def repeats(op: str, count: Term, limit: Term) -> Term | None:
     """A comparison of a group's size, or of a row's number in its group, as a test for repeated keys."""
     if count.op is not Op.WINDOW or count.value != "count":
         return None
-    repeated = make(Op.DUPLICATE, *count.args, kind="boolean")
+    repeated = duplicate(*count.args)
     once = negate(repeated)
     tests = {(">", 1): repeated, (">=", 2): repeated, ("=", 1): once, ("<=", 1): once, ("<", 2): once}
     return tests.get((op, limit.value)) if limit.is_literal else None

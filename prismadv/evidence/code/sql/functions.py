@@ -5,9 +5,10 @@ To add one, write a function from a site, its name and its arguments to a term, 
 
 import re
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from prismadv.evidence.code.operations.numbers import DOMAINS
+from prismadv.evidence.code.operations.registry import Registry
 from prismadv.evidence.code.operations.text import piece
 from prismadv.evidence.code.sql.engines import Site
 from prismadv.evidence.code.symbolic.algebra import (
@@ -25,8 +26,7 @@ from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
 
-Function = Callable[[Site, str, list[Term]], Term]
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS = Registry[Callable[[Site, str, list[Term]], Term]]()
 AGGREGATES = {
     **{name: name for name in ("sum", "mean", "median", "min", "max", "corr", "count")},
     **dict.fromkeys(["stddev", "stddev_samp", "stddev_pop", "std"], "std"),
@@ -93,27 +93,14 @@ def cast(site: Site, term: Term, type_name: str, lenient: bool = False, pattern:
     return result
 
 
-def matches(term: Term, pattern: Term) -> Term:
-    known = pattern.is_literal and pattern.kind == "text"
-    return make(Op.MATCHES, term, value=pattern.value, kind="boolean") if known else opaque(term, kind="boolean")
-
-
 def like(term: Term, pattern: Term, any_case: bool = False) -> Term:
     if not pattern.is_literal:
         return opaque(term, pattern, kind="boolean")
     body = "".join({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in str(pattern.value))
-    return matches(term, literal(f"{'(?i)' * any_case}^{body}$"))
+    return make(Op.MATCHES, term, value=f"{'(?i)' * any_case}^{body}$", kind="boolean")
 
 
-def named(names: str) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
-        FUNCTIONS.update(dict.fromkeys(names.split(), function))
-        return function
-
-    return register
-
-
-@named(" ".join(_OPERATORS) + " safe_divide try_divide")
+@FUNCTIONS.named(*_OPERATORS, "safe_divide try_divide")
 def _calculate(site: Site, name: str, args: list[Term]) -> Term:
     left, right, op = args[0], args[-1], _OPERATORS.get(name, "/")
     site.require_numbers(left, right)
@@ -125,7 +112,7 @@ def _calculate(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op.TRUNCATE, result, kind="number") if name == "int_div" else result
 
 
-@named(" ".join(DOMAINS) + " abs exp floor ceil sin cos tan sign")
+@FUNCTIONS.named(*DOMAINS, "abs exp floor ceil sin cos tan sign")
 def _mathematical(site: Site, name: str, args: list[Term]) -> Term:
     term = args[-1] if name == "log" else args[0]
     limits, noun = DOMAINS.get(name, ([], name))
@@ -137,63 +124,63 @@ def _mathematical(site: Site, name: str, args: list[Term]) -> Term:
     return result
 
 
-@named("round bround")
+@FUNCTIONS.named("round bround")
 def _round(site: Site, name: str, args: list[Term]) -> Term:
     site.require_numbers(args[0])
     digits = args[-1].value if args[1:] and args[-1].is_literal else 0
     return make(Op.ROUND, args[0], value=digits if isinstance(digits, int) else 0, kind="number")
 
 
-@named("greatest least")
+@FUNCTIONS.named("greatest least")
 def _extreme(site: Site, name: str, args: list[Term]) -> Term:
     """These skip NULL, so a constant among them also fills."""
     floor = next((arg for arg in args if arg.number is not None), NULL)
-    return reduce(lambda a, b: arithmetic(name, a, b), (coalesce(arg, floor) for arg in args))
+    return reduce(partial(arithmetic, name), (coalesce(arg, floor) for arg in args))
 
 
-@named("coalesce ifnull nvl nanvl")
+@FUNCTIONS.named("coalesce ifnull nvl nanvl")
 def _coalesce(site: Site, name: str, args: list[Term]) -> Term:
     return reduce(lambda rest, first: coalesce(first, rest), reversed(args))
 
 
-@named("nullif")
+@FUNCTIONS.named("nullif")
 def _null_if(site: Site, name: str, args: list[Term]) -> Term:
     return case(compare("=", args[0], args[-1]), NULL, args[0])
 
 
-@named("isnull isnan is_nan")
+@FUNCTIONS.named("isnull isnan is_nan")
 def _is_missing(site: Site, name: str, args: list[Term]) -> Term:
     return missing(args[0])
 
 
-@named("lower upper trim ltrim rtrim initcap")
+@FUNCTIONS.named("lower upper trim ltrim rtrim initcap")
 def _normalise(site: Site, name: str, args: list[Term]) -> Term:
     return derived(name, args[0], kind="text") if args[1:] else make(Op(name), args[0], kind="text")
 
 
-@named("substring substr replace regexp_replace")
+@FUNCTIONS.named("substring substr replace regexp_replace")
 def _edit_text(site: Site, name: str, args: list[Term]) -> Term:
     stated = len(args) == 3 or (len(args) == 2 and name.startswith("sub"))
     return make(Op.SUBSTRING if name.startswith("sub") else Op(name), *args, kind="text") if stated else opaque(*args)
 
 
-@named("left")
+@FUNCTIONS.named("left")
 def _left(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op.SUBSTRING, args[0], literal(1), args[-1], kind="text")
 
 
-@named("length size year month day hour")
+@FUNCTIONS.named("length size year month day hour")
 def _measure(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op(name), args[0], kind="number")
 
 
-@named("d_pipe concat")
+@FUNCTIONS.named("d_pipe concat")
 def _concatenate(site: Site, name: str, args: list[Term]) -> Term:
     skips_null = name == "concat" and site.engine.dialect in ("duckdb", "postgres")
     return opaque(*args, kind="text") if skips_null else reduce(concatenate, args)
 
 
-@named("split regexp_split string_to_array")
+@FUNCTIONS.named("split regexp_split string_to_array")
 def _split(site: Site, name: str, args: list[Term]) -> Term:
     if len(args) < 2 or not args[1].is_literal:
         return opaque(*args, kind="list")
@@ -201,7 +188,7 @@ def _split(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op.SPLIT, args[0], value=(pattern if name == "regexp_split" else re.escape(pattern), -1), kind="list")
 
 
-@named("split_part")
+@FUNCTIONS.named("split_part")
 def _split_part(site: Site, name: str, args: list[Term]) -> Term:
     """A part that is not there is empty text."""
     position = args[-1].value
@@ -211,32 +198,32 @@ def _split_part(site: Site, name: str, args: list[Term]) -> Term:
     return case(missing(args[0]), NULL, coalesce(part, literal("")))
 
 
-@named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains")
+@FUNCTIONS.named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains")
 def _search(site: Site, name: str, args: list[Term]) -> Term:
     if len(args) < 2 or not args[1].is_literal:
         return opaque(*args, kind="boolean")
     text = str(args[1].value) if name.startswith("r") else re.escape(str(args[1].value))
     shapes = {"regexp_full_match": "^(?:{})$", "startswith": "^{}", "endswith": "{}$"}
-    return matches(args[0], literal(shapes.get(name.replace("s_with", "swith"), "{}").format(text)))
+    pattern = shapes.get(name.replace("s_with", "swith"), "{}").format(text)
+    return make(Op.MATCHES, args[0], value=pattern, kind="boolean")
 
 
-@named("str_to_time str_to_date ts_or_ds_to_date ts_or_ds_to_timestamp to_date to_timestamp date try_strptime")
+@FUNCTIONS.named(
+    "str_to_time str_to_date ts_or_ds_to_date ts_or_ds_to_timestamp to_date to_timestamp date try_strptime"
+)
 def _parse_date(site: Site, name: str, args: list[Term]) -> Term:
     formats = [arg.value for arg in args[1:] if isinstance(arg.value, str) and arg.is_literal and "%" in arg.value]
     pattern = formats[0].replace("strict", "").replace("%-", "%") if formats else None
     return cast(site, args[0], "date", name.startswith("try"), pattern)
 
 
-@named("date_diff datediff date_add date_sub date_trunc timestamp_trunc time_to_str date_format extract")
+@FUNCTIONS.named("date_diff datediff date_add date_sub date_trunc timestamp_trunc time_to_str date_format extract")
 def _date_arithmetic(site: Site, name: str, args: list[Term]) -> Term:
-    return (
-        derived(name, *(arg for arg in args if arg.columns), kind="unknown")
-        if any(a.columns for a in args)
-        else opaque()
-    )
+    sources = [arg for arg in args if arg.columns]
+    return derived(name, *sources, kind="unknown") if sources else opaque()
 
 
-@named("date_from_parts make_date time_from_parts make_time timestamp_from_parts make_timestamp")
+@FUNCTIONS.named("date_from_parts make_date time_from_parts make_time timestamp_from_parts make_timestamp")
 def _assemble_date(site: Site, name: str, args: list[Term]) -> Term:
     fields = list(_CALENDAR)[3 if name in ("time_from_parts", "make_time") else 0 :]
     result, reason = derived(name, *args, kind="date"), "the task builds a date from it"
@@ -252,13 +239,13 @@ def _assemble_date(site: Site, name: str, args: list[Term]) -> Term:
     return result
 
 
-@named("assert_true")
+@FUNCTIONS.named("assert_true")
 def _assert(site: Site, name: str, args: list[Term]) -> Term:
     site.state.crash(negate(truth(args[0])), "Error", "the task asserts it", site.rows)
     return NULL
 
 
-@named("error raise_error")
+@FUNCTIONS.named("error raise_error")
 def _raise(site: Site, name: str, args: list[Term]) -> Term:
     site.state.crash(TRUE, "Error", "the task raises an error otherwise", site.rows)
     return opaque()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.sql.catalog import Table
 from prismadv.evidence.code.sql.columns import Column, admit, bind, column_of
 from prismadv.evidence.code.sql.database import Database
@@ -12,7 +13,7 @@ from prismadv.evidence.code.sql.engines import engine_for
 from prismadv.evidence.code.symbolic.kinds import NUMBERS, TEXT, is_kind
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import TRUE, Term, make, opaque
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, opaque
 from prismadv.evidence.code.values import Cell, Frame, Value, as_cell
 from prismadv.evidence.code.values.drivers import Driver
 
@@ -113,8 +114,7 @@ class Execution:
         return next(filter(None, (columns.get(node.name.lower()) for columns in found)), Column(node.name))
 
     def _check(self, table: Table, frame: Frame) -> None:
-        state, query = self.database.state, self.database.query(engine_for(self.driver.dialect))
-        query.tables = {"": frame}
+        state, query = self.database.state, self.database.query(engine_for(self.driver.dialect)).over("", frame)
         for check in table.checks:
             names = {column.name.lower() for column in check.find_all(exp.Column)}
             if names <= frame.columns.keys() & table.columns.keys():
@@ -134,7 +134,7 @@ class Execution:
             return
         for key in table.keys:
             if key and all(own in terms and terms[own].places and terms[own].op is not Op.OPAQUE for own in key):
-                repeated = make(Op.DUPLICATE, *(terms[own] for own in key), kind="boolean")
+                repeated = duplicate(*(terms[own] for own in key))
                 self.database.state.crash(repeated, "IntegrityError", "the table that it goes into takes each key once")
 
 

@@ -51,12 +51,9 @@ def parse(text: str, engine: Engine) -> tuple[list[exp.Expr], Engine]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """sqlglot logs each statement that it knows only by its first word."""
-
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    logging.getLogger("sqlglot").addFilter(drop)
+    logger = logging.getLogger("sqlglot")
+    logger.addFilter(drop := lambda record: False)
     try:
         yield
     finally:
-        logging.getLogger("sqlglot").removeFilter(drop)
+        logger.removeFilter(drop)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prismadv.evidence.code.sql.columns import NUMBER_TEXT
+from prismadv.evidence.code.sql.columns import NUMBER_TEXT, source_of_text
 from prismadv.evidence.code.sql.engines import PARAMETER
 from prismadv.evidence.code.symbolic.algebra import compare, each_case
 from prismadv.evidence.code.symbolic.forms import Form, misreads, reads_as
@@ -20,7 +20,7 @@ _LONE_QUOTE = {
 _CONSTANT = Form("a number", rf"{NUMBER_TEXT}|^\s*(null|true|false)\s*$")
 
 
-def pieces(term: Term) -> Iterator[Term]:
+def _pieces(term: Term) -> Iterator[Term]:
     waiting = [term]
     while waiting:
         piece = waiting.pop()
@@ -30,16 +30,21 @@ def pieces(term: Term) -> Iterator[Term]:
             yield piece
 
 
-def constant_text(piece: Term) -> str:
+def _constant_text(piece: Term) -> str:
     return str(piece.value).replace("_setting_", PARAMETER) if piece.is_literal else PARAMETER
+
+
+def query_text(term: Term) -> str:
+    """A query keeps its shape when a setting is put into it."""
+    return "".join(map(_constant_text, _pieces(term)))
 
 
 def paste(state: State, query: Term, quote: str = "") -> tuple[str, dict[str, Term]]:
     """The text with a parameter for each pasted value, and what the server reads there. `quote` is open before it."""
     text, pasted = "", dict[str, Term]()
-    for piece in pieces(query):
+    for piece in _pieces(query):
         if not piece.places:
-            text += (own := constant_text(piece))
+            text += (own := _constant_text(piece))
             for mark in (letter for letter in own if letter in _LONE_QUOTE):
                 quote = "" if mark == quote else quote or mark
             continue
@@ -58,7 +63,7 @@ def paste(state: State, query: Term, quote: str = "") -> tuple[str, dict[str, Te
 
 
 def _require_quotable(state: State, value: Term, quote: str) -> None:
-    reason, source = "the task pastes it into SQL between quotes", value.args[0] if value.op is Op.STR else value
+    reason, source = "the task pastes it into SQL between quotes", source_of_text(value)
     if not any(part.op in (Op.REPLACE, Op.REGEXP_REPLACE) for part in value.walk()):
         state.crash(reads_as(source, _LONE_QUOTE[quote]), "ProgrammingError", reason)
     if quote == "'" and source.op is Op.FIELD:
@@ -68,7 +73,7 @@ def _require_quotable(state: State, value: Term, quote: str) -> None:
 
 
 def _require_constant(state: State, value: Term) -> None:
-    reason, source = "the task pastes it into SQL without quotes", value.args[0] if value.op is Op.STR else value
+    reason, source = "the task pastes it into SQL without quotes", source_of_text(value)
     seen = [own for place in source.places for own in place.values if own is not None]
     if source.kind != "number" and not all(_CONSTANT.fits(str(own)) for own in seen):
         state.lose("it is pasted into SQL as a name or an expression", Cell(source))
@@ -78,5 +83,5 @@ def _require_constant(state: State, value: Term) -> None:
 
 
 def _unquoted(value: Term) -> Term:
-    source = value.args[0] if value.op is Op.STR else value
+    source = source_of_text(value)
     return source if source.kind == "number" else opaque()

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from prismadv.evidence.code.operations import joins as between
-from prismadv.evidence.code.operations.columns import lookup
+from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.dispatch import lookup
 from prismadv.evidence.code.sql.engines import PARAMETER, Engine, Site
 from prismadv.evidence.code.sql.expressions import Expressions
 from prismadv.evidence.code.symbolic.algebra import case
@@ -56,6 +57,9 @@ class Query:
         site = Site(self.state, self.engine, self.rows)
         return Expressions(site, self._resolve, self.run, keys, Grouping(keys, self.rows, "sql"))
 
+    def over(self, name: str, frame: Frame) -> "Query":
+        return replace(self, tables={name: frame}, rows=frame.rows)
+
     def table(self, node: exp.Expr) -> Frame | None:
         """None for a table that the code does not define, which may be the batch."""
         if isinstance(node, exp.Subquery):
@@ -83,14 +87,12 @@ class Query:
                 columns |= self.project(star.args.get("replace") or [])
             elif isinstance(node, exp.Aliases):
                 parts = self.expressions(*keys).value(node.this)
-                columns |= {
-                    a.name: part for a, part in zip(node.aliases, parts.args, strict=False) if parts.op is Op.ARRAY
-                }
+                if parts.op is Op.ARRAY:
+                    columns |= {alias.name: part for alias, part in zip(node.aliases, parts.args, strict=False)}
             else:
                 name = node.alias or (node.name if isinstance(node, exp.Column) else "")
-                columns[name if name and name not in columns else f"_{len(columns)}"] = self.expressions(*keys).value(
-                    node
-                )
+                name = name if name and name not in columns else f"_{len(columns)}"
+                columns[name] = self.expressions(*keys).value(node)
         return columns
 
     def _select(self, node: exp.Select, single_row: bool) -> Frame:
@@ -118,7 +120,7 @@ class Query:
         if (distinct := node.args.get("distinct")) and columns:
             on = distinct.args.get("on")
             unique = [self.expressions().value(key) for key in on.expressions] if on else columns.values()
-            kept = both(kept, negate(make(Op.DUPLICATE, *unique, kind="boolean")))
+            kept = both(kept, negate(duplicate(*unique)))
         origin = None if keys or sums_up else next((t.origin for t in self.tables.values() if t.origin), None)
         return Frame(columns, both(TRUE if sums_up else self.rows, kept), "spark", origin=origin, born=self.state.when)
 
@@ -250,7 +252,7 @@ class Query:
             self._look_up(join, joined, keys[0])
         looked_up = [t for pair in pairs for t in pair if t.columns and t in joined.columns.values()]
         if looked_up and joined.origin is not None and len(looked_up) == len(pairs) == len(parts or pairs):
-            repeated = make(Op.DUPLICATE, *(t.args[0] if t.op is Op.WINDOW else t for t in looked_up), kind="boolean")
+            repeated = duplicate(*(t.args[0] if t.op is Op.WINDOW else t for t in looked_up))
             self.state.need(repeated, "damage", "a repeated key multiplies rows in the join", joined.rows)
 
     def _look_up(self, join: exp.Join, table: Frame, key: Term) -> None:
@@ -272,7 +274,7 @@ class Query:
             if not own or any(isinstance(side, exp.Literal) for side in sides):
                 self.rows = both(self.rows, self.expressions().test(part)[0])
         if keys:
-            repeated = make(Op.DUPLICATE, *keys, kind="boolean")
+            repeated = duplicate(*keys)
             self.expressions().site.fault("subquery", repeated, "a subquery expects one row for it")
 
     def _owner(self, node: exp.Column) -> tuple[Frame, str] | None:

@@ -1,29 +1,29 @@
 """PySpark's tables and columns. Its functions are SQL's: most of what fails there gives null."""
 
 from dataclasses import replace
+from typing import Any
 
 from sqlglot.dialects import Spark
 from sqlglot.time import format_time
 
 from prismadv.evidence.code.operations import spark_records, spark_schemas
+from prismadv.evidence.code.operations.arguments import by_column, one_or_many, own_method, spelt_entries
 from prismadv.evidence.code.operations.expressions import Language, fields_of, for_each_row, struct_field
-from prismadv.evidence.code.operations.frames import named_columns
-from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call
+from prismadv.evidence.code.operations.frames import named_columns, without_gaps
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call, gives_argument, gives_copy
 from prismadv.evidence.code.operations.spark_records import declared, null_when, nullable
 from prismadv.evidence.code.operations.text import piece
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, Site
-from prismadv.evidence.code.symbolic.algebra import coalesce, missing
+from prismadv.evidence.code.symbolic.algebra import coalesce
 from prismadv.evidence.code.symbolic.causes import is_missing
-from prismadv.evidence.code.symbolic.logic import both, either, negate
+from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, derived, field, literal, make, opaque
 from prismadv.evidence.code.values import (
     Cell,
-    Entries,
     Frame,
-    Function,
     Groups,
     Instance,
     Items,
@@ -46,6 +46,14 @@ _ALL_COLUMNS = {
 _SQL_NAMES = {"split": "regexp_split"}
 _DEFAULT_NAMES = {"explode": "col", "explode_outer": "col", "window": "window", "session_window": "session_window"}
 _MESSAGE_COLUMNS = ("key", "value", "topic", "partition", "offset", "timestamp", "timestampType")
+
+
+SPARK.functions["broadcast"] = gives_argument(0)
+SPARK.frame_methods.named("hint checkpoint localCheckpoint observe schema load")(gives_copy())
+SPARK.frame_methods["take"] = gives_copy(shape="records", library="python")
+SPARK.frame_methods["dropDuplicatesWithinWatermark"] = FRAME_METHODS["dropDuplicates"]
+SPARK.frame_methods.named("insertInto jdbc orc start toTable")(FRAME_METHODS["save"])
+FRAME_METHODS["asDict"] = gives_copy()
 
 
 def call_function(call: Call[None]) -> Value:
@@ -93,13 +101,12 @@ def _column(call: Call[None]) -> Value:
 
 @SPARK.functions.named("from_json")
 def _from_json(call: Call[None]) -> Value:
-    given, options = SPARK.operand(call.state, call.cell(0, "col")), call.arg(2, "options")
-    named = options.fixed if isinstance(options, Entries) else {}
-    settings = {str(key).lower(): str(plain(value, "?")) for key, value in named.items()}
+    given, options = SPARK.operand(call.state, call.cell(0, "col")), spelt_entries(call.arg(2, "options"))
+    settings = {key.lower(): str(plain(value, "?")) for key, value in options.items()}
     return SPARK.result(_parsed(call.state, given.term, spark_schemas.type_of(call.arg(1, "schema")), settings), given)
 
 
-@functions.named("from_json")
+@functions.FUNCTIONS.named("from_json")
 def _from_json_in_sql(site: Site, name: str, args: list[Term]) -> Term:
     options = [str(part.value) for part in args[-1].args] if args[2:] else []
     settings = dict(zip(map(str.lower, options[::2]), options[1::2], strict=False))
@@ -116,12 +123,12 @@ def _parsed(state: State, text: Term, type_: spark_schemas.Type, options: dict[s
     return spark_records.read(state, place, type_, options)
 
 
-@functions.named("map")
+@functions.FUNCTIONS.named("map")
 def _map(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op.ARRAY, *args) if all(arg.is_literal for arg in args) else opaque(*args)
 
 
-@functions.named("get_json_object json_extract_scalar json_tuple")
+@functions.FUNCTIONS.named("get_json_object json_extract_scalar json_tuple")
 def _extract(site: Site, name: str, args: list[Term]) -> Term:
     place = spark_records.document(site.state, args[0]) if site.engine is ENGINES["spark"] else None
     if place is None:
@@ -133,14 +140,14 @@ def _extract(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op.ARRAY, *terms) if name == "json_tuple" else terms[0]
 
 
-@functions.named("explode explode_outer get_field")
+@functions.FUNCTIONS.named("explode explode_outer get_field")
 def _inside(site: Site, name: str, args: list[Term]) -> Term:
     own = declared(args[0])
     member = own and own.member(str(args[-1].value) if name == "get_field" else Move.EACH)
     return member.term if member else site.state.lose(f"{name} is not followed here", Cell(args[0])).term
 
 
-@functions.named("window session_window")
+@functions.FUNCTIONS.named("window session_window")
 def _window(site: Site, name: str, args: list[Term]) -> Term:
     time = args[0]
     failure = null_when(time) if time.places else is_missing(time)
@@ -148,7 +155,7 @@ def _window(site: Site, name: str, args: list[Term]) -> Term:
     return opaque(time)
 
 
-@functions.named(
+@functions.FUNCTIONS.named(
     "from_unixtime unix_timestamp timestamp_seconds timestamp_millis timestamp_micros unix_to_time unix_to_str "
     "from_utc_timestamp to_utc_timestamp"
 )
@@ -165,7 +172,7 @@ def _watermark(call: Call[Frame]) -> Value:
 
 @SPARK.column_methods.named("alias name")
 def _alias(call: Call[Cell]) -> Value:
-    cell, names = call.receiver, [name for position in range(len(call.args)) for name in call.names(position)]
+    cell, names = call.receiver, call.all_names()
     if cell.term.op is Op.ARRAY:
         return Frame(dict(zip(names, cell.term.args, strict=False)), cell.rows, "spark")  # Those of `json_tuple`.
     return replace(cell, name=names[0] if names else cell.name)
@@ -202,16 +209,6 @@ def _is_field(name: str, term: Term) -> bool:
     return own is not None and own.parent is not None and own.place.path.steps[-1] == name.rpartition(".")[2]
 
 
-@SPARK.functions.named("lit")
-def _literal(call: Call[None]) -> Value:
-    return SPARK.result(call.cell(0).term)
-
-
-@SPARK.functions.named("broadcast")
-def _broadcast(call: Call[None]) -> Value:
-    return call.arg(0) or unknown()
-
-
 @SPARK.functions.named("expr")
 def _expression(call: Call[None]) -> Value:
     frame, text = call.state.current_frame, call.option(0)
@@ -223,16 +220,12 @@ def _expression(call: Call[None]) -> Value:
 
 @SPARK.functions.named("udf pandas_udf")
 def _udf(call: Call[None]) -> Value:
-    return Instance({"function": call.arg(0, "f") or unknown()}, type_name=call.name)
+    return Instance({"function": call.value(0, "f")}, type_name=call.name)
 
 
 @SPARK.functions.named("when")
-def _when(call: Call[None]) -> Value:
-    return _branch(call.on(unknown()))
-
-
 @SPARK.column_methods.named("when otherwise")
-def _branch(call: Call[Cell]) -> Value:
+def _branch(call: Call[Any]) -> Value:
     condition, then = (call.cell(0), call.cell(1)) if call.name == "when" else (None, call.cell(0))
     if then.term.op is Op.RAISES:
         earlier = (negate(holds) for holds, _ in getattr(call.receiver, "branches", ()))
@@ -270,7 +263,7 @@ def _element(call: Call[Cell]) -> Value:
 def _select(call: Call[Frame]) -> Value:
     """The fields of a struct are dotted columns."""
     args: list[Value] = []
-    for arg in (item for given in call.args for item in (given.fixed if isinstance(given, Items) else [given])):
+    for arg in (item for given in call.args for item in one_or_many(given)):
         text = plain(arg) or getattr(arg, "name", None)
         if call.name == "select" and isinstance(text, str) and text.endswith(".*"):
             struct = call.receiver.columns.get(text[:-2])
@@ -303,10 +296,9 @@ def _for_each_batch(call: Call[Frame]) -> Value:
 
 @SPARK.frame_methods.named("agg")
 def _aggregate(call: Call[Frame]) -> Value:
-    frame, first = call.receiver, call.arg(0)
     columns = {name: cell.term for name, cell in named_columns(call, *call.args).items()}
-    for name, how in first.fixed.items() if isinstance(first, Entries) else ():
-        cell = call.state.pick(frame, str(name))
+    for name, how in spelt_entries(call.arg(0)).items():
+        cell = call.state.pick(call.receiver, name)
         columns[f"{plain(how)}({name})"] = functions.summarise(_site(call.state, cell), str(plain(how)), [cell.term])
     return Frame(columns, library="spark")
 
@@ -318,39 +310,29 @@ def _drop(call: Call[Frame]) -> Value:
         names = {plain(arg) or as_cell(arg).name for arg in call.args}
         return frame.copy(columns={name: term for name, term in frame.columns.items() if name not in names})
     # `na.drop` arrives as `drop`.
-    terms = [call.state.pick(frame, name).term for name in call.names(2, "subset")] or list(frame.columns.values())
-    join = either if call.option(0, "how") == "all" else both
-    return frame.copy(rows=both(frame.rows, join(*(negate(missing(term)) for term in terms))))
+    return without_gaps(call, call.names(2, "subset"), call.option(0, "how"))
 
 
 @SPARK.frame_methods.named("fill fillna")
 def _fill(call: Call[Frame]) -> Value:
     """A value fills only the columns of its own type."""
-    frame, given = call.receiver, call.arg(0, "value") or unknown()
-    values = (
-        given.fixed if isinstance(given, Entries) else dict.fromkeys(call.names(1, "subset") or frame.columns, given)
-    )
-    fills = {name: as_cell(value).term for name, value in values.items()}
-    return frame.copy(
-        columns={
-            name: coalesce(term, fills[name]) if name in fills and term.kind in (fills[name].kind, "unknown") else term
-            for name, term in frame.columns.items()
-        }
-    )
+    result = call.receiver.copy()
+    for name, value in by_column(call.value(0, "value"), call.names(1, "subset") or result.columns).items():
+        if (term := result.columns.get(name)) and term.kind in (as_cell(value).term.kind, "unknown"):
+            result.columns[name] = coalesce(term, as_cell(value).term)
+    return result
 
 
 @SPARK.frame_methods.named("withColumns")
 def _with_columns(call: Call[Frame]) -> Value:
-    given = call.arg(0)
-    added = given.fixed if isinstance(given, Entries) else {}
-    return call.receiver.copy(columns=call.receiver.columns | {str(k): as_cell(v).term for k, v in added.items()})
+    added = {name: as_cell(value).term for name, value in spelt_entries(call.arg(0)).items()}
+    return call.receiver.copy(columns=call.receiver.columns | added)
 
 
 @SPARK.frame_methods.named("foreach")
 def _for_each(call: Call[Frame]) -> Value:
     function = call.arg(0, "f") or Items()
-    if isinstance(function, Instance) and isinstance(process := function.find("process"), Function):
-        function = replace(process, receiver=function)
+    function = own_method(function, "process") or function
     with call.state.assuming(call.receiver.rows, per_row=True):
         call.invoke(function, [call.receiver.copy(shape="row", library="python", rows=TRUE)])
     return Frame({}, library="spark")
@@ -359,26 +341,4 @@ def _for_each(call: Call[Frame]) -> Value:
 @SPARK.frame_methods.named("foreachPartition")
 def _for_each_partition(call: Call[Frame]) -> Value:
     call.invoke(call.arg(0, "f") or Items(), [call.receiver.copy(shape="records", library="python")])
-    return unknown()
-
-
-@FRAME_METHODS.named("asDict")
-@SPARK.frame_methods.named("hint checkpoint localCheckpoint observe schema load")
-def _unchanged(call: Call[Frame]) -> Value:
-    return call.receiver.copy()
-
-
-@SPARK.frame_methods.named("dropDuplicatesWithinWatermark")
-def _drop_duplicates(call: Call[Frame]) -> Value:
-    return FRAME_METHODS["dropDuplicates"](call)
-
-
-@SPARK.frame_methods.named("take")
-def _take(call: Call[Frame]) -> Value:
-    return call.receiver.copy(shape="records", library="python")
-
-
-@SPARK.frame_methods.named("insertInto jdbc orc start toTable")
-def _write(call: Call[Frame]) -> Value:
-    call.state.use("output", call.receiver)
     return unknown()

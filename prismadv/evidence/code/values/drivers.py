@@ -1,6 +1,6 @@
 """How database drivers bind Python values. To add one, add a row to `DRIVERS`."""
 
-from collections.abc import Iterable
+from collections.abc import Container
 from dataclasses import dataclass
 
 from prismadv.evidence.code.symbolic.kinds import LIST, OBJECT, Kinds
@@ -47,9 +47,8 @@ _ALIASES = {
 }  # fmt: skip
 
 
-def imported_driver(packages: Iterable[str]) -> Driver | None:
-    imported = set(packages)
-    return next((driver for package, driver in DRIVERS.items() if package in imported), None)
+def imported_drivers(packages: Container[str]) -> list[Driver]:
+    return [driver for package, driver in DRIVERS.items() if package in packages]
 
 
 def named_driver(text: str) -> Driver | None:

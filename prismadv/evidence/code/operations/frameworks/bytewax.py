@@ -4,42 +4,38 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message
+from prismadv.evidence.code.operations.arguments import own_method
+from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, attribute_of, holds, item_of, message
 from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
-from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, Operation, Operations
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE
-from prismadv.evidence.code.values import Cell, Function, Instance, Items, Method, Value, constant, unknown
+from prismadv.evidence.code.values import Cell, Function, Instance, Items, Value, constant, unknown
 
 _KAFKA = "bytewax.connectors.kafka"
-_WINDOWING = ("bytewax.operators.windowing", "bytewax.operators.window", "bytewax.window")
-_UNFOLLOWED = "stateful stateful_batch join join_named join_window enrich_cached max_window min_window"
+_WINDOWING = "bytewax.operators.windowing bytewax.operators.window bytewax.window"
 # Each takes a call on the stream, whose arguments are those that follow the stream.
-_OPERATORS: dict[str, Callable[[Call[Stream]], Value]] = {}
+_OPERATORS = Operations[Stream]()
 
 
-def _operators(names: str) -> Callable[[Callable[[Call[Stream]], Value]], None]:
-    def register(operator: Callable[[Call[Stream]], Value]) -> None:
-        for name in names.split():
-            _OPERATORS[name] = operator
-            FUNCTIONS.named(" ".join(f"{module}.{name}" for module in ("bytewax.operators", *_WINDOWING)))(_as_function)
-            OBJECT_METHODS.named(f"Dataflow.{name}")(_as_method)
-
-    return register
+def _operators(names: str) -> Callable[[Operation[Stream]], Operation[Stream]]:
+    FUNCTIONS.named(names, of=f"bytewax.operators {_WINDOWING}")(_as_function)
+    OBJECT_METHODS.named(names, of="Dataflow")(_as_method)
+    return _OPERATORS.named(names)
 
 
 def _as_function(call: Call[None]) -> Value:
     stream = call.arg(1, "up")
     if not isinstance(stream, Stream):
         stream = open_stream(call, "Bytewax", lambda: Event(unknown()))
-    name = call.name.rpartition(".")[2]
+    name = call.short_name
     return _OPERATORS[name](replace(call.on(stream, name, call.args[2:]), kwargs=call.keywords("up", "step_id")))
 
 
 def _as_method(call: Call[Instance]) -> Value:
     """A step's name was optional, and each step went on from the last."""
-    flow, name = call.receiver, call.name.rpartition(".")[2]
+    flow, name = call.receiver, call.short_name
     args = call.args[1:] if call.args and isinstance(call.args[0], Cell) else call.args
     if isinstance(stream := flow.attributes.get("<stream>"), Stream):
         result = _OPERATORS[name](replace(call.on(stream, name, args), kwargs=call.keywords("step_id")))
@@ -58,15 +54,7 @@ def _apply(call: Call[Stream]) -> Callable[[Value], Value]:
 
 
 def _pair(call: Call[Any], value: Value) -> tuple[Value, Value]:
-    key, held = (call.invoke(Method(value, "__getitem__"), [constant(position)]) for position in (0, 1))
-    return key, held
-
-
-def _keyed(call: Call[Stream], value: Value) -> tuple[Value, Value]:
-    """What a step with state takes."""
-    key, held = _pair(call, value)
-    _require_key(call, key)
-    return key, held
+    return item_of(call, value, constant(0)), item_of(call, value, constant(1))
 
 
 def _require_key(call: Call[Stream], key: Value) -> None:
@@ -75,13 +63,9 @@ def _require_key(call: Call[Stream], key: Value) -> None:
 
 
 @FUNCTIONS.named("bytewax.dataflow.Dataflow bytewax.Dataflow")
-def _dataflow(call: Call[None]) -> Value:
-    return Facade(type_name="Dataflow")
-
-
 @FUNCTIONS.named(f"{_KAFKA}.KafkaSource {_KAFKA}.KafkaInput bytewax.inputs.KafkaInputConfig")
-def _source(call: Call[None]) -> Value:
-    return Facade(type_name=call.name.rpartition(".")[2])
+def _object(call: Call[None]) -> Value:
+    return Facade(type_name=call.short_name)
 
 
 def _open(call: Call[Any], source: Value | None) -> Stream:
@@ -102,9 +86,8 @@ def _input(call: Call[None]) -> Value:
 
 
 @OBJECT_METHODS.named("Dataflow.input")
-def _flow_input(call: Call[Instance]) -> Value:
+def _flow_input(call: Call[Instance]) -> None:
     call.receiver.attributes["<stream>"] = _open(call, call.arg(1, "input", "input_config"))
-    return Cell(NULL)
 
 
 @FUNCTIONS.named(f"{_KAFKA}.operators.input")
@@ -114,18 +97,12 @@ def _kafka_input(call: Call[None]) -> Value:
 
 @FUNCTIONS.named(f"{_KAFKA}.operators.deserialize {_KAFKA}.operators.deserialize_value")
 def _deserialize(call: Call[None]) -> Value:
-    return Facade({"oks": call.arg(1, "up") or unknown()})
-
-
-@FUNCTIONS.named(f"{_KAFKA}.KafkaSinkMessage")
-def _sink_message(call: Call[None]) -> Value:
-    call.state.use("output", *call.args, *call.kwargs.values())
-    return unknown()
+    return Facade({"oks": call.value(1, "up")})
 
 
 @OBJECT_METHODS.named("Bytewax.then")
 def _then(call: Call[Instance]) -> Value:
-    return call.invoke(call.args[0], [call.arg(1) or unknown(), call.receiver, *call.args[2:]], call.kwargs)
+    return call.invoke(call.args[0], [call.value(1), call.receiver, *call.args[2:]], call.kwargs)
 
 
 @_operators("map flat_map filter")
@@ -177,7 +154,7 @@ def _merge(call: Call[Stream]) -> Value:
 @_operators("inspect")
 def _inspect(call: Call[Stream]) -> Value:
     if not isinstance(inspector := _functions(call)[0], Function):
-        return call.receiver.write()
+        return call.receiver.tap(lambda event: call.state.use("output", event.value))
     takes_name = len(inspector.node.args.args) - (inspector.receiver is not None) > 1
     return call.receiver.tap(lambda event: call.invoke(inspector, [*[unknown()] * takes_name, event.value]))
 
@@ -188,11 +165,9 @@ def _output(call: Call[Stream]) -> Value:
         sink = call.arg(0, "sink", "output")
         if isinstance(sink, Instance) and sink.lineage:
             builder = next((name for name in ("build", "build_part") if sink.find(name)), "")
-            partition = call.invoke(call.invoke(Method(sink, "__getattr__"), [constant(builder)]), [])
-            takes_one = (
-                isinstance(partition, Instance) and partition.find("write") and not partition.find("write_batch")
-            )
-            writer = call.invoke(Method(partition, "__getattr__"), [constant("write" if takes_one else "write_batch")])
+            partition = call.invoke(attribute_of(call, sink, builder), [])
+            takes_one = own_method(partition, "write") and not own_method(partition, "write_batch")
+            writer = attribute_of(call, partition, "write" if takes_one else "write_batch")
             value = _pair(call, event.value)[1] if builder == "build_part" else event.value
             call.invoke(writer, [value if takes_one else _many(call, value)])
         call.state.use("output", event.value)
@@ -208,7 +183,8 @@ def _stateful_map(call: Call[Stream]) -> Value:
     *builder, mapper = _functions(call)
 
     def advance(value: Value) -> Value:
-        held = _keyed(call, value)[1]
+        key, held = _pair(call, value)
+        _require_key(call, key)
         earlier = remembered(call.invoke(builder[0], [])) if builder else unknown()
         return _pair(call, call.invoke(mapper, [earlier, held]))[1]
 
@@ -216,18 +192,17 @@ def _stateful_map(call: Call[Stream]) -> Value:
     return stream.map(lambda value: Items([unknown(kind="text"), value]))
 
 
-@FUNCTIONS.named(" ".join(f"{m}.EventClock{suffix}" for m in _WINDOWING for suffix in ("", "Config")))
+@FUNCTIONS.named("EventClock EventClockConfig", of=_WINDOWING)
 def _clock(call: Call[None]) -> Value:
-    return Facade({"<time>": call.arg(0, "ts_getter", "dt_getter") or unknown()})
+    return Facade({"<time>": call.value(0, "ts_getter", "dt_getter")})
 
 
 @_operators("collect reduce reduce_final fold_final collect_window reduce_window fold_window count_window")
 def _fold(call: Call[Stream]) -> Value:
     name, functions = call.name.partition("_")[0], _functions(call)
-    clocks = [
-        v.attributes["<time>"] for v in (*call.args, *call.kwargs.values()) if isinstance(v, Facade) and v.attributes
-    ]
-    is_current = call.name.endswith("window") and _has_window_outputs(call)
+    clocks = [v.attributes["<time>"] for v in call.arguments if isinstance(v, Facade) and v.attributes]
+    # The operators put a window's id beside its result; the methods of `Dataflow` did not.
+    has_window_id = call.name.endswith("window") and not call.receiver.call.name.startswith("Dataflow")
 
     def fold(value: Value) -> Value:
         key, held = (call.invoke(functions[0], [value]), value) if name == "count" else _pair(call, value)
@@ -240,22 +215,17 @@ def _fold(call: Call[Stream]) -> Value:
             result = call.invoke(functions[0], [remembered(held), held])
         elif name == "fold":
             result = call.invoke(functions[1], [remembered(call.invoke(functions[0], [])), held])
-        return Items([key, Items([unknown(), result]) if is_current else result])
+        return Items([key, Items([unknown(), result]) if has_window_id else result])
 
     stream = call.receiver.map(fold)
     stream.attributes["down"] = stream
     return stream
 
 
-def _has_window_outputs(call: Call[Stream]) -> bool:
-    """The operators put a window's id beside its result; the methods of `Dataflow` did not."""
-    return not call.receiver.call.name.startswith("Dataflow")
-
-
 def _many(call: Call[Stream], value: Value) -> Items:
     return Items(repeated=[(value, TRUE)], born=call.state.when, depth=call.state.row_depth)
 
 
-@_operators(_UNFOLLOWED)
+@_operators("stateful stateful_batch join join_named join_window enrich_cached max_window min_window")
 def _unfollowed(call: Call[Stream]) -> Value:
     return call.receiver.joined(call.args).lose(call.name)

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prismadv.evidence.code.operations import mappings
+from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
 from prismadv.evidence.code.operations.frameworks.objects import (
+    Deferred,
     Facade,
     Native,
     arriving,
     elsewhere,
-    message,
     subscribe,
     topic_of,
 )
@@ -45,13 +46,12 @@ class Consumer(Facade):
         with call.state.assuming(TRUE, per_row=True):
             record = arriving(call.state, self.source)
             value = decoded(call, self.deserializer, record, *[unknown()] * self.is_confluent)
-        received = (
-            Facade({"value": Native(run=lambda _: value)}, type_name="Message") if self.is_confluent else message(value)
-        )
-        if (topic := topic_of(call.state, self.source)) is not None:
-            received.attributes["topic"] = (
-                Native(run=lambda _: constant(topic)) if self.is_confluent else constant(topic)
-            )
+        # A message of confluent-kafka has methods where the others have attributes.
+        member = Native if self.is_confluent else Deferred
+        received = Facade({"value": member(run=lambda _: value)}, type_name="Message")
+        if (name := topic_of(call.state, self.source)) is not None:
+            topic = constant(name)
+            received.attributes["topic"] = Native(run=lambda _: topic) if self.is_confluent else topic
         return received
 
 
@@ -70,23 +70,21 @@ def decoded(call: Call[Any], deserializer: Value | None, record: Cell, *context:
 
 @FUNCTIONS.named("kafka.KafkaConsumer kafka.consumer.KafkaConsumer aiokafka.AIOKafkaConsumer")
 def _consumer(call: Call[None]) -> Value:
-    subscribe(call.state, _made_at(call.state), call.args)
-    return Consumer(
-        type_name="Consumer", source=_made_at(call.state), deserializer=call.arg(None, "value_deserializer")
-    )
+    source = _made_at(call.state)
+    subscribe(call.state, source, call.args)
+    return Consumer(type_name="Consumer", source=source, deserializer=call.arg(None, "value_deserializer"))
 
 
 @FUNCTIONS.named("confluent_kafka.Consumer confluent_kafka.DeserializingConsumer confluent_kafka.avro.AvroConsumer")
 def _confluent_consumer(call: Call[None]) -> Value:
-    settings = call.arg(0, "conf", "config")
-    given = settings.fixed.get("value.deserializer") if isinstance(settings, Entries) else None
+    given = spelt_entries(call.arg(0, "conf", "config")).get("value.deserializer")
     own = None if isinstance(given, Cell) else given  # One of the library's gives the record as it is.
     return Consumer(type_name="Consumer", source=_made_at(call.state), deserializer=own, is_confluent=True)
 
 
-@OBJECT_METHODS.named("Consumer.poll Consumer.getone Consumer.__next__ Consumer.consume Consumer.getmany")
+@OBJECT_METHODS.named("poll getone __next__ consume getmany", of="Consumer")
 def _fetch(call: Call[Instance]) -> Value:
-    consumer, name = call.receiver, call.name.rpartition(".")[2]
+    consumer, name = call.receiver, call.short_name
     assert isinstance(consumer, Consumer)
     one = consumer.receive(call)
     if name in ("getone", "__next__") or (name == "poll" and consumer.is_confluent):
@@ -111,10 +109,8 @@ def enqueue(call: Call[Function]) -> Value:
     """Celery's `delay`, `apply_async` and the like: a worker runs the task, so its errors are not the caller's."""
     args, kwargs = call.args, call.kwargs
     if call.name in ("apply_async", "apply", "send_task"):
-        listed, named = call.arg(0, "args"), call.arg(1, "kwargs")
-        args = listed.fixed if isinstance(listed, Items) else []
-        kwargs = {str(key): value for key, value in named.fixed.items()} if isinstance(named, Entries) else {}
-        kwargs = {mappings.SPREAD: named} if mappings.is_mapping(named) else kwargs
+        args, named = spelt_items(call.arg(0, "args")), call.arg(1, "kwargs")
+        kwargs = {mappings.SPREAD: named} if mappings.is_mapping(named) else spelt_entries(named)
     is_bound = any("bind=True" in decorator for decorator in call.receiver.decorators)
     with elsewhere(call.state):
         call.invoke(call.receiver, [*[unknown()] * is_bound, *args], kwargs)

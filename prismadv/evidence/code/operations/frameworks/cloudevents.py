@@ -1,37 +1,28 @@
 """CloudEvents. An event stands as the record that it was read from, with the attributes that the library adds."""
 
 from prismadv.evidence.code.operations import dispatch, mappings
-from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, gives_argument
 from prismadv.evidence.code.symbolic.terms import NULL
 from prismadv.evidence.code.values import Cell, External, Instance, Value, constant, is_record, is_tree, unknown
 
+_MODULES = "cloudevents cloudevents.v1"
 _REASON = "the task reads the record as a CloudEvent"
 
 
-def _names(*functions: str) -> str:
-    return " ".join(f"cloudevents.{version}{name}" for name in functions for version in ("", "v1."))
+FUNCTIONS.named("kafka.KafkaMessage kafka.conversion.KafkaMessage", of=_MODULES)(gives_argument(2, "value"))
 
 
-@FUNCTIONS.named(_names("kafka.KafkaMessage", "kafka.conversion.KafkaMessage"))
-def _message(call: Call[None]) -> Value:
-    return call.arg(2, "value") or unknown()
-
-
-@FUNCTIONS.named(_names("kafka.from_binary", "kafka.conversion.from_binary"))
+@FUNCTIONS.named("kafka.from_binary kafka.conversion.from_binary", of=_MODULES)
 def _from_binary(call: Call[None]) -> Value:
     """The attributes are in the message's headers."""
     return Instance({"data": call.args[0]}) if is_record(call.args[0]) else unknown()
 
 
-@FUNCTIONS.named(
-    _names(
-        *(f"{module}.from_{form}" for module in ("http", "conversion", "pydantic") for form in ("json", "dict")),
-        "kafka.from_structured",
-        "kafka.conversion.from_structured",
-    )
-)
+@FUNCTIONS.named("http.from_json conversion.from_json pydantic.from_json", of=_MODULES)
+@FUNCTIONS.named("http.from_dict conversion.from_dict pydantic.from_dict", of=_MODULES)
+@FUNCTIONS.named("kafka.from_structured kafka.conversion.from_structured", of=_MODULES)
 def _from_structured(call: Call[None]) -> Value:
-    state, given = call.state, [*call.args, *call.kwargs.values()]
+    state, given = call.state, call.arguments
     event: Value | None = next(filter(is_tree, given), None)
     if not is_tree(event):
         return call.lost("an unknown call, " + call.name)

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from prismadv.evidence.code.operations import containers, mappings
+from prismadv.evidence.code.operations.arguments import imported_name, own_method
 from prismadv.evidence.code.operations.frameworks.objects import (
     Deferred,
     Native,
     arriving,
+    attribute_of,
     holds,
     message,
     not_ours,
@@ -16,6 +18,7 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     subscribe,
 )
 from prismadv.evidence.code.operations.frameworks.streams import is_given
+from prismadv.evidence.code.operations.records import new_object
 from prismadv.evidence.code.operations.registry import DICT_METHODS, FOREIGN_METHODS, LIST_METHODS, Call, Operations
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both, negate
@@ -29,7 +32,6 @@ from prismadv.evidence.code.values import (
     Items,
     Method,
     Value,
-    constant,
     holds_fields,
     is_tree,
     merge,
@@ -52,7 +54,7 @@ def is_record_class(value: Value | None) -> bool:
 
 @FOREIGN_METHODS.named("agent")
 def _agent(subscription: Call[None]) -> Value:
-    if holds_fields(*subscription.args, *subscription.kwargs.values()):
+    if holds_fields(*subscription.arguments):
         return not_ours(subscription)
     state, line = subscription.state, subscription.state.line
     channel = subscription.arg(0, "channel")
@@ -60,7 +62,7 @@ def _agent(subscription: Call[None]) -> Value:
 
     def run(call: Call[None]) -> Value:
         function, state.line = call.args[0], line
-        type_ = setting(subscription.arg(0, "channel"), "value_type") or subscription.arg(None, "value_type")
+        type_ = setting(channel, "value_type") or subscription.arg(None, "value_type")
         if type_ is None and "__faust" in state.root.keys and isinstance(function, Function):
             # The record names its own class. The stream's annotation says which that is.
             declared = next(iter(state.declared(function).values()), None)
@@ -91,7 +93,7 @@ def _build(call: Call[Any], class_: Instance, data: Value, depth: int = 0) -> Va
     if not mappings.is_mapping(data) or depth > _MAX_NESTING:
         return data
     mappings.require_object(state, data, "TypeError")
-    record = Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
+    record = new_object(state, class_)
     for name, type_ in class_.fields.items():
         default, found = class_.find(name), mappings.slot(state, data, name)
         if isinstance(type_, Instance) and type_.type_name == "Optional":
@@ -106,8 +108,8 @@ def _build(call: Call[Any], class_: Instance, data: Value, depth: int = 0) -> Va
             made = _nested(call, type_, value, depth) if _holds_records(type_) else _coerced(call, class_, type_, value)
         keeps_null = default is None or (made is value and isinstance(default, Cell) and default.term is NULL)
         record.attributes[name] = made if keeps_null else merge(is_given(value), made, default)
-    if isinstance(finisher := class_.find("__post_init__"), Function):
-        call.invoke(replace(finisher, receiver=record), [])
+    if finisher := own_method(record, "__post_init__"):
+        call.invoke(finisher, [])
     return record
 
 
@@ -136,7 +138,7 @@ def _nested(call: Call[Any], type_: Value, value: Value, depth: int) -> Value:
 
 
 def _coerced(call: Call[Any], class_: Instance, type_: Value, value: Value) -> Value:
-    name = type_.name.rpartition(".")[2] if isinstance(type_, External) else ""
+    name = imported_name(type_)
     function, option = _COERCIONS.get(name, ("", ""))
     if not function or not any(_option(class_, asked) for asked in ("coerce", "validation", option)):
         return value
@@ -181,11 +183,11 @@ def _stream_view(call: Call[Items]) -> Value:
 
 @LIST_METHODS.named("filter group_by")
 def _stream_step(call: Call[Items]) -> Value:
-    function, kept = call.arg(0, "fun", "key") or unknown(), []
+    function, kept = call.value(0, "fun", "key"), []
     for value, rows in call.receiver.each():
         with call.state.assuming(rows, per_row=True):
             if isinstance(function, Method) and is_record_class(function.receiver):
-                result = call.invoke(Method(value, "__getattr__"), [constant(function.name)])
+                result = attribute_of(call, value, function.name)
             else:
                 result = call.invoke(function, [value]) if isinstance(function, Function) else unknown()
             if call.name == "group_by":

@@ -52,8 +52,9 @@ def _arguments(
             value, absent = mappings.slot(state, record, name)
             with state.assuming(TRUE if defaults[name] is None else mappings.has(state, record, name)):
                 made = pydantic.conform(call, types.get(name), value or unknown())
-            default = _default(defaults[name])
-            given[name] = made if default is None else mappings.or_default(mappings.Slot(made, absent), default)
+            node = defaults[name]
+            default = constant(node.value) if isinstance(node, ast.Constant) else unknown()
+            given[name] = made if node is None else mappings.or_default(mappings.Slot(made, absent), default)
         return given
     body = next((name for name in defaults if pydantic.is_model(types.get(name))), next(iter(defaults), None))
     if body is None:
@@ -66,12 +67,6 @@ def _arguments(
     if type_ in (External("str"), External("bytes")):
         return {body: record}  # The task decodes it itself.
     return {body: pydantic.conform(call, type_, _part_for(call, type_, record))}
-
-
-def _default(node: ast.expr | None) -> Value | None:
-    if node is None:
-        return None
-    return constant(node.value) if isinstance(node, ast.Constant) else unknown()
 
 
 def _is_injected(type_: Value | None, *written: ast.expr | None) -> bool:

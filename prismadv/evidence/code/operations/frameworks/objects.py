@@ -6,10 +6,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prismadv.evidence.code.operations import foreign
+from prismadv.evidence.code.operations.arguments import one_or_many
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.several_tables import Subscription
 from prismadv.evidence.code.symbolic.terms import Term
-from prismadv.evidence.code.values import Cell, External, Instance, Items, Method, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values import (
+    Cell,
+    External,
+    Instance,
+    Items,
+    Method,
+    Value,
+    as_cell,
+    constant,
+    plain,
+    unknown,
+)
 from prismadv.evidence.code.values.inputs import Message
 from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
@@ -39,7 +51,7 @@ def arriving(state: State, source: CodeLine) -> Cell:
 
 def subscribe(state: State, source: CodeLine, topics: Iterable[Value]) -> None:
     """For a task over several tables, the topics say which of them arrive from this line."""
-    listed = [own for topic in topics for own in (topic.fixed if isinstance(topic, Items) else [topic])]
+    listed = [own for topic in topics for own in one_or_many(topic)]
     if listed and state.tables is not None:
         names = tuple(name if isinstance(name := plain(topic), str) else None for topic in listed)
         state.subscriptions[Message(source.file, source.line)] = Subscription(names, state.words)
@@ -58,6 +70,14 @@ def message(value: Value, *names: str) -> Facade:
 
 def holds(call: Call[Any], value: Value) -> Term:
     return as_cell(call.invoke(External("operator.truth"), [value])).term
+
+
+def item_of(call: Call[Any], value: Value, key: Value) -> Value:
+    return call.invoke(Method(value, "__getitem__"), [key])
+
+
+def attribute_of(call: Call[Any], value: Value, name: str) -> Value:
+    return call.invoke(Method(value, "__getattr__"), [constant(name)])
 
 
 def not_ours(call: Call[None]) -> Value:

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from prismadv.evidence.code.operations import mappings
-from prismadv.evidence.code.operations.frameworks.objects import Facade, arriving, holds, message, not_ours, setting
+from prismadv.evidence.code.operations.arguments import own_method
+from prismadv.evidence.code.operations.frameworks.objects import (
+    Facade,
+    arriving,
+    attribute_of,
+    holds,
+    item_of,
+    message,
+    not_ours,
+    setting,
+)
 from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operation
 from prismadv.evidence.code.symbolic import kinds
@@ -25,10 +35,9 @@ from prismadv.evidence.code.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.values.state import State
 
 Reader = Callable[[Value], Value]
-_AGGREGATIONS = ("Sum", "Mean", "Min", "Max", "Count", "First", "Last", "Earliest", "Latest", "Collect", "Reduce")
+_AGGREGATIONS = "Sum Mean Min Max Count First Last Earliest Latest Collect Reduce"
 
 
 @dataclass(eq=False)
@@ -38,8 +47,8 @@ class Series(Stream):
     read: Reader = field(kw_only=True)
 
 
-def _methods(names: str, of: str = "Quix") -> Callable[[Callable[[Call[Any]], Value]], Operation[Instance]]:
-    return OBJECT_METHODS.named(" ".join(f"{of}.{name}" for name in names.split()))
+def _methods(*names: str, of: str = "Quix") -> Callable[[Callable[[Call[Any]], Value | None]], Operation[Any]]:
+    return OBJECT_METHODS.named(*names, of=of)
 
 
 def _series(origin: Stream, read: Reader) -> Series:
@@ -60,15 +69,13 @@ def lift(operate: Callable[..., Value], *operands: Value) -> Series | None:
     origin = next((operand for operand in operands if isinstance(operand, Series)), None)
     if origin is None:
         return None
-    for operand in operands:
-        _taken(operand)
+    _detach(*operands)
     return _series(origin, lambda value: operate(*(_value_of(operand, value) for operand in operands)))
 
 
 def connect(conjunction: bool, left: Series, right: Value) -> Series:
     """`&` and `|` stop early, as `and` and `or` do."""
-    for operand in (left, right):
-        _taken(operand)
+    _detach(left, right)
 
     def read(value: Value) -> Value:
         first = holds(left.call, left.read(value))
@@ -78,38 +85,32 @@ def connect(conjunction: bool, left: Series, right: Value) -> Series:
     return _series(left, read)
 
 
-def _item(call: Call[Any], value: Value, key: Value) -> Value:
-    return call.invoke(Method(value, "__getitem__"), [key])
-
-
 def get_item(stream: Stream, key: Value) -> Value:
     call = stream.call
     if isinstance(stream, Series) and stream.type_name == "Series":
-        return _series(stream, lambda value: _item(call, stream.read(value), key))
+        return _series(stream, lambda value: item_of(call, stream.read(value), key))
     if isinstance(key, Series):
-        return _plain_stream(stream).filter(_taken(key).read)
+        _detach(key)
+        return _plain_stream(stream).filter(key.read)
     if isinstance(key, Items):
         return _plain_stream(stream).map(
-            lambda value: Entries({plain(name): _item(call, value, name) for name in key.fixed}, born=call.state.when)
+            lambda value: Entries({plain(name): item_of(call, value, name) for name in key.fixed}, born=call.state.when)
         )
-    return _series(stream, lambda value: _item(call, value, key))
+    return _series(stream, lambda value: item_of(call, value, key))
 
 
 def set_item(stream: Stream, key: Value, given: Value) -> None:
-    _taken(given)
-    stream.tap(
-        lambda event: stream.call.invoke(
-            External("operator.setitem"), [event.value, key, _value_of(given, event.value)]
-        ),
-        in_place=True,
-    )
+    def assign(event: Event) -> None:
+        stream.call.invoke(External("operator.setitem"), [event.value, key, _value_of(given, event.value)])
+
+    _detach(given)
+    stream.tap(assign, in_place=True)
 
 
-def _taken(operand: Any) -> Any:
+def _detach(*operands: Value) -> None:
     """An `apply` that serves as a column or a mask is no branch of the stream."""
-    for end in operand.ends if isinstance(operand, Series) else ():
+    for end in (end for operand in operands if isinstance(operand, Series) for end in operand.ends):
         end.step = lambda _: []
-    return operand
 
 
 @FOREIGN_METHODS.named("dataframe")
@@ -123,9 +124,7 @@ def _dataframe(call: Call[None]) -> Value:
         if isinstance(decoder := setting(topic, "value_deserializer"), Instance) and decoder.lineage:
             value = call.invoke(decoder, [value, unknown()])
         extractor = setting(topic, "timestamp_extractor")
-        return Event(
-            value, time=call.invoke(extractor, [value, unknown(), unknown(), unknown()]) if extractor else None
-        )
+        return Event(value, time=extractor and call.invoke(extractor, [value, unknown(), unknown(), unknown()]))
 
     return open_stream(call, "Quix", read)
 
@@ -134,7 +133,7 @@ def _callback(call: Call[Stream]) -> Reader:
     store = call.receiver.call.kwargs.setdefault("<state>", Facade(type_name="QuixState"))
     extra: list[Value] = [unknown() for _ in range(3 if call.option(None, "metadata") else 0)]
     extra += [store] if call.option(None, "stateful") else []
-    return lambda value: call.invoke(call.arg(0, "func") or unknown(), [value, *extra])
+    return lambda value: call.invoke(call.value(0, "func"), [value, *extra])
 
 
 @_methods("apply")
@@ -186,10 +185,10 @@ def _has_columns(call: Call[Stream]) -> Value:
 
 @_methods("group_by")
 def _group_by(call: Call[Stream]) -> Value:
-    key = call.arg(0, "key") or unknown()
+    key = call.value(0, "key")
     return _plain_stream(call.receiver).tap(
         lambda event: call.state.use(
-            "group", _item(call, event.value, key) if isinstance(key, Cell) else call.invoke(key, [event.value])
+            "group", item_of(call, event.value, key) if isinstance(key, Cell) else call.invoke(key, [event.value])
         )
     )
 
@@ -197,7 +196,7 @@ def _group_by(call: Call[Stream]) -> Value:
 @_methods("set_timestamp set_headers")
 def _set_metadata(call: Call[Stream]) -> Value:
     def step(event: Event) -> list[Event]:
-        result = call.invoke(call.arg(0, "func") or unknown(), [event.value, unknown(), unknown(), unknown()])
+        result = call.invoke(call.value(0, "func"), [event.value, unknown(), unknown(), unknown()])
         return [event._replace(time=result) if call.name.endswith("timestamp") else event]
 
     return _plain_stream(call.receiver).then(step)
@@ -208,8 +207,8 @@ def _write(call: Call[Stream]) -> Value:
     def write(event: Event) -> None:
         if call.name.endswith("to_topic") and isinstance(key := call.arg(1, "key"), Function):
             call.invoke(key, [event.value])
-        if isinstance(sink := call.arg(0, "sink"), Instance) and isinstance(own := sink.find("write"), Function):
-            call.invoke(replace(own, receiver=sink), [Items(repeated=[(message(event.value), TRUE)])])
+        if own := own_method(call.arg(0, "sink"), "write"):
+            call.invoke(own, [Items(repeated=[(message(event.value), TRUE)])])
         call.state.use("output", event.value)
 
     return call.receiver.tap(write, in_place=True)
@@ -220,7 +219,7 @@ def _concat(call: Call[Stream]) -> Value:
     return _plain_stream(call.receiver).joined(call.args)
 
 
-@_methods(" ".join(f"{kind}_{unit}window" for kind in ("tumbling", "hopping", "sliding") for unit in ("", "count_")))
+@_methods(*(f"{kind}_{unit}window" for kind in ("tumbling", "hopping", "sliding") for unit in ("", "count_")))
 def _window(call: Call[Stream]) -> Value:
     def place(event: Event) -> None:
         if event.time is not None and "count" not in call.name:
@@ -229,16 +228,14 @@ def _window(call: Call[Stream]) -> Value:
     return replace(_plain_stream(call.receiver).tap(place), type_name="QuixWindow")
 
 
-@FUNCTIONS.named(
-    " ".join(f"quixstreams.dataframe.windows.{part}{name}" for name in _AGGREGATIONS for part in ("", "aggregations."))
-)
+@FUNCTIONS.named(_AGGREGATIONS, of="quixstreams.dataframe.windows quixstreams.dataframe.windows.aggregations")
 def _aggregation(call: Call[None]) -> Value:
-    name = call.name.rpartition(".")[2].lower()
+    name = call.short_name.lower()
     given = {"function": call.arg(0, "reducer", "column"), "initializer": call.arg(1, "initializer")}
     return Instance({key: value for key, value in given.items() if value is not None}, type_name=name)
 
 
-@_methods("agg " + " ".join(_AGGREGATIONS).lower(), of="QuixWindow")
+@_methods("agg", _AGGREGATIONS.lower(), of="QuixWindow")
 def _aggregate(call: Call[Stream]) -> Value:
     wanted = call.kwargs if call.name.endswith(".agg") else {"value": _aggregation(call.on(None))}
 
@@ -251,12 +248,12 @@ def _aggregate(call: Call[Stream]) -> Value:
 
 
 def _summary(call: Call[Any], aggregation: Value, value: Value) -> Value:
-    state: State = call.state
+    state = call.state
     if not isinstance(aggregation, Instance):
         return state.lose("an unknown aggregation", value)
     if aggregation.lineage:
-        start = call.invoke(call.invoke(Method(aggregation, "__getattr__"), [constant("initialize")]), [])
-        step = call.invoke(Method(aggregation, "__getattr__"), [constant("agg")])
+        start = call.invoke(attribute_of(call, aggregation, "initialize"), [])
+        step = attribute_of(call, aggregation, "agg")
         return remembered(call.invoke(step, [remembered(start), value, unknown()]), depth=0)
     name, given = aggregation.type_name, aggregation.attributes.get("function")
     if name == "reduce":
@@ -279,7 +276,7 @@ def _results(call: Call[Stream]) -> Value:
 
 @_methods("apply isin contains is_ isnot isnull notnull abs", of="Series")
 def _series_method(call: Call[Series]) -> Value:
-    name = call.name.rpartition(".")[2]
+    name = call.short_name
 
     def operate(own: Value, other: Value) -> Value:
         match name:
@@ -297,11 +294,10 @@ def _series_method(call: Call[Series]) -> Value:
 @_methods("get", of="QuixState")
 def _recall(call: Call[Instance]) -> Value:
     held = call.receiver.attributes.get(f"<{call.option(0, 'key')}>")
-    return held if isinstance(held, Items) else remembered(call.arg(1, "default") or unknown())
+    return held if isinstance(held, Items) else remembered(call.value(1, "default"))
 
 
 @_methods("set", of="QuixState")
-def _store(call: Call[Instance]) -> Value:
-    value = call.receiver.attributes[f"<{call.option(0, 'key')}>"] = call.arg(1, "value") or unknown()
+def _store(call: Call[Instance]) -> None:
+    value = call.receiver.attributes[f"<{call.option(0, 'key')}>"] = call.value(1, "value")
     call.state.use("output", value)
-    return Cell(NULL)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from prismadv.evidence.code.operations import containers
+from prismadv.evidence.code.operations.conditions import is_none
 from prismadv.evidence.code.operations.frameworks.objects import Native, holds
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.symbolic.algebra import missing
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, opaque
-from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, presence, unknown
+from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, unknown
 from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine
 
@@ -53,12 +53,11 @@ class Stream(Instance):
         return self.then(lambda event: [event._replace(when=holds(self.call, test(event.value)))])
 
     def flat_map(self, expand: Callable[[Value], Value]) -> "Stream":
-        return self.then(
-            lambda event: [
-                Event(item, rows or TRUE, event.time)
-                for item, rows in containers.iterate(self.call.state, expand(event.value))
-            ]
-        )
+        def step(event: Event) -> list[Event]:
+            items = containers.iterate(self.call.state, expand(event.value))
+            return [Event(item, rows or TRUE, event.time) for item, rows in items]
+
+        return self.then(step)
 
     def tap(self, use: Callable[[Event], object], in_place: bool = False) -> "Stream":
         def step(event: Event) -> list[Event]:
@@ -66,9 +65,6 @@ class Stream(Instance):
             return [event]
 
         return self.then(step, in_place)
-
-    def write(self, in_place: bool = False) -> "Stream":
-        return self.tap(lambda event: self.call.state.use("output", event.value), in_place)
 
     def lose(self, name: str) -> "Stream":
         return self.map(lambda value: self.call.state.lose(f"an unknown step of a stream, {name}", value))
@@ -107,7 +103,7 @@ def _copied(value: Value) -> Value:
 
 
 def is_given(value: Value) -> Term:
-    return negate(missing(value.term)) if isinstance(value, Cell) else presence(value)
+    return negate(is_none(value))
 
 
 def remembered(value: Value, depth: int = 3) -> Value:

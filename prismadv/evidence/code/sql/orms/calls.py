@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 from prismadv.evidence.code.operations import containers, mappings
+from prismadv.evidence.code.operations.records import new_object
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
 from prismadv.evidence.code.sql.orms import declarations, rows
 from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, Model, model_of
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -52,10 +54,10 @@ _COMPARING = ("exact", "gt", "gte", "lt", "lte")
 
 def follow(call: Call[Value]) -> Value | None:
     """The receiver is what is called. None leaves the call to the other tables."""
-    callee, name = call.receiver, call.name.rpartition(".")[2]
+    callee, name = call.receiver, call.short_name
     if isinstance(callee, Instance):
         is_plain = callee.definition and model_of(callee) and not isinstance(callee.find("__init__"), Function)
-        return _build(call.on(rows.new(call.state, callee))) if is_plain else None
+        return _build(call.on(new_object(call.state, callee))) if is_plain else None
     if isinstance(callee, External) and (found := _library_call(call, callee.name)) is not None:
         return found
     if isinstance(callee, Method):
@@ -104,17 +106,12 @@ def _model_call(call: Call[Instance]) -> Value | None:
     return None
 
 
-def _keywords(call: Call[Query] | Call[Instance], *own: str) -> Entries:
-    named = Entries(dict(call.keywords(mappings.SPREAD, *own).items()), born=call.state.when)
-    if (spread := call.kwargs.get(mappings.SPREAD)) is None:
-        return named
-    if not mappings.is_mapping(spread):
+def _keywords(call: Call[Any], *own: str) -> Entries:
+    if (spread := call.kwargs.get(mappings.SPREAD)) is not None and not mappings.is_mapping(spread):
         call.state.shapes.ask(spread, None)
         call.state.lose("what is given to the model is not known", spread)
-        return named
-    whole = mappings.copy(call.state, spread)
-    mappings.spread(call.state, whole, named)
-    return whole
+        call = replace(call, kwargs=call.keywords(mappings.SPREAD))
+    return cast(Entries, mappings.given_by_keyword(call, *own))
 
 
 def _build(call: Call[Instance]) -> Value:
@@ -122,12 +119,10 @@ def _build(call: Call[Instance]) -> Value:
     return rows.fill(call.state, call.receiver, _keywords(call))
 
 
-def _each(call: Call[Query] | Call[Value], given: Value) -> Iterator[Value]:
+def _each(call: Call[Any], given: Value) -> Iterator[Value]:
     """One mapping or object, or each of a list on its own rows."""
     is_list = isinstance(given, Items) or (isinstance(given, Cell) and given.term.kind == "list")
-    for item, where in containers.iterate(call.state, given) if is_list else [(given, None)]:
-        with call.state.surviving(), call.state.assuming(where or TRUE, per_row=where is not None):
-            yield item
+    return containers.each(call.state, containers.iterate(call.state, given) if is_list else [(given, None)])
 
 
 def _look_up(call: Call[Query], *own: str) -> None:
@@ -159,11 +154,8 @@ def _narrow(call: Call[Query]) -> Value:
 def _find(call: Call[Query]) -> Value:
     query = call.receiver
     _look_up(call)
-    if (
-        query.verb != "select"
-        or query.owner.definition is None
-        or (query.type_name == "result" and call.name in ("one", "first", "one_or_none"))
-    ):
+    gives_a_tuple = query.type_name == "result" and call.name in ("one", "first", "one_or_none")
+    if query.verb != "select" or query.owner.definition is None or gives_a_tuple:
         return unknown()
     is_certain = call.name in ("get_one", "one", "scalar_one", "get_by_id")
     is_certain |= call.name == "get" and query.model.library != "sqlalchemy"
@@ -181,7 +173,7 @@ def _create(call: Call[Query]) -> Value:
             mappings.spread(state, given, defaults)
         else:
             state.lose("what is given to the model is not known", defaults)
-    row = rows.fill(state, rows.new(state, class_), given)
+    row = rows.fill(state, new_object(state, class_), given)
     own = class_.find("save")
     call.invoke(replace(own, receiver=row) if isinstance(own, Function) else Method(row, "save"), [])
     return row if call.name == "create" else Items([row, unknown(kind="boolean")])
@@ -189,7 +181,7 @@ def _create(call: Call[Query]) -> Value:
 
 @_QUERIES.named("bulk_create bulk_update")
 def _save_all(call: Call[Query]) -> Value:
-    given = call.arg(0, "objs", "objects") or unknown()
+    given = call.value(0, "objs", "objects")
     if not isinstance(given, Items) or call.option(None, "ignore_conflicts"):
         return call.lost("the rows that are written are not known")
     only = call.option(1, "fields", default=("",)) if call.name == "bulk_update" else ()
@@ -214,7 +206,7 @@ def _state_values(call: Call[Query]) -> Value:
 @_QUERIES.named("on_conflict_do_update on_duplicate_key_update on_conflict")
 def _upsert(call: Call[Query]) -> Value:
     """The row to insert is checked first. What replaces an existing one depends on the table."""
-    call.state.hand_on(*call.args, *call.kwargs.values())
+    call.state.hand_on(*call.arguments)
     ignores = str(call.option(0, "action")).lower() == "ignore"
     return replace(call.receiver, skips_faults=ignores)
 
@@ -261,7 +253,7 @@ def _concerns_models(call: Call[Value], name: str) -> bool:
 
 @_SESSIONS.named("add add_all merge bulk_save_objects")
 def _add(call: Call[Value]) -> Value:
-    given = call.arg(0, "instance", "instances") or unknown()
+    given = call.value(0, "instance", "instances")
     if call.name == "bulk_save_objects":
         rows.save(call.state, given)
         return Cell(NULL)
@@ -271,9 +263,7 @@ def _add(call: Call[Value]) -> Value:
     return given if call.name == "merge" else Cell(NULL)
 
 
-@_SESSIONS.named("refresh delete expunge expire")
-def _leave(call: Call[Value]) -> Value:
-    return Cell(NULL)
+_SESSIONS.named("refresh delete expunge expire")(lambda call: Cell(NULL))
 
 
 @_SESSIONS.named("commit flush")

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from prismadv.evidence.code.operations.arguments import imported_name
 from prismadv.evidence.code.sql.columns import Column, column_of
 from prismadv.evidence.code.symbolic.terms import FALSE
 from prismadv.evidence.code.values import (
     Cell,
-    External,
     Function,
     Instance,
     Items,
@@ -18,7 +18,7 @@ from prismadv.evidence.code.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.values.drivers import DRIVERS, Driver, imported_driver, named_driver
+from prismadv.evidence.code.values.drivers import DRIVERS, Driver, imported_drivers, named_driver
 
 MODEL = "<model>"  # The attribute under which a class keeps its `Model`.
 LIBRARIES = {
@@ -145,7 +145,7 @@ def driver_of(trees: Iterable[ast.Module], packages: Iterable[str]) -> Driver | 
             name = node.id if isinstance(node, ast.Name) else node.attr
             if name in ("SqliteDatabase", "PostgresqlDatabase", "MySQLDatabase"):
                 named.append(named_driver(f"{name.removesuffix('Database').lower()}://"))
-    found = [driver for driver in named if driver] or list(filter(None, [imported_driver(packages)]))
+    found = [driver for driver in named if driver] or imported_drivers(set(packages))[:1]
     servers = [driver for driver in found if driver.dialect != "sqlite"]
     if len({driver.dialect for driver in servers}) > 1:
         return None
@@ -173,9 +173,8 @@ def _column(name: str, type_: Declaration, nullable: bool) -> Column:
         is_given = "max_length" in type_.options or bool(type_.args)
         return replace(column, length=size(0, "length", "max_length") or (None if is_given else usual))
     if column.family == "decimal":
-        return replace(
-            column, precision=size(0, "precision", "max_digits"), scale=size(1, "scale", "decimal_places") or 0
-        )
+        precision, scale = size(0, "precision", "max_digits"), size(1, "scale", "decimal_places")
+        return replace(column, precision=precision, scale=scale or 0)
     return replace(column, bits=64) if "unsigned" in type_.options else column
 
 
@@ -189,15 +188,11 @@ def _alchemy_attribute(name: str, own: Declaration, annotation: Value | None) ->
     elif isinstance(source, Instance) and source.is_enum:
         type_ = Declaration(type_name="Enum", args=[source])
     else:
-        word = source.name.rpartition(".")[2] if isinstance(source, External) else ""
-        type_ = Declaration(
-            type_name=word, library="sqlalchemy", options={"length": own.options.get("max_length") or unknown()}
-        )
+        length = own.options.get("max_length") or unknown()
+        type_ = Declaration(type_name=imported_name(source), library="sqlalchemy", options={"length": length})
     is_key = own.option(None, "primary_key") is True
     # An alias may stand for an optional type.
-    is_required = is_key or (
-        own.type_name != "Column" and isinstance(hinted, External) and hinted.name.rpartition(".")[2] != "Any"
-    )
+    is_required = is_key or (own.type_name != "Column" and imported_name(hinted) not in ("", "Any"))
     nullable = own.option(None, "nullable", True) if "nullable" in own.options else not is_required
     column = _column(name, type_, nullable is not False)
     if type_.type_name.lower() == "enum":

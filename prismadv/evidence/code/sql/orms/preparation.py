@@ -1,15 +1,14 @@
 """What each library makes of a value on its way to a column, and what it refuses there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.conversions import unreadable
-from prismadv.evidence.code.operations.stdlib import FORMS
 from prismadv.evidence.code.sql import columns
 from prismadv.evidence.code.sql.columns import Column
 from prismadv.evidence.code.sql.orms.declarations import Attribute, type_word
 from prismadv.evidence.code.symbolic.algebra import among, compare
-from prismadv.evidence.code.symbolic.forms import Form, misreads
+from prismadv.evidence.code.symbolic.forms import UUID, Form, misreads
 from prismadv.evidence.code.symbolic.kinds import INTEGERS, LIST, NOTHING, NUMBERS, OBJECT, TEXT, Kinds, is_kind, is_not
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -25,7 +24,7 @@ _SHAPES = {
     "date": Form("a date", rf"^{_DAY}\s?$"),
     "datetime": Form("a date and time", rf"^{_DAY}(.\d.*)?\s?$"),
     "time": Form("a time", r"^T?\d"),
-    "uuid": FORMS["UUID"],
+    "uuid": UUID,
 }
 _DOCUMENT_KINDS: dict[str, Kinds] = {"text": TEXT, "json": OBJECT, "array": LIST}
 _UNNAMED_SERVER = Driver("mysql")  # Of the servers that hold to lengths and ranges, the one that takes most.
@@ -81,7 +80,7 @@ def _other_than(term: Term, kinds: Kinds) -> Term:
     return is_not(term, kinds | NOTHING)
 
 
-def _none_of(term: Term, kinds: Kinds, values: list[object]) -> Term:
+def _none_of(term: Term, kinds: Kinds, values: Iterable[object]) -> Term:
     return both(is_kind(term, kinds), negate(among(term, values)))
 
 
@@ -108,7 +107,7 @@ def _sqlalchemy(term: Term, attribute: Attribute, dialect: str) -> Faults:
             term, labels = make(Op.LOWER, term, kind="text"), tuple(label.lower() for label in labels)
             yield make(Op.OUTSIDE, term, value=labels, kind="boolean"), exception
         else:
-            yield _none_of(term, TEXT, list(labels)), exception
+            yield _none_of(term, TEXT, labels), exception
     elif family == "uuid" and dialect in ("sqlite", "mysql"):
         yield _other_than(term, TEXT if attribute.declared.option(0, "as_uuid") is False else NOTHING), exception
     elif family == "uuid" and not dialect and attribute.declared.option(0, "as_uuid") is not False:
@@ -130,10 +129,7 @@ def _django(term: Term, attribute: Attribute, dialect: str) -> Faults:
         yield from _as_number(term, "number", "ValidationError" if column.family == "decimal" else "")
     elif column.family == "boolean":
         texts = ["t", "True", "1", "f", "False", "0", *[""] * column.nullable]
-        yield (
-            either(_none_of(term, TEXT, list(texts)), _none_of(term, NUMBERS - {"boolean"}, [0, 1])),
-            "ValidationError",
-        )
+        yield either(_none_of(term, TEXT, texts), _none_of(term, NUMBERS - {"boolean"}, [0, 1])), "ValidationError"
         yield FALSE if column.nullable else is_kind(term, LIST | OBJECT), "ValidationError"
     elif shape := _SHAPES.get(type_word(name)):
         is_uuid = column.family == "uuid"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from prismadv.evidence.code.operations import mappings
+from prismadv.evidence.code.operations.records import new_object
 from prismadv.evidence.code.sql.orms import preparation
 from prismadv.evidence.code.sql.orms.declarations import Model, model_of
 from prismadv.evidence.code.symbolic import kinds
@@ -32,25 +33,21 @@ def values_for(state: State, owner: Instance, given: Value, inserts: bool, is_cl
         if slot.value is not None:
             found[name] = mappings.or_default(slot, Cell(NULL) if inserts and not attribute.has_default else unknown())
     if is_closed and not model.is_open:
-        allowed = [*model.columns, *_names(owner, model), *["pk"] * (model.library != "sqlalchemy")]
+        allowed = [*model.columns, *_names(owner), *["pk"] * (model.library != "sqlalchemy")]
         other = mappings.has_other_keys(state, given, list(dict.fromkeys(allowed)))
         state.crash(other, "TypeError", "the task's model takes no other key")
     return found
 
 
-def fill(state: State, row: Instance, given: Value, is_closed: bool = True) -> Instance:
+def fill(state: State, row: Instance, given: Value) -> Instance:
     if isinstance(given, Entries):
         row.attributes |= {key: value for key, value in given.fixed.items() if isinstance(key, str)}
-    row.attributes |= values_for(state, row.bases[0], given, _LOADED not in row.attributes, is_closed)
+    row.attributes |= values_for(state, row.bases[0], given, _LOADED not in row.attributes)
     return row
 
 
-def new(state: State, class_: Instance) -> Instance:
-    return Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
-
-
 def loaded(state: State, class_: Instance, may_be_none: bool = False) -> Instance:
-    row = replace(new(state, class_), present=opaque(kind="boolean") if may_be_none else TRUE)
+    row = replace(new_object(state, class_), present=opaque(kind="boolean") if may_be_none else TRUE)
     row.attributes |= {_TRACKED: Cell(TRUE), _LOADED: Cell(TRUE)}
     return row
 
@@ -127,7 +124,7 @@ def _withdraw(state: State, waiting: Unflushed) -> None:
     state.flow.needs[:] = [need for need in state.flow.needs if id(need) not in stale]
 
 
-def _names(class_: Instance, model: Model) -> list[str]:
+def _names(class_: Instance) -> list[str]:
     """Relations and properties can be given as keywords too."""
     own = [name for name in class_.attributes if not name.startswith(("_", "<")) and name != "Meta"]
-    return [*own, *(name for base in class_.bases for name in _names(base, model))]
+    return [*own, *(name for base in class_.bases for name in _names(base))]
