@@ -1,6 +1,8 @@
+import math
 import runpy
 import sqlite3
 
+import duckdb
 import pandas as pd
 import pytest
 
@@ -140,6 +142,14 @@ def test_a_table_s_constraints_block_what_sqlite_refuses(verb, change, tmp_path)
     except sqlite3.IntegrityError:
         expected = "reject"
     assert decision(suite_for(LOADER.format(verb), LOANS, without=["profile"]), batch) == expected
+
+
+@pytest.mark.parametrize(("value", "days"), [("ln(days)", 0), ("sqrt(days)", -1), ("coalesce(ln(days), 0)", -1)])
+def test_duckdb_spoils_a_value_outside_a_domain_and_raises_nothing_to_catch(value, days):
+    assert not math.isfinite(duckdb.sql(f"SELECT {value} FROM (VALUES ({days})) AS df(days)").fetchall()[0][0])
+    code = f"import duckdb\ntry:\n    duckdb.sql('SELECT {value} FROM df').show()\nexcept duckdb.Error:\n    pass"
+    suite = suite_for(code, LOANS, without=["profile"])
+    assert [decision(suite, batch) for batch in (LOANS, with_first(LOANS, days=days))] == ["pass", "reject"]
 
 
 def test_a_sql_file_is_a_task_whose_lines_are_cited():

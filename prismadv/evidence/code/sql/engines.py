@@ -21,7 +21,7 @@ class Engine:
 
 _EVERY_FAULT: tuple[Fault, ...] = ("cast", "domain", "division", "subquery", "type")
 ENGINES = {
-    "duckdb": Engine("duckdb", ("duckdb",), ("cast", "domain", "subquery", "type")),
+    "duckdb": Engine("duckdb", ("duckdb",), ("cast", "subquery", "type")),
     "sqlite": Engine("sqlite", ("sqlite3", "aiosqlite"), ()),
     "postgres": Engine("postgres", ("psycopg", "psycopg2", "asyncpg"), _EVERY_FAULT),
     "mysql": Engine("mysql", ("pymysql", "mysql", "MySQLdb"), ("subquery",)),

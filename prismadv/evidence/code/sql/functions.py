@@ -10,7 +10,7 @@ from functools import partial, reduce
 from prismadv.evidence.code.operations.numbers import DOMAINS
 from prismadv.evidence.code.operations.registry import Registry
 from prismadv.evidence.code.operations.text import piece
-from prismadv.evidence.code.sql.engines import Site
+from prismadv.evidence.code.sql.engines import ENGINES, Site
 from prismadv.evidence.code.symbolic.algebra import (
     arithmetic,
     case,
@@ -120,7 +120,8 @@ def _mathematical(site: Site, name: str, args: list[Term]) -> Term:
     stated = name in ("ln", "sqrt", "abs", "exp", "floor", "ceil")
     result = make(Op(name), term, kind="number") if stated else derived(name, term)
     failure = either(*(compare(op, term, literal(limit)) for op, limit in limits))
-    site.fault("domain", failure, f"the task takes its {noun}", result)
+    # DuckDB gives NaN or an infinity, which no later COALESCE mends.
+    site.fault("domain", failure, f"the task takes its {noun}", None if site.engine is ENGINES["duckdb"] else result)
     return result
 
 
