@@ -1,34 +1,32 @@
 """Static dataflow: follow each column through a task's code to the operations that it reaches."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 
 from prismadv.evidence.code import operations as operations
 from prismadv.evidence.code.dataflow import Flow, Loss
 from prismadv.evidence.code.lookups.topics import streams_of
 from prismadv.evidence.code.python.changing_flags import changing_names
-from prismadv.evidence.code.python.interpreter import TooLongError
-from prismadv.evidence.code.python.lookups import LookupInterpreter
+from prismadv.evidence.code.python.interpreter import run_python
+from prismadv.evidence.code.python.walk import TooLongError
 from prismadv.evidence.code.several_tables import Tables
 from prismadv.evidence.code.sql.script import parse_script, run_script
 from prismadv.evidence.code.symbolic.places import Place
-from prismadv.evidence.code.syntax.source import Source, parse_task
+from prismadv.evidence.code.syntax.source import parse_task
 from prismadv.evidence.code.values.earlier_walks import Hindsight
 from prismadv.evidence.code.values.inputs import other_inputs, other_records
 from prismadv.evidence.code.values.state import State
 from prismadv.evidence.task import Task
-from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table
 from prismadv.tables.column_kinds import Kind, column_kinds
 
 _MAX_WALKS = 6
 _RECORDS_SEEN = 20_000
 _RECORDS_GLANCED_AT = 200
-_RECURSION_LIMIT = 3000
+_RECURSION_LIMIT = 4000
 _STAND_INS: dict[Kind, object] = {"number": 0, "text": "", "boolean": False, "list": [], "object": {}}
 
 
@@ -95,7 +93,7 @@ def _learned(state: State) -> Hindsight:
 
 @contextmanager
 def _room_to_recurse() -> Iterator[None]:
-    """Each call in the task is some thirty in the walk."""
+    """Each call in the task is some forty in the walk."""
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
@@ -111,17 +109,7 @@ def _reader(task: Task) -> Callable[[State], None]:
         parse_script(task.file, task.code)
         return partial(run_script, file=task.file, code=task.code)
     sources = parse_task(task)
-    return partial(_run_python, task=task, sources=sources, changing=changing_names(sources.values()))
-
-
-def _run_python(state: State, task: Task, sources: Mapping[str, Source], changing: frozenset[str]) -> None:
-    state.flow.notes += [note for source in sources.values() for note in source.notes]
-    state.changing = changing
-    try:
-        LookupInterpreter(state, task, sources).run_task()
-    finally:
-        if sources[task.path].places:
-            _point_at_cells(state.flow, sources[task.path])
+    return partial(run_python, task=task, sources=sources, changing=changing_names(sources.values()))
 
 
 def _walk(read: Callable[[State], None], state: State) -> State:
@@ -131,23 +119,3 @@ def _walk(read: Callable[[State], None], state: State) -> State:
         state.flow.notes.append(f"The code is too long or deep to follow past {state.line.file}:{state.line.line}.")
         state.flow.losses.append(Loss(frozenset({""}), "the code is too long or deep", state.line))
     return state
-
-
-def _point_at_cells(flow: Flow, notebook: Source) -> None:
-    """The walk counts lines through the whole notebook; a user finds them by cell."""
-
-    def placed(line: CodeLine) -> CodeLine:
-        if line.file != notebook.file:
-            return line
-        file, number = notebook.places[line.line - 1]
-        return CodeLine(file=file, line=number, code=line.code)
-
-    def in_words(found: re.Match[str]) -> str:
-        return "{}:{}".format(*notebook.places[int(found[1]) - 1])
-
-    flow.notes[:] = [re.sub(rf"{re.escape(notebook.file)}:(\d+)", in_words, note) for note in flow.notes]
-    for record in (getattr(flow, field.name) for field in fields(flow)):
-        if isinstance(record, dict):
-            record.update({key: placed(line) for key, line in record.items() if isinstance(line, CodeLine)})
-        elif isinstance(record, list):
-            record[:] = [replace(item, line=placed(item.line)) if hasattr(item, "line") else item for item in record]

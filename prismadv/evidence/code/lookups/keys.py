@@ -35,7 +35,7 @@ def constants(state: State, keys: Listed | None, key: Term) -> list[Hashable] | 
 
 def contains(state: State, collection: Value, key: Value) -> Cell | None:
     """None, here and below, if this is no lookup in a file or in another table."""
-    if not isinstance(key, Cell) or not (state.lookups or state.tables):
+    if not isinstance(key, Cell) or not state.has_lookups:
         return None
     if (source := _other_table(state, collection, key)) is not None:
         return key.with_term(negate(_lacking(key.term, source)))
@@ -47,7 +47,7 @@ def contains(state: State, collection: Value, key: Value) -> Cell | None:
 
 
 def get_item(state: State, owner: Value, key: Value) -> Value | None:
-    if not (state.lookups or state.tables):
+    if not state.has_lookups:
         return None
     if isinstance(owner, Method) and owner.name in ("loc", "at"):
         return _row(state, owner.receiver, key)

@@ -1,5 +1,8 @@
-"""Writing to subscripts and attributes, and unpacking."""
+"""Writing to names, subscripts and attributes, and unpacking."""
 
+import ast
+
+from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations import containers, conversions, dispatch, mappings, trees
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
@@ -7,6 +10,7 @@ from prismadv.evidence.code.operations.limits import require_classes
 from prismadv.evidence.code.operations.registry import as_column
 from prismadv.evidence.code.operations.text import piece
 from prismadv.evidence.code.python.access import INDEXERS, row_mask, rows_and_columns
+from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql.orms import rows as orm_rows
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import case, compare
@@ -30,6 +34,36 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.state import State
+
+
+def bind(walk: Walk, target: ast.expr, value: Value) -> None:
+    match target:
+        case ast.Name():
+            if plain(value) is False:
+                _note_objection(walk, target.id)
+            walk.scope.bind(target.id, value)
+        case ast.Tuple() | ast.List():
+            for part, item in zip(target.elts, unpack(walk.state, value, len(target.elts)), strict=True):
+                bind(walk, part, item)
+        case ast.Subscript():
+            changed = set_item(walk.state, walk.evaluate(target.value), walk.evaluate(target.slice), value)
+            if changed is not None:
+                owner = target.value
+                if isinstance(owner, ast.Attribute) and owner.attr in ("loc", "iloc"):
+                    owner = owner.value
+                bind(walk, owner, changed)
+        case ast.Attribute():
+            set_attribute(walk.state, walk.evaluate(target.value), target.attr, value)
+        case ast.Starred():
+            bind(walk, target.value, value)
+
+
+def _note_objection(walk: Walk, name: str) -> None:
+    """A row clears a variable that was set before the loop over rows began."""
+    state, held = walk.state, walk.scope.names.get(name)
+    for flag in (part for part in held.term.walk() if part.op is Op.CARRIED) if isinstance(held, Cell) else ():
+        need = Need(TRUE, state.when, "damage", "the task declares the data invalid otherwise", state.line)
+        state.objections.setdefault(flag, []).append(need)
 
 
 def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | None:

@@ -104,14 +104,8 @@ class Classes:
 
     def __init__(self, invoke: Callable[[Value, list[Value]], Value]) -> None:
         self._invoke = invoke
-        self._defined: list[Instance] = []
+        self.defined: list[Instance] = []
         self._objects: dict[Instance, Value | None] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._defined)
-
-    def add(self, class_: Instance) -> None:
-        self._defined.append(class_)
 
     def object_of(self, type_: Value) -> Value | None:
         """One of the class, or of the only class that completes it. A class that only holds data has none."""
@@ -119,14 +113,14 @@ class Classes:
             type_ = type_.attributes["<0>"]
         if not isinstance(type_, Instance) or type_.definition is None or type_.is_enum or pydantic.is_model(type_):
             return None
-        kin = [own for own in self._defined if type_.type_name in own.lineage and _is_complete(own)]
+        kin = [own for own in self.defined if type_.type_name in own.lineage and _is_complete(own)]
         chosen = type_ if type_ in kin else kin[0] if len(kin) == 1 else None
         return (
             self._object(chosen) if chosen is not None and dispatch.methods_of(chosen) and not chosen.fields else None
         )
 
     def method(self, name: str) -> Value | None:
-        owners = [c for c in self._defined if isinstance(m := c.attributes.get(name), Function) and not _is_stub(m)]
+        owners = [c for c in self.defined if isinstance(m := c.attributes.get(name), Function) and not _is_stub(m)]
         if len(owners) != 1 or pydantic.is_model(owners[0]) or (instance := self._object(owners[0])) is None:
             return None
         return self._invoke(Method(instance, "__getattr__"), [constant(name)])

@@ -10,6 +10,7 @@ from prismadv.evidence.code.syntax.fragments import has_stray_exit, parse_fragme
 from prismadv.evidence.code.syntax.notebook_cells import as_python, from_export
 from prismadv.evidence.notebooks import code_cells
 from prismadv.evidence.task import Task
+from prismadv.suites.suite import CodeLine
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,23 @@ class Source:
         names = [alias.name for node in self.nodes if isinstance(node, ast.Import) for alias in node.names]
         names += [node.module or "" for node in self.nodes if isinstance(node, ast.ImportFrom)]
         return {name.partition(".")[0] for name in names}
+
+    @cached_property
+    def provided(self) -> set[str]:
+        """The packages that it uses without an import: a hosted notebook is given `spark`."""
+        return {"pyspark" for node in self.nodes if getattr(node, "id", "") == "spark"}
+
+    @cached_property
+    def starred(self) -> set[str | None]:
+        return {node.module for node in self.nodes if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"}
+
+    @cached_property
+    def called(self) -> set[str]:
+        """The bare names that it calls."""
+        return {node.func.id for node in self.nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
+
+    def line(self, number: int) -> CodeLine:
+        return CodeLine(file=self.file, line=number, code=self.lines[number - 1].strip()[:300])
 
 
 def parse_task(task: Task) -> dict[str, Source]:

@@ -148,6 +148,11 @@ class Function:
     wrapped: "Function | None" = None  # What a decorator of the task's own made this from.
     owner: "Instance | None" = None  # The class that defines it.
 
+    @property
+    def inner(self) -> "Function":
+        """As it was written, without its decorators."""
+        return self.wrapped or self
+
 
 @dataclass(eq=False)
 class Instance:
@@ -195,6 +200,11 @@ def constant(value: object) -> Value:
     if isinstance(value, list | tuple | set):
         return Items([constant(item) for item in value])
     return Cell(literal(value))
+
+
+def for_each(item: Value) -> Items:
+    """A list with such an item for each row."""
+    return Items(repeated=[(item, TRUE)])
 
 
 def is_tree(value: Value | None) -> TypeGuard[Cell]:

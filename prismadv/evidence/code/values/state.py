@@ -81,7 +81,7 @@ class State:
     aliases: dict[str, Frame] = field(default_factory=dict)  # Spark's, among several tables.
     words: Words = field(default_factory=Words)  # What has gone into the expression that is being evaluated.
     subscriptions: dict[Hashable, Subscription] = field(default_factory=dict)  # By the origin of their records.
-    within: list[Hashable] = field(default_factory=list)  # The calls around the expression, for such a task.
+    within: tuple[Hashable, ...] = ()  # The calls around the expression, for such a task.
     sites: dict[Entries | Items, Hashable] = field(default_factory=dict)  # Where each was made.
     lookups: dict[str, str] = field(default_factory=dict)  # The text of each lookup file.
     stored: dict[frozenset[str], Value | None] = field(default_factory=dict)  # What the task has written, by file.
@@ -99,6 +99,11 @@ class State:
             return not self.names_asked
         lost = (self.flow.fields.get(name, self.root) for loss in self.flow.losses for name in loss.columns)
         return any(place.kind == "object" for place in lost)
+
+    @property
+    def has_lookups(self) -> bool:
+        """In files, or in the task's other tables."""
+        return bool(self.lookups or self.tables)
 
     @property
     def caught(self) -> int:

@@ -4,13 +4,12 @@ import ast
 
 from prismadv.evidence.code.operations import foreign
 from prismadv.evidence.code.operations.frameworks import clients, faust
-from prismadv.evidence.code.operations.frameworks.objects import Deferred, Facade, Native
+from prismadv.evidence.code.operations.frameworks.objects import Facade, Native
 from prismadv.evidence.code.operations.frameworks.streams import Stream
 from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call
-from prismadv.evidence.code.python import assignment, operators
-from prismadv.evidence.code.python.interpreter import Interpreter
+from prismadv.evidence.code.python.expressions import attribute
 from prismadv.evidence.code.python.statements import GATED_BATCH
-from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
 from prismadv.evidence.code.values import (
     Cell,
     External,
@@ -31,48 +30,38 @@ _DECODERS = {
 }  # fmt: skip
 _DECODED = ("json_value", "decoded_value", "json_body")  # What Lambda's Powertools call a message's value.
 _ENQUEUES = ("delay", "apply_async", "apply", "s", "si")
-_COMPARISONS = {"operator.contains": ast.In(), "operator.is_": ast.Is(), "operator.is_not": ast.IsNot()}
 
 
-class MessageInterpreter(Interpreter):
-    _deserializer: Value | None = None  # The last one seen, for a message whose consumer is not known.
+class Messages:
+    def __init__(self, walk: Walk) -> None:
+        self._walk, self._state = walk, walk.state
+        self._deserializer: Value | None = None  # The last one seen, for a message whose consumer is not known.
 
-    def _evaluate(self, node: ast.expr) -> Value:
+    def evaluate(self, proceed: Evaluate, node: ast.expr) -> Value:
         match node:
             case ast.Attribute(value=holder, attr=name) if name == "value" or name in _DECODED:
                 return self._value_of(holder, name)
             case ast.Call(func=ast.Name(id="getattr"), args=[holder, ast.Constant(value="value"), *_]):
                 return self._value_of(holder, "value")
-        return super()._evaluate(node)
+        return proceed(node)
 
-    def _value_of(self, holder: ast.expr, attribute: str) -> Value:
-        owner, name = self.evaluate(holder), ast.unparse(holder)
+    def _value_of(self, holder: ast.expr, read: str) -> Value:
+        owner, name = self._walk.evaluate(holder), ast.unparse(holder)
         if is_record(owner):
             return owner
-        if not self._is_message(owner, name) and not (attribute in _DECODED and foreign.is_foreign(owner)):
-            return self.attribute(owner, attribute)
-        is_likely = self.reads_kafka and not isinstance(owner, Method)
-        record = self.state.record((Message if is_likely else Guess)(self.scope.file, name))
+        is_message = is_unknown(owner) or owner == External(name)
+        if not is_message and not (read in _DECODED and foreign.is_foreign(owner)):
+            return attribute(self._walk, owner, read)
+        is_likely = self._walk.reads_kafka and not isinstance(owner, Method)
+        record = self._state.record((Message if is_likely else Guess)(self._walk.scope.file, name))
         if not is_record(record):
-            return self.attribute(owner, attribute)
-        return clients.decoded(self._plain_call(), self._deserializer, record)
+            return attribute(self._walk, owner, read)
+        return clients.decoded(self._walk.no_call, self._deserializer, record)
 
-    def attribute(self, owner: Value, name: str) -> Value:
-        found = super().attribute(owner, name)
-        return self.call(found, []) if isinstance(found, Deferred) else found
-
-    def looped_over(self, source: Value) -> Value:
-        if isinstance(source, clients.Consumer):
-            return Items(repeated=[(source.receive(self._plain_call()), TRUE)])
-        return source
-
-    def _plain_call(self) -> Call[None]:
-        return Call(self.state, self.call, "", None)
-
-    def _dispatch(self, callee: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    def follow(self, proceed: Follow, callee: Value, call: Call[None]) -> Value:
+        args, kwargs = call.args, call.kwargs
         if isinstance(deserializer := kwargs.get("value_deserializer"), Function | Method | External):
             self._deserializer = deserializer
-        call = Call(self.state, self.call, getattr(callee, "name", ""), None, args, kwargs)
         match callee:
             case Native():
                 return callee.run(call)
@@ -81,7 +70,7 @@ class MessageInterpreter(Interpreter):
             case Method(receiver=Stream() | Facade() as own, name=name) if (
                 not name.startswith("__get") and f"{own.type_name}.{name}" not in OBJECT_METHODS
             ):
-                return own.lose(name) if isinstance(own, Stream) else self.call(Method(unknown(), name), args, kwargs)
+                return own.lose(name) if isinstance(own, Stream) else call.invoke(Method(unknown(), name), args, kwargs)
             case Method(receiver=Instance() as own, name=name) if (
                 name in faust.RECORD_METHODS and faust.is_record_class(own)
             ):
@@ -90,30 +79,20 @@ class MessageInterpreter(Interpreter):
                 return clients.enqueue(call.on(task))
             case Method(name="send_task") if named := self._task_named(str(call.option(0, "name"))):
                 return clients.enqueue(call.on(named, args=args[1:]))
-            case External(name="operator.truth"):
-                return Cell(operators.condition(args[0]))
-            case External(name="operator.setitem"):
-                return assignment.set_item(self.state, *args) or unknown()
-            case External(name=name) if name in _COMPARISONS:
-                left, right = reversed(args) if name.endswith("contains") else args
-                return operators.comparison(self.state, _COMPARISONS[name], left, right)
             case External(name=name) if name in _DECODERS and args and is_record(args[0]):
                 return args[0]
             case External(name=name) if name.endswith(("AvroDeserializer", "JSONDeserializer", "ProtobufDeserializer")):
                 return clients.deserializer(call)
             case External(name=name) if name.rpartition(".")[2] == "GatedConsumer":
                 return Items([GATED_BATCH])
-        return super()._dispatch(callee, args, kwargs)
+        return proceed(callee, call)
 
     def _task_named(self, name: str) -> Function | None:
         """A task goes by the name that its decorator gives it, or else by its dotted path."""
-        for file, source in self._sources.items():
+        for file, source in self._walk.sources.items():
             for node in (node for node in source.tree.body if isinstance(node, ast.FunctionDef)):
                 written = " ".join(map(ast.unparse, node.decorator_list))
                 if "task" in written and (repr(name) in written or name.rpartition(".")[2] == node.name):
-                    found = self._modules.load(file).attributes.get(node.name)
+                    found = self._walk.modules.load(file).attributes.get(node.name)
                     return found if isinstance(found, Function) else None
         return None
-
-    def _is_message(self, owner: Value, name: str) -> bool:
-        return is_unknown(owner) or owner == External(name)

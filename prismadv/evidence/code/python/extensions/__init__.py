@@ -1,0 +1,1 @@
+"""Parts of the interpreter that know something beyond plain Python."""
