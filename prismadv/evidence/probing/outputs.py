@@ -14,6 +14,7 @@ import polars as pl
 import xxhash
 
 from prismadv.evidence.probing.runner import Run
+from prismadv.evidence.profile.tree import leaves
 
 Fields = dict[str, list[str]]
 GAP, INFINITY = "<missing>", "<infinite>"
@@ -58,7 +59,8 @@ def _fields(name: str, body: bytes) -> Fields:
         for documents in ([text], lines):
             with suppress(ValueError, RecursionError):
                 fields: Fields = defaultdict(list)
-                _flatten(list(map(json.loads, documents)), "", fields)
+                for path, leaf in leaves(list(map(json.loads, documents)), each=""):
+                    fields[path].append(as_cell(leaf))
                 return dict(fields)
     with suppress(csv.Error):
         if table := _table(text, lines, PurePath(name).suffix.lower() in (".csv", ".tsv")):
@@ -77,14 +79,3 @@ def _table(text: str, lines: list[str], is_named_so: bool) -> Fields | None:
     if not has_names and any(re.fullmatch(r"-?[0-9]+\.[0-9]+", name) for name in header):
         header, rows = [f"column {place + 1}" for place in range(len(header))], [header, *rows]
     return {name: [_spelled(row[place]) for row in rows] for place, name in enumerate(header)}
-
-
-def _flatten(value: object, path: str, fields: Fields) -> None:
-    if isinstance(value, list):
-        for item in value:
-            _flatten(item, path, fields)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            _flatten(item, f"{path}.{key}" if path else key, fields)
-    else:
-        fields[path].append(as_cell(value))

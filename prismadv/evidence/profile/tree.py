@@ -81,6 +81,18 @@ def family(value: object) -> str:
     return "number" if kind in ("integer", "float") else kind
 
 
+def leaves(value: Any, path: str = "", each: str = "[*]") -> Iterator[tuple[str, Any]]:
+    """Every value that is no object or list, after its dotted path. `each` stands there for a list's items."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from leaves(child, f"{path}.{key}" if path else key, each)
+    elif isinstance(value, list):
+        for child in value:
+            yield from leaves(child, path + each, each)
+    else:
+        yield path, value
+
+
 def last_key(path: FieldPath) -> str:
     return next((step for step in reversed(path.steps) if isinstance(step, str)), "")
 

@@ -7,8 +7,9 @@ from prismadv.evidence.probing.kafka.batches import Written
 from prismadv.evidence.probing.kafka.habits import Follower, Habits, Record, id_fields, marks_of
 from prismadv.evidence.probing.kafka.lane import ConsumerError, Lane, Setup
 from prismadv.evidence.probing.kafka.session import Session
-from prismadv.evidence.probing.kafka.signs import Outcome, errors_in, gist, is_dead_letter, leaves
+from prismadv.evidence.probing.kafka.signs import Outcome, errors_in, gist, is_dead_letter
 from prismadv.evidence.profile import RecordTree
+from prismadv.evidence.profile.tree import leaves
 
 _FIRST, _MOST = 12, 1000
 _FOLLOWERS = 3

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from prismadv.evidence.faults.rewrites import DATE
 from prismadv.evidence.faults.shapes import edited
 from prismadv.evidence.probing.kafka.batches import Written
-from prismadv.evidence.probing.kafka.signs import gaps_in, leaves
+from prismadv.evidence.probing.kafka.signs import gaps_in
 from prismadv.evidence.profile import RecordTree
+from prismadv.evidence.profile.tree import leaves
 from prismadv.predicates.paths import FieldPath
 from prismadv.tables.record_steps import step_into
 

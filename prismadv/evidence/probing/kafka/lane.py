@@ -16,12 +16,12 @@ from prismadv.evidence.probing.kafka.signs import (
     errors_in,
     gaps_in,
     is_dead_letter,
-    leaves,
     place_in,
     reasons_in,
     warnings_in,
 )
 from prismadv.evidence.probing.report import Sign, brief
+from prismadv.evidence.profile.tree import leaves
 
 STALL_SECONDS = 5.0
 _UNSERVED_SECONDS = 4  # After longer, a client may take its broker for dead.

@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from prismadv.evidence.probing.kafka.batches import Written
 from prismadv.evidence.probing.report import Sign, brief
+from prismadv.evidence.profile.tree import leaves
 
 _LEVEL = re.compile(
     r"""(?x) \b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|DBG|INF|WRN|ERR|FTL)\b
@@ -122,14 +123,3 @@ def gaps_in(outputs: Iterable[Written]) -> dict[tuple[str, str], tuple[Sign, str
             elif isinstance(leaf, str) and (word := _NOT_A_NUMBER.search(leaf) or _GAP_IN_TEXT.search(leaf)):
                 found.setdefault((record.topic, path), ("gap" if word.re is _NOT_A_NUMBER else "doubtful", word[0]))
     return found
-
-
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from leaves(child, f"{path}.{key}" if path else key)
-    elif isinstance(value, list):
-        for child in value:
-            yield from leaves(child, f"{path}[*]")
-    else:
-        yield path, value
