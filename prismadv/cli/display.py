@@ -7,7 +7,7 @@ import click
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result, Verdict
-from prismadv.suites.wording import describe_basis, printable, with_table
+from prismadv.suites.wording import describe_basis, measured, printable, with_table
 
 _MAX_CODE_LINES = 3
 
@@ -50,7 +50,8 @@ def describe_verdict(batch: str, verdict: Verdict, first_table: str | None = Non
 
 def describe_violation(result: Result, first_table: str | None = None) -> list[str]:
     """What was expected, what was seen, the offending rows and the task's lines; safe to print."""
-    observed = "" if result.observed is None else f" (measured {result.observed:.12g}, must be {result.expected})"
+    value = None if result.observed is None else measured(result.observed, result.expected)
+    observed = f" (measured {value}, must be {result.expected})" if value else ""
     table = f" in {name}" if (name := result.table or first_table) else ""
     lines = [f"{result.severity}{table}: expected {result.label}", f"  seen: {result.detail}{observed}"]
     for row in result.offending_rows:

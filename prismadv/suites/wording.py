@@ -1,6 +1,9 @@
 """A check in words, for the terminal and for pages."""
 
+from collections.abc import Collection
+
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.verdict import Result
 
 
@@ -12,6 +15,29 @@ def with_table(check: Constraint | Result, first_table: str | None = None) -> st
 def describe_basis(check: Constraint | Result) -> str:
     """Such as `code`, or for a suspicion `sample: held in 58 of 60 records`."""
     return f"{check.basis}: {check.support}" if check.support else check.basis or "unknown"
+
+
+def telling_format(pairs: Collection[tuple[float, float]], form: str, digits: int) -> str:
+    """`form`, such as `.{}f`, with the fewest digits that round no value onto its limit, nor off it."""
+    for spec in (f"z{form.format(count)}" for count in range(digits, 18)):
+        apart = all(format(value, spec) != format(limit, spec) for value, limit in pairs if value != limit)
+        if apart and all(float(format(v, spec).replace(",", "")) == limit for v, limit in pairs if v == limit):
+            return spec
+    return ""
+
+
+def measured(value: float, expected: str) -> str:
+    """Free of the noise in the last digits, unless the check turns on them."""
+    try:
+        pairs = [(value, bound.limit) for bounds in parse_expectation(expected).alternatives for bound in bounds]
+    except ValueError:  # A verdict that had to shrink may hold only the start of its expectation.
+        return repr(value)
+    return format(value, telling_format(pairs, ".{}g", 12))
+
+
+def percent(share: float) -> str:
+    """Only all is 100%."""
+    return f"{100 * share:{telling_format([(100 * share, 100)], '.{}g', 3)}}%"
 
 
 def printable(text: str) -> str:

@@ -24,6 +24,7 @@ from prismadv.suites.constraints.metrics import (
     TypeShare,
 )
 from prismadv.suites.verdict import OffendingRow, Status
+from prismadv.suites.wording import measured, percent
 from prismadv.validation.engines.base import Failure, Reading
 
 _MAX_CHARACTERS = 200
@@ -55,13 +56,13 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
         case Statistic(kind="completeness"):
             return f"{_shortfall(value, rows)} values of {names} are missing"
         case Statistic(kind=kind) | Entropy(kind=kind):
-            return f"the {kind} of {names} is {value:.12g}"
+            return f"the {kind} of {names} is {measured(value, constraint.expect)}"
         case Length(kind=kind):
             return f"the {'shortest' if kind == 'min_length' else 'longest'} value of {names} has length {value:,.0f}"
         case Quantile(quantile=quantile):
-            return f"the {quantile:g} quantile of {names} is about {value:.12g}"
+            return f"the {quantile:g} quantile of {names} is about {measured(value, constraint.expect)}"
         case Frequency(kind="unique_value_ratio"):
-            return f"{_percent(1 - value)} of the different values of {names} occur more than once"
+            return f"{percent(1 - value)} of the different values of {names} occur more than once"
         case Frequency(kind=kind):
             verb = "share their" if kind == "uniqueness" else f"repeat an earlier {unit} in"
             return f"{_shortfall(value, rows)} {unit}s {verb} {names}"
@@ -73,13 +74,13 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
             subject = f"the {kind.replace('_', ' ')} of {_listed(columns[:1])} and {_listed(columns[1:])}"
             if math.isnan(value):
                 return f"{subject} is undefined, because one of them is constant or not finite"
-            return f"{subject} is {value:.12g}"
+            return f"{subject} is {measured(value, constraint.expect)}"
         case Dependency(determinant=determinant, dependent=dependent):
-            share = _percent(1 - value)
+            share = percent(1 - value)
             return f"{share} of the values of {_listed(determinant)} go with more than one {field_name(dependent)!r}"
         case GroupCompliance(by=keys, having=having):
             part, verb = (value, "meet") if is_too_high(constraint, value) else (1 - value, "fail")
-            return f"{_percent(part)} of the groups by {_listed(keys)} {verb} {shortened(having)}"
+            return f"{percent(part)} of the groups by {_listed(keys)} {verb} {shortened(having)}"
         case Membership(reference=reference):
             return f"{_shortfall(value, rows)} values of {names} are not in the reference table {reference!r}"
 
@@ -103,10 +104,6 @@ def is_too_high(constraint: Constraint, share: float) -> bool:
 
 def _listed(names: tuple[str, ...]) -> str:
     return shortened(", ".join(map(repr, dict.fromkeys(map(field_name, names)))))
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
 
 
 def _shortfall(share: float, rows: int) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from prismadv.assessment.history.drift import Drift, DriftKind
 from prismadv.suites.summary import FieldSummary
+from prismadv.suites.wording import telling_format
 
 MeasureName = Literal["rows", "absent", "null", "numeric", "whole", "zero", "mean", "size", "share", "age"]
 
@@ -107,10 +108,13 @@ def sightings(name: str, field: FieldSummary, followed: Iterable[str]) -> Iterat
 
 def drift_of(key: Key, value: float, centre: float, low: float, high: float) -> Drift:
     measure = MEASURES[key.measure]
-    observed, least, most = (float(f"{measure.restore(number):.6g}") for number in (value, low, high))
-    form = "{:.1%}" if measure.restore is _share else "{:,.0f}" if key.measure in ("rows", "age") else "{:.4g}"
+    observed, least, most = map(measure.restore, (value, low, high))
+    form, digits = (".{}%", 1) if measure.restore is _share else (".{}g", 4)
+    form, digits = (",.{}f", 0) if key.measure in ("rows", "age") else (form, digits)
+    spec = telling_format([(observed, limit) for limit in (least, most) if limit != observed], form, digits)
     kind, change = measure.kind, value - centre
-    text = f"{key.title} is {form.format(observed)}, where {form.format(least)} to {form.format(most)} was expected"
+    text = f"{key.title} is {observed:{spec}}, where {least:{spec}} to {most:{spec}} was expected"
     if key.measure == "size" and abs(change) >= math.log(_UNIT_FACTOR):
         kind, text = "unit", f"{text}: {_exp(change):.3g} times the usual, as if its unit had changed"
+    observed, least, most = (float(f"{number:.6g}") for number in (observed, least, most))
     return Drift(kind=kind, field=key.field, observed=observed, low=least, high=most, text=text)
