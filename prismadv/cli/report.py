@@ -1,12 +1,14 @@
 """`prismadv report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from prismadv.cli.display import say, warn_if_blind
-from prismadv.cli.options import entry_option, root_option
+from prismadv.cli.options import entry_option, input_options, root_option, stated_options
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
+from prismadv.cli.validate import named_files
 from prismadv.errors import InputError
 from prismadv.suites.suite import load_suite
 from prismadv.suites.wording import printable
@@ -21,7 +23,7 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--verdicts", metavar="FILE", type=_FILE, multiple=True, help="JSON Lines of `validate` or the gate; repeatable."
 )
-@click.option("--backtest", metavar="FILE", type=_FILE, help="The result of `prismadv backtest`, or its folder.")
+@click.option("--backtest", metavar="FILE", type=_FILE, help="The folder of `prismadv backtest`, or its result.")
 @click.option("--outcomes", metavar="FILE", type=_FILE, help="How the task fared on the verdicts' batches.")
 @click.option("--history", "history_file", metavar="FILE", type=_FILE, help="The task's history, to chart its drift.")
 @click.option(
@@ -33,8 +35,10 @@ _FILE = click.Path(path_type=Path)
     help="Without --history, how the gate's verdicts are pooled for drift; with 0 they are not.",
 )
 @click.option("--previous", metavar="SUITE", type=_FILE, help="An earlier version to compare with.")
+@click.option("--reference", "references", metavar="NAME=FILE", multiple=True, help="A table that the suite names.")
 @root_option
 @entry_option
+@input_options
 def report(
     suite_file: Path,
     output: Path,
@@ -45,40 +49,54 @@ def report(
     history_file: Path | None,
     window: int,
     previous: Path | None,
+    references: tuple[str, ...],
     root: str | None,
     entries: tuple[str, ...],
+    **reading: Any,
 ) -> None:
-    """Write one self-contained HTML page on which to judge a suite."""
+    """Write one self-contained HTML page on which to judge a suite.
+
+    The page holds the task's code and offending values. It lists every rejection, up to 32 MiB in all.
+
+    A backtest of another version is judged again from the batches in its folder, and the task is not run. Repeat the
+    --reference, --separator, --encoding and --null that the backtest had.
+
+    \b
+    The gate's verdicts are the values on its topic, one a line:
+      kcat -C -e -q -b BROKER -t verdicts > verdicts.jsonl
+      prismadv suites show TASK -o suite.json
+    """
+    from prismadv.assessment.backtest.rejudging import judge_for
     from prismadv.assessment.backtest.result import RESULT_FILE, load_backtest
     from prismadv.assessment.history import load_history
     from prismadv.assessment.report.code import find_task
     from prismadv.assessment.report.drift import replay
-    from prismadv.assessment.report.history import check_size, read_history
+    from prismadv.assessment.report.history import check_size, read_batches
     from prismadv.assessment.report.page import Evidence, render_page
 
     if outcomes is not None and not verdicts:
         raise click.UsageError("--outcomes needs --verdicts")
-    refuse_overwriting([output], [suite_file, task, *verdicts, backtest, outcomes, history_file, previous])
+    backtest = backtest / RESULT_FILE if backtest and backtest.is_dir() else backtest
+    files = named_files(references)
+    inputs = [suite_file, task, *verdicts, backtest, outcomes, history_file, previous, *map(Path, files.values())]
+    refuse_overwriting([output], inputs)
     refuse_other_kind(output, "report", b"<!doctype html>")
     suite = load_suite(suite_file)
     code, warnings = find_task(suite, suite_file.parent, task, root, entries)
-    history = read_history(suite, verdicts, outcomes)
-    warnings += history.warnings
+    batches, remarks = read_batches(suite, verdicts, outcomes)
+    warnings += remarks
     tested = None
     if backtest is not None:
-        backtest = backtest / RESULT_FILE if backtest.is_dir() else backtest
         check_size([backtest])
-        tested = load_backtest(backtest)
-    if tested is not None and tested.task != suite.task:
-        raise InputError(f"{backtest} is a backtest of {tested.task}, not of {suite.task}")
+        if (stored := load_backtest(backtest)).task != suite.task:
+            raise InputError(f"{backtest} is a backtest of {stored.task}, not of {suite.task}")
+        tested = judge_for(suite, stored, backtest.parent, files, lambda own: stated_options(**reading, defaults=own))
+        warnings += tested.doubts(suite, code)
     earlier = None if previous is None else load_suite(previous)
-    if tested is not None and tested.suite_version != suite.version:
-        which = "the earlier" if earlier and earlier.version == tested.suite_version else "another"
-        warnings.append(f"The backtest is of {which} version of the suite, {tested.suite_version}.")
     if earlier is not None and earlier.task != suite.task:
         warnings.append(f"The earlier suite is of another task, {earlier.task}.")
-    metrics = load_history(history_file) if history_file else replay(history.batches, window or None)
-    page = render_page(suite, Evidence(code, history.batches, tested, earlier, warnings, metrics))
+    metrics = load_history(history_file) if history_file else replay(batches, window or None)
+    page = render_page(suite, Evidence(code, batches, tested, earlier, warnings, metrics))
     write(output, page)
     for warning in warnings:
         say(warning)

@@ -9,7 +9,7 @@ from prismadv.assessment.backtest.result import RESULT_FILE, Backtest, load_back
 from prismadv.errors import InputError
 from prismadv.evidence.probing.inputs import place
 
-_BATCHES, _OUTCOMES = "batches", "outcomes.csv"
+BATCHES, _OUTCOMES = "batches", "outcomes.csv"
 
 
 def earlier_files(folder: Path) -> list[Path]:
@@ -18,11 +18,11 @@ def earlier_files(folder: Path) -> list[Path]:
         raise InputError(f"{folder} is not a folder")
     if (folder / RESULT_FILE).exists():
         names = {trial.name for trial in load_backtest(folder).trials}
-        batches = [file for file in (folder / _BATCHES).glob("*") if file.name in names]
+        batches = [file for file in (folder / BATCHES).glob("*") if file.name in names]
         # Of a batch of several tables, the files come before their folder.
         within = [file for batch in batches if batch.is_dir() and not batch.is_symlink() for file in batch.iterdir()]
         return [*within, *batches, folder / _OUTCOMES, folder / RESULT_FILE]
-    for name in (_OUTCOMES, _BATCHES):
+    for name in (_OUTCOMES, BATCHES):
         if (folder / name).exists():
             raise InputError(f"{folder / name} is not from a backtest; choose another folder")
     return []
@@ -30,7 +30,7 @@ def earlier_files(folder: Path) -> list[Path]:
 
 def save_backtest(backtest: Backtest, batches: Path, folder: Path) -> None:
     outcomes = io.StringIO()
-    rows = [(f"{_BATCHES}/{trial.name}", backtest.outcome_of(trial)) for trial in backtest.trials]
+    rows = [(f"{BATCHES}/{trial.name}", backtest.outcome_of(trial)) for trial in backtest.trials]
     csv.writer(outcomes, lineterminator="\n").writerows([("batch", "outcome"), *rows])
     try:
         for file in earlier_files(folder):
@@ -38,10 +38,10 @@ def save_backtest(backtest: Backtest, batches: Path, folder: Path) -> None:
                 file.rmdir()
             else:
                 file.unlink(missing_ok=True)
-        (folder / _BATCHES).mkdir(parents=True, exist_ok=True)
+        (folder / BATCHES).mkdir(parents=True, exist_ok=True)
         (folder / RESULT_FILE).write_text(backtest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for trial in backtest.trials:
-            place(batches / trial.name, folder / _BATCHES / trial.name)
+            place(batches / trial.name, folder / BATCHES / trial.name)
         (folder / _OUTCOMES).write_text(outcomes.getvalue(), encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error

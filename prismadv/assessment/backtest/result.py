@@ -9,8 +9,9 @@ from pydantic import Field
 
 from prismadv.assessment.scores import Counts
 from prismadv.documents import Document, Name, load_document
+from prismadv.errors import SuiteError
 from prismadv.evidence.probing.report import Influence
-from prismadv.suites.verdict import Decision
+from prismadv.suites.verdict import Decision, Verdict
 
 RESULT_FILE = "backtest.json"
 
@@ -71,6 +72,13 @@ class Backtest(Document):
         if max_false_alarms is not None and self.counts.false_alarms > max_false_alarms:
             failing.add("blocked needlessly")
         return failing
+
+
+def require_checked(verdict: Verdict) -> None:
+    """A blocking check that cannot be evaluated on the sample would pass for one that catches nothing."""
+    for result in verdict.results:
+        if result.status == "error" and result.severity == "error":
+            raise SuiteError(f"cannot check {result.title!r} on the sample: {result.detail}")
 
 
 def load_backtest(path: str | PathLike[str]) -> Backtest:

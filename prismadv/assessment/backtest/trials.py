@@ -8,8 +8,8 @@ from pathlib import Path
 
 from prismadv.assessment.backtest.choosing import Corruption
 from prismadv.assessment.backtest.consumers import observe_consumer
-from prismadv.assessment.backtest.result import Trial, Truth
-from prismadv.errors import InputError, SuiteError, TaskError
+from prismadv.assessment.backtest.result import Trial, Truth, require_checked
+from prismadv.errors import InputError, TaskError
 from prismadv.evidence.faults import Sheet, apply_changes
 from prismadv.evidence.probing.damage import Baseline, Observation
 from prismadv.evidence.probing.inputs import NamedSample, place, with_copies
@@ -66,9 +66,7 @@ def run_trials(
 
     batches = [judged(number, change) for number, change in enumerate([None, *changes])]
     unchanged, verdict = batches[0]
-    for result in verdict.results:
-        if result.status == "error" and result.severity == "error":
-            raise SuiteError(f"cannot check {result.title!r} on the sample: {result.detail}")
+    require_checked(verdict)
     seen = [Observation("none", influence="none")]
     if subject.task and is_consumer_command(subject.command):
         records = [read_corrupted(file, subject.options[first.name]).records() for file, _ in batches[1:]]

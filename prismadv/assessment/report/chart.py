@@ -1,13 +1,15 @@
 """The geometry of a chart of a constraint's observed values against its bounds."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from prismadv.assessment.report.history import Batch
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.verdict import Result
+from prismadv.suites.wording import telling_format
 
 # In the units of the template's viewBox.
 LEFT, RIGHT, _TOP, _BOTTOM = 76, 388, 12, 88
@@ -19,6 +21,7 @@ class Point(NamedTuple):
     y: float
     batch: Batch
     result: Result
+    is_excused: bool  # It passed, though it is beyond a bound.
 
 
 class Level(NamedTuple):
@@ -26,30 +29,30 @@ class Level(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     points: list[Point]
     bounds: list[float]
     labels: list[Level]
-    """The bounds, then the extremes, as far as they do not overlap."""
-    summary: str
+    number: Callable[[float], str]
 
 
-def number(value: float) -> str:
-    """Short, but a share that is nearly whole never reads as 1."""
-    short = f"{value:.4g}"
-    return f"{value:.9g}" if float(short).is_integer() and float(short) != value else short
+def number_format(values: Collection[float], limits: Iterable[tuple[float, float]]) -> Callable[[float], str]:
+    """One for all numbers of a chart: four digits, or as many as keep each value on its side of its limit."""
+    pairs, largest = [*limits, (min(values), max(values))], max(map(abs, values))
+    if largest >= 1e15 or 0 < largest < 1e-4:
+        spec = telling_format(pairs, ".{}e", 3)
+    else:
+        decimals = 3 - math.floor(math.log10(largest or 1))
+        needed = next((n for n in range(decimals) if all(round(value, n) == value for value in values)), decimals)
+        spec = telling_format(pairs, ",.{}f", max(needed, 0))
+    return lambda value: format(value, spec)
 
 
 def scale(values: Sequence[float]) -> Callable[[float], float]:
     """From a value to its height, on an axis that holds all these."""
     # Halves, since the distance between two finite numbers can overflow.
     low, high = min(values) / 2, max(values) / 2
-
-    def height(value: float) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * ((value / 2 - low) / (high - low) if high > low else 0.5), 1)
-
-    return height
+    return lambda v: round(_BOTTOM - (_BOTTOM - _TOP) * ((v / 2 - low) / (high - low) if high > low else 0.5), 1)
 
 
 def legible(wanted: Iterable[Level]) -> list[Level]:
@@ -70,14 +73,15 @@ def plot(constraint: Constraint, batches: Sequence[Batch]) -> Chart | None:
     ]
     if not seen:
         return None
-    values = [value for *_, value in seen]
-    bounds = [bound for bounds in parse_expectation(constraint.expect).alternatives for bound in bounds]
-    height = scale(values + [bound.limit for bound in bounds])
+    expectation = parse_expectation(constraint.expect)
+    bounds = [bound for bounds in expectation.alternatives for bound in bounds]
+    values, limits = [value for *_, value in seen], [bound.limit for bound in bounds]
+    height, number = scale(values + limits), number_format(values + limits, product(values, limits))
     step = (RIGHT - LEFT) / max(len(batches) - 1, 1)
-    points = [Point(round(LEFT + place * step, 1), height(v), batch, result) for place, batch, result, v in seen]
+    points = [
+        Point(round(LEFT + place * step, 1), height(v), batch, r, r.status == "passed" and not expectation.admits(v))
+        for place, batch, r, v in seen
+    ]
     wanted = [Level(height(bound.limit), f"{bound.operator} {number(bound.limit)}") for bound in bounds]
     wanted += [Level(height(value), number(value)) for value in (min(values), max(values))]
-    violated = sum(point.result.status == "violated" for point in points)
-    span = " to ".join(dict.fromkeys(map(number, (min(values), max(values)))))
-    summary = f"Observed {span}; must be {constraint.expect}. Violated by {violated} of the {len(points)} shown."
-    return Chart(points, [height(bound.limit) for bound in bounds], legible(wanted), summary)
+    return Chart(points, list(map(height, limits)), legible(wanted), number)

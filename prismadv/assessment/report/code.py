@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from prismadv.errors import TaskError
 from prismadv.evidence.notebooks import code_cells
@@ -17,25 +17,21 @@ _MAX_FILES_TRIED = 20
 _OTHER_CODE = "is not the code that the suite was derived from, or had another --root or --entry then"
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     anchor: str
     number: int
     text: str
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     file: str
     whole: bool
     lines: list[Line]
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     listings: list[Listing]
-    anchors: dict[CodeLine, str]
-    """Where each line that the suite cites is listed."""
+    anchors: dict[CodeLine, str]  # Where each line that the suite cites is listed.
 
 
 def line_anchor(listing: int, number: int) -> str:

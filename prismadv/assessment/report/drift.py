@@ -1,11 +1,10 @@
 """The geometry of the charts of drift: each measure's values in the band that was expected of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prismadv.assessment.history import History, Point, Series
-from prismadv.assessment.report.chart import LEFT, RIGHT, Level, legible, scale
+from prismadv.assessment.report.chart import LEFT, RIGHT, Level, legible, number_format, scale
 from prismadv.assessment.report.history import Batch
 
 MAX_DRIFT_CHARTS = 24
@@ -22,18 +21,14 @@ class Mark(NamedTuple):
 
 
 class DriftChart(NamedTuple):
-    title: str
+    series: Series
     marks: list[Mark]
     labels: list[Level]
     step: float
-
-    @property
-    def flagged(self) -> list[Point]:
-        return [mark.point for mark in self.marks if mark.point.flagged]
+    number: Callable[[float], str]
 
 
-@dataclass(frozen=True)
-class DriftCharts:
+class DriftCharts(NamedTuple):
     charts: list[DriftChart]
     left_out: int
     windows: int
@@ -41,22 +36,17 @@ class DriftCharts:
     unit: str
 
 
-def rounded(value: float) -> str:
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e7 else f"{value:.4g}"
-
-
 def replay(batches: Sequence[Batch], window_seconds: int | None) -> History | None:
     """The history of the gate's verdicts, if any of them was summarised."""
-    timed = sorted((b.time.timestamp(), at, b.summary) for at, b in enumerate(batches) if b.time and b.summary)
-    if not any(summary.fields for *_, summary in timed):
+    events = {batch.name: (batch.event, batch.failed) for batch in batches if batch.event}
+    timed = sorted(events.values(), key=lambda entry: entry[0].time)
+    if not any(event.summary and event.summary.fields for event, _ in timed):
         return None
-    if window_seconds is None:
-        timed = timed[-MAX_REPLAYED_WINDOWS:]
-    else:
-        timed = [entry for entry in timed if entry[0] > timed[-1][0] - MAX_REPLAYED_WINDOWS * window_seconds]
+    start = timed[-1][0].time.timestamp() - MAX_REPLAYED_WINDOWS * (window_seconds or 0)
+    recent = [e for e in timed if e[0].time.timestamp() > start] if window_seconds else timed[-MAX_REPLAYED_WINDOWS:]
     history = History(window_seconds=window_seconds)
-    for _, at, summary in timed:
-        history = history.add(summary, batches[at].failed)
+    for event, failed in recent:
+        history = history.add(event.batch_summary(), failed)
     return history
 
 
@@ -86,7 +76,7 @@ def _chart(series: Series) -> DriftChart:
         if point.low is not None and point.high is not None:
             band = height(point.high), max(round(height(point.low) - height(point.high), 1), 1)
         marks.append(Mark(round(LEFT + (place + 0.5) * step, 1), height(point.value), point, band))
-    labels = legible(
-        Level(height(value), rounded(value)) for value in (min(values), max(values), series.points[0].value)
-    )
-    return DriftChart(series.title, marks, labels, round(step, 2))
+    limits = [(p.value, limit) for p in series.points if p.flagged for limit in (p.low, p.high) if limit is not None]
+    number = number_format([round(v) for v in values] if series.measure == "rows" else values, limits)
+    labels = legible(Level(height(v), number(v)) for v in (min(values), max(values), series.points[0].value))
+    return DriftChart(series, marks, labels, round(step, 2), number)

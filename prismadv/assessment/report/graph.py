@@ -1,8 +1,8 @@
 """The data-code graph: which lines, columns, assumptions and constraints belong together."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from prismadv.assessment.report.code import Code
 from prismadv.suites.constraints.constraint import Constraint
@@ -13,14 +13,12 @@ from prismadv.suites.suite import Assumption, Suite
 _GRADES = ("error", "warning", "muted")
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """Nodes are known by their anchors, which are numbered, so that no text of a user's becomes an id."""
 
     columns: dict[str, str]
     assumptions: dict[str, Assumption]
-    constraints: dict[str, Constraint]
-    """Those that block come first."""
+    constraints: dict[str, Constraint]  # Those that block come first.
     edges: dict[str, dict[str, None]]
 
     def links(self, anchor: str, kind: str = "") -> list[str]:

@@ -4,14 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import orjson
 from pydantic import ValidationError
 
-from prismadv.assessment.history import BatchSummary
 from prismadv.assessment.outcomes import FAILED, listed_outcomes
 from prismadv.documents import Document
 from prismadv.errors import InputError, first_problem
@@ -44,14 +42,11 @@ class Batch:
     results: dict[str, Result] = field(default_factory=dict)
     rows: int | None = None
     suite_version: str | None = None
-    time: datetime | None = None
-    """Only the gate's verdicts have one."""
-    remark: str = ""
-    whole: bool = True
-    """Whether the task got the very rows that were checked, so that its outcome says something of the verdict."""
+    error: str = ""
+    event: VerdictEvent | None = None  # Only the gate's verdicts have one.
+    place: str = ""  # Where its verdict was read, which tells it from others of its name.
+    number: int = 0
     failed: bool | None = None
-    summary: BatchSummary | None = None
-    """Only the gate's verdicts have one."""
 
     @property
     def violations(self) -> list[Result]:
@@ -59,60 +54,44 @@ class Batch:
         return sorted(violated, key=lambda result: result.severity)
 
 
-@dataclass(frozen=True)
-class History:
-    batches: Sequence[Batch] = ()
-    """Oldest first."""
-    warnings: Sequence[str] = ()
-
-
-def read_history(suite: Suite, verdict_files: Sequence[Path], outcomes_file: Path | None = None) -> History:
-    """A batch's last verdict and last known outcome hold."""
-    check_size(verdict_files)
-    found: dict[str, Batch] = {}
+def read_batches(suite: Suite, files: Sequence[Path], outcomes_file: Path | None) -> tuple[list[Batch], list[str]]:
+    """Oldest first, with warnings. A file's name may serve a new batch each day, so only events can be repeats."""
+    check_size(files)
+    found: dict[object, Batch] = {}
     remarks: Counter[str] = Counter()
-    for file in verdict_files:
-        for place, record in _records(file, _content(file)):
-            task, batch = _batch(place, record)
-            if task in (None, suite.task):
-                found[batch.name] = batch
-            else:
-                remarks["Verdicts of other tasks, which were left out"] += 1
+    warnings = []
+    for file in {file.resolve(): file for file in files}.values():
+        read = [_batch(place, record) for place, record in _records(file, _content(file))]
+        own = [batch for task, batch in read if task in (None, suite.task)]
+        found |= {(b.name, b.event.time, b.suite_version, b.decision) if b.event else b.place: b for b in own}
+        remarks["Verdicts of other tasks, which were left out"] += len(read) - len(own)
+        if not own:
+            warnings.append(f"{file} holds no verdict of {suite.task}.")
     batches = list(found.values())
-    if all(batch.time for batch in batches):
-        batches.sort(key=lambda batch: batch.time or datetime.min)
+    if all(batch.event for batch in batches):
+        batches.sort(key=lambda batch: batch.event.time if batch.event else 0)
     others = sum(batch.suite_version not in (None, suite.version) for batch in batches)
-    remarks["Verdicts of other versions of the suite, which count only for the constraints that they share"] = others
-    if outcomes_file is not None:
-        outcomes = _outcomes(suite, outcomes_file, remarks)
-        batches = [replace(b, failed=outcomes.get(_key(b.name))) if b.whole else b for b in batches]
-        remarks["Verdicts with no outcome"] = sum(batch.failed is None for batch in batches)
-    return History(batches, [f"{remark}: {count:,}." for remark, count in remarks.items() if count])
+    remarks["Verdicts of other versions of the suite, which are shown as they were given"] = others
+    outcomes = _outcomes(suite, outcomes_file, remarks) if outcomes_file else {}
+    for number, batch in reversed(list(enumerate(batches))):
+        # An outcome names its batch and no more, so only the last verdict of that name can claim it.
+        failed = outcomes.pop(_key(batch.name), None)
+        is_whole = batch.event is None or batch.event.is_of_whole_batch
+        batches[number] = replace(batch, number=number, failed=failed if is_whole else None)
+    remarks["Verdicts with no outcome"] = sum(batch.failed is None for batch in batches) if outcomes_file else 0
+    return batches, warnings + [f"{remark}: {count:,}." for remark, count in remarks.items() if count]
 
 
 def _batch(place: str, record: dict[str, Any]) -> tuple[str | None, Batch]:
     if "error" in record:
         unreadable = _parsed(_Unreadable, "a verdict", place, record)
-        return None, Batch(unreadable.batch, "reject", remark=unreadable.error)
-    verdict: VerdictEvent | _Validated
-    if "partition" in record:
-        verdict = _parsed(VerdictEvent, "a verdict", place, record)
-    else:
-        verdict = _parsed(_Validated, "a verdict", place, record)
+        return None, Batch(unreadable.batch, "reject", error=unreadable.error, place=place)
+    event = _parsed(VerdictEvent, "a verdict", place, record) if "partition" in record else None
+    verdict = event or _parsed(_Validated, "a verdict", place, record)
     results = {result.id: result for result in verdict.results}
-    batch = Batch(verdict.batch, verdict.decision, results, verdict.rows, verdict.suite_version)
-    if isinstance(verdict, VerdictEvent):
-        batch = replace(batch, time=verdict.time, whole=verdict.is_of_whole_batch, remark=_treatment(verdict))
-        batch = replace(batch, summary=verdict.batch_summary())
-    return verdict.task, batch
-
-
-def _treatment(event: VerdictEvent) -> str:
-    if event.unvalidated is not None:
-        return f"Delivered unchecked: {event.unvalidated}"
-    if event.partial:
-        return "Only the offending rows were held back."
-    return "" if event.mode == "enforce" else f"Mode: {event.mode}."
+    return verdict.task, Batch(
+        verdict.batch, verdict.decision, results, verdict.rows, verdict.suite_version, event=event, place=place
+    )
 
 
 def _outcomes(suite: Suite, file: Path, remarks: Counter[str]) -> dict[str, bool]:
@@ -129,11 +108,11 @@ def _outcomes(suite: Suite, file: Path, remarks: Counter[str]) -> dict[str, bool
         return known
     for _, batch, failed in listed_outcomes(file):
         # As for `calibrate`, a path may be relative to the file or to the working folder.
-        known[_key(batch)] = known[_key(str(file.parent / batch))] = failed
+        known[_key(batch)] = known[_key(file.parent / batch)] = failed
     return known
 
 
-def _key(batch: str) -> str:
+def _key(batch: str | Path) -> str:
     """One spelling of a name that may be a path. The batch itself need not exist."""
     return os.path.abspath(batch)  # noqa: PTH100
 
@@ -164,17 +143,11 @@ def _content(file: Path) -> bytes:
             content = stream.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
-    # A pipe has no size until it is read.
-    if len(content) > MAX_INPUT_BYTES:
-        raise _too_large([file])
+    check_size([file], len(content))  # A pipe has no size until it is read.
     return content.removeprefix(b"\xef\xbb\xbf")
 
 
-def check_size(files: Sequence[Path]) -> None:
-    if sum(file.stat().st_size for file in files if file.is_file()) > MAX_INPUT_BYTES:
-        raise _too_large(files)
-
-
-def _too_large(files: Sequence[Path]) -> InputError:
-    names = ", ".join(map(str, files))
-    return InputError(f"{names}: more than the limit of {MAX_INPUT_BYTES // 2**20} MiB for a report")
+def check_size(files: Sequence[Path], read: int = 0) -> None:
+    if (read or sum(file.stat().st_size for file in files if file.is_file())) > MAX_INPUT_BYTES:
+        names = ", ".join(map(str, files))
+        raise InputError(f"{names}: more than the limit of {MAX_INPUT_BYTES // 2**20} MiB for a report")

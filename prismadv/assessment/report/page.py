@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,27 +13,27 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from prismadv.assessment.backtest.result import Backtest
-from prismadv.assessment.constraint_outcomes import Firings, Observation, firings_by_constraint
+from prismadv.assessment.backtest.rejudging import Judged
+from prismadv.assessment.constraint_outcomes import Observation, firings_by_constraint
 from prismadv.assessment.history import History
 from prismadv.assessment.outcomes import FAILED
-from prismadv.assessment.report.chart import number, plot
+from prismadv.assessment.report.changes import compare, formula, marked
+from prismadv.assessment.report.chart import plot
 from prismadv.assessment.report.code import line_anchor, list_code
-from prismadv.assessment.report.drift import plot_drift, rounded
+from prismadv.assessment.report.drift import plot_drift
 from prismadv.assessment.report.graph import build_graph
 from prismadv.assessment.report.history import Batch
 from prismadv.errors import InputError
 from prismadv.evidence.task import Task
 from prismadv.suites.coverage import summarise
-from prismadv.suites.diff import diff_suites, grade
+from prismadv.suites.diff import grade
 from prismadv.suites.suite import Suite
-from prismadv.suites.wording import describe_basis, printable, with_table
+from prismadv.suites.wording import describe_basis, measured, percent, printable, with_table
 
 MAX_PAGE_BYTES = 32 * 2**20
 MAX_BATCHES = 60
 MAX_CHARTS = 200
-MAX_TRIALS = 200
-MAX_LOSSES = 200
+MAX_WARNINGS = 3
 MAX_TEXT = 2_000
 
 
@@ -43,7 +43,7 @@ class Evidence:
 
     task: Task | None = None
     batches: Sequence[Batch] = ()
-    backtest: Backtest | None = None
+    backtest: Judged | None = None
     previous: Suite | None = None
     warnings: Sequence[str] = ()
     history: History | None = None
@@ -52,53 +52,48 @@ class Evidence:
 def render_page(suite: Suite, evidence: Evidence) -> bytes:
     code = list_code(suite, evidence.task)
     graph = build_graph(suite, code)
-    recent = evidence.batches[-MAX_BATCHES:]
+    batches, recent = evidence.batches, evidence.batches[-MAX_BATCHES:]
     charts = ((anchor, chart) for anchor, c in graph.constraints.items() if (chart := plot(c, recent)))
     violators = defaultdict(list)
-    for batch in evidence.batches:
+    for batch in batches:
         for result in batch.violations:
             violators[result.id].append(batch)
-    parts = (
-        page_environment()
-        .get_template("page.html")
-        .generate(
-            suite=suite,
-            evidence=evidence,
-            coverage=summarise(suite),
-            code=code,
-            graph=graph,
-            anchors={constraint.id: anchor for anchor, constraint in graph.constraints.items()},
-            recent=recent,
-            charts=dict(islice(charts, MAX_CHARTS)),
-            violators=dict(violators),
-            batch_firings=firings_by_constraint(
-                Observation(frozenset(result.id for result in batch.violations), batch.failed)
-                for batch in evidence.batches
-            ),
-            trial_firings=_firings_in(evidence.backtest) if evidence.backtest else {},
-            diff=diff_suites(evidence.previous, suite) if evidence.previous else None,
-            drift=plot_drift(evidence.history) if evidence.history else None,
-            titled=partial(with_table, first_table=suite.first_table),
-            line_anchor=line_anchor,
-            max_charts=MAX_CHARTS,
-            max_trials=MAX_TRIALS,
-            max_losses=MAX_LOSSES,
-            style=_asset("page.css"),
-            script=_asset("page.js"),
-        )
-    )
+    listed = {batch.number for some in (recent, *(v[-MAX_WARNINGS:] for v in violators.values())) for batch in some}
+    listed |= {batch.number for batch in batches if batch.decision == "reject" or batch.failed}
+    observations = {"batches": [Observation(frozenset(r.id for r in b.violations), b.failed) for b in batches]}
+    if shown := evidence.backtest and evidence.backtest.shown:
+        observations["backtest trials"] = [
+            Observation(frozenset(trial.violated), FAILED.get(shown.outcome_of(trial))) for trial in shown.trials
+        ]
+    template = page_environment().get_template("page.html")
     page = bytearray()
-    for part in parts:
+    for part in template.generate(
+        suite=suite,
+        evidence=evidence,
+        coverage=summarise(suite),
+        code=code,
+        graph=graph,
+        anchors={constraint.id: anchor for anchor, constraint in graph.constraints.items()},
+        by_title={constraint.title: constraint for constraint in suite.constraints},
+        recent=recent,
+        listed=listed,
+        namesakes=Counter(batch.name for batch in batches),
+        charts=dict(islice(charts, MAX_CHARTS)),
+        violators=dict(violators),
+        firings={unit: firings_by_constraint(seen) for unit, seen in observations.items()},
+        changes=compare(evidence.previous or suite, suite),
+        drift=plot_drift(evidence.history) if evidence.history else None,
+        titled=partial(with_table, first_table=suite.first_table),
+        line_anchor=line_anchor,
+        max_charts=MAX_CHARTS,
+        style=_asset("page.css"),
+        script=_asset("page.js"),
+    ):
         page += part.encode()
         if len(page) > MAX_PAGE_BYTES:
-            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB")
+            advice = "; it lists every rejection, so give it fewer verdicts" * bool(batches)
+            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB{advice}")
     return bytes(page)
-
-
-def _firings_in(backtest: Backtest) -> dict[str, Firings]:
-    return firings_by_constraint(
-        Observation(frozenset(trial.violated), FAILED.get(backtest.outcome_of(trial))) for trial in backtest.trials
-    )
 
 
 def page_environment() -> Environment:
@@ -113,8 +108,10 @@ def page_environment() -> Environment:
     environment.filters.update(
         basis=describe_basis,
         grade=grade,
-        number=number,
-        rounded=rounded,
+        formula=formula,
+        marked=marked,
+        measured=measured,
+        percent=percent,
         source_hash=_source_hash,
         value=lambda value: json.dumps(value, ensure_ascii=False),
     )

@@ -155,8 +155,19 @@ def test_a_backtest_feeds_calibration_and_the_report():
         "calibrate", "suite.json", "--outcomes", "out/outcomes.csv", "-o", "new.json"
     )
     Path("verdicts").write_text(run("validate", "new.json", "out/batches/001-nulls", "--json", status=1))
-    run("report", "new.json", "--verdicts", "verdicts", "--previous", "suite.json", "-o", "page.html")
-    for text in ("orders.id", "customers.id", "orders: id is unique", "customers: id is unique"):
+    run(
+        "report",
+        "new.json",
+        "--verdicts",
+        "verdicts",
+        "--previous",
+        "suite.json",
+        "--backtest",
+        "out",
+        "-o",
+        "page.html",
+    )
+    for text in ("was missed", "orders.id", "customers.id", "orders: id is unique", "customers: id is unique"):
         assert text in Path("page.html").read_text()
 
 

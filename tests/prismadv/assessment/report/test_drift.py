@@ -26,7 +26,7 @@ def test_the_verdicts_and_a_history_file_chart_the_same_drift(project, events):
     pages = project.page("--verdicts", "verdicts.jsonl"), project.page("--history", "history.json")
     one, other = (page.partition('<section id="drift">')[2].partition("</section>")[0] for page in pages)
     assert one == other
-    assert "<b>1 of 29</b> windows flagged" in pages[0]
+    assert '<b>1 of 29</b> <a href="#drift">windows flagged' in pages[0]
     first = one.split("<figure")[1]
     assert "fare: 1 of 29 flagged" in first and 'class="band"' in first and "<p>2026-01-06 01:00: " in first
 

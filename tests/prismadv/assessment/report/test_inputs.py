@@ -3,13 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from prismadv.assessment.report.chart import number, plot
-from prismadv.assessment.report.history import Batch, read_history
+from prismadv.assessment.history.measures import Key, drift_of
+from prismadv.assessment.report.chart import number_format, plot
+from prismadv.assessment.report.history import Batch, read_batches
 from prismadv.evidence.task import load_task
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import save_suite
 from prismadv.suites.verdict import Result
+from prismadv.suites.wording import percent
 
 
 def test_the_code_is_whole_only_if_it_is_the_suites_or_was_asked_for(project):
@@ -61,8 +63,8 @@ def test_the_gates_events_are_ordered_and_joined_to_their_outcomes(project):
     ]
     project.write_lines("events.jsonl", [event.model_dump(mode="json") for event in events * 2])
     project.write_lines("outcomes.jsonl", [event.model_dump(mode="json") for event in outcomes])
-    history = read_history(project.suite, [Path("events.jsonl")], Path("outcomes.jsonl"))
-    assert [(batch.name, batch.failed) for batch in history.batches] == [("old", None), ("part", None), ("late", True)]
+    batches, _ = read_batches(project.suite, [Path("events.jsonl")], Path("outcomes.jsonl"))
+    assert [(batch.name, batch.failed) for batch in batches] == [("old", None), ("part", None), ("late", True)]
     page = project.page("--verdicts", "events.jsonl", "--outcomes", "outcomes.jsonl")
     assert "failed on 1 of the 1 batches" in page
     assert "Verdicts of other tasks" in page
@@ -110,7 +112,66 @@ def test_extreme_values_stay_on_the_chart():
     batches = [Batch("b", "pass", {constraint.id: Result(observed=value, **result)}) for value in (-1.7e308, 1.7e308)]
     chart = plot(constraint, batches)
     assert chart.points[0].y > chart.bounds[0] > chart.points[1].y > 0
-    assert number(0.999999) == "0.999999"
+
+
+@pytest.mark.parametrize(
+    ("values", "limit", "written"),
+    [
+        ([0.999999], 1, ["0.999999", "1.000000"]),
+        ([-0.00001, 50], 0, ["-0.00001", "50.00000", "0.00000"]),
+        ([0.123456, 0.5], 0.123456, ["0.123456", "0.500000", "0.123456"]),
+        ([9000, 12345.678], 20000, ["9,000", "12,346", "20,000"]),
+        ([1 / 3, 0.5], 1, ["0.333", "0.500", "1.000"]),
+        ([3e-9], 2e-9, ["3.000e-09", "2.000e-09"]),
+        ([0], 0, ["0", "0"]),
+    ],
+)
+def test_a_charts_numbers_are_alike_and_on_their_side_of_the_limit(values, limit, written):
+    number = number_format([*values, limit], [(value, limit) for value in values])
+    assert [number(value) for value in (*values, limit)] == written
+
+
+@pytest.mark.parametrize(("value", "expect"), [(0.1 + 0.2, "<= 0.3"), (1700000000001, "< 1700000000001")])
+def test_the_terminal_rounds_no_value_across_its_bound(project, value, expect):
+    bounded = Constraint(label="bounded", metric={"kind": "maximum", "column": "x"}, expect=expect)
+    save_suite(project.suite.revised(constraints=[bounded]), "suite.json")
+    project.write_lines("x.jsonl", [{"x": value}])
+    assert f"is {value} (measured {value}, must be {expect})" in project.run("validate", "suite.json", "x.jsonl").stdout
+
+
+def test_drift_and_shares_are_not_rounded_onto_their_limits():
+    assert "is 12.5004, where 12 to 12.5 was" in drift_of(Key("mean", "x"), 12.5004, 12.2, 12, 12.5).text
+    assert [percent(share) for share in (0.9996, 1, 0.0004)] == ["99.96%", "100%", "0.04%"]
+
+
+def test_a_verdict_with_a_cut_expectation_is_shown(project):
+    Path("cut.jsonl").write_text(Path("verdicts.jsonl").read_text().replace('"== 1"', '"== 1 or >"'))
+    assert "Measured <b>0.5</b>" in project.page("--verdicts", "cut.jsonl")
+
+
+def test_a_file_given_twice_counts_once_and_an_outcome_goes_to_the_last_of_its_name(project):
+    Path("again.jsonl").write_text(Path("verdicts.jsonl").read_text())
+    files = [Path("verdicts.jsonl"), Path("verdicts.jsonl").resolve(), Path("again.jsonl")]
+    batches, _ = read_batches(project.suite, files, Path("outcomes.csv"))
+    assert [batch.failed for batch in batches] == [None] * 4 + [False, True, False, None]
+
+
+def test_trials_are_judged_again_with_the_options_and_references_of_their_backtest(project):
+    known = Constraint(label="known", metric={"kind": "membership", "columns": ["n"], "reference": "r"})
+    numeric = Constraint(label="numeric", metric={"kind": "type", "column": "m", "type": "number"})
+    save_suite(project.suite.revised(constraints=[known, numeric]), "suite.json")
+    Path("batches").mkdir()
+    for name, text in {"r.csv": "n\n1\n", "batches/a.csv": "n,m\n1,2\n1,gap\n", "batches/b.csv": "n,m\n2,2\n"}.items():
+        Path(name).write_text(text)
+    trials = [
+        {"name": n, "fault": "", "truth": t, "decision": "pass"} for n, t in [("a.csv", "safe"), ("b.csv", "harmful")]
+    ]
+    project.write_lines("backtest.json", [json.loads(Path("backtest.json").read_text()) | {"trials": trials}])
+    assert "no reference table named 'r' was supplied" in project.report("--backtest", ".").stderr
+    options = ("--backtest", ".", "--reference", "r=r.csv")
+    assert "rejects the unchanged sample" in project.report(*options).stderr
+    assert project.report(*options, "--null", "gap").stderr == ""
+    assert "was missed" in Path("page.html").read_text()
 
 
 def test_only_a_page_is_overwritten(project):
