@@ -222,12 +222,9 @@ def _isinstance(call: Call[None]) -> Value:
         case Cell() if is_record(subject) and "dict" not in names and names & {"bytes", "bytearray", "str"}:
             return unknown(kind="boolean")  # It may not be decoded yet.
         case Cell(term=term, library="python") if term.places:
-            wanted = _json_kinds(names)
-            return (
-                Cell(kinds.tested_kind(term, wanted))
-                if wanted or is_tree(subject)
-                else unknown(subject, kind="boolean")
-            )
+            if (wanted := _json_kinds(names)) or is_tree(subject):
+                return Cell(kinds.tested_kind(term, wanted))
+            return unknown(subject, kind="boolean")
         case Entries() | Items() if are_imported:
             own = "dict Mapping Dict" if isinstance(subject, Entries) else "list tuple set List Sequence"
             return Cell(FALSE if names.isdisjoint(own.split()) else presence(subject))

@@ -1,4 +1,4 @@
-"""Where the batch comes in and results go out."""
+"""Reading the batch from a file, and writing, showing or sending results."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Calls into code that the task does not bring: they run its callbacks, store its values, or lose the trail."""
+"""Calls into code that is not part of the task. It may run a callback or store a value; otherwise the value is lost."""
 
 import sys
 from dataclasses import replace

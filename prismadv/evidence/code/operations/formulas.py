@@ -2,7 +2,7 @@
 
 import re
 
-from prismadv.evidence.code.operations.conditions import out_of_range
+from prismadv.evidence.code.operations.models import require_probability
 from prismadv.evidence.code.operations.numbers import DOMAINS
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.symbolic.algebra import missing
@@ -37,5 +37,5 @@ def _from_formula(call: Call[None]) -> Value:
             cell = as_cell(FUNCTIONS[f"numpy.{function}"](call.on(None, function, [cell])))
         state.use("model", cell)
         if call.name.endswith(("logit", "probit")) and formula.partition("~")[0].strip() == name:
-            state.crash(out_of_range(cell.term, 0, 1), "ValueError", "the model takes it as a probability", cell.rows)
+            require_probability(state, cell)
     return unknown(*cells)

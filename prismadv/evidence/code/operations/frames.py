@@ -213,9 +213,8 @@ def _get_column(call: Call[Frame]) -> Value:
 
 @FRAME_METHODS.named("keys items values")
 def _view(call: Call[Frame]) -> Value:
-    return Items(
-        [mappings.shown(call.name, constant(name), call.receiver.cell(name)) for name in call.receiver.columns]
-    )
+    frame = call.receiver
+    return Items([mappings.shown(call.name, constant(name), frame.cell(name)) for name in frame.columns])
 
 
 @FRAME_METHODS.named("assign with_columns select withColumns withColumn insert")

@@ -1,4 +1,4 @@
-"""Joins between the table that is analysed and the task's others. They are graded once the samples are at hand."""
+"""Joins between the table that is analysed and the task's other tables."""
 
 from collections.abc import Sequence
 from dataclasses import replace

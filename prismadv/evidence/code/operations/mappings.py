@@ -257,9 +257,8 @@ def _get(call: Call[Cell | Entries]) -> Value:
 
 @MAPPING_METHODS.named("keys values items")
 def _view(call: Call[Cell | Entries]) -> Value:
-    return replace(
-        view_of(call.state, call.receiver, call.name), keys_of=call.receiver if call.name == "keys" else None
-    )
+    view = view_of(call.state, call.receiver, call.name)
+    return replace(view, keys_of=call.receiver) if call.name == "keys" else view
 
 
 @MAPPING_METHODS.named("update")

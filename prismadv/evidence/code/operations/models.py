@@ -120,9 +120,7 @@ def _numeric_routine(call: Call[None]) -> Value:
         _require_numbers(call.state, cells, _FITS)
     if call.name.endswith(("Logit", "Probit")):
         for cell in _data(call.arg(0, "endog")):
-            call.state.crash(
-                out_of_range(cell.term, 0, 1), "ValueError", "the model takes it as a probability", cell.rows
-            )
+            require_probability(call.state, cell)
     return call.unknown()
 
 
@@ -282,6 +280,10 @@ def _require_label(state: State, labels: list[Cell], classes: bool) -> None:
         state.crash(is_missing(cell.term), "ValueError", "it is the model's label", cell.rows)
         if classes:
             state.crash(_one_class(cell), "ValueError", "a classifier takes at least two classes")
+
+
+def require_probability(state: State, label: Cell) -> None:
+    state.crash(out_of_range(label.term, 0, 1), "ValueError", "the model takes it as a probability", label.rows)
 
 
 def _one_class(label: Cell) -> Term:

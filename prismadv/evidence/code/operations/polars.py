@@ -193,10 +193,8 @@ def _not(call: Call[Cell]) -> Value:
 
 @POLARS.column_methods.named("year month day hour total_days")
 def _date_part(call: Call[Cell]) -> Value:
-    cell, name = call.receiver, call.name
-    return cell.with_term(
-        derived(name, cell.term) if name == "total_days" else make(Op(name), cell.term, kind="number")
-    )
+    term, name = call.receiver.term, call.name
+    return call.receiver.with_term(derived(name, term) if name == "total_days" else make(Op(name), term, kind="number"))
 
 
 @POLARS.column_methods.named("item")

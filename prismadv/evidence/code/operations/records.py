@@ -1,4 +1,4 @@
-"""A table's row as a dict, and the way of values into the task's own objects and out of them."""
+"""A table's row as a dict, and the task's own objects: dataclasses, attrs classes and named tuples."""
 
 import ast
 

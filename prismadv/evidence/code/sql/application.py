@@ -1,4 +1,4 @@
-"""What an application's files say of its database, wherever the walk goes."""
+"""An application's tables and database driver, found in all its files, also those that the task never runs."""
 
 import ast
 import re

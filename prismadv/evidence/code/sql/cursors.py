@@ -1,4 +1,4 @@
-"""How drivers take a statement and its parameters, where these come from a record."""
+"""Statements that a database driver runs with parameters from a record."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Where a statement puts each of its parameters, and so what a record's values need."""
+"""Find the column that each parameter of a statement goes into, and apply that column's needs to its value."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""PySpark's tables and columns. Its functions are SQL's: most of what fails there gives null."""
+"""PySpark's tables and columns. Its functions are those of SQL, and most give null where they fail."""
 
 from dataclasses import replace
 from typing import Any

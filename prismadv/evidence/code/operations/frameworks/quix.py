@@ -158,12 +158,12 @@ def _update(call: Call[Stream]) -> Value:
 @_methods("drop")
 def _drop(call: Call[Stream]) -> Value:
     default: list[Value] = [Cell(NULL)] if call.option(1, "errors") == "ignore" else []
-    return call.receiver.tap(
-        lambda event: [
-            call.invoke(Method(event.value, "pop"), [constant(name), *default]) for name in call.names(0, "columns")
-        ],
-        in_place=True,
-    )
+
+    def drop(event: Event) -> None:
+        for name in call.names(0, "columns"):
+            call.invoke(Method(event.value, "pop"), [constant(name), *default])
+
+    return call.receiver.tap(drop, in_place=True)
 
 
 @_methods("fill")

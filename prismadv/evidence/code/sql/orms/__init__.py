@@ -1,1 +1,1 @@
-"""Models as sinks: a class declares columns, values reach them, and a write applies the columns' needs."""
+"""Object-relational mappers. A class declares columns, and saving an object applies their needs to its values."""
