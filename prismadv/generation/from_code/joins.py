@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from prismadv.evidence.code.dataflow import Match, Need
-from prismadv.evidence.code.operations.joins import repeated
+from prismadv.evidence.code.operations.dataframes.joins import repeated
 from prismadv.evidence.code.symbolic.causes import why_missing
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
 from prismadv.evidence.code.symbolic.ops import Op

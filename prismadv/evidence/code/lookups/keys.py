@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prismadv.evidence.code.lookups.files import give_up
 from prismadv.evidence.code.lookups.listed import Listed, as_constants, keys_of, listed
-from prismadv.evidence.code.operations.dispatch import lookup
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.several_tables import Filled, key_name
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, case, missing, outside

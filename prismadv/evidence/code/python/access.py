@@ -4,22 +4,14 @@ from dataclasses import replace
 from itertools import compress
 
 from prismadv.evidence.code.lookups import keys as lookups
-from prismadv.evidence.code.operations import (
-    aggregates,
-    containers,
-    conversions,
-    dispatch,
-    joins,
-    mappings,
-    records,
-    text,
-    trees,
-)
-from prismadv.evidence.code.operations.dispatch import lookup
-from prismadv.evidence.code.operations.expressions import fields_of, member_of
-from prismadv.evidence.code.operations.frames import keep_rows
+from prismadv.evidence.code.operations.dataframes import joins
+from prismadv.evidence.code.operations.dataframes.expressions import fields_of, member_of
+from prismadv.evidence.code.operations.dataframes.frames import keep_rows
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
+from prismadv.evidence.code.operations.scalars import conversions, text
+from prismadv.evidence.code.operations.structures import aggregates, containers, dispatch, mappings, records, trees
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare, missing
 from prismadv.evidence.code.symbolic.causes import is_missing

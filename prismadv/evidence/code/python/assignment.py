@@ -3,12 +3,13 @@
 import ast
 
 from prismadv.evidence.code.dataflow import Need
-from prismadv.evidence.code.operations import containers, conversions, dispatch, mappings, trees
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
-from prismadv.evidence.code.operations.limits import require_classes
 from prismadv.evidence.code.operations.registry import as_column
-from prismadv.evidence.code.operations.text import piece
+from prismadv.evidence.code.operations.scalars import conversions
+from prismadv.evidence.code.operations.scalars.amounts import require_classes
+from prismadv.evidence.code.operations.scalars.text import piece
+from prismadv.evidence.code.operations.structures import containers, dispatch, mappings, trees
 from prismadv.evidence.code.python.access import INDEXERS, row_mask, rows_and_columns
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql.orms import rows as orm_rows

@@ -5,22 +5,14 @@ import builtins
 import re
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import (
-    dispatch,
-    foreign,
-    mappings,
-    models,
-    pandera,
-    pydantic,
-    records,
-    registry,
-    stdlib,
-    text,
-    times,
-    trees,
-    zones,
-)
+from prismadv.evidence.code.operations import registry
+from prismadv.evidence.code.operations.dataframes import pandera
+from prismadv.evidence.code.operations.estimators import models
+from prismadv.evidence.code.operations.external import foreign
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.scalars import text, times, zones
+from prismadv.evidence.code.operations.structures import dispatch, mappings, records, stdlib, trees
+from prismadv.evidence.code.operations.typed_records import pydantic
 from prismadv.evidence.code.python import access, assignment, classes, operators
 from prismadv.evidence.code.python.expressions import attribute
 from prismadv.evidence.code.python.functions import call_function

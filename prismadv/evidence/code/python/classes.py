@@ -4,8 +4,9 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import dispatch, mappings, model_settings, pydantic, records
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.structures import dispatch, mappings, records
+from prismadv.evidence.code.operations.typed_records import model_settings, pydantic
 from prismadv.evidence.code.sql.orms import declarations
 from prismadv.evidence.code.values import (
     Cell,

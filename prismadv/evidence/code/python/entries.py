@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prismadv.evidence.code.operations.dispatch import methods_of
-from prismadv.evidence.code.operations.pydantic import is_model
+from prismadv.evidence.code.operations.structures.dispatch import methods_of
+from prismadv.evidence.code.operations.typed_records.pydantic import is_model
 from prismadv.evidence.code.python import access
 from prismadv.evidence.code.python.comments import read_stated_rules
 from prismadv.evidence.code.python.expressions import attribute

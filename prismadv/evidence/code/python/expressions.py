@@ -7,9 +7,10 @@ from functools import reduce
 
 from prismadv.evidence.code.lookups.keys import found_for_sure
 from prismadv.evidence.code.lookups.listed import listed
-from prismadv.evidence.code.operations import containers, conversions, dispatch, mappings, numbers, text, trees
 from prismadv.evidence.code.operations.frameworks import clients, quix
 from prismadv.evidence.code.operations.frameworks.objects import Deferred
+from prismadv.evidence.code.operations.scalars import conversions, numbers, text
+from prismadv.evidence.code.operations.structures import containers, dispatch, mappings, trees
 from prismadv.evidence.code.python import access, classes, operators
 from prismadv.evidence.code.python.assignment import bind
 from prismadv.evidence.code.python.free_names import free_name

@@ -2,7 +2,7 @@
 
 import ast
 
-from prismadv.evidence.code.operations import mappings, records
+from prismadv.evidence.code.operations.structures import mappings, records
 from prismadv.evidence.code.python import definitions
 from prismadv.evidence.code.python.walk import Walk, replaced
 from prismadv.evidence.code.symbolic.logic import beyond, both, either

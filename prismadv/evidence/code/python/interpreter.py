@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from typing import TypeVar
 
-from prismadv.evidence.code.operations import models, spark_records
+from prismadv.evidence.code.operations.dataframes import spark_records
+from prismadv.evidence.code.operations.estimators import models
 from prismadv.evidence.code.python import calls, definitions, expressions, statements
 from prismadv.evidence.code.python.entries import Entrances
 from prismadv.evidence.code.python.extensions import lookups

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from prismadv.evidence.code.lookups import keys as lookups
 from prismadv.evidence.code.lookups.files import file_of
-from prismadv.evidence.code.operations import columns, containers, dispatch, joins, mappings, numbers, text, trees
+from prismadv.evidence.code.operations.dataframes import columns, joins
 from prismadv.evidence.code.operations.frameworks import quix
+from prismadv.evidence.code.operations.scalars import numbers, text
+from prismadv.evidence.code.operations.structures import containers, dispatch, mappings, trees
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, truth
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate

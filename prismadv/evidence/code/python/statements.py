@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from prismadv.evidence.code.operations import containers, trees
+from prismadv.evidence.code.operations.structures import containers, trees
 from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.assignment import bind
 from prismadv.evidence.code.python.expressions import attribute, iterate, note_renaming

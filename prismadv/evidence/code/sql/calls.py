@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from prismadv.evidence.code.operations import containers, mappings
-from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import Call, Registry
+from prismadv.evidence.code.operations.scalars import text as texts
+from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.sql.cursors import spelt_out
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine

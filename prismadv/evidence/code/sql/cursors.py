@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from prismadv.evidence.code.operations import containers, mappings
 from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.sql.columns import bind
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import PARAMETER, engine_for

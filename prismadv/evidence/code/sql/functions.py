@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from functools import partial, reduce
 
-from prismadv.evidence.code.operations.numbers import DOMAINS
 from prismadv.evidence.code.operations.registry import Registry
-from prismadv.evidence.code.operations.text import piece
+from prismadv.evidence.code.operations.scalars.numbers import DOMAINS
+from prismadv.evidence.code.operations.scalars.text import piece
 from prismadv.evidence.code.sql.engines import ENGINES, Site
 from prismadv.evidence.code.symbolic.algebra import (
     arithmetic,

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from prismadv.evidence.code.operations import joins as between
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.dispatch import lookup
+from prismadv.evidence.code.operations.dataframes import joins as between
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.sql.engines import PARAMETER, Engine, Site
 from prismadv.evidence.code.sql.expressions import Expressions
 from prismadv.evidence.code.symbolic.algebra import case

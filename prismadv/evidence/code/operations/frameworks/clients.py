@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from prismadv.evidence.code.operations import mappings
 from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
 from prismadv.evidence.code.operations.frameworks.objects import (
     Deferred,
@@ -15,6 +14,7 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     topic_of,
 )
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE
 from prismadv.evidence.code.values import (
     Cell,

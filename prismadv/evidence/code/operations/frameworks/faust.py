@@ -4,7 +4,6 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.operations import containers, mappings
 from prismadv.evidence.code.operations.arguments import imported_name, own_method
 from prismadv.evidence.code.operations.frameworks.objects import (
     Deferred,
@@ -18,8 +17,9 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     subscribe,
 )
 from prismadv.evidence.code.operations.frameworks.streams import is_given
-from prismadv.evidence.code.operations.records import new_object
 from prismadv.evidence.code.operations.registry import DICT_METHODS, FOREIGN_METHODS, LIST_METHODS, Call, Operations
+from prismadv.evidence.code.operations.structures import containers, mappings
+from prismadv.evidence.code.operations.structures.records import new_object
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE

@@ -4,9 +4,10 @@ import ast
 import re
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import mappings, pydantic
 from prismadv.evidence.code.operations.frameworks.objects import Native, arriving, holds, message
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.structures import mappings
+from prismadv.evidence.code.operations.typed_records import pydantic
 from prismadv.evidence.code.symbolic.terms import TRUE, field
 from prismadv.evidence.code.values import Cell, External, Function, Instance, Items, Value, constant, unknown
 from prismadv.evidence.code.values.record_by_shape import best_fit

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from prismadv.evidence.code.operations import foreign
 from prismadv.evidence.code.operations.arguments import one_or_many
+from prismadv.evidence.code.operations.external import foreign
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.several_tables import Subscription
 from prismadv.evidence.code.symbolic.terms import Term

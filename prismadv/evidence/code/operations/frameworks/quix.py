@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from prismadv.evidence.code.operations import mappings
 from prismadv.evidence.code.operations.arguments import own_method
 from prismadv.evidence.code.operations.frameworks.objects import (
     Facade,
@@ -18,6 +17,7 @@ from prismadv.evidence.code.operations.frameworks.objects import (
 )
 from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operation
+from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from prismadv.evidence.code.operations import containers
 from prismadv.evidence.code.operations.conditions import is_none
 from prismadv.evidence.code.operations.frameworks.objects import Native, holds
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.structures import containers
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, opaque
 from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, unknown

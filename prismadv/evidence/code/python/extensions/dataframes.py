@@ -4,8 +4,8 @@ import ast
 import re
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import polars, spark_records, spark_schemas
-from prismadv.evidence.code.operations.expressions import without_nulls
+from prismadv.evidence.code.operations.dataframes import polars, spark_records, spark_schemas
+from prismadv.evidence.code.operations.dataframes.expressions import without_nulls
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.python.walk import Evaluate, Execute, Follow, Walk
 from prismadv.evidence.code.sql import spark

@@ -7,10 +7,10 @@ from typing import Any
 
 from prismadv.evidence.code.lookups import files, keys
 from prismadv.evidence.code.lookups.listed import Listed, listed
-from prismadv.evidence.code.operations.dispatch import lookup
 from prismadv.evidence.code.operations.frameworks.clients import Consumer
 from prismadv.evidence.code.operations.frameworks.objects import subscribe
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk, replaced
 from prismadv.evidence.code.several_tables import Words, key_name
 from prismadv.evidence.code.symbolic.algebra import outside

@@ -2,7 +2,7 @@
 
 import ast
 
-from prismadv.evidence.code.operations import foreign
+from prismadv.evidence.code.operations.external import foreign
 from prismadv.evidence.code.operations.frameworks import clients, faust
 from prismadv.evidence.code.operations.frameworks.objects import Facade, Native
 from prismadv.evidence.code.operations.frameworks.streams import Stream

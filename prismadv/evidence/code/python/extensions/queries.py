@@ -4,9 +4,9 @@ import ast
 import re
 from functools import reduce
 
-from prismadv.evidence.code.operations import mappings
-from prismadv.evidence.code.operations import text as texts
 from prismadv.evidence.code.operations.registry import Call
+from prismadv.evidence.code.operations.scalars import text as texts
+from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
 from prismadv.evidence.code.sql import cursors
 from prismadv.evidence.code.sql.application import Application

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from prismadv.evidence.code.operations import containers, mappings
-from prismadv.evidence.code.operations.records import new_object
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
+from prismadv.evidence.code.operations.structures import containers, mappings
+from prismadv.evidence.code.operations.structures.records import new_object
 from prismadv.evidence.code.sql.orms import declarations, rows
 from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, Model, model_of
 from prismadv.evidence.code.symbolic.terms import NULL, opaque

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from prismadv.evidence.code.operations.conversions import unreadable
+from prismadv.evidence.code.operations.scalars.conversions import unreadable
 from prismadv.evidence.code.sql import columns
 from prismadv.evidence.code.sql.columns import Column
 from prismadv.evidence.code.sql.orms.declarations import Attribute, type_word

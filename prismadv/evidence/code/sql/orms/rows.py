@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Literal
 
-from prismadv.evidence.code.operations import mappings
-from prismadv.evidence.code.operations.records import new_object
+from prismadv.evidence.code.operations.structures import mappings
+from prismadv.evidence.code.operations.structures.records import new_object
 from prismadv.evidence.code.sql.orms import preparation
 from prismadv.evidence.code.sql.orms.declarations import Model, model_of
 from prismadv.evidence.code.symbolic import kinds

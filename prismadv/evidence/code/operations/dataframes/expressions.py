@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from prismadv.evidence.code.dataflow import Need
+from prismadv.evidence.code.operations.dataframes.spark_records import declared
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
-from prismadv.evidence.code.operations.spark_records import declared
 from prismadv.evidence.code.symbolic.algebra import case, missing, truth
 from prismadv.evidence.code.symbolic.groups import Grouping, within
 from prismadv.evidence.code.symbolic.logic import both, exists, negate

@@ -3,8 +3,8 @@
 import re
 
 from prismadv.evidence.code.operations.arguments import as_tuple, name_of_type
-from prismadv.evidence.code.operations.containers import elements
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
+from prismadv.evidence.code.operations.structures.containers import elements
 from prismadv.evidence.code.symbolic.terms import Kind
 from prismadv.evidence.code.values import Frame, Instance, Items, Method, Value, constant, plain
 

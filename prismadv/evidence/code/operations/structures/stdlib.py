@@ -1,8 +1,6 @@
 """The standard library's helpers for functions, loops and settings."""
 
 from prismadv.evidence.code.operations.arguments import as_tuple
-from prismadv.evidence.code.operations.containers import add_item, elements, iterate
-from prismadv.evidence.code.operations.numbers import calculate
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FUNCTIONS,
@@ -11,6 +9,8 @@ from prismadv.evidence.code.operations.registry import (
     gives_argument,
     gives_object,
 )
+from prismadv.evidence.code.operations.scalars.numbers import calculate
+from prismadv.evidence.code.operations.structures.containers import add_item, elements, iterate
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.code.values import (

@@ -2,9 +2,9 @@
 
 import re
 
-from prismadv.evidence.code.operations.models import require_probability
-from prismadv.evidence.code.operations.numbers import DOMAINS
+from prismadv.evidence.code.operations.estimators.models import require_probability
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.operations.scalars.numbers import DOMAINS
 from prismadv.evidence.code.symbolic.algebra import missing
 from prismadv.evidence.code.values import Frame, Value, as_cell, unknown
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import regex
 
-from prismadv.evidence.code.operations.aggregates import summarise
 from prismadv.evidence.code.operations.arguments import by_column, imported_name
 from prismadv.evidence.code.operations.conditions import too_short
-from prismadv.evidence.code.operations.conversions import cast
-from prismadv.evidence.code.operations.expressions import Language, fields_of, for_each_row
+from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of, for_each_row
 from prismadv.evidence.code.operations.registry import Call, gives_object
+from prismadv.evidence.code.operations.scalars.conversions import cast
+from prismadv.evidence.code.operations.structures.aggregates import summarise
 from prismadv.evidence.code.symbolic.algebra import (
     among,
     arithmetic,

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from prismadv.evidence.code.operations import mappings, trees
-from prismadv.evidence.code.operations.numbers import extreme, require_alike
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
-from prismadv.evidence.code.operations.text import measure
+from prismadv.evidence.code.operations.scalars.numbers import extreme, require_alike
+from prismadv.evidence.code.operations.scalars.text import measure
+from prismadv.evidence.code.operations.structures import mappings, trees
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
 from prismadv.evidence.code.symbolic.causes import is_missing

@@ -3,8 +3,8 @@
 import sys
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import sinks
 from prismadv.evidence.code.operations.arguments import own_method, spelt_entries
+from prismadv.evidence.code.operations.external import sinks
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import text as texts
-from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.arguments import imported_name, name_of_type, one_or_many
 from prismadv.evidence.code.operations.conditions import fractional
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, gives_object
+from prismadv.evidence.code.operations.scalars import text as texts
+from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
 from prismadv.evidence.code.symbolic.causes import mistyped, unparsable

@@ -1,10 +1,10 @@
 """`jsonschema.validate`, with a schema that the code spells out."""
 
-from prismadv.evidence.code.operations import containers, mappings, trees
 from prismadv.evidence.code.operations.arguments import as_tuple, spelt_entries
 from prismadv.evidence.code.operations.conditions import fractional
-from prismadv.evidence.code.operations.foreign import call_foreign
+from prismadv.evidence.code.operations.external.foreign import call_foreign
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.operations.structures import containers, mappings, trees
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare
 from prismadv.evidence.code.symbolic.logic import both, negate

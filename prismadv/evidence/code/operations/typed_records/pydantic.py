@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.operations import containers, dispatch, mappings, records, scalar_types, trees
-from prismadv.evidence.code.operations import model_settings as declared
 from prismadv.evidence.code.operations.arguments import imported_name, own_method, spelt_entries
 from prismadv.evidence.code.operations.conditions import is_none
-from prismadv.evidence.code.operations.model_settings import arguments, setting, validators
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, Operations
-from prismadv.evidence.code.operations.scalar_types import REASON, Mode, Options, Rule
+from prismadv.evidence.code.operations.structures import containers, dispatch, mappings, records, trees
+from prismadv.evidence.code.operations.typed_records import model_settings as declared
+from prismadv.evidence.code.operations.typed_records import scalar_types
+from prismadv.evidence.code.operations.typed_records.model_settings import arguments, setting, validators
+from prismadv.evidence.code.operations.typed_records.scalar_types import REASON, Mode, Options, Rule
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from prismadv.evidence.code.operations import dispatch, mappings, records, trees
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.numbers import require_alike
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     DICT_METHODS,
@@ -15,6 +13,8 @@ from prismadv.evidence.code.operations.registry import (
     Call,
     as_column,
 )
+from prismadv.evidence.code.operations.scalars.numbers import require_alike
+from prismadv.evidence.code.operations.structures import dispatch, mappings, records, trees
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, case, compare
 from prismadv.evidence.code.symbolic.logic import beyond, both, exists, is_about_items, negate

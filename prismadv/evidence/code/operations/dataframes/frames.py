@@ -5,11 +5,9 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from prismadv.evidence.code.operations import mappings, trees
 from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.containers import elements
-from prismadv.evidence.code.operations.headers import matching
+from prismadv.evidence.code.operations.dataframes.column_names import matching
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FRAME_METHODS,
@@ -18,6 +16,8 @@ from prismadv.evidence.code.operations.registry import (
     as_column,
     gives_copy,
 )
+from prismadv.evidence.code.operations.structures import mappings, trees
+from prismadv.evidence.code.operations.structures.containers import elements
 from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
 from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate

@@ -4,10 +4,9 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from prismadv.evidence.code.operations import joins
 from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.dispatch import lookup
+from prismadv.evidence.code.operations.dataframes import joins
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FRAME_METHODS,
@@ -16,6 +15,7 @@ from prismadv.evidence.code.operations.registry import (
     as_column,
     method_as_function,
 )
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, outside, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op

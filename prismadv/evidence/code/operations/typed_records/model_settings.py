@@ -7,9 +7,9 @@ from typing import Any, TypeGuard
 
 from pydantic import alias_generators
 
-from prismadv.evidence.code.operations import mappings
 from prismadv.evidence.code.operations.arguments import as_tuple, imported_name, spelt_entries
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic.terms import ELLIPSIS
 from prismadv.evidence.code.values import (
     Entries,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from prismadv.evidence.code.operations import conversions, zones
 from prismadv.evidence.code.operations.conditions import fractional
+from prismadv.evidence.code.operations.scalars import conversions, zones
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import among, arithmetic, by_case, compare, convert, each_case
 from prismadv.evidence.code.symbolic.causes import is_missing, mistyped, unparsable

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import stored, trees
 from prismadv.evidence.code.operations.arguments import by_column
-from prismadv.evidence.code.operations.conversions import cast, to_date
+from prismadv.evidence.code.operations.dataframes import stored_files
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FOREIGN_METHODS,
@@ -13,6 +12,8 @@ from prismadv.evidence.code.operations.registry import (
     Call,
     gives_copy,
 )
+from prismadv.evidence.code.operations.scalars.conversions import cast, to_date
+from prismadv.evidence.code.operations.structures import trees
 from prismadv.evidence.code.symbolic.algebra import coalesce
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, literal, make
@@ -46,7 +47,7 @@ _WRITERS = (
 @FUNCTIONS.named(*(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS))
 def _read(call: Call[None]) -> Value:
     state = call.state
-    frame = stored.kept(state, call.arg(0, "filepath_or_buffer", "path"))
+    frame = stored_files.kept(state, call.arg(0, "filepath_or_buffer", "path"))
     if not isinstance(frame, Frame) or not call.name.startswith(frame.library):
         frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", new_read(state, call.option(0)))
     elif call.name.endswith("csv"):
@@ -101,7 +102,7 @@ def _write_frame(call: Call[Frame]) -> Value:
     call.state.use("output", frame)
     if call.name in ("to_csv", "to_parquet", "to_feather", "to_pickle"):
         is_whole = frame.columns and not frame.index and call.kwargs.keys().isdisjoint({"mode", "header", "na_rep"})
-        stored.keep(call.state, call.arg(0, "path_or_buf", "path"), frame if is_whole else None)
+        stored_files.keep(call.state, call.arg(0, "path_or_buf", "path"), frame if is_whole else None)
     return unknown()
 
 

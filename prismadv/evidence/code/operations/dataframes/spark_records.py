@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from prismadv.evidence.code.dataflow import Need
 from prismadv.evidence.code.operations.conditions import out_of_range
-from prismadv.evidence.code.operations.spark_schemas import UNKNOWN, Type
+from prismadv.evidence.code.operations.dataframes.spark_schemas import UNKNOWN, Type
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
 from prismadv.evidence.code.symbolic.causes import unparsable

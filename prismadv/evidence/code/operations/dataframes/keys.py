@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from prismadv.evidence.code.operations.aggregates import NUMERIC, OTHER, summarise
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.dispatch import lookup
-from prismadv.evidence.code.operations.frames import finish, named_columns, require_rows_to_draw, stack
-from prismadv.evidence.code.operations.joins import holds_own, join_tables
+from prismadv.evidence.code.operations.dataframes.frames import finish, named_columns, require_rows_to_draw, stack
+from prismadv.evidence.code.operations.dataframes.joins import holds_own, join_tables
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FRAME_METHODS,
@@ -15,6 +13,8 @@ from prismadv.evidence.code.operations.registry import (
     Call,
     gives_argument,
 )
+from prismadv.evidence.code.operations.structures.aggregates import NUMERIC, OTHER, summarise
+from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.symbolic.algebra import compare, truth
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.groups import Grouping, unmarked

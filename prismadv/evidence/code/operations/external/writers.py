@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import containers, conversions, mappings
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, gives_object
+from prismadv.evidence.code.operations.scalars import conversions
+from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare
 from prismadv.evidence.code.symbolic.terms import ZERO

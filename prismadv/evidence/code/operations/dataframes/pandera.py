@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import name_of_type, spelt_entries
-from prismadv.evidence.code.operations.columns import member
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.conversions import cast
+from prismadv.evidence.code.operations.dataframes.columns import member
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
+from prismadv.evidence.code.operations.scalars.conversions import cast
 from prismadv.evidence.code.symbolic.algebra import compare, missing, truth
 from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
 from prismadv.evidence.code.symbolic.logic import both, negate

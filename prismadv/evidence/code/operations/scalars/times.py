@@ -1,9 +1,9 @@
 """Times: their parsers, their epochs and their methods."""
 
-from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.conditions import fractional, out_of_range
-from prismadv.evidence.code.operations.conversions import to_date
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call, Operations
+from prismadv.evidence.code.operations.scalars import zones
+from prismadv.evidence.code.operations.scalars.conversions import to_date
 from prismadv.evidence.code.symbolic import forms, kinds
 from prismadv.evidence.code.symbolic.algebra import compare, each_case
 from prismadv.evidence.code.symbolic.intervals import linear

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from prismadv.evidence.code.operations import zones
 from prismadv.evidence.code.operations.conditions import fractional
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate

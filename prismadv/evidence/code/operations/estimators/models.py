@@ -7,8 +7,8 @@ from typing import Any
 from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations.arguments import as_tuple, own_method, spelt_entries, spelt_items
 from prismadv.evidence.code.operations.conditions import out_of_range
-from prismadv.evidence.code.operations.headers import selected
-from prismadv.evidence.code.operations.preprocessing import prepare
+from prismadv.evidence.code.operations.dataframes.column_names import selected
+from prismadv.evidence.code.operations.estimators.preprocessing import prepare
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare, missing, outside

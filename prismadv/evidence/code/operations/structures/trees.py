@@ -3,9 +3,10 @@
 import re
 from dataclasses import replace
 
-from prismadv.evidence.code.operations import mappings, text
 from prismadv.evidence.code.operations.conditions import too_short
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, LIST_METHODS, TEXT_METHODS, Call
+from prismadv.evidence.code.operations.scalars import text
+from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, case, compare, each_case
 from prismadv.evidence.code.symbolic.forms import Form, matches

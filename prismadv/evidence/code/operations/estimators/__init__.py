@@ -1,0 +1,1 @@
+"""Statistical models, and the steps that prepare their input."""

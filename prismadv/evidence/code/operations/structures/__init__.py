@@ -1,0 +1,1 @@
+"""Python's lists, dicts and objects, and those inside a record."""
