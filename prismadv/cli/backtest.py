@@ -11,10 +11,11 @@ from prismadv.assessment.backtest.files import earlier_files, junit_xml, save_ba
 from prismadv.cli.corrupt import seed_option
 from prismadv.cli.display import say
 from prismadv.cli.evidence_options import schema_option, writer_schema
-from prismadv.cli.options import entry_option, input_options, root_option, stated_options
-from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
+from prismadv.cli.options import StatedInput, entry_option, input_options, root_option
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
 from prismadv.cli.samples import SAMPLE_HELP, file_names, sample_files
 from prismadv.cli.validate import named_files
+from prismadv.documents import write_whole
 from prismadv.errors import InputError
 from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.kafka import is_consumer_command
@@ -71,9 +72,7 @@ def backtest(
     references: tuple[str, ...],
     root: str | None,
     entries: tuple[str, ...],
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Run a task on corrupted batches, and see what its suite catches.
 
@@ -98,7 +97,7 @@ def backtest(
     suite = load_suite(suite_file)
     task = load_task(task_file, suite.task, root, entries, probed=True)
     names = _in_a_batch(suite, paths, files, suite_file) if isinstance(given, dict) else file_names(paths)
-    options = {name: stated_options(separator, encoding, nulls, suite.input_of(name)) for name in names}
+    options = {name: stated.options(suite.input_of(name)) for name in names}
     samples = [NamedSample(n, file, paths[n], read_sample(paths[n], options[n])) for n, file in names.items()]
     # A consumer's topic carries the first table, and only that can be changed.
     changeable = samples[:1] if is_consumer_command(command) else samples
@@ -140,7 +139,7 @@ def backtest(
             known = sum(bool(result.outcome_of(trial)) for trial in trials)
             click.echo(printable(f"{output / 'outcomes.csv'} has the {known} sure outcomes, for `prismadv calibrate`."))
     if junit is not None:
-        write(junit, junit_xml(result, max_misses, max_false_alarms))
+        write_whole(junit, junit_xml(result, max_misses, max_false_alarms))
     if all(trial.truth == "unknown" for trial in trials[1:]):
         raise InputError("no corrupted batch had a clear effect on the task, so the suite was not tested")
     click.get_current_context().exit(1 if result.failing_grades(max_misses, max_false_alarms) else 0)

@@ -1,22 +1,25 @@
 """`prismadv bench`."""
 
 import json
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from prismadv.cli.display import say
+from prismadv.cli.display import say, show
 from prismadv.cli.evidence_options import model_option, proposing, run_option
 from prismadv.cli.groups import LazyGroup
-from prismadv.suites.wording import printable
+
+if TYPE_CHECKING:
+    from prismadv.research.bench.natural.datasets import Dataset
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 path_argument = click.argument("path", type=_FOLDER)
 dataset_option = click.option("--dataset", "names", multiple=True, metavar="NAME", help="Only this one; repeatable.")
-repositories_option = click.option(
+_repositories_option = click.option(
     "--repositories", required=True, type=_FOLDER, help="Holds each checkout at OWNER/NAME."
 )
 _without_option = click.option(
@@ -24,16 +27,7 @@ _without_option = click.option(
 )
 
 
-@click.group(
-    cls=LazyGroup,
-    built_in={
-        "drift": "prismadv.cli.bench_drift:drift",
-        "natural": "prismadv.cli.bench_natural:natural",
-        "real": "prismadv.cli.bench_real:real",
-        "synthesize": "prismadv.cli.synthesize:synthesize",
-    },
-    added="prismadv.benchmarks",
-)
+@click.group(cls=LazyGroup, built_in={"synthesize": "prismadv.cli.synthesize:synthesize"}, added="prismadv.benchmarks")
 def bench() -> None:
     """Measure the quality of generated suites."""
 
@@ -83,7 +77,7 @@ def eid(
     others = {name: score_eid(datasets, method, say, slices=0) for name, method in methods.items()}
     with proposing(model) as proposer:
         scores = score_eid(datasets, replace(generator, model=proposer), say)
-    click.echo("\n".join(scores.lines(others)))
+    show(*scores.lines(others))
     if manifest is not None:
         click.echo(f"the tasks are {manifest.authorship}, and labelled by execution")
 
@@ -100,12 +94,12 @@ def icd(path: Path, model: str | None, without: tuple[Any, ...]) -> None:
 
     with proposing(model) as proposer:
         scores = score_icd(path, partial(generate_suite, model=proposer, without=without), say)
-    click.echo("\n".join(score_table(scores | trivial_baselines(scores[WHOLE_SUITE]))))
+    show(*score_table(scores | trivial_baselines(scores[WHOLE_SUITE])))
 
 
 @bench.command()
 @click.argument("cases", type=_FOLDER)
-@repositories_option
+@_repositories_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 @click.option("--details", is_flag=True, help="List each wrong verdict, and the checks that fired.")
 @click.option("--totals", "only_totals", is_flag=True, help="Say nothing of single consumers, as for a part set aside.")
@@ -126,5 +120,105 @@ def consumers(cases: Path, repositories: Path, as_json: bool, details: bool, onl
         click.echo(json.dumps({"labels": labels, "consumers": each, "totals": summed}))
         return
     lines = [line for score in shown if details for line in consumer_scores.details(score)]
-    lines += [*consumer_scores.table([*shown, *totals]), f"the records are {' and '.join(labels)}"]
-    click.echo("\n".join(map(printable, lines)))
+    show(*lines, *consumer_scores.table([*shown, *totals]), f"the records are {' and '.join(labels)}")
+
+
+@bench.command()
+@path_argument
+@_repositories_option
+@model_option
+@click.option("--reserved", is_flag=True, help="Also score the applications that are set aside, in totals only.")
+@click.option("--details", is_flag=True, help="List each development batch, and the checks that fired.")
+def real(path: Path, repositories: Path, model: str | None, reserved: bool, details: bool) -> None:
+    """Score EIDBench-real in a clone of the paper's repository. The applications' code is never run."""
+    from prismadv.research.bench.real import scores
+    from prismadv.research.bench.real.applications import find_applications
+    from prismadv.research.bench.real.trials import run_application
+
+    applications, runs = find_applications(path, reserved), []
+    with proposing(model) as proposer:
+        for application in applications:
+            say(application.name)
+            runs.append(run_application(application, repositories, proposer))
+    show(*(scores.details(runs) if details else ()), *scores.summary(runs))
+
+
+@bench.command()
+@click.argument("path", type=_FOLDER, default="benchmarks/natural")
+@dataset_option
+@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Only this one; repeatable.")
+@click.option("--reserved", is_flag=True, help="Score the dataset that is set aside, in totals only.")
+@click.option("--probes", is_flag=True, help="Generate with probes.")
+@click.option("--details", is_flag=True, help="Score each task, and list the wrong decisions by check.")
+@click.option(
+    "--batches", type=click.IntRange(0), default=60, show_default=True, help="Periods, evenly spread; 0 takes all."
+)
+@click.option("--faults", type=click.IntRange(0, 999), default=20, show_default=True, help="For each task.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Chooses the faults.")
+def natural(
+    path: Path,
+    names: tuple[str, ...],
+    tasks: tuple[str, ...],
+    reserved: bool,
+    probes: bool,
+    details: bool,
+    batches: int,
+    faults: int,
+    seed: int,
+) -> None:
+    """Score suites on real, time-ordered data. This runs the tasks in PATH, with your rights."""
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # On batches so small, threads cost more than they save.
+    from prismadv.research.bench.natural import scores
+    from prismadv.research.bench.natural.sources import cache_folder
+    from prismadv.research.bench.natural.trials import Plan, Trial, run_task
+
+    if reserved and (details or names or tasks):
+        raise click.UsageError("--reserved gives totals only, so it takes no --details, --dataset or --task")
+    datasets = _natural_datasets(path, names, reserved)
+    if unknown := set(tasks) - {task.stem for dataset in datasets for task in dataset.tasks}:
+        raise click.UsageError(f"there is no task {min(unknown)!r}")
+    plan = Plan(cache_folder() / "truth", batches or None, faults, seed, probes)
+    rows: dict[str, list[Trial]] = {}
+    everything: list[Trial] = []
+    for dataset in datasets:
+        for task in dataset.tasks:
+            if tasks and task.stem not in tasks:
+                continue
+            if not reserved:
+                say(f"{dataset.name}/{task.stem}")
+            trials = list(run_task(dataset, task, plan))
+            everything += trials
+            rows.setdefault(dataset.name, []).extend(trials)
+            if details:
+                rows[f"  {dataset.name}/{task.stem}"] = trials
+    table = scores.table(rows if reserved else rows | {"total": everything})
+    show(*(scores.details(everything) if details else ()), *table)
+
+
+@bench.command()
+@click.argument("path", type=_FOLDER, default="benchmarks/natural")
+@dataset_option
+@click.option("--reserved", is_flag=True, help="Score the dataset that is set aside, in totals only.")
+@click.option("--details", is_flag=True, help="Score each injection, and count the kinds of drift that were found.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Chooses the injections.")
+def drift(path: Path, names: tuple[str, ...], reserved: bool, details: bool, seed: int) -> None:
+    """Score the detection of drift on real, time-ordered data, in the fields that the tasks in PATH use."""
+    from prismadv.research.bench.drift import Trial, cases, suite_for, table, trials
+    from prismadv.research.bench.drift import details as details_of
+
+    if reserved and (details or names):
+        raise click.UsageError("--reserved gives totals only, so it takes no --details or --dataset")
+    rows: dict[str, list[Trial]] = {}
+    for dataset in _natural_datasets(path, names, reserved):
+        say(dataset.name)
+        rows[dataset.name] = list(trials([cases(dataset, suite_for(dataset, task), seed) for task in dataset.tasks]))
+    everything = [trial for found in rows.values() for trial in found]
+    show(*(details_of(everything) if details else ()), *table(rows if reserved else rows | {"total": everything}))
+
+
+def _natural_datasets(path: Path, names: tuple[str, ...], reserved: bool) -> "list[Dataset]":
+    from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, load_datasets
+
+    if RESERVED in names:
+        raise click.UsageError(f"{RESERVED} is set aside; --reserved gives its totals")
+    return load_datasets(path, (RESERVED,) if reserved else names or DEVELOPMENT)

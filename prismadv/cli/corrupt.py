@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from pydantic import ValidationError
 
-from prismadv.cli.options import input_options, stated_options
-from prismadv.cli.outputs import refuse_overwriting, write
-from prismadv.errors import InputError, first_problem
-from prismadv.suites.wording import printable
+from prismadv.cli.display import show
+from prismadv.cli.options import StatedInput, input_options
+from prismadv.cli.outputs import refuse_overwriting
+from prismadv.documents import write_whole
+from prismadv.errors import InputError, validation_errors
 
 if TYPE_CHECKING:
     from prismadv.evidence.faults import Fault
@@ -58,9 +58,7 @@ def corrupt(
     share: float | None,
     seed: int | None,
     config: Path | None,
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Write a copy of a table (CSV, JSON Lines, Parquet) with faults in it.
 
@@ -76,17 +74,17 @@ def corrupt(
     if config is not None and share is not None:
         raise click.UsageError("with --config, each fault's share is in the file")
     refuse_overwriting([output], [file, config])
-    table = read_sample(file, stated_options(separator, encoding, nulls))
+    table = read_sample(file, stated.options())
     tree = RecordTree(table.records()) if table.format == "jsonl" else None
     chosen = load_config(config) if config else FaultConfig(faults=tuple(_fault(text, share, tree) for text in named))
     sheet = open_sheet(file, table)
     changes = [change_of(table, fault, chosen.seed if seed is None else seed, tree) for fault in chosen.faults]
-    write(output, apply_changes(sheet, table, changes).to_bytes())
-    click.echo(printable(f"{output} is {file} ({table.rows:,} rows) with:"))
+    write_whole(output, apply_changes(sheet, table, changes).to_bytes())
+    show(f"{output} is {file} ({table.rows:,} rows) with:")
     for change in changes:
         rows = [str(row + 1) for row in change.rows]
         places = ", ".join(rows[:_ROWS_SHOWN] + ["..."] * (len(rows) > _ROWS_SHOWN)) or change.added
-        click.echo(printable(f"  {change.description}" + (f": {places}" if places else "")))
+        show(f"  {change.description}" + (f": {places}" if places else ""))
 
 
 def _fault(text: str, share: float | None, tree: "RecordTree | None") -> "Fault":
@@ -95,11 +93,10 @@ def _fault(text: str, share: float | None, tree: "RecordTree | None") -> "Fault"
     operator, _, names = text.partition(":")
     try:
         fields = {"operator": operator, "columns": _columns(names, tree)}
-        return Fault.model_validate(fields if share is None else fields | {"share": share})
-    except ValidationError as error:
-        raise InputError(f"--fault {text!r}: {first_problem(error)}") from error
     except csv.Error as error:
         raise InputError(f"--fault {text!r}: put a column's name in double quotes") from error
+    with validation_errors(f"--fault {text!r}"):
+        return Fault.model_validate(fields if share is None else fields | {"share": share})
 
 
 def _columns(names: str, tree: "RecordTree | None") -> list[str]:

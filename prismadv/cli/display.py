@@ -66,3 +66,7 @@ def describe_violation(result: Result, first_table: str | None = None) -> list[s
 
 def say(remark: str) -> None:
     click.echo(printable(f"prismadv: {remark}"), err=True)
+
+
+def show(*lines: str) -> None:
+    click.echo("\n".join(map(printable, lines)))

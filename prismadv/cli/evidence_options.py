@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from prismadv.generation.candidates import Candidate
     from prismadv.generation.evidence import Evidence, Proposal, Proposer
     from prismadv.model import ModelProposer
-    from prismadv.tables import Table
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _PROMPTS_FILE = "prismadv.prompts_file"
@@ -98,47 +97,28 @@ def proposing(model: str | None) -> Iterator["Proposer | None"]:
 
 
 def probed(
-    task_file: Path, task: "Task", sample_file: Path, sample: "Table", command: str | None, seconds: float | None
-) -> "ProbeReport | None":
-    seconds = _announced(task, command, seconds)
-    if command is None:
-        return None
-    with _status_line() as show:
-        return probe(task_file, task, sample_file, sample, command, seconds, schema=writer_schema(), progress=show)
-
-
-def probed_tables(
-    task_file: Path, task: "Task", samples: Sequence[NamedSample], command: str | None, seconds: float | None
+    file: Path, task: "Task", samples: Sequence[NamedSample], command: str | None, seconds: float | None, named: bool
 ) -> "dict[str, ProbeReport]":
-    seconds = _announced(task, command, seconds)
+    """By table, and empty with no command. Unless the samples are `named`, there is just one."""
+    schema = writer_schema()
     if command is None:
+        if schema is not None:
+            raise click.UsageError("--schema needs --run")
         return {}
     from prismadv.evidence.probing.several_tables import probe_tables
 
-    with _status_line() as show:
-        return probe_tables(task_file, task, samples, command, seconds, schema=writer_schema(), progress=show)
-
-
-def _announced(task: "Task", command: str | None, seconds: float | None) -> float | None:
-    """The time budget, if there is a command to run."""
-    if command is None:
-        if writer_schema() is not None:
-            raise click.UsageError("--schema needs --run")
-        return None
     seconds = seconds or default_seconds(command)
     say(f"running {task.file} on changed copies of the sample, with your rights, for up to {seconds:g} s")
-    return seconds
-
-
-@contextmanager
-def _status_line() -> Iterator[Callable[[str], None]]:
-    """One line that is rewritten, on a terminal alone."""
-
-    def show(text: str) -> None:
-        if sys.stderr.isatty():
-            click.echo(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}", err=True, nl=False)
-
     try:
-        yield show
+        if named:
+            return probe_tables(file, task, samples, command, seconds, schema=schema, progress=_show_status)
+        [(name, _, path, table)] = samples
+        return {name: probe(file, task, path, table, command, seconds, schema=schema, progress=_show_status)}
     finally:
-        show("")
+        _show_status("")
+
+
+def _show_status(text: str) -> None:
+    """One line that is rewritten, on a terminal alone."""
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}", err=True, nl=False)

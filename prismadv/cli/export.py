@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.outputs import refuse_overwriting, write
+from prismadv.cli.display import say, show
+from prismadv.cli.outputs import refuse_overwriting
+from prismadv.documents import write_whole
 from prismadv.errors import InputError
 from prismadv.interchange.export import TARGETS
 from prismadv.suites.suite import load_suite
-from prismadv.suites.wording import printable
 
 
 @click.command()
@@ -29,12 +30,12 @@ def export(target: str, suite_file: str, output: str, table: str | None) -> None
     suite, others = suite.of_table(table), [name for name in names if name != (table or suite.first_table)]
     exported = TARGETS[target](suite)
     refuse_overwriting([Path(output)], [Path(suite_file)])
-    write(Path(output), exported.text.encode())
+    write_whole(output, exported.text.encode())
     for constraint, reason in exported.left_out:
-        click.echo(printable(f"prismadv: left out {constraint.label!r} ({constraint.id}): {reason}"), err=True)
+        say(f"left out {constraint.label!r} ({constraint.id}): {reason}")
     for note in exported.notes:
-        click.echo(printable(f"prismadv: note: {note}"), err=True)
+        say(f"note: {note}")
     for name in others:
-        click.echo(f"prismadv: left out the table {name}: write it to another file with --table {name}", err=True)
+        say(f"left out the table {name}: write it to another file with --table {name}")
     total = len(suite.constraints)
-    click.echo(printable(f"{output} for {suite.task}: {total - len(exported.left_out)} of {total} constraints"))
+    show(f"{output} for {suite.task}: {total - len(exported.left_out)} of {total} constraints")

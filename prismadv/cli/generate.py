@@ -5,15 +5,8 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import describe_suite, say, warn_if_blind
-from prismadv.cli.evidence_options import (
-    model_option,
-    probe_seconds_option,
-    probed,
-    probed_tables,
-    proposing,
-    run_option,
-)
-from prismadv.cli.options import entry_option, input_options, root_option, stated_options, strict_option
+from prismadv.cli.evidence_options import model_option, probe_seconds_option, probed, proposing, run_option
+from prismadv.cli.options import StatedInput, entry_option, input_options, root_option, strict_option
 from prismadv.cli.samples import SAMPLE_HELP, read_samples, sample_files
 from prismadv.errors import TaskError
 from prismadv.evidence.task import load_task
@@ -43,9 +36,7 @@ def generate(
     model: str | None,
     root: str | None,
     entries: tuple[str, ...],
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Derive the checks that a task's code, or a reader with its schema, needs."""
     from prismadv.evidence.probing.several_tables import reads_by_table
@@ -61,16 +52,12 @@ def generate(
         raise click.UsageError("a schema says all that its reader needs, so it takes no --model")
     # A file that is no suite is refused, not overwritten.
     previous = load_suite(output) if Path(output).is_file() and Path(output).stat().st_size else None
-    options = stated_options(separator, encoding, nulls)
+    options = stated.options()
     given = [] if sample is None else read_samples({"sample": sample} if isinstance(sample, Path) else sample, options)
     tables, files = {one.name: one.table for one in given}, {one.name: one.file for one in given}
     with proposing(model) as asked:
         proposer = probing_claims(asked, Path(task_file), given, run, probe_seconds) if asked and run else asked
-        if isinstance(sample, Path):
-            report = probed(Path(task_file), task, sample, tables["sample"], run, probe_seconds)
-            probes = {"sample": report} if report else {}
-        else:
-            probes = probed_tables(Path(task_file), task, given, run, probe_seconds) if given else {}
+        probes = probed(Path(task_file), task, given, run, probe_seconds, isinstance(sample, dict)) if given else {}
         failure = next((report.failure for report in probes.values() if report.failure), None)
         if previous is not None and failure and task.language:
             raise TaskError(f"{failure.rstrip('.')}. {output} is left as it was")

@@ -1,8 +1,8 @@
 """Command groups whose members are imported only when called, which keeps start-up short."""
 
-from importlib import import_module
 from importlib.metadata import entry_points
-from typing import Any, cast
+from pkgutil import resolve_name
+from typing import Any
 
 import click
 
@@ -20,10 +20,7 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         target = self._built_in.get(cmd_name) or self._added_commands().get(cmd_name)
-        if target is None:
-            return self.commands.get(cmd_name)
-        module, attribute = target.split(":")
-        return cast(click.Command, getattr(import_module(module), attribute))
+        return self.commands.get(cmd_name) if target is None else resolve_name(target)
 
     def _added_commands(self) -> dict[str, str]:
         return {entry.name: entry.value for entry in entry_points(group=self._added)}

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.display import say, show
+from prismadv.cli.options import StatedInput, input_options
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
-from prismadv.errors import SuiteError
+from prismadv.errors import SuiteError, os_errors
 from prismadv.evidence.task import task_name
 from prismadv.interchange.pydeequ_import import import_lines
-from prismadv.suites.suite import MAX_SUITE_BYTES, Suite, save_suite
-from prismadv.suites.wording import printable
+from prismadv.suites.suite import MAX_SUITE_BYTES, InputOptions, Suite, save_suite
 
 # A line is stored twice, as the label and as what it checks.
 MAX_FILE_BYTES = MAX_SUITE_BYTES // 4
@@ -31,9 +31,7 @@ def import_() -> None:
 @click.option("-o", "--output", required=True, metavar="SUITE", type=click.Path(path_type=Path), help="Where to write.")
 @click.option("--name", help="The task's name.  [default: the file's]")
 @input_options
-def pydeequ(
-    file: Path, output: Path, name: str | None, separator: str | None, encoding: str | None, nulls: tuple[str, ...]
-) -> None:
+def pydeequ(file: Path, output: Path, name: str | None, stated: StatedInput) -> None:
     """Read one PyDeequ call a line, such as .isComplete('id'), without running it.
 
     Lines that cannot be taken are named on standard error, and the rest are written. The separator, encoding and null
@@ -43,26 +41,24 @@ def pydeequ(
     task = task_name(file, name)
     constraints, refusals = import_lines(_read(file).split("\n"))
     for number, line, reason in refusals:
-        click.echo(printable(f"prismadv: {file}:{number}: {reason}: {line[:2000]}"), err=True)
+        say(f"{file}:{number}: {reason}: {line[:2000]}")
     if not constraints:
         raise SuiteError(f"{file} holds no call that can be imported")
     refuse_overwriting([output], [file])
     refuse_other_kind(output, "suite", b"{")
-    options = stated_options(separator, encoding, nulls or USUAL_NULLS)
+    options = stated.options(InputOptions(nulls=USUAL_NULLS))
     save_suite(Suite(task=task, input=options, constraints=tuple(constraints)), output)
-    click.echo(printable(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines"))
-    if not nulls:
+    show(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines")
+    if not stated.nulls:
         click.echo("In CSV batches NA, NULL, None and the like count as missing; --null states other spellings.")
 
 
 def _read(file: Path) -> str:
+    with os_errors(f"cannot read {file}", SuiteError), file.open("rb") as source:
+        content = source.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise SuiteError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        with file.open("rb") as source:
-            content = source.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise SuiteError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
         return content.decode("utf-8-sig")
-    except OSError as error:
-        raise SuiteError(f"cannot read {file}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise SuiteError(f"cannot read {file}: it is not UTF-8 text") from error

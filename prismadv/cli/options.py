@@ -1,7 +1,8 @@
 """Options that the commands which read a task or a data file share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import click
 
@@ -24,25 +25,31 @@ entry_option = click.option(
 strict_option = click.option("--strict", is_flag=True, help="Exit 1 if the suite is blind: empty, or mostly lost.")
 
 
+class StatedInput(NamedTuple):
+    """What the command line says of how a text file is read."""
+
+    separator: str | None
+    encoding: str | None
+    nulls: tuple[str, ...]
+
+    def options(self, defaults: InputOptions | None = None) -> InputOptions:
+        stated = {name: value for name, value in self._asdict().items() if value}
+        return (defaults or InputOptions()).model_copy(update=stated)
+
+
 def input_options(command: _Command) -> _Command:
-    """Adds the parameters `separator`, `encoding` and `nulls`, which `stated_options` takes."""
-    options = [
-        click.option("--separator", metavar="CHAR", callback=_separator, help=r"The CSV separator; \t is a tab."),
-        click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1252 or utf-16."),
-        click.option(
-            "--null", "nulls", metavar="TEXT", multiple=True, help="A spelling of a missing value in CSV; repeatable."
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    """Adds the parameter `stated`, a `StatedInput`."""
 
+    @click.option("--separator", metavar="CHAR", callback=_separator, help=r"The CSV separator; \t is a tab.")
+    @click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1252 or utf-16.")
+    @click.option(
+        "--null", "nulls", metavar="TEXT", multiple=True, help="A spelling of a missing value in CSV; repeatable."
+    )
+    @wraps(command)
+    def with_stated(separator: str | None, encoding: str | None, nulls: tuple[str, ...], **others: Any) -> Any:
+        return command(stated=StatedInput(separator, encoding, nulls), **others)
 
-def stated_options(
-    separator: str | None, encoding: str | None, nulls: tuple[str, ...], defaults: InputOptions | None = None
-) -> InputOptions:
-    stated = {"separator": separator, "encoding": encoding, "nulls": nulls}
-    return (defaults or InputOptions()).model_copy(update={name: value for name, value in stated.items() if value})
+    return cast(_Command, with_stated)
 
 
 def _separator(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:

@@ -22,10 +22,3 @@ def refuse_other_kind(output: Path, kind: str, start: bytes) -> None:
             with output.open("rb") as old:
                 if old.read(len(start)) not in (b"", start):
                     raise InputError(f"writing {output} would overwrite a file that is no {kind}; name another")
-
-
-def write(file: Path, content: bytes) -> None:
-    try:
-        file.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from error

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.display import say
-from prismadv.cli.options import input_options, stated_options
-from prismadv.suites.wording import printable
+from prismadv.cli.display import say, show
+from prismadv.cli.options import StatedInput, input_options
 
 _path = click.Path(path_type=Path)
 
@@ -41,9 +40,7 @@ def synthesize(
     batches: int,
     seed: int,
     timeout: int,
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Build a benchmark for `bench eid` from a table, with a model's tasks or your own."""
     if bool(model) == bool(files):
@@ -67,15 +64,14 @@ def synthesize(
         task_files=files,
         batches=batches,
         seed=seed,
-        options=stated_options(separator, encoding, nulls),
+        options=stated.options(),
         limits=Limits(seconds=timeout),
     )
     manifest = synthesize_benchmark(recipe, output, say)
     statuses = Counter(task.status for task in manifest.tasks)
     kept = len(manifest.tasks) - statuses["discarded"]
     harmful = sum(len(batch.harms) for batch in manifest.batches)
-    summary = (
+    show(
         f"{output}: {kept} {manifest.authorship} task{'s' * (kept != 1)} ({statuses['repaired']} repaired, "
         f"{statuses['discarded']} more discarded); {harmful} of {kept * len(manifest.batches)} labels say harmful"
     )
-    click.echo(printable(summary))

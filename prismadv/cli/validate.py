@@ -1,16 +1,13 @@
 """`prismadv validate`."""
 
 import json
-from functools import partial
 
 import click
 
 from prismadv.cli.display import describe_verdict, say
-from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.options import StatedInput, input_options
 from prismadv.errors import InputError
 from prismadv.suites.suite import load_suite
-from prismadv.suites.verdict import Verdict
-from prismadv.suites.wording import printable
 from prismadv.validation.engines import ENGINE_NAMES
 
 
@@ -27,9 +24,7 @@ def validate(
     engine: str,
     as_json: bool,
     references: tuple[str, ...],
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Check batches (CSV, Parquet, JSON Lines, Arrow) against a suite.
 
@@ -44,11 +39,11 @@ def validate(
     from prismadv.validation.validator import Validator
 
     suite = load_suite(suite_file)
-    options = stated_options(separator, encoding, nulls, suite.input)
+    options = stated.options(suite.input)
     tables = {name: read_table(file) for name, file in named_files(references).items()}
     validator = Validator([suite], engine, tables)
     reader = BatchReader(options, validator.columns, suite.input)
-    folders = FolderReader(suite, partial(stated_options, separator, encoding, nulls))
+    folders = FolderReader(suite, stated.options)
     unreadable = rejected = unchecked = False
     for batch in batches:
         try:
@@ -64,18 +59,18 @@ def validate(
                     [verdict] = validator.validate(file) if isinstance(file, Table) else validator.validate_chunks(file)
         except InputError as error:
             unreadable = True
-            click.echo(printable(f"prismadv: {error}"), err=True)
+            say(str(error))
             if as_json:
                 click.echo(json.dumps({"batch": batch, "decision": "reject", "results": [], "error": str(error)}))
             continue
         rejected |= verdict.decision == "reject"
-        unchecked |= _has_unchecked_error(verdict)
+        unchecked |= any(result.status == "error" and result.severity == "error" for result in verdict.results)
         if as_json:
             click.echo(json.dumps({"batch": batch, **verdict.model_dump(mode="json")}))
         else:
             click.echo("\n".join(describe_verdict(batch, verdict, suite.first_table)))
     if unchecked:
-        click.echo("prismadv: a check of severity error could not be evaluated", err=True)
+        say("a check of severity error could not be evaluated")
     click.get_current_context().exit(2 if unreadable else 1 if rejected else 2 if unchecked else 0)
 
 
@@ -88,7 +83,3 @@ def named_files(references: tuple[str, ...]) -> dict[str, str]:
         if files.setdefault(name, file) != file:
             raise InputError(f"--reference gives two files for {name!r}")
     return files
-
-
-def _has_unchecked_error(verdict: Verdict) -> bool:
-    return any(result.status == "error" and result.severity == "error" for result in verdict.results)

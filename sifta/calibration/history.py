@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from prismadv.assessment.history import Drift, History, revise, summarise
-from prismadv.assessment.history.summarising import counts_of, newest_time, path_of
+from prismadv.assessment.history import Drift, History
+from prismadv.assessment.history.revision import revise
+from prismadv.assessment.history.summarising import counts_of, newest_time, path_of, summarise
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table

@@ -1,18 +1,16 @@
 """`prismadv calibrate` and `prismadv bench calibration`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from prismadv.cli.bench import dataset_option, path_argument
-from prismadv.cli.display import say
+from prismadv.cli.display import say, show
 from prismadv.cli.evidence_options import run_option
-from prismadv.cli.options import input_options, stated_options
+from prismadv.cli.options import StatedInput, input_options
 from prismadv.cli.outputs import refuse_overwriting
 from prismadv.suites.suite import load_suite, save_suite
-from prismadv.suites.wording import printable
 
 if TYPE_CHECKING:
     from prismadv.assessment.history import History
@@ -46,12 +44,11 @@ def calibrate(
     budget: float | None,
     blocks: bool,
     output: str,
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Re-grade a suite's constraints from its task's outcomes, from the history of its batches, or from both."""
-    from prismadv.assessment.history import block_drift, save_history
+    from prismadv.assessment.history import save_history
+    from prismadv.assessment.history.blocking import block_drift
     from prismadv.tables.folders import FolderReader
     from sifta import calibration
     from sifta.calibration.history import describe_history, in_time_order, learn
@@ -67,8 +64,8 @@ def calibrate(
         raise click.UsageError("--keep and --output name the same file")
     refuse_overwriting([Path(output)], [Path(outcomes) if outcomes else None, *files])
     suite = original = load_suite(suite_file)
-    options = stated_options(separator, encoding, nulls, suite.input)
-    folders = FolderReader(suite, partial(stated_options, separator, encoding, nulls))
+    options = stated.options(suite.input)
+    folders = FolderReader(suite, stated.options)
     observed = read_outcomes(outcomes, options, folders) if outcomes is not None else []
     lines: list[str] = []
     changes: list[str] = []
@@ -97,8 +94,7 @@ def calibrate(
     if keep:
         save_history(learned.history, keep)
     counts = f"{len(changes)} change{'s' * (len(changes) != 1)} from {' and '.join(sources)}"
-    lines += [f"{output} for {suite.task}: {counts}", *(f"  {change}" for change in changes)]
-    click.echo("\n".join(map(printable, lines)))
+    show(*lines, f"{output} for {suite.task}: {counts}", *(f"  {change}" for change in changes))
     if outcomes is not None:
         before, after = (calibration.backtest(version, observed) for version in (original, revised))
         click.echo(

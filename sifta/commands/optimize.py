@@ -6,7 +6,8 @@ import click
 
 from prismadv.cli.display import say
 from prismadv.cli.evidence_options import load_model, model_option, probe_seconds_option, probed, run_option
-from prismadv.cli.options import input_options, root_option, stated_options
+from prismadv.cli.options import StatedInput, input_options, root_option
+from prismadv.cli.samples import read_samples
 from prismadv.errors import InputError
 from sifta.commands.search_options import budget_option, load_proposer, max_calls_option, proposer_option
 
@@ -42,15 +43,12 @@ def optimize(
     run: str | None,
     probe_seconds: float | None,
     root: str | None,
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Tune a model's prompts on the outcomes of a dataset's tasks."""
     from prismadv.evidence.task import load_task
     from prismadv.generation.evidence import gather
     from prismadv.model import save_prompts
-    from prismadv.tables import read_sample
     from sifta.outcomes import read_outcomes
     from sifta.prompts import Case, SiftaSettings, retrain
 
@@ -60,12 +58,12 @@ def optimize(
         raise click.UsageError("give --model; without one, `prismadv calibrate` learns from outcomes")
     _check_output(Path(output))
     proposer = load_proposer(proposer_model)
-    table = read_sample(sample, stated_options(separator, encoding, nulls))
+    [given] = read_samples({"sample": Path(sample)}, stated.options())
     cases = []
     for task_file, outcomes_file in zip(task_files, outcomes, strict=True):
-        task, observed = load_task(task_file, root=root), read_outcomes(Path(outcomes_file), table.options)
-        probes = probed(Path(task_file), task, Path(sample), table, run, probe_seconds)
-        cases.append(Case(gather(task, table, probes), observed))
+        task, observed = load_task(task_file, root=root), read_outcomes(Path(outcomes_file), given.table.options)
+        probes = probed(Path(task_file), task, [given], run, probe_seconds, named=False)
+        cases.append(Case(gather(task, given.table, probes.get(given.name)), observed))
     try:
         retrained = retrain(cases, student, proposer, SiftaSettings(budget=budget, max_calls=max_calls), say)
     finally:

@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from prismadv.assessment.history import summarise
+from prismadv.assessment.history.summarising import summarise
 from prismadv.generation.keep_edits import stamped
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.constraints.constraint import Constraint

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.assessment.history import BatchSummary, History, summarise
-from prismadv.assessment.history.summarising import used_fields
+from prismadv.assessment.history import BatchSummary, History
+from prismadv.assessment.history.summarising import summarise, used_fields
 from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.research.bench.natural.datasets import Dataset, suffix_of

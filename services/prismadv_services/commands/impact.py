@@ -1,13 +1,13 @@
 """`prismadv impact`."""
 
-from functools import partial
 from pathlib import Path
 
 import click
 
 from prismadv.cli.display import say
-from prismadv.cli.options import input_options, stated_options
-from prismadv.cli.outputs import refuse_overwriting, write
+from prismadv.cli.options import StatedInput, input_options
+from prismadv.cli.outputs import refuse_overwriting
+from prismadv.documents import write_whole
 from prismadv_services.commands.consumers import consumer_options, find_consumers
 
 _OUTPUT = click.Path(path_type=Path, dir_okay=False)
@@ -36,9 +36,7 @@ def impact(
     as_json: bool,
     markdown: Path | None,
     junit: Path | None,
-    separator: str | None,
-    encoding: str | None,
-    nulls: tuple[str, ...],
+    stated: StatedInput,
 ) -> None:
     """Say which consumers proposed records or a proposed schema would break.
 
@@ -51,13 +49,14 @@ def impact(
     inputs = [Path(name) for name in (file, sample, previous, *suite_files) if name]
     refuse_overwriting(filter(None, (markdown, junit)), inputs)
     consumers = find_consumers(source, suite_files, broker)
-    options = partial(stated_options, separator, encoding, nulls)
-    found = assess(file, consumers, source=source, sample=sample, previous=previous, entry=entry, options=options)
+    found = assess(
+        file, consumers, source=source, sample=sample, previous=previous, entry=entry, options=stated.options
+    )
     click.echo(found.model_dump_json() if as_json else "\n".join(rendering.as_text(found)))
     if as_json and not consumers:
         say(rendering.summary(found))
     if markdown:
-        write(markdown, rendering.as_markdown(found).encode())
+        write_whole(markdown, rendering.as_markdown(found).encode())
     if junit:
-        write(junit, rendering.as_junit(found, strict))
+        write_whole(junit, rendering.as_junit(found, strict))
     click.get_current_context().exit(int(found.fails(strict)))

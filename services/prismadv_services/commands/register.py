@@ -10,8 +10,8 @@ import click
 from pydantic import ValidationError
 
 from prismadv.cli.display import say, warn_if_blind
-from prismadv.cli.evidence_options import probe_seconds_option, probed, probed_tables, run_option
-from prismadv.cli.options import entry_option, input_options, root_option, stated_options, strict_option
+from prismadv.cli.evidence_options import probe_seconds_option, probed, run_option
+from prismadv.cli.options import StatedInput, entry_option, input_options, root_option, strict_option
 from prismadv.cli.samples import read_samples, sample_files
 from prismadv.errors import first_problem
 from prismadv.suites.coverage import summarise
@@ -57,9 +57,7 @@ class TaskOptions:
     edited: str | None
     run: str | None
     probe_seconds: float | None
-    separator: str | None
-    encoding: str | None
-    nulls: tuple[str, ...]
+    stated: StatedInput
 
     def files(self, source: str) -> dict[str, Path | None]:
         """The sample of each table, the source's first. One that is None is to be drawn from its topic."""
@@ -137,22 +135,19 @@ def build_registration(
     from prismadv_services.storage.location import pack_sample
     from prismadv_services.tasks import registration as sending
 
-    reading = stated_options(options.separator, options.encoding, options.nulls)
+    reading = options.stated.options()
     edited = load_suite(options.edited) if options.edited else None
     files, packed, probes = options.files(source), {}, {}
     first = next(iter(files))
     if task.language == SUITE:
         edited = options.suite_in(file)
         if files[first]:
-            reading = stated_options(options.separator, options.encoding, options.nulls, edited.input)
+            reading = options.stated.options(edited.input)
             _try_on(edited, read_samples({name: path for name, path in files.items() if path}, reading))
     elif task.needs_sample or options.samples or options.run:
         with TemporaryDirectory(prefix="prismadv-sample-") as folder:
             samples = _samples(settings, owner, {first: source, **options.references}, group, files, reading, folder)
-            if len(samples) > 1:
-                probes = probed_tables(file, task, samples, options.run, options.probe_seconds)
-            elif report := probed(file, task, samples[0].path, samples[0].table, options.run, options.probe_seconds):
-                probes = {first: report}
+            probes = probed(file, task, samples, options.run, options.probe_seconds, named=len(samples) > 1)
             packed = {one.name: pack_sample(one.path, reading, owner, settings.storage, one.file) for one in samples}
     try:
         request = Registration(

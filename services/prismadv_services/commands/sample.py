@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from prismadv.cli.outputs import refuse_other_kind, write
+from prismadv.cli.outputs import refuse_other_kind
+from prismadv.documents import write_whole
 from prismadv.suites.wording import printable
 from prismadv_services.commands.control import acting_owner, broker_option, owner_option
 
@@ -31,6 +32,6 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     settings = ServiceSettings.load(broker=broker)
     with closing(open_logs(settings, acting_owner(settings, owner))) as logs:
         drawn = sample_topic(Drawer(logs, topic, settings.schema_registry, seconds), records)
-    write(output, drawn.content)
+    write_whole(output, drawn.content)
     for line in drawn.report:
         click.echo(printable(line))

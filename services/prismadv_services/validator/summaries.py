@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import structlog
 from polars.exceptions import PanicException
 
-from prismadv.assessment.history import BatchSummary, summarise
+from prismadv.assessment.history import BatchSummary
+from prismadv.assessment.history.summarising import summarise
 from prismadv.suites.suite import Suite
 from prismadv.suites.summary import FieldSummary
 from prismadv.tables import Table

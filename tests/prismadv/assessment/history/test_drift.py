@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.assessment.history import BatchSummary, History, block_drift, load_history, save_history, summarise
+from prismadv.assessment.history import BatchSummary, History, load_history, save_history
+from prismadv.assessment.history.blocking import block_drift
+from prismadv.assessment.history.summarising import summarise
 from prismadv.errors import InputError
 from prismadv.tables import table_of_records
 from tests.support.shop import MONDAY, day, orders, shop

@@ -2,8 +2,10 @@ import polars as pl
 import pytest
 
 from prismadv import Validator
-from prismadv.assessment.history import History, revise, summarise
+from prismadv.assessment.history import History
 from prismadv.assessment.history.ranges import range_of
+from prismadv.assessment.history.revision import revise
+from prismadv.assessment.history.summarising import summarise
 from prismadv.evidence.profile import ColumnProfile
 from prismadv.evidence.profile.regularities import regularities_of
 from prismadv.generation.keep_edits import keep_edits

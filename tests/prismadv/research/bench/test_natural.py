@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from prismadv.cli.bench_natural import natural
+from prismadv.cli.bench import natural
 from prismadv.errors import InputError, TaskError
 from prismadv.evidence.faults import Fault
 from prismadv.evidence.probing.runner import TaskRunner
