@@ -1,12 +1,11 @@
 """`prismadv report`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from prismadv.cli.display import say, warn_if_blind
-from prismadv.cli.options import entry_option, input_options, root_option, stated_options
+from prismadv.cli.options import StatedInput, entry_option, input_options, root_option
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
 from prismadv.cli.validate import named_files
 from prismadv.documents import write_whole
@@ -53,7 +52,7 @@ def report(
     references: tuple[str, ...],
     root: str | None,
     entries: tuple[str, ...],
-    **reading: Any,
+    stated: StatedInput,
 ) -> None:
     """Write one self-contained HTML page on which to judge a suite.
 
@@ -91,7 +90,7 @@ def report(
         check_size([backtest])
         if (stored := load_backtest(backtest)).task != suite.task:
             raise InputError(f"{backtest} is a backtest of {stored.task}, not of {suite.task}")
-        tested = judge_for(suite, stored, backtest.parent, files, lambda own: stated_options(**reading, defaults=own))
+        tested = judge_for(suite, stored, backtest.parent, files, stated.options)
         warnings += tested.doubts(suite, code)
     earlier = None if previous is None else load_suite(previous)
     if earlier is not None and earlier.task != suite.task:
