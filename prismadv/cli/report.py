@@ -56,15 +56,13 @@ def report(
 ) -> None:
     """Write one self-contained HTML page on which to judge a suite.
 
-    The page holds the task's code and offending values. It lists every rejection, up to 32 MiB in all.
+    The page holds the task's code and offending values. It lists every rejection, and is refused past 32 MiB.
 
     A backtest of another version is judged again from the batches in its folder, and the task is not run. Repeat the
     --reference, --separator, --encoding and --null that the backtest had.
 
-    \b
-    The gate's verdicts are the values on its topic, one a line:
-      kcat -C -e -q -b BROKER -t verdicts > verdicts.jsonl
-      prismadv suites show TASK -o suite.json
+    For the gate's verdicts, save the values of its topic, one a line, as `kcat -C -e -q -b BROKER -t verdicts` does.
+    `prismadv suites show` saves the live suite.
     """
     from prismadv.assessment.backtest.rejudging import judge_for
     from prismadv.assessment.backtest.result import RESULT_FILE, load_backtest
