@@ -15,9 +15,9 @@ from prismadv.research.bench.generator import probe_stripped
 from prismadv.suites.suite import Suite
 from prismadv.tables import read_sample
 from prismadv.tables.files import BatchReader
-from sifta.calibration import calibrate
+from sifta.calibration import backtest, calibrate
 from sifta.observed import Observed
-from sifta.prompts.cases import Case, decisions
+from sifta.prompts.cases import Case
 from sifta.prompts.settings import SiftaSettings
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Comparison:
                 for method, suites in self._methods(fixed, division, seed):
                     for scenario, pairs in division.scenarios().items():
                         for case, batches in pairs:
-                            scores[scenario][method] += decisions(suites[case], case.on(batches).observed)
+                            scores[scenario][method] += backtest(suites[case], case.on(batches).observed)
         return scores
 
     def _cases(self, dataset: Dataset) -> Iterator[Case]:
@@ -117,6 +117,6 @@ class Comparison:
 
 
 def _suites(cases: Sequence[Case], model: "ModelProposer") -> Suites:
-    from sifta.prompts.suites import whole_suite
+    from sifta.prompts.metering import whole_suite
 
     return {case: whole_suite(case.evidence, model) for case in cases}

@@ -1,8 +1,9 @@
 """How well decisions on batches agree with what the task did."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+from operator import add
 from typing import Self
 
 
@@ -20,12 +21,7 @@ class Counts:
         return cls(pairs[False, False], pairs[True, False], pairs[True, True], pairs[False, True])
 
     def __add__(self, other: Self) -> "Counts":
-        return Counts(
-            self.passed + other.passed,
-            self.false_alarms + other.false_alarms,
-            self.rejected + other.rejected,
-            self.missed + other.missed,
-        )
+        return Counts(*map(add, astuple(self), astuple(other)))
 
     @property
     def errors(self) -> int:
@@ -48,13 +44,21 @@ class Counts:
         return 200 * hits / (2 * hits + self.errors) if hits or self.errors else 100.0
 
 
+def tabulate(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """The first column is set to the left, and the figures to the right."""
+    cells = [list(map(str, row)) for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]) for name, *figures in cells]
+
+
 def score_table(rows: dict[str, Counts]) -> list[str]:
-    width = max(map(len, rows), default=0)
-    lines = [f"{'':<{width}}  passed  false alarm  rejected  missed  F1 safe  F1 erroneous  macro-F1"]
-    for name, c in rows.items():
-        counts = f"{c.passed:>8}{c.false_alarms:>13}{c.rejected:>10}{c.missed:>8}"
-        lines.append(f"{name:<{width}}{counts}{c.f1_safe:>9.1f}{c.f1_erroneous:>14.1f}{c.macro_f1:>10.1f}")
-    return lines
+    return tabulate(
+        ("", "passed", "false alarm", "rejected", "missed", "F1 safe", "F1 erroneous", "macro-F1"),
+        (
+            (name, *astuple(c), *(f"{f1:.1f}" for f1 in (c.f1_safe, c.f1_erroneous, c.macro_f1)))
+            for name, c in rows.items()
+        ),
+    )
 
 
 def trivial_baselines(counts: Counts) -> dict[str, Counts]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from prismadv.cli.display import say, show
-from prismadv.cli.evidence_options import model_option, proposing, run_option
+from prismadv.cli.evidence_options import load_connection, model_option, proposing, run_option
 from prismadv.cli.groups import LazyGroup
 
 if TYPE_CHECKING:
@@ -69,10 +69,8 @@ def eid(
     generator = Generator(run, None, replay, without)
     datasets, manifest = find_datasets(path, names), read_manifest(path)
     methods: dict[str, Generate] = {"deequ": DeequBaseline(say)} if "deequ" in baselines else {}
-    if "prompt" in baselines:
-        from prismadv.model import Connection, ModelSettings
-
-        methods["prompt"] = PromptBaseline(Connection(ModelSettings.load(name=model)), say)
+    if "prompt" in baselines and model:
+        methods["prompt"] = PromptBaseline(load_connection(model), say)
     # Baselines go first, so that a missing Spark is found before a model is paid for.
     others = {name: score_eid(datasets, method, say, slices=0) for name, method in methods.items()}
     with proposing(model) as proposer:

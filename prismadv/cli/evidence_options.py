@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from prismadv.evidence.task import Task
     from prismadv.generation.candidates import Candidate
     from prismadv.generation.evidence import Evidence, Proposal, Proposer
-    from prismadv.model import ModelProposer
+    from prismadv.model import Connection, ModelProposer
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _PROMPTS_FILE = "prismadv.prompts_file"
@@ -76,6 +76,12 @@ def load_model(model: str | None) -> "ModelProposer | None":
     from prismadv.model import ModelProposer, ModelSettings, load_prompts
 
     return ModelProposer(ModelSettings.load(name=model), None if file is None else load_prompts(file))
+
+
+def load_connection(model: str) -> "Connection":
+    from prismadv.model import Connection, ModelSettings
+
+    return Connection(ModelSettings.load(name=model))
 
 
 @contextmanager

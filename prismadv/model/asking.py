@@ -1,19 +1,33 @@
 """What both paths do with a model's suggestions: link them to lines, pre-check them, and repair them once."""
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from prismadv.generation.candidates import Candidate
+from prismadv.generation.candidates import Candidate, Claim
+from prismadv.interchange.pydeequ_import import UnsupportedCall, import_line
 from prismadv.model.briefing import Briefing, as_json
-from prismadv.model.checking import MAX_CALL_LENGTH, MAX_SUGGESTIONS, Linked, plain, precheck
 from prismadv.model.signatures import Suggestion
+from prismadv.suites.suite import CodeLine, Suite
+from prismadv.validation.validator import Validator
 
 _MAX_ASSUMPTION_LENGTH = 400
 _MAX_LINES = 6
+_MAX_SUGGESTIONS = 20
+_MAX_CALL_LENGTH = 4_000
+_MAX_LABEL = 160
+_PARSING = threading.Lock()  # Some releases of Python 3.11 fail when two threads build syntax trees at once.
 
 # Takes a module's name and its inputs, and gives its output or raises CallError.
 Ask = Callable[..., Any]
+
+
+class Linked(NamedTuple):
+    """An assumption whose lines are known to be in the task's file."""
+
+    text: str
+    lines: tuple[CodeLine, ...]
 
 
 @dataclass
@@ -28,7 +42,7 @@ class Yield:
 
 
 def linked(text: str, lines: Iterable[int], briefing: Briefing) -> Linked:
-    return Linked(plain(text, _MAX_ASSUMPTION_LENGTH), briefing.listing.cited(lines)[:_MAX_LINES])
+    return Linked(_plain(text, _MAX_ASSUMPTION_LENGTH), briefing.listing.cited(lines)[:_MAX_LINES])
 
 
 def numbered(assumptions: Sequence[Linked], briefing: Briefing, only: Collection[int] = ()) -> str:
@@ -42,26 +56,82 @@ def check_and_repair(
     columns: Collection[str],
     suggestions: Sequence[Suggestion],
     found: Yield,
-    limit: int = MAX_SUGGESTIONS,
+    limit: int = _MAX_SUGGESTIONS,
 ) -> None:
-    first = precheck(suggestions, found.assumptions, tuple(columns), briefing, limit)
-    found.candidates += first.candidates
-    found.dropped += first.dropped + len(first.refused)
-    if not first.refused:
+    found.dropped += len(suggestions[limit:])
+    if not (refused := _precheck(suggestions[:limit], columns, briefing, found)):
         return
-    guarded = {number for suggestion, _ in first.refused for number in suggestion.assumptions}
+    guarded = {number for suggestion, _ in refused for number in suggestion.assumptions}
     repaired = ask(
         "repair",
         table=briefing.table,
         columns="Any of the table's." if len(columns) == len(briefing.evidence.profile) else as_json(list(columns)),
         assumptions=numbered(found.assumptions, briefing, guarded),
-        refused="\n".join(f"{_written(suggestion)}\nReason: {why}" for suggestion, why in first.refused),
-    )[: len(first.refused)]
-    second = precheck(repaired, found.assumptions, tuple(columns), briefing, limit)
-    found.candidates += second.candidates
-    found.dropped -= len(repaired) - second.dropped - len(second.refused)
+        refused="\n".join(f"{_written(suggestion)}\nReason: {why}" for suggestion, why in refused),
+    )[: len(refused)]
+    # Each takes the place of one that was counted as dropped.
+    found.dropped -= len(repaired)
+    _precheck(repaired, columns, briefing, found)
 
 
 def _written(suggestion: Suggestion) -> str:
     text = suggestion.model_dump_json()
-    return text if len(text) <= 2 * MAX_CALL_LENGTH else as_json({"assumptions": suggestion.assumptions[:_MAX_LINES]})
+    return text if len(text) <= 2 * _MAX_CALL_LENGTH else as_json({"assumptions": suggestion.assumptions[:_MAX_LINES]})
+
+
+def _precheck(
+    suggestions: Sequence[Suggestion], columns: Collection[str], briefing: Briefing, found: Yield
+) -> list[tuple[Suggestion, str]]:
+    """Each is parsed, never run, and then measured on the sample. Gives those that a repair may save, with why."""
+    parsed, refused = [], []
+    found.dropped += len(suggestions)
+    for suggestion in suggestions:
+        try:
+            parsed.append((suggestion, _candidates(suggestion, found.assumptions, columns, briefing)))
+        except UnsupportedCall as error:
+            refused.append((suggestion, str(error)))
+    if not parsed:
+        return refused
+    distinct = {own[0].constraint.id: own[0].constraint for _, own in parsed}
+    suite = Suite(task="sample", constraints=tuple(distinct.values()))
+    [verdict] = Validator([suite]).validate(briefing.evidence.sample)
+    results = {result.id: result for result in verdict.results}
+    for suggestion, own in parsed:
+        result = results[own[0].constraint.id]
+        if result.status in ("passed", "not_applicable"):
+            found.candidates += own
+            found.dropped -= 1
+        elif result.status == "error" or result.observed is None:
+            detail = result.detail if briefing.share_values and result.detail else "see the columns' types"
+            refused.append((suggestion, f"it cannot be evaluated on the sample: {detail}"))
+    return refused
+
+
+def _plain(text: str, limit: int) -> str:
+    """One printable line, since a model's words end up in terminals and pages."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def _candidates(
+    suggestion: Suggestion, assumptions: Sequence[Linked], columns: Collection[str], briefing: Briefing
+) -> list[Candidate]:
+    if len(suggestion.call) > _MAX_CALL_LENGTH:
+        raise UnsupportedCall(f"it is longer than {_MAX_CALL_LENGTH:,} characters")
+    with _PARSING:
+        constraint = import_line(suggestion.call)
+    if unknown := [name for name in constraint.columns if name not in briefing.evidence.profile]:
+        raise UnsupportedCall(f"the table has no column {as_json(unknown[0])}")
+    if constraint.columns and set(columns).isdisjoint(constraint.columns):
+        raise UnsupportedCall("it reads none of the columns in question")
+    linked = [assumptions[n - 1] for n in dict.fromkeys(suggestion.assumptions) if 1 <= n <= len(assumptions)]
+    if not linked:
+        raise UnsupportedCall("it names none of the numbered assumptions")
+    constraint = constraint.revised(
+        label=_plain(suggestion.label, _MAX_LABEL) or _plain(suggestion.call, _MAX_LABEL),
+        # Only what the code depends on blocks.
+        severity=suggestion.severity if any(assumption.lines for assumption in linked) else "warning",
+        origin="model",
+    )
+    claim = Claim(tuple(suggestion.example.items()))
+    return [Candidate(constraint, assumption.text, assumption.lines, claim=claim) for assumption in linked]

@@ -10,7 +10,6 @@ from prismadv.evidence.code.symbolic.wording import describe
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.from_model.weigh_suggestions import is_named
-from prismadv.model.listing import MAX_CODE_LENGTH as MAX_CODE_LENGTH
 from prismadv.model.listing import Listing
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import CodeLine
@@ -193,11 +192,6 @@ class Briefing:
 
 def as_json(content: object) -> str:
     return json.dumps(content, ensure_ascii=False)
-
-
-def as_data(text: str) -> str:
-    """Text that cannot open another field of the prompt, and that any server can decode."""
-    return text.replace("[[ ##", "[ [ ##").encode(errors="replace").decode()
 
 
 def shortened(text: str, limit: int = _MAX_TEXT_LENGTH) -> str:

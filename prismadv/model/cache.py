@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
+from prismadv.errors import os_errors
 from prismadv.model.settings import ModelError
 
 
@@ -20,10 +21,8 @@ class ReplyCache:
         self._folder = folder if max_bytes else None
         self._lock = threading.Lock()
         if self._folder is not None:
-            try:
+            with os_errors(f"cannot keep the model's cache in {folder}", ModelError):
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            except OSError as error:
-                raise ModelError(f"cannot keep the model's cache in {folder}: {error.strerror}") from error
 
     def get(self, key: str) -> str | None:
         with self._lock, suppress(OSError, UnicodeDecodeError):

@@ -85,6 +85,7 @@ class Connection:
 
         A reply that cannot be read is asked for once more, as one JSON object.
         """
+        inputs = {name: _as_data(given) if isinstance(given, str) else given for name, given in inputs.items()}
         keys: list[str] = []
         token = _asking.set((module, keys))
         # An optimizer's trace is kept; the process-wide one would hoard prompts in a service.
@@ -179,6 +180,11 @@ class Connection:
             return answer.result(self.settings.timeout)
         except TimeoutError:
             raise exceptions.LMTimeoutError("no whole reply in time") from None
+
+
+def _as_data(text: str) -> str:
+    """Text that cannot open another field of the prompt, and that any server can decode."""
+    return text.replace("[[ ##", "[ [ ##").encode(errors="replace").decode()
 
 
 @cache

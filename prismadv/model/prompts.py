@@ -6,10 +6,10 @@ from importlib.resources import files
 from os import PathLike
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from prismadv.documents import Document, content_hash, load_document, save_document
-from prismadv.errors import first_problem
+from prismadv.errors import validation_errors
 from prismadv.model.settings import ModelError
 
 ModuleName = Literal[
@@ -55,10 +55,8 @@ class Prompts(Document):
         """A copy with other instructions for the modules named."""
         merged, unwritten = {**self.model_dump()["instructions"], **instructions}, _built_in("short_prompts.toml")
         kept = {name: text for name, text in merged.items() if name not in unwritten or text != unwritten[name]}
-        try:
+        with validation_errors("invalid prompts", ModelError):
             return self.model_validate({"format": 2 if kept.keys() & unwritten else 1, "instructions": kept})
-        except ValidationError as error:
-            raise ModelError(f"invalid prompts: {first_problem(error)}") from None
 
     @classmethod
     def of(cls, program: Any) -> "Prompts":

@@ -12,10 +12,11 @@ from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.model import sequence
 from prismadv.model.asking import Yield
-from prismadv.model.briefing import MAX_CODE_LENGTH, Briefing, Columns, as_data
+from prismadv.model.briefing import Briefing, Columns
 from prismadv.model.budget import OnCall, Usage
 from prismadv.model.connection import Connection
 from prismadv.model.handlers import is_record_lost, outline
+from prismadv.model.listing import MAX_CODE_LENGTH
 from prismadv.model.prompts import ALL_MODULES, ModuleName, Prompts, default_prompts
 from prismadv.model.redundancy import without_redundancy
 from prismadv.model.reviewing import COLUMNS_A_REVIEW, review
@@ -54,11 +55,14 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
         other._instruct(prompts)
         return other
 
+    def with_connection(self, connection: Connection) -> Self:
+        other: Self = self.deepcopy()
+        other.connection = connection
+        return other
+
     def renewed(self) -> Self:
         """A copy with a whole budget and no usage, for the next task of a long-lived process."""
-        other: Self = self.deepcopy()
-        other.connection = self.connection.renewed()
-        return other
+        return self.with_connection(self.connection.renewed())
 
     def for_column(self, evidence: Evidence, column: str, rules: Sequence[Candidate] = ()) -> list[Candidate]:
         """One task-column unit. Raises CallError, so that an outage is never scored as a prompt's result."""
@@ -95,7 +99,7 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
     def _ask(self, module: ModuleName, **inputs: str) -> Any:
         predictor = getattr(self, module)
         [output] = predictor.signature.output_fields
-        return self.connection.ask(module, predictor, **{name: as_data(text) for name, text in inputs.items()})[output]
+        return self.connection.ask(module, predictor, **inputs)[output]
 
     def _handlers(self, briefing: Briefing, notes: list[str]) -> list[str]:
         if not (functions := outline(briefing.evidence)):

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from prismadv.errors import PrismaDVError, first_problem
+from prismadv.errors import PrismaDVError, first_problem, os_errors
 
 
 class ModelError(PrismaDVError):
@@ -50,15 +50,13 @@ class ModelSettings(BaseSettings):
             raise ModelError(f"invalid model setting {first_problem(error)}") from None
 
     def read_key(self) -> str | None:
-        try:
-            if self.api_key_file is not None:
+        if self.api_key_file is not None:
+            with os_errors(f"cannot read the model's key from {self.api_key_file}", ModelError):
                 key = self.api_key_file.read_text(encoding="utf-8-sig", errors="replace").strip()
-            elif self.api_key is not None:
-                key = self.api_key.get_secret_value().strip()
-            else:
-                return None
-        except OSError as error:
-            raise ModelError(f"cannot read the model's key from {self.api_key_file}: {error.strerror}") from error
+        elif self.api_key is not None:
+            key = self.api_key.get_secret_value().strip()
+        else:
+            return None
         if not (key and key.isascii() and key.isprintable()):
             raise ModelError("the model's key must be one line of ASCII text")
         return key

@@ -5,7 +5,7 @@ import gzip
 import hashlib
 from datetime import UTC, datetime
 from operator import not_
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
 
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
@@ -38,8 +38,9 @@ ReferenceTopics = Annotated[
 PolicyChange = Annotated[dict[str, JsonValue], Field(description="Fields of the policy to set; the others stay.")]
 
 
-def _is_none(value: object) -> bool:
-    return value is None
+def _unless_default(default: object, **options: Any) -> Any:
+    """A field that is written only where it differs from its default, so that an older release can read the rest."""
+    return Field(default, exclude_if=lambda value: value == default, **options)
 
 
 class Policy(Document):
@@ -51,11 +52,9 @@ class Policy(Document):
         "hold", description="With no suite, an engine error or a timeout: park the records, or deliver them marked."
     )
     quarantine: Literal["batch", "rows"] = Field("batch", description="rows: only those that break row-level checks.")
-    delivery: Delivery = Field(
-        "copy", exclude_if=lambda value: value == "copy", description="shared: the consumer reads the source itself."
-    )
-    on_drift: Literal["warn", "reject"] = Field(
-        "warn", exclude_if=lambda value: value == "warn", description="reject: the optimizer adds checks on drift."
+    delivery: Delivery = _unless_default("copy", description="shared: the consumer reads the source itself.")
+    on_drift: Literal["warn", "reject"] = _unless_default(
+        "warn", description="reject: the optimizer adds checks on drift."
     )
     infer_outcomes: bool = Field(
         False, exclude_if=not_, description="The optimizer infers outcomes from the offsets of the task's group."
@@ -63,19 +62,11 @@ class Policy(Document):
     dead_letters: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = Field(
         "", exclude_if=not_, description="The topic to which the consumer sends the records that it fails on."
     )
-    stall_seconds: int = Field(
-        600, ge=1, le=604_800, exclude_if=lambda value: value == 600, description="So long without a commit is a stall."
-    )
+    stall_seconds: int = _unless_default(600, ge=1, le=604_800, description="So long without a commit is a stall.")
     # A little longer than Kafka's default `max.poll.interval.ms`, after which a consumer that hangs leaves its group.
-    settle_seconds: int = Field(
-        360, ge=1, le=86_400, exclude_if=lambda value: value == 360, description="From a commit to an inferred success."
-    )
-    key_wait_seconds: int = Field(
-        60,
-        ge=0,
-        le=86_400,
-        exclude_if=lambda value: value == 60,
-        description="How long a record waits for its key to reach a reference topic.",
+    settle_seconds: int = _unless_default(360, ge=1, le=86_400, description="From a commit to an inferred success.")
+    key_wait_seconds: int = _unless_default(
+        60, ge=0, le=86_400, description="How long a record waits for its key to reach a reference topic."
     )
 
     def changed(self, change: PolicyChange) -> Self:
@@ -129,8 +120,8 @@ class Registration(Event):
     policy: PolicyChange = Field(default_factory=dict)
     strict: bool = Field(False, exclude_if=not_, description="Refuse the registration if its suite would be blind.")
     group: Group | None = Field(None, exclude_if=not_, description="The consumer group of the task.")
-    start: Offsets | None = Field(
-        None, exclude_if=_is_none, description="For a new task, its first source offset in each partition."
+    start: Offsets | None = _unless_default(
+        None, description="For a new task, its first source offset in each partition."
     )
 
     @model_validator(mode="after")
@@ -393,7 +384,7 @@ class Release(Event):
     by: str = Field(max_length=200, description="The operator, as the command stated it; Kafka does not vouch for it.")
     forced: bool = Field(description="The records were not validated again.")
     suite_version: str | None = Field(description="The suite that was live; unless forced, the records passed it.")
-    part: int = Field(1, ge=1, exclude_if=lambda part: part == 1, description="Counts the releases of this batch.")
+    part: int = _unless_default(1, ge=1, description="Counts the releases of this batch.")
     held: tuple[int, ...] = Field((), exclude_if=not_, description="The source offsets that stay in quarantine.")
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import InputError, validation_errors
 from prismadv.suites.suite import MAX_SUITE_BYTES
 
 MAX_EVENT_BYTES = MAX_SUITE_BYTES + 2**20
@@ -70,10 +70,8 @@ def part_in(value: bytes | None) -> EventPart | None:
     """None for a plain event or a tombstone."""
     if value is None or not _PART.match(value):
         return None
-    try:
+    with validation_errors("a part of a large event is not valid", PartsError):
         return EventPart.model_validate_json(value)
-    except ValidationError as error:
-        raise PartsError(f"a part of a large event is not valid: {first_problem(error)}") from error
 
 
 @dataclass

@@ -6,8 +6,8 @@ import click
 
 from prismadv.cli.bench import dataset_option, path_argument
 from prismadv.cli.display import say
-from prismadv.cli.evidence_options import load_model, model_option, run_option
-from sifta.commands.search_options import budget_option, load_proposer, max_calls_option, proposer_option
+from prismadv.cli.evidence_options import load_connection, load_model, model_option, run_option
+from sifta.commands.search_options import budget_option, max_calls_option, proposer_option
 
 
 @click.command()
@@ -37,7 +37,7 @@ def sifta(
 
     if proposer_model and not model:
         raise click.UsageError("--proposer-model needs --model")
-    student, proposer = load_model(model), load_proposer(proposer_model)
+    student, proposer = load_model(model), None if proposer_model is None else load_connection(proposer_model)
     comparison = Comparison(SiftaSettings(budget=budget, max_calls=max_calls), student, proposer, run, say)
     for scenario, rows in comparison.score(find_datasets(path, names), splits).items():
         click.echo("\n".join([f"{scenario}:", *score_table(rows), ""]))

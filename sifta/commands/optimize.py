@@ -5,11 +5,18 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import say
-from prismadv.cli.evidence_options import load_model, model_option, probe_seconds_option, probed, run_option
+from prismadv.cli.evidence_options import (
+    load_connection,
+    load_model,
+    model_option,
+    probe_seconds_option,
+    probed,
+    run_option,
+)
 from prismadv.cli.options import StatedInput, input_options, root_option
 from prismadv.cli.samples import read_samples
 from prismadv.errors import InputError
-from sifta.commands.search_options import budget_option, load_proposer, max_calls_option, proposer_option
+from sifta.commands.search_options import budget_option, max_calls_option, proposer_option
 
 
 @click.command()
@@ -57,7 +64,7 @@ def optimize(
     if (student := load_model(model)) is None:
         raise click.UsageError("give --model; without one, `prismadv calibrate` learns from outcomes")
     _check_output(Path(output))
-    proposer = load_proposer(proposer_model)
+    proposer = None if proposer_model is None else load_connection(proposer_model)
     [given] = read_samples({"sample": Path(sample)}, stated.options())
     cases = []
     for task_file, outcomes_file in zip(task_files, outcomes, strict=True):

@@ -1,11 +1,6 @@
 """Options of the commands that search for prompts."""
 
-from typing import TYPE_CHECKING
-
 import click
-
-if TYPE_CHECKING:
-    from prismadv.model import Connection
 
 proposer_option = click.option(
     "--proposer-model", metavar="NAME", help="The model that rewrites the prompts.  [default: --model]"
@@ -16,11 +11,3 @@ budget_option = click.option(
 max_calls_option = click.option(
     "--max-calls", type=click.IntRange(0), default=3000, show_default=True, help="The most requests of a search."
 )
-
-
-def load_proposer(name: str | None) -> "Connection | None":
-    if name is None:
-        return None
-    from prismadv.model import Connection, ModelSettings
-
-    return Connection(ModelSettings.load(name=name))

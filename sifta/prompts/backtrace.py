@@ -8,7 +8,7 @@ from sifta.precision import failure_precision
 from sifta.prompts.units import Trial
 
 
-def backtrace(trial: Trial, n_fb: int, share_values: bool = True) -> dict[str, Any]:
+def backtrace(trial: Trial, n_fb: int, share_values: bool) -> dict[str, Any]:
     """Holds no value of any batch. What a model wrote may quote the sample, so `share_values` governs that."""
     fired = [constraint for constraint in trial.suite.constraints if constraint.id in trial.constraints]
     fired.sort(key=lambda c: (failure_precision(trial.constraints[c.id]), -trial.constraints[c.id].succeeded))

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from prismadv.assessment.scores import Counts
 from prismadv.documents import content_hash
 from prismadv.generation.evidence import Evidence
-from prismadv.suites.suite import Suite
-from prismadv.validation.validator import Validator
 from sifta.observed import Observed
 
 
@@ -38,11 +35,6 @@ def split(cases: Sequence[Case]) -> Split | None:
     by_task = Split(_on(tasks[::2], first | second), _on(tasks[1::2], first | second), _on(tasks, held))
     by_batch = Split(_on(tasks, first), _on(tasks, second), by_task.held_out)
     return next((parts for parts in (by_task, by_batch) if all(map(_has_both_outcomes, parts))), None)
-
-
-def decisions(suite: Suite, observed: Sequence[Observed]) -> Counts:
-    validator = Validator([suite.revised(constraints=[c for c in suite.active if c.severity == "error"])])
-    return Counts.of((validator.validate(batch.table)[0].decision == "reject", batch.failed) for batch in observed)
 
 
 def _thirds(cases: Sequence[Case]) -> list[set[str]]:

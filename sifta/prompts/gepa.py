@@ -12,7 +12,7 @@ import dspy
 from prismadv.generation.evidence import Proposal
 from prismadv.model import Connection, ModelProposer, Prompts
 from sifta.prompts.cases import Case
-from sifta.prompts.metering import Metered, connected
+from sifta.prompts.metering import Metered
 from sifta.prompts.rewriting import tuned_modules
 from sifta.prompts.settings import SiftaSettings
 from sifta.prompts.units import Unit, try_out, units_of
@@ -54,7 +54,7 @@ def tune_with_gepa(
     valset = random.Random(settings.seed).sample(valset, min(settings.n_eval, len(valset)))
     try:
         with redirect_stdout(sys.stderr):  # Its progress bars.
-            compiled = gepa.compile(connected(model, generating), trainset=trainset, valset=valset)
+            compiled = gepa.compile(model.with_connection(generating), trainset=trainset, valset=valset)
     finally:
         # GEPA would take an outage for a score of 0.
         if not (generating.spent or reflecting.spent):

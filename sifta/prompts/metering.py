@@ -7,8 +7,11 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request, Response
 
+from prismadv.generation import generate_suite
+from prismadv.generation.evidence import Evidence
 from prismadv.model import CallError, Connection, ModelProposer
 from prismadv.model.budget import Budget
+from prismadv.suites.suite import Suite
 
 
 class Metered(Connection):
@@ -44,7 +47,9 @@ class Metered(Connection):
             raise
 
 
-def connected(model: ModelProposer, connection: Connection) -> ModelProposer:
-    copy: ModelProposer = model.deepcopy()
-    copy.connection = connection
-    return copy
+def whole_suite(evidence: Evidence, model: ModelProposer) -> Suite:
+    """Generation makes do when a call fails. A score must not, so this raises CallError."""
+    connection = Metered(model.connection, model.connection.settings.max_calls)
+    suite = generate_suite(evidence.task, evidence.sample, evidence.probes, model.with_connection(connection))
+    connection.raise_failure()
+    return suite

@@ -13,7 +13,7 @@ from prismadv.generation.candidates import Candidate
 from prismadv.model import CallError, Connection, ModelProposer, Prompts
 from sifta.prompts.backtrace import backtrace
 from sifta.prompts.cases import Case
-from sifta.prompts.metering import Metered, connected
+from sifta.prompts.metering import Metered
 from sifta.prompts.rewriting import rewrite, tuned_modules
 from sifta.prompts.settings import SiftaSettings
 from sifta.prompts.units import Score, Trial, Unit, score, try_out, units_of
@@ -74,7 +74,7 @@ class _Search:
         self._progress = progress
         self._connection = Metered(student.connection, settings.max_calls)
         self._proposer = self._connection if proposer is None else Metered(proposer, settings.max_calls)
-        self._student = connected(student, self._connection)
+        self._student = student.with_connection(self._connection)
         self._is_short = student.is_short
         self._tuned = tuned_modules(self._is_short)
         self._chance = random.Random(settings.seed)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from prismadv.assessment.scores import Counts
 from prismadv.model import Prompts
+from sifta.calibration import backtest
 from sifta.prompts.cases import Case, split
 from sifta.prompts.settings import SiftaSettings
 
@@ -30,8 +32,11 @@ def retrain(
     progress: Callable[[str], None] = lambda _: None,
 ) -> Retrained:
     """`model` keeps its prompts, and counts the calls made. A failed call raises CallError."""
+    from sifta.prompts.metering import whole_suite
     from sifta.prompts.optimizer import Sifta
-    from sifta.prompts.suites import macro_f1
+
+    def macro_f1(cases: Sequence[Case], version: "ModelProposer") -> float:
+        return sum((backtest(whole_suite(c.evidence, version), c.observed) for c in cases), Counts()).macro_f1
 
     def unchanged(reason: str) -> Retrained:
         return Retrained(model.prompts, False, f"prompts unchanged: {reason}")

@@ -6,20 +6,14 @@ from typing import Any
 import dspy
 
 from prismadv.model import Connection, ModelError, Prompts
-from prismadv.model.briefing import as_data, as_json
+from prismadv.model.briefing import as_json
 from prismadv.model.prompts import ModuleName
-
-TUNED: tuple[ModuleName, ...] = (
-    "column_dataflow",
-    "joint_dataflow",
-    "assumptions",
-    "column_constraints",
-    "joint_constraints",
-)
 
 
 def tuned_modules(is_short: bool) -> tuple[ModuleName, ...]:
-    return ("review",) if is_short else TUNED
+    if is_short:
+        return ("review",)
+    return "column_dataflow", "joint_dataflow", "assumptions", "column_constraints", "joint_constraints"
 
 
 class Rewrite(dspy.Signature):  # type: ignore[misc]
@@ -44,16 +38,17 @@ def rewrite(
     prompts: Prompts,
     feedback: Sequence[dict[str, Any]],
     attempts: Sequence[str],
-    tuned: Sequence[ModuleName] = TUNED,
+    tuned: Sequence[ModuleName],
 ) -> Prompts:
     """`prompts` themselves, if the proposal holds nothing usable."""
-    inputs = {
-        "prompts": as_json({name: prompts.instruction(name) for name in tuned}),
-        "feedback": as_json(feedback),
+    reply = proposer.ask(
+        "rewrite",
+        dspy.Predict(Rewrite),
+        prompts=as_json({name: prompts.instruction(name) for name in tuned}),
+        feedback=as_json(feedback),
         # Also keeps the cache from answering with a proposal that was refused before.
-        "attempts": "\n".join(attempts) or "None yet.",
-    }
-    reply = proposer.ask("rewrite", dspy.Predict(Rewrite), **{name: as_data(text) for name, text in inputs.items()})
+        attempts="\n".join(attempts) or "None yet.",
+    )
     try:
         return prompts.revised(**{name: text for name, text in reply.rewritten.items() if name in tuned})
     except ModelError:

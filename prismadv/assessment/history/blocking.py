@@ -1,6 +1,6 @@
 """Today's bounds of drift as blocking checks, for a user who asks for them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from prismadv.assessment.history.history import History, Series
@@ -14,12 +14,12 @@ from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 _MIN_ROWS = 30
 
 
-def block_drift(suite: Suite, history: History, fields: Collection[str] | None = None) -> Suite:
-    """They replace those of an earlier call, unless a person edited them. The volume's field is empty.
+def block_drift(suite: Suite, history: History) -> Suite:
+    """They replace those of an earlier call, unless a person edited them.
 
     A check knows no time of day, so it admits whatever any of the latest windows would have.
     """
-    fresh = {check.id: taught(check) for series in history.series() for check in _checks(series, history, fields)}
+    fresh = {check.id: taught(check) for series in history.series() for check in _checks(series, history)}
     kept = [
         c
         for c in suite.constraints
@@ -30,9 +30,9 @@ def block_drift(suite: Suite, history: History, fields: Collection[str] | None =
     return suite.revised(constraints=(*kept, *added)[:MAX_CONSTRAINTS])
 
 
-def _checks(series: Series, history: History, fields: Collection[str] | None) -> Iterator[Constraint]:
+def _checks(series: Series, history: History) -> Iterator[Constraint]:
     bounds = [(p.low, p.high) for p in series.points if p.low is not None and p.high is not None and not p.flagged]
-    if not bounds or (fields is not None and series.field not in fields):
+    if not bounds:
         return
     low, high = min(low for low, _ in bounds), max(high for _, high in bounds)
     path = parse_path(series.field) or FieldPath((series.field,))

@@ -40,12 +40,6 @@ class Series(NamedTuple):
     points: list[Point]
 
 
-class _Findings(NamedTuple):
-    values: dict[Key, Judged]
-    drifts: list[Drift]
-    chance: float
-
-
 class History(Document):
     format: Literal[1] = 1
     window_seconds: int | None = Field(None, ge=1, description="Batches are pooled. Unset, each is a window.")
@@ -100,16 +94,12 @@ class History(Document):
 
     def drift(self, summary: BatchSummary) -> list[Drift]:
         """Where batches are pooled, one of them says nothing of the volume."""
-        drifts = self._judge(summary, self._time_of(summary)).drifts
+        _, drifts, _ = self._judge(summary, self._time_of(summary))
         return [drift for drift in drifts if drift.kind != "volume" or self.window_seconds is None]
 
-    def series(self, field: str | None = None) -> list[Series]:
-        """The latest windows of each measure, or of one field's. The volume comes first, and its field is empty."""
-        return [
-            Series(track.measure, track.field, track.key.title, list(self._points(track))[::-1])
-            for track in self.tracks
-            if field in (None, track.field)
-        ]
+    def series(self) -> list[Series]:
+        """The latest windows of each measure. The volume comes first, and its field is empty."""
+        return [Series(one.measure, one.field, one.key.title, list(self._points(one))[::-1]) for one in self.tracks]
 
     def _points(self, track: Track) -> Iterator[Point]:
         restore = MEASURES[track.measure].restore
@@ -143,7 +133,8 @@ class History(Document):
             update={"suspicions": dict(kept[:_SUSPICIONS_KEPT]), "batches": self.batches + 1, "newest": newest}
         )
 
-    def _judge(self, window: BatchSummary, at: float) -> _Findings:
+    def _judge(self, window: BatchSummary, at: float) -> tuple[dict[Key, Judged], list[Drift], float]:
+        """Each measure, the drift, and the chance of a false alarm that each test was given."""
         presences = {name: self.fields.get(name, Presence()) for name in window.fields}
         seen: list[Sighting] = [volume(window.rows)]
         for name, field in window.fields.items():
@@ -154,12 +145,12 @@ class History(Document):
         tracks, step = {track.key: track for track in self.tracks}, self.window_seconds or usual_step(self.times)
         values = {}
         for entry in seen:
-            track = tracks.get(entry.key) or _blank(entry.key)
+            track = tracks.get(entry.key) or Track(**entry.key._asdict())
             judged = track.judge(entry, self._times_of(track), at, step, chance * MEASURES[track.measure].weight)
             if judged.bounds and track.is_flagged(entry.value, judged.bounds):
                 drifts.append(drift_of(entry.key, entry.value, judged.centre, *judged.bounds))
             values[entry.key] = judged
-        return _Findings(values, _without_echoes(drifts), chance)
+        return values, _without_echoes(drifts), chance
 
     def _finished(self, window: BatchSummary, at: float, failed: bool) -> Self:
         values, drifts, chance = self._judge(window, at)
@@ -168,7 +159,7 @@ class History(Document):
         drifted = {drift.field for drift in drifts}
         tracks = []
         known = {track.key: track for track in self.tracks}
-        for key, track in (known | {key: _blank(key) for key in values if key not in known}).items():
+        for key, track in (known | {key: Track(**key._asdict()) for key in values if key not in known}).items():
             if key.measure != "rows" and not window.fields:
                 tracks.append(track)
             elif key.measure == "rows" or key.field in window.fields:
@@ -195,10 +186,6 @@ def save_history(history: History, path: str | PathLike[str]) -> None:
     """A write that fails leaves the earlier file whole."""
     content = history.model_dump_json(exclude_defaults=True).removeprefix("{")
     write_whole(path, f'{{"format":{history.format}{"," * (content != "}")}{content}\n'.encode())
-
-
-def _blank(key: Key) -> Track:
-    return Track(measure=key.measure, field=key.field, category=key.category)
 
 
 def _empty(at: float) -> BatchSummary:

@@ -5,14 +5,14 @@ from functools import cache
 from pathlib import Path
 
 from prismadv.assessment import Consumer
-from prismadv.assessment.impact.proposals import read_records, read_schema
+from prismadv.assessment.impact.allowed import Schema
 from prismadv.assessment.impact.reader import Reader, path_of
-from prismadv.assessment.impact.records import Comparison, Records
+from prismadv.assessment.impact.records import Comparison, Records, read_records
 from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact, Finding, Impact
 from prismadv.assessment.impact.schema import SchemaComparison
 from prismadv.assessment.impact.usual import remembered
 from prismadv.errors import InputError
-from prismadv.evidence.schemas import schema_language
+from prismadv.evidence.schemas import load_shape, schema_language
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import InputOptions, Suite
 
@@ -30,35 +30,33 @@ def assess(
     """`options` turns a suite's own way to read delimited text into the one to use."""
     suites = [consumer.on_the_source for consumer in consumers]
     known = {name for suite in suites if suite for name in remembered(suite)[0]}
-
-    @cache
-    def read(path: str, how: InputOptions) -> Records:
-        return Records(read_records(path, how))
+    read = cache(read_records)
 
     def records(path: str, own: InputOptions) -> Records:
         plain = read(path, options(InputOptions(separator=own.separator, encoding=own.encoding)))
         return read(path, options(own)) if plain.table.format == "csv" else plain
 
-    def today(reader: Reader) -> Records | None:
-        return records(sample, reader.suite.input) if sample else None
+    def find(reader: Reader) -> Iterable[Finding]:
+        today = records(sample, reader.suite.input) if sample else None
+        if schema:
+            return SchemaComparison(reader, schema, before, today, known).findings()
+        return Comparison(reader, records(file, reader.suite.input), today, known).findings()
 
-    def on_records(reader: Reader) -> Iterable[Finding]:
-        return Comparison(reader, records(file, reader.suite.input), today(reader), known).findings()
-
-    if schema_language(Path(file)):
-        schemas = read_schema(file, entry), read_schema(previous, entry) if previous else None
-        judged = [
-            _judge(consumer, lambda reader: SchemaComparison(reader, *schemas, today(reader), known).findings())
-            for consumer in consumers
-        ]
-        return Impact(file=file, proposal="schema", source=source, consumers=tuple(judged))
-    judged = [_judge(consumer, on_records) for consumer in consumers]
+    schema = _read_schema(file, entry) if schema_language(Path(file)) else None
+    before = _read_schema(previous, entry) if schema and previous else None
+    judged = tuple(_judge(consumer, find) for consumer in consumers)
+    if schema:
+        return Impact(file=file, proposal="schema", source=source, consumers=judged)
     if not any(consumer.suite for consumer in consumers):
         # A file that cannot be read is an error even where nobody would read it.
         records(file, InputOptions())
     if previous or entry:
         raise InputError(f"--previous and --entry go with a schema, and {file} holds records; give --sample instead")
-    return Impact(file=file, proposal="records", source=source, consumers=tuple(judged))
+    return Impact(file=file, proposal="records", source=source, consumers=judged)
+
+
+def _read_schema(file: str, entry: str | None) -> Schema:
+    return Schema(load_shape(file, entry), schema_language(Path(file)))
 
 
 def _judge(consumer: Consumer, find: Callable[[Reader], Iterable[Finding]]) -> ConsumerImpact:

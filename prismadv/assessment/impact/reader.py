@@ -115,6 +115,17 @@ class Reader:
         return limits
 
 
+def outermost_findings(
+    fields: Mapping[str, FieldCoverage], about: Callable[[str, FieldCoverage], Finding | None]
+) -> dict[FieldPath, Finding]:
+    """A field is not asked about once one around it has a finding."""
+    found: dict[FieldPath, Finding] = {}
+    for name, entry in fields.items():
+        if not any(map(path_of(name).is_within, found)) and (finding := about(name, entry)):
+            found[path_of(name)] = finding
+    return found
+
+
 def path_of(name: str) -> FieldPath:
     path = parse_path(name)
     return FieldPath((name,)) if path is None else path

@@ -1,21 +1,26 @@
 """What proposed records would do to one consumer."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from prismadv.assessment.impact.checks import violations
 from prismadv.assessment.impact.differences import difference, is_gone, new_values, quoted
-from prismadv.assessment.impact.reader import Reader, path_of
+from prismadv.assessment.impact.reader import Reader, outermost_findings, path_of
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Finding, about
 from prismadv.assessment.impact.usual import Usual, present, remembered, usual_in, would_remember
+from prismadv.errors import InputError
 from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.tree import RecordTree
 from prismadv.predicates.paths import FieldPath, Move
-from prismadv.suites.suite import FieldCoverage
-from prismadv.tables import Table
+from prismadv.suites.suite import FieldCoverage, InputOptions
+from prismadv.tables import Table, read_table, table_of_records
+from prismadv.tables.json_values import parse_json
+from prismadv.tables.records import MAX_MESSAGE_BYTES
 
 # Where nothing says how common a field is, so many places without it show that it is gone.
 _PLACES_FOR_GONE = 30
@@ -67,13 +72,10 @@ class Comparison:
             is_missing = finding.field and not present(self._proposed.values(finding.field))
             new_name = self._new_name(finding.field) if finding.field and is_missing else None
             yield finding.model_copy(update={"renamed_to": new_name})
-        reported: list[FieldPath] = []
         today = self._sample.tree.paths if self._sample else {}
-        for name, entry in self._reader.fields_among(today, lambda name: self._usual(name).kinds).items():
-            path = path_of(name)
-            if not any(map(path.is_within, reported)) and (found := self._about(name, entry)):
-                reported.append(path)
-                yield found
+        watched = self._reader.fields_among(today, lambda name: self._usual(name).kinds)
+        reported = outermost_findings(watched, self._about)
+        yield from reported.values()
         yield from self._types_not_shown()
         if self._ignored:
             text = f"{self._type_field} {new_values(self._ignored)}, and the task needs nothing of such records"
@@ -199,3 +201,19 @@ class Comparison:
 
 def _rows(by_type: dict[str, set[int]], types: Collection[str]) -> set[int]:
     return {row for kind in types for row in by_type.get(kind, ())}
+
+
+def read_records(file: str, options: InputOptions) -> Records:
+    """In any format of a batch, or a `.json` file that is one value, as a fixture usually is."""
+    path, document = Path(file), None
+    with suppress(OSError, ValueError):  # Reading it as a batch reports the cause.
+        if path.suffix.lower() == ".json" and path.is_file() and path.stat().st_size <= MAX_MESSAGE_BYTES:
+            document = parse_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    records = [document] if type(document) is dict else document
+    if type(records) is list and all(type(record) is dict for record in records):
+        table = table_of_records(records)
+    else:
+        table = read_table(file, options)
+    if not table.rows:
+        raise InputError(f"{file} holds no records")
+    return Records(table)

@@ -6,6 +6,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from prismadv.assessment.impact.result import VERDICTS, ConsumerImpact, Finding, Impact, is_failure
+from prismadv.suites.wording import printable
 
 _MAX_FINDINGS = 10
 _MAX_WITNESS = 600
@@ -27,7 +28,7 @@ def as_text(impact: Impact) -> list[str]:
         facts += [f"mode {consumer.mode}"] * (consumer.mode not in (None, "enforce"))
         lines.append(", ".join([f"{consumer.verdict.upper():<8} {consumer.task}", *facts]))
         lines += [f"  {line}" for line in _details(consumer)]
-    return [*lines, _visible(summary(impact))]
+    return [*lines, printable(summary(impact))]
 
 
 def as_markdown(impact: Impact) -> str:
@@ -49,12 +50,12 @@ def as_markdown(impact: Impact) -> str:
 
 def as_junit(impact: Impact, strict: bool) -> bytes:
     """A test for each consumer. One that is neither safe nor a failure is skipped, so that it does not look passed."""
-    name = _visible(f"impact.{impact.source}" if impact.source else "impact")
+    name = printable(f"impact.{impact.source}" if impact.source else "impact")
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=name, tests=str(len(impact.consumers)), errors="0")
     for consumer in impact.consumers:
         title = consumer.task + (f" ({consumer.owner})" if consumer.owner else "")
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=_visible(title))
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
         details = _details(consumer)
         if consumer.verdict != "safe":
             tag = "failure" if is_failure(consumer.verdict, strict) else "skipped"
@@ -75,7 +76,7 @@ def _details(consumer: ConsumerImpact) -> list[str]:
     lines = [line for finding in consumer.findings[:_MAX_FINDINGS] for line in _describe(finding)]
     if (more := len(consumer.findings) - _MAX_FINDINGS) > 0:
         lines.append(f"and {more:,} more, which --json lists")
-    return list(map(_visible, lines))
+    return list(map(printable, lines))
 
 
 def _describe(finding: Finding) -> list[str]:
@@ -92,15 +93,10 @@ def _describe(finding: Finding) -> list[str]:
     return lines
 
 
-def _visible(text: str) -> str:
-    """Control characters spelt out: they could fake a line, and XML cannot hold them."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
 def _code(text: str) -> str:
     """In a code span nothing is a link, a mention or a tag."""
     fence, pad = _fence(text, 1), " " * ("`" in text)
-    return f"{fence}{pad}{_visible(text)}{pad}{fence}" if text else ""
+    return f"{fence}{pad}{printable(text)}{pad}{fence}" if text else ""
 
 
 def _fence(text: str, least: int) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from prismadv.assessment.impact.allowed import Schema, fits
 from prismadv.assessment.impact.breaches import Breach, breaches
 from prismadv.assessment.impact.differences import new_values, other_kind, quoted
-from prismadv.assessment.impact.reader import Reader, is_on_each_record, path_of, subjects_of
+from prismadv.assessment.impact.reader import Reader, is_on_each_record, outermost_findings, path_of, subjects_of
 from prismadv.assessment.impact.records import Records
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Effect, Finding, about
@@ -33,11 +33,9 @@ class SchemaComparison:
         before = breaches(self._previous, [check for check in checks if found.get(check.id)]) if self._previous else {}
         for check in checks:
             yield from self._about_need(check, found.get(check.id, []), before.get(check.id))
-        reported: list[FieldPath] = []
-        for name, entry in self._watched().items():
-            if not any(map(path_of(name).is_within, reported)) and (finding := self._about_field(name, entry)):
-                reported.append(path_of(name))
-                yield finding
+        today = {name: path_of(name) for name in self._today or ()}
+        watched = self._reader.fields_among(today, lambda name: self._usual(name).kinds)
+        yield from outermost_findings(watched, self._about_field).values()
         if self._previous is None and self._sample is None:
             yield from self._reader.record_losses("--previous")
 
@@ -86,10 +84,6 @@ class SchemaComparison:
             return False
         is_in_every_record = not path.parent.steps or self._seen(str(path.parent)).share == 1
         return is_in_every_record and self._seen(str(path)).share != 1
-
-    def _watched(self) -> dict[str, FieldCoverage]:
-        today = self._today or {}
-        return self._reader.fields_among({name: path_of(name) for name in today}, lambda name: self._usual(name).kinds)
 
     def _about_field(self, name: str, entry: FieldCoverage) -> Finding | None:
         path = FieldPath((name,)) if self._schema.at(FieldPath((name,))) else path_of(name)

@@ -48,7 +48,7 @@ class PromptBaseline:
     def __call__(self, _: Dataset, task: Task, sample: Table) -> Suite:
         import dspy
 
-        from prismadv.model.briefing import MAX_CODE_LENGTH, as_data
+        from prismadv.model.listing import MAX_CODE_LENGTH
         from prismadv.model.signatures import SIGNATURES
         from prismadv.research.bench.summary import summarise
 
@@ -65,8 +65,8 @@ class PromptBaseline:
             answer = connection.ask(
                 "single_prompt",
                 dspy.Predict(dspy.Signature(fields, _INSTRUCTIONS)),
-                code=as_data(code[:MAX_CODE_LENGTH]),
-                profile=as_data(summarise(sample, connection.settings.share_values)),
+                code=code[:MAX_CODE_LENGTH],
+                profile=summarise(sample, connection.settings.share_values),
             )
         except CallError as error:
             raise TaskError(f"the prompt baseline has no suite for {task.file}: {error}") from error

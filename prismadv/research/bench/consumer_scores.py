@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from prismadv.assessment.scores import tabulate
 from prismadv.documents import Document
 
 
@@ -49,12 +50,9 @@ def totals(scores: Sequence[Score]) -> list[Counts]:
     ]
 
 
-def table(rows: Sequence[Counts]) -> Iterator[str]:
+def table(rows: Sequence[Counts]) -> list[str]:
     heads = ("", "harmful caught", "harmless rejected", "sample rejected", "checked/read/lost", "blind", "seconds")
-    cells = [heads, *map(_cells, rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *figures in cells:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    return tabulate(heads, map(_cells, rows))
 
 
 def details(score: Score) -> Iterator[str]:

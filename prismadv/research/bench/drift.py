@@ -11,6 +11,7 @@ import polars as pl
 
 from prismadv.assessment.history import BatchSummary, History
 from prismadv.assessment.history.summarising import summarise, used_fields
+from prismadv.assessment.scores import tabulate
 from prismadv.evidence.task import load_task
 from prismadv.generation import generate_suite
 from prismadv.research.bench.natural.datasets import Dataset, suffix_of
@@ -72,10 +73,9 @@ def trials(streams: Sequence[Iterable[list[Case]]]) -> Iterator[Trial]:
                 yield Trial(untouched, tuple(drift.kind for drift in histories[task].latest))
 
 
-def table(rows: Mapping[str, Sequence[Trial]]) -> Iterator[str]:
-    yield f"{'flagged':<12}" + "".join(f"{kind:>20}" for kind in KINDS)
-    for name, found in rows.items():
-        yield f"{name:<12}" + "".join(f"{_rate([t for t in found if t.case.kind == kind]):>20}" for kind in KINDS)
+def table(rows: Mapping[str, Sequence[Trial]]) -> list[str]:
+    rates = ([name, *(_rate([t for t in found if t.case.kind == k]) for k in KINDS)] for name, found in rows.items())
+    return tabulate(("flagged", *KINDS), rates)
 
 
 def details(found: Sequence[Trial]) -> Iterator[str]:

@@ -4,13 +4,15 @@ import re
 import tokenize
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from io import BytesIO
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, os_errors
 from prismadv.evidence.task import Module, Task, load_task
 
 BATCH_FILE = "new_data.csv"
@@ -98,13 +100,16 @@ def find_datasets(root: Path, names: tuple[str, ...] = ()) -> list[Dataset]:
     return [Dataset(root, name) for name in found if name in names or not names]
 
 
+def read_yaml(file: Path) -> Any:
+    try:
+        with os_errors(f"cannot read {file}"):
+            return yaml.load(file.read_bytes(), yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{file} is not valid YAML") from error
+
+
 def _field(file: Path, *path: str) -> Any:
     try:
-        content = yaml.load(file.read_bytes(), yaml.CSafeLoader)
-        for key in path:
-            content = content[key]
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except (yaml.YAMLError, KeyError, TypeError) as error:
+        return reduce(getitem, path, read_yaml(file))
+    except (KeyError, TypeError) as error:
         raise InputError(f"{file} has no {'.'.join(path)}") from error
-    return content

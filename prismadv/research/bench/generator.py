@@ -1,11 +1,13 @@
 """Generation as a benchmark asks for it, with each source of evidence on or off."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from prismadv.evidence.probing import probe
 from prismadv.evidence.probing.inputs import NamedSample
@@ -13,12 +15,13 @@ from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.probing.runner import TaskRunner
 from prismadv.evidence.task import Task
 from prismadv.generation import Source, generate_suite
-from prismadv.generation.evidence import Proposer
+from prismadv.generation.candidates import Candidate
+from prismadv.generation.evidence import Evidence, Proposal, Proposer
 from prismadv.generation.from_model.probe_claims import probing_claims
+from prismadv.interchange.pydeequ_import import UnsupportedCall, import_line
 from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, write_task
 from prismadv.research.bench.environment import without_secrets
 from prismadv.research.bench.manifest import read_manifest
-from prismadv.research.bench.replay import replay
 from prismadv.suites.suite import Suite
 from prismadv.tables import Table
 
@@ -36,7 +39,9 @@ class Generator:
             TaskRunner(self.run, Path("task.py"), BATCH_FILE)
 
     def __call__(self, dataset: Dataset, task: Task, sample: Table) -> Suite:
-        model = replay(dataset.recorded_constraints(task, self.recorded_model)) if self.recorded_model else self.model
+        model = self.model
+        if self.recorded_model:
+            model = partial(_replayed, dataset.recorded_constraints(task, self.recorded_model))
         probes = probe_stripped(dataset, task, sample, self.run) if self.run else None
         if model is None or not self.run:
             return generate_suite(task, sample, probes, model, self.without)
@@ -62,3 +67,17 @@ def _staged(dataset: Dataset, task: Task) -> Iterator[tuple[Path, Path]]:
 def _environment(dataset: Dataset) -> Callable[[], AbstractContextManager[object]]:
     manifest = read_manifest(dataset.root)
     return without_secrets if manifest and manifest.authorship == "model-written" else nullcontext
+
+
+def _replayed(recorded: Mapping[str, Any], evidence: Evidence, _: Sequence[Candidate]) -> Proposal:
+    """A model's recorded constraints, as if it had just proposed them."""
+    candidates = []
+    for entry in (entry for column in recorded.values() for entry in column["code"] if entry["validity"]):
+        with suppress(UnsupportedCall):
+            constraint = import_line(" ".join(entry["suggestion"].splitlines()))
+            constraint = constraint.revised(
+                severity="error" if entry["level"] == "error" else "warning", origin="model"
+            )
+            lines = tuple(evidence.flow.reads[name] for name in constraint.columns if name in evidence.flow.reads)
+            candidates.append(Candidate(constraint, "A recorded model proposed it.", lines))
+    return Proposal(candidates)

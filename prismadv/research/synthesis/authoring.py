@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field
 
 from prismadv.evidence.task import Task
 from prismadv.model import CallError, Connection
-from prismadv.model.briefing import as_data
 from prismadv.research.bench.eid_cases import BATCH_FILE
 from prismadv.research.bench.manifest import TaskEntry
 from prismadv.research.synthesis.execution import MAX_BLOCKS, Failure
@@ -114,7 +113,7 @@ class Author:
 
     def _ask(self, module: str, **inputs: str) -> Any:
         instructions, output, kind, description = _MODULES[module]
-        inputs = {name: as_data(text) for name, text in ({"table": self.table} | inputs).items()}
+        inputs = {"table": self.table} | inputs
         fields = {name: (str, dspy.InputField(desc=_INPUTS[name])) for name in inputs}
         signature = dspy.Signature(fields | {output: (kind, dspy.OutputField(desc=description))}, instructions)
         return self.connection.ask(module, dspy.Predict(signature), **inputs)[output]

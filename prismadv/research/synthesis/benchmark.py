@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import orjson
 
 from prismadv.assessment.backtest.choosing import choose_faults
+from prismadv.documents import save_document
 from prismadv.errors import InputError, TaskError
 from prismadv.evidence.code import analyse
 from prismadv.evidence.faults import corrupt, open_sheet
@@ -53,7 +54,7 @@ def synthesize_benchmark(recipe: Recipe, folder: Path, progress: Progress) -> Ma
             manifest = _build(recipe, Dataset(Path(stage), task_name(recipe.table)), progress)
             for part in Path(stage).iterdir():
                 shutil.move(part, folder)
-        (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        save_document(manifest, folder / MANIFEST_FILE)
     except OSError as error:
         raise InputError(f"cannot write {folder}: {error.strerror or error}") from error
     return manifest
@@ -93,10 +94,7 @@ def _build(recipe: Recipe, dataset: Dataset, progress: Progress) -> Manifest:
         batches=tuple(
             BatchEntry(
                 number=number,
-                operator=fault.operator,
-                columns=fault.columns,
-                share=fault.share,
-                options=dict(fault.options),
+                **fault.model_dump(include={"operator", "columns", "share", "options"}),
                 seed=recipe.seed,
                 harms=tuple(file for file, numbers in harmful.items() if number in numbers),
             )

@@ -17,7 +17,7 @@ def revised(suite: Suite, history: History, learns: bool, blocks: bool | None) -
     if blocks is None:
         return suite
     if not blocks:
-        return block_drift(suite, history, ()) if drift_checks(suite) else suite
+        return block_drift(suite, History()) if drift_checks(suite) else suite
     renewed = block_drift(suite, history)
     is_other = {check.metric for check in drift_checks(renewed)} != {check.metric for check in drift_checks(suite)}
     # A lasting change moves the bounds at once, and the gate must follow.
@@ -27,5 +27,5 @@ def revised(suite: Suite, history: History, learns: bool, blocks: bool | None) -
 
 def drift_checks(suite: Suite) -> list[Constraint]:
     """Those that `block_drift` would replace."""
-    others = {check.id for check in block_drift(suite, History(), ()).constraints}
+    others = {check.id for check in block_drift(suite, History()).constraints}
     return [check for check in suite.constraints if check.id not in others]

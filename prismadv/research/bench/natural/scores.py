@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
+from prismadv.assessment.scores import tabulate
 from prismadv.research.bench.natural.trials import Trial
 
 _RATES = {
@@ -13,18 +15,16 @@ _RATES = {
 }
 
 
-def table(rows: Mapping[str, Sequence[Trial]]) -> Iterator[str]:
+def table(rows: Mapping[str, Sequence[Trial]]) -> list[str]:
     """A trial with only a doubtful sign of harm is in no rate."""
-    width = max(map(len, rows))
-    yield "  ".join([" " * width, *_RATES, "doubtful"])
-    for name, trials in rows.items():
-        cells = [name.ljust(width)]
-        for heading, kind in _RATES.items():
-            decisions = [t.verdict.decision for t in trials if (t.fault is not None, t.label.truth) == kind]
-            rejected = decisions.count("reject")
-            share = f"{rejected / len(decisions):.1%}" if decisions else "-"
-            cells.append(f"{rejected}/{len(decisions)} {share:>6}".rjust(len(heading)))
-        yield "  ".join([*cells, f"{sum(t.label.truth == 'unknown' for t in trials):>8}"])
+    return tabulate(("", *_RATES, "doubtful"), ((name, *_cells(trials)) for name, trials in rows.items()))
+
+
+def _cells(trials: Sequence[Trial]) -> Iterator[object]:
+    for kind in _RATES.values():
+        rejected = [t.verdict.decision == "reject" for t in trials if (t.fault is not None, t.label.truth) == kind]
+        yield f"{sum(rejected)}/{len(rejected)} " + (f"{fmean(rejected):6.1%}" if rejected else "-".rjust(6))
+    yield sum(trial.label.truth == "unknown" for trial in trials)
 
 
 def details(trials: Sequence[Trial]) -> Iterator[str]:

@@ -64,7 +64,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "prismadv", "natural")
 
 
-def load_datasets(root: Path, names: tuple[str, ...] = DEVELOPMENT) -> list[Dataset]:
+def load_datasets(root: Path, names: tuple[str, ...]) -> list[Dataset]:
     """`root` holds a folder of tasks for each dataset."""
     if unknown := [name for name in names if name not in SOURCES]:
         raise InputError(f"there is no dataset {unknown[0]!r}; choose from {', '.join(DEVELOPMENT)}")

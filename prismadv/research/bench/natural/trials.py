@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -62,9 +62,7 @@ def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
         reads = analyse(task, sample).reads
         faults = choose_faults(sample, open_sheet(file, sample), reads, plan.faults, plan.seed) if plan.faults else []
         validator, labeller = Validator([suite]), Labeller(task_file, runner, plan.cache)
-
-        def read(content: bytes) -> Table:
-            return _read(content, suffix, suite.input)
+        read = partial(_read, suffix, suite.input)
 
         def trial(batch: Batch, content: bytes, label: Label, fault: Fault | None = None) -> Trial:
             [verdict] = validator.validate(read(content), rows_named=0)
@@ -92,7 +90,7 @@ def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
 
 
 @lru_cache(2048)
-def _read(content: bytes, suffix: str, options: InputOptions) -> Table:
+def _read(suffix: str, options: InputOptions, content: bytes) -> Table:
     """Reading costs more than judging, and a dataset's tasks share their batches."""
     with TemporaryDirectory(prefix="prismadv-bench-") as folder:
         file = Path(folder, f"batch{suffix}")

@@ -2,17 +2,17 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
-from pydantic import ValidationError
 
 from prismadv.assessment.backtest.result import Truth
 from prismadv.assessment.backtest.trials import TRUTHS
-from prismadv.documents import Document, write_whole
-from prismadv.errors import TaskError, os_errors
+from prismadv.documents import Document, load_document, save_document
+from prismadv.errors import InputError, TaskError, os_errors
 from prismadv.evidence.faults import Change
 from prismadv.evidence.probing import damage, outputs
 from prismadv.evidence.probing.damage import Baseline
@@ -52,10 +52,8 @@ class Labeller:
         """`content` is `clean` after the `change`, or else another period."""
         described = repr((change.description, change.columns) if change else None)
         file = self._cache / _digest([self._setting.encode(), content, clean.content, described.encode()])
-        try:
-            return Label.model_validate_json(file.read_bytes())
-        except (OSError, ValidationError):
-            pass
+        with suppress(InputError):
+            return load_document(Label, file, "label")
         table = clean.table
         tree = RecordTree(table.records()) if table.format == "jsonl" else None
         if clean.content not in self._baselines:
@@ -70,18 +68,15 @@ class Labeller:
         seen = self._baselines[clean.content].compare(run, [*columns, *(tree.within(columns) if tree else ())], rows)
         label = Label(truth=TRUTHS[seen.effect], detail=brief(seen.detail))
         if run.status != "timed_out":
-            self._keep(label, file)
+            with os_errors(f"cannot write to {self._cache}"):
+                self._cache.mkdir(parents=True, exist_ok=True)
+            save_document(label, file)
         return label
 
     def _run(self, content: bytes) -> Run:
         if content not in self._runs:
             self._runs[content] = self._runner.run(content)
         return self._runs[content]
-
-    def _keep(self, label: Label, file: Path) -> None:
-        with os_errors(f"cannot write to {self._cache}"):
-            self._cache.mkdir(parents=True, exist_ok=True)
-        write_whole(file, label.model_dump_json().encode())
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import yaml
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field
 
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import InputError, validation_errors
+from prismadv.research.bench.eid_cases import read_yaml
 from prismadv.research.bench.real.recipes import Recipe
 
 FOLDER = Path("benchmarks", "EIDBench-real")
@@ -26,12 +26,8 @@ class _Manifest(BaseModel):
     tables: dict[str, _TableEntry]
 
 
-class _Summary(BaseModel):
-    failed_error: int
-
-
 class _Recorded(BaseModel):
-    summary: _Summary
+    failed_error: int = Field(validation_alias=AliasPath("summary", "failed_error"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,7 @@ class Application:
         """By model, from its last run. A run's file ends in its time."""
         folder = self.root / "data_processed/eid_bench_real" / self.name / "constraints_validation/project/corrupted"
         last = {file.name.split("--")[1]: file for file in sorted((folder / batch).glob(_RECORDED))}
-        return {model: _load(file, _Recorded).summary.failed_error > 0 for model, file in last.items()}
+        return {model: _load(file, _Recorded).failed_error > 0 for model, file in last.items()}
 
 
 def find_applications(root: Path, reserved: bool) -> list[Application]:
@@ -72,11 +68,5 @@ def _application(root: Path, folder: Path) -> Application:
 
 
 def _load(file: Path, model: type[_Model]) -> _Model:
-    try:
-        return model.model_validate(yaml.load(file.read_bytes(), yaml.CSafeLoader))
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid YAML") from error
-    except ValidationError as error:
-        raise InputError(f"{file} is not as in EIDBench-real: {first_problem(error)}") from error
+    with validation_errors(f"{file} is not as in EIDBench-real"):
+        return model.model_validate(read_yaml(file))

@@ -39,7 +39,7 @@ class Run:
         return self.name in RESERVED
 
 
-def run_application(application: Application, repositories: Path, model: Proposer | None = None) -> Run:
+def run_application(application: Application, repositories: Path, model: Proposer | None) -> Run:
     run, checkout = Run(application.name), repositories / application.repository
     if not checkout.is_dir():
         run.left_out.append(f"all {len(application.recipes)} batches, since {checkout} is not checked out")
@@ -97,8 +97,7 @@ class _Judge:
         [verdict] = self._validator.validate(
             tables if self._suite.tables else next(iter(tables.values())), rows_named=0
         )
-        broken = [result for result in verdict.results if result.status == "violated" and result.severity == "error"]
-        return [f"{self._suite.task}: {result.label}" for result in broken]
+        return [f"{self._suite.task}: {result.label}" for result in verdict.violations if result.severity == "error"]
 
     def _read(self, files: Mapping[str, Path]) -> dict[str, Table]:
         return {name: read_corrupted(file, self._options[name]) for name, file in files.items()}

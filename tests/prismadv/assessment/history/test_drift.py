@@ -67,7 +67,7 @@ def test_a_lasting_change_is_flagged_and_then_normal():
         flagged.append(bool(history.latest))
     assert flagged == [True] * 3 + [False] * 4
     assert found(history.drift(changed(dict, 37))) == [("unit", "amount")]
-    [size] = [series for series in history.series("amount") if series.measure == "size"]
+    [size] = [series for series in history.series() if (series.field, series.measure) == ("amount", "size")]
     assert [point.at for point in size.points if point.flagged] == [day(30), day(31), day(32)]
 
 
