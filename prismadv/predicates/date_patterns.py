@@ -14,7 +14,7 @@ MAX_YEAR = 250_000
 MICROS_PER_DAY = 86_400_000_000
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _OFFSET = "[+-][0-9]{2}"
 
 # Pattern letters: the field, what it matches, and the strftime code that writes it.
@@ -23,8 +23,8 @@ _FIELDS = {
     "yy": ("short_year", "[0-9]{2}", "%y"),
     "MMM": ("month_name", "|".join(name[:3] for name in _MONTHS), "%b"),
     "MMMM": ("month_name", "|".join(_MONTHS), "%B"),
-    **{letters: ("weekday", "|".join(name[:3] for name in _DAYS), "%a") for letters in ("E", "EE", "EEE")},
-    "EEEE": ("weekday", "|".join(_DAYS), "%A"), "a": ("half", "am|pm", "%p"),
+    **{letters: ("weekday", "|".join(name[:3] for name in WEEKDAYS), "%a") for letters in ("E", "EE", "EEE")},
+    "EEEE": ("weekday", "|".join(WEEKDAYS), "%A"), "a": ("half", "am|pm", "%p"),
     **{"S" * size: ("fraction", f"[0-9]{{1,{size}}}", f"%{size}f") for size in range(1, 10)},
     "X": ("zone", f"Z|{_OFFSET}(?:[0-9]{{2}})?", "Z"), "XX": ("zone", f"Z|{_OFFSET}[0-9]{{2}}", "Z"),
     "XXX": ("zone", f"Z|{_OFFSET}:[0-9]{{2}}", "Z"), "Z": ("zone", f"{_OFFSET}[0-9]{{2}}", "+0000"),

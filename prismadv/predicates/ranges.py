@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
-from prismadv.predicates.comparisons import MIRRORED, ORDERINGS
+from prismadv.predicates.comparisons import ORDERINGS, in_plain_form
 from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal, Node
 
 
@@ -22,9 +22,7 @@ class Range(NamedTuple):
 
 def range_of(node: Node) -> Range | None:
     """For a predicate that reads a single column."""
-    match node:
-        case Call("between", (subject, low, high)):
-            return range_of(Call("and", (Call(">=", (subject, low)), Call("<=", (subject, high)))))
+    match in_plain_form(node):
         case Call("and", parts):
             ranges = [found for part in parts if (found := range_of(part))]
             return reduce(Range.__and__, ranges) if len(ranges) == len(parts) else None
@@ -32,8 +30,6 @@ def range_of(node: Node) -> Range | None:
             found = range_of(test)
             # Only a null makes a range's test NULL, and `IS NOT NULL` is not among those tests.
             return found and found._replace(admits_null=True)
-        case Call(op, (Literal() as limit, Column() | Cast() as subject)) if op in ORDERINGS:
-            return range_of(Call(MIRRORED[op], (subject, limit)))
         case Call(op, (Column() | Cast(Column(), "double"), Literal(value, "int" | "bigint" | "decimal" | "double"))):
             return _side(op, value) if op in ORDERINGS and isinstance(value, int | float | Decimal) else None
     return None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import (
     ApproximateDistinctCount,
     Association,
@@ -97,8 +96,8 @@ def first_group(constraint: Constraint, offenders: Sequence[OffendingRow]) -> st
 
 def is_too_high(constraint: Constraint, share: float) -> bool:
     """Where a share is too high, the rows that meet the condition are the ones to blame."""
-    expectation = parse_expectation(constraint.expect)
-    limits = (bound.limit for bounds in expectation.alternatives for bound in bounds)
+    expectation = constraint.expectation
+    limits = expectation.limits
     return not expectation.admits(1) and max(limits) <= share
 
 

@@ -3,7 +3,6 @@
 import math
 
 from prismadv.suites.constraints.constraint import Constraint, Severity
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import Presence, Size
 from prismadv.suites.verdict import Status
 from prismadv.validation.engines.base import Failure, Reading
@@ -21,12 +20,12 @@ def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, f
         if not isinstance(constraint.metric, Presence):
             return constraint.if_missing, None
         # A presence of 0 is a reading like any other: a suite may expect a column to be absent.
-        return "passed" if parse_expectation(constraint.expect).admits(0) else constraint.if_missing, 0.0
+        return "passed" if constraint.expectation.admits(0) else constraint.if_missing, 0.0
     value, rows, noise = reading
     needs_rows = not (isinstance(constraint.metric, Size) or (isinstance(constraint.metric, Presence) and value))
     if value is None or (rows == 0 and needs_rows):
         return "not_applicable", None
-    expectation = parse_expectation(constraint.expect)
+    expectation = constraint.expectation
     if noise:
         value = expectation.settled(value, noise)
     observed = float(value) if math.isfinite(value) else None
@@ -42,7 +41,7 @@ def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, f
 
 def passes_at_any_size(constraint: Constraint, value: float) -> bool:
     """Whether an exact reading of this value that passed would do so with any number of rows from `min_rows` up."""
-    return parse_expectation(constraint.expect).admits(value)
+    return constraint.expectation.admits(value)
 
 
 def severity_of(constraint: Constraint, reading: Reading | Failure) -> Severity:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import polars as pl
 
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.validation.binding import Binding, Present, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
 from prismadv.validation.engines.embedded.engine import metric_columns, row_condition
@@ -81,5 +80,5 @@ def may_offend(constraint: Constraint, whole: Reading | Failure, chunk: Reading 
         return constraint.where is not None
     if kind in _SHARES:
         return chunk.value != (0 if is_too_high(constraint, whole.value or 0) else 1)
-    limits = [bound.limit for bounds in parse_expectation(constraint.expect).alternatives for bound in bounds]
+    limits = constraint.expectation.limits
     return chunk.value == whole.value or (chunk.value <= min(limits) if kind in _LEAST else chunk.value >= max(limits))

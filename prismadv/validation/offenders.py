@@ -9,7 +9,6 @@ from pydantic import JsonValue
 
 from prismadv.predicates.paths import parse_view
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import (
     Compliance,
     Dependency,
@@ -97,7 +96,7 @@ def offending_rows(
 
 def _offends(constraint: Constraint, measure: Measure, reading: Reading) -> pl.Expr | None:
     where = pl.lit(True) if measure.where is None else row_condition(measure.where, measure.columns).fill_null(False)
-    expectation = parse_expectation(constraint.expect)
+    expectation = constraint.expectation
     too_high = is_too_high(constraint, reading.value or 0)
     columns = metric_columns(measure) if not isinstance(measure.metric, Compliance) else []
     match measure.metric:
@@ -107,7 +106,7 @@ def _offends(constraint: Constraint, measure: Measure, reading: Reading) -> pl.E
             return where & (column_values(measure.column(name)).is_not_null() == too_high)
         case Statistic(kind="minimum" | "maximum" as kind, column=name) | Length(kind=kind, column=name):
             values = lengths(measure.column(name)) if "length" in kind else columns[0].cast(pl.Float64)
-            limits = [bound.limit for bounds in expectation.alternatives for bound in bounds]
+            limits = expectation.limits
             limit = min(limits) if kind.startswith("min") else max(limits)
             beyond = values < limit if kind.startswith("min") else values > limit
             if not expectation.admits(limit):

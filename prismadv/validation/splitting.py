@@ -8,7 +8,6 @@ import polars as pl
 
 from prismadv.predicates.paths import parse_view
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.verdict import Result, Verdict
 from prismadv.tables import Table, table_of_records
 from prismadv.tables.names import resolve_name
@@ -68,7 +67,7 @@ def split(
 def _is_settled(finding: Finding, remaining: int) -> bool:
     """Whether the check is sure to let through what remains once the offenders of all blocking checks are out."""
     constraint, result, reading, records = finding
-    kind, expectation = constraint.metric.kind, parse_expectation(constraint.expect)
+    kind, expectation = constraint.metric.kind, constraint.expectation
     if result.status == "not_applicable" or (kind == "presence" and result.status == "passed"):
         return True
     if isinstance(reading, Failure):

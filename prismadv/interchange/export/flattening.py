@@ -10,7 +10,7 @@ from prismadv.predicates import Node, parse_predicate, quote_name, render
 from prismadv.predicates.paths import JSON_KINDS, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, rewritten
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
+from prismadv.suites.constraints.metrics import Compliance, Metric, Presence, Statistic, TypeShare
 from prismadv.suites.suite import Suite
 
 Kinds = frozenset[str]
@@ -65,11 +65,8 @@ class FlatSuite:
             where = constraint.where and self._sql(parse_predicate(constraint.where))
             kinds, rest = _split(constraint)
             for name, allowed in kinds.items():
-                for metric in _kind_metrics(_column(name), allowed):
-                    is_reason = isinstance(metric, str)
-                    parts += [
-                        InexpressibleError(metric) if is_reason else constraint.revised(metric=metric, where=where)
-                    ]
+                metrics = _kind_metrics(_column(name), allowed)
+                parts += [m if isinstance(m, Exception) else constraint.revised(metric=m, where=where) for m in metrics]
             if rest:
                 parts.append(constraint.revised(metric=Compliance(predicate=self._sql(_all_of(rest))), where=where))
             elif not kinds:
@@ -180,20 +177,22 @@ def kind_test(node: Node) -> tuple[str, Kinds] | None:
     return None
 
 
-def _kind_metrics(column: str, kinds: Kinds) -> Iterator[Compliance | Presence | Statistic | TypeShare | str]:
-    """What a table can say of the kinds, and in words what it cannot."""
+def _kind_metrics(column: str, kinds: Kinds) -> Iterator[Metric | InexpressibleError]:
+    """What a table can say of the kinds, and what it cannot."""
     if not kinds & _GAPS:
         yield Statistic(kind="completeness", column=column)
     elif not kinds >= _GAPS:
         if "null" in kinds:
             yield Presence(column=column)
-        yield _ONE_NULL
+        yield InexpressibleError(_ONE_NULL)
     if wanted := _type_of(kinds):
         yield TypeShare.model_validate({"column": column, "type": wanted})
         if wanted == "number" and "float" not in kinds:
             yield Compliance(predicate=f"{quote_name(column)} IS NULL OR {quote_name(column)} % 1 = 0")
     elif kinds | _GAPS != _ALL:
-        yield f"the target has no type for {' or '.join(sorted(kinds - _GAPS)) or 'no value at all'}"
+        yield InexpressibleError(
+            f"the target has no type for {' or '.join(sorted(kinds - _GAPS)) or 'no value at all'}"
+        )
 
 
 def _type_of(kinds: Kinds) -> str | None:

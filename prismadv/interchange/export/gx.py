@@ -24,7 +24,7 @@ from prismadv.interchange.export.shapes import (
     tightest,
 )
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.expectation import Bound
 from prismadv.suites.constraints.metrics import (
     Compliance,
     DistinctCount,
@@ -89,7 +89,7 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
     if constraint.min_rows > (0 if isinstance(constraint.metric, Size | Presence) else 1):
         raise InexpressibleError("the target cannot skip a check on too few rows")
     if isinstance(constraint.metric, Presence):
-        expectation = parse_expectation(constraint.expect)
+        expectation = constraint.expectation
         if expectation.admits(0) or not expectation.admits(1) or constraint.where is not None:
             raise InexpressibleError("the target can only ask that a column is there")
         return [("column_to_exist", {"column": constraint.metric.column})]
@@ -237,7 +237,7 @@ def _refuse_cast(column: str, text_columns: frozenset[str]) -> None:
 
 
 def _expected(constraint: Constraint, whole: bool = False) -> dict[str, Any]:
-    bounds, *others = parse_expectation(constraint.expect).alternatives
+    bounds, *others = constraint.expectation.alternatives
     if others:
         raise InexpressibleError("what it expects is not one interval")
     return _interval(bounds, whole)

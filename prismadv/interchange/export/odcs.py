@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +11,19 @@ import yaml
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.record_rules import LIMITS
 from prismadv.interchange.export.result import Export, InexpressibleError, listed, require_columns, translate_each
-from prismadv.interchange.export.shapes import Members, Nullity, Range, Rule, least_share, row_predicate, tightest
+from prismadv.interchange.export.shapes import (
+    Members,
+    Nullity,
+    Range,
+    Rule,
+    is_of_every_row,
+    least_share,
+    row_predicate,
+    tightest,
+)
 from prismadv.interchange.export.spark_sql import comparison, condition, least_rows, measured_rows
 from prismadv.predicates import quote_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import Compliance, Frequency, Presence, TypeShare
 from prismadv.suites.suite import Suite
 
@@ -110,8 +119,7 @@ def _merge(target: dict[str, Any], fields: dict[str, Any]) -> None:
 
 def _is_absolute(constraint: Constraint) -> bool:
     """A schema's field has no severity, filter or share."""
-    is_plain = constraint.where is None and not constraint.tolerance and constraint.min_rows <= 1
-    return is_plain and constraint.severity == "error" and least_share(constraint) == 1
+    return constraint.severity == "error" and constraint.where is None and is_of_every_row(constraint)
 
 
 def _entries(types: dict[str, str], constraint: Constraint) -> list[_Entry]:
@@ -124,11 +132,10 @@ def _entries(types: dict[str, str], constraint: Constraint) -> list[_Entry]:
                 return [_Entry(column, {"logicalType": types[column]})]
             case Frequency(kind="uniqueness", columns=(column,)):
                 return [_Entry(column, {"unique": True})]
-        try:
+        # If the schema's fields cannot say it, a query does.
+        with suppress(InexpressibleError):
             if rules := row_predicate(constraint):
                 return [_Entry(rule.column, _fields(rule, types.get(rule.column), constraint)) for rule in rules]
-        except InexpressibleError:
-            pass  # A query says it.
     return [_Entry(None, _quality(constraint, _measurement(constraint)))]
 
 
@@ -155,7 +162,7 @@ def _quality(constraint: Constraint, check: dict[str, Any]) -> dict[str, Any]:
 
 def _measurement(constraint: Constraint) -> dict[str, Any]:
     metric = constraint.metric
-    bounds = [bound for bounds in parse_expectation(constraint.expect).alternatives for bound in bounds]
+    bounds = constraint.expectation.bounds
     is_exact = not constraint.tolerance and constraint.min_rows <= (metric.kind != "size")
     if metric.kind == "size" and is_exact and constraint.where is None and len(bounds) == 1:
         return {"type": "library", "metric": "rowCount", _OPERATORS[bounds[0].operator]: bounds[0].limit}

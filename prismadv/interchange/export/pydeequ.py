@@ -10,31 +10,11 @@ from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.result import Export, InexpressibleError, translate_each
 from prismadv.interchange.export.shapes import least_share
 from prismadv.interchange.export.spark_sql import comparison, condition, least_rows, measured_rows
+from prismadv.interchange.pydeequ_methods import OF_A_COLUMN, OF_A_PAIR, OF_COLUMNS
 from prismadv.predicates import quote_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import Compliance, Presence, Quantile, Size, TypeShare
 from prismadv.suites.suite import Suite
-
-_BY_COLUMN = {
-    "completeness": "hasCompleteness",
-    "minimum": "hasMin",
-    "maximum": "hasMax",
-    "sum": "hasSum",
-    "mean": "hasMean",
-    "deviation": "hasStandardDeviation",
-    "distinct_count": "hasNumberOfDistinctValues",
-    "approximate_distinct_count": "hasApproxCountDistinct",
-    "min_length": "hasMinLength",
-    "max_length": "hasMaxLength",
-    "entropy": "hasEntropy",
-}
-_BY_COLUMNS = {
-    "uniqueness": "hasUniqueness",
-    "distinctness": "hasDistinctness",
-    "unique_value_ratio": "hasUniqueValueRatio",
-}
-_BY_PAIR = {"correlation": "hasCorrelation", "mutual_information": "hasMutualInformation"}
 
 
 def export_pydeequ(suite: Suite) -> Export:
@@ -81,7 +61,7 @@ def _build(constraint: Constraint, alias: Callable[[str], str]) -> str:
         case Presence(column=name):
             if constraint.min_rows or constraint.tolerance or constraint.where is not None:
                 raise InexpressibleError("a column's presence does not depend on the rows there")
-            admits = parse_expectation(constraint.expect).admits
+            admits = constraint.expectation.admits
             absent = admits(0) or constraint.if_missing == "not_applicable"
             if (admits(1), absent) == (True, False):
                 return f"settled(check, {name!r} in batch.fields)"
@@ -96,12 +76,12 @@ def _build(constraint: Constraint, alias: Callable[[str], str]) -> str:
             call = f"satisfies(batch.sound({condition(predicate, alias)!r}), {constraint.id!r}, {assertion})"
         case Quantile(quantile=quantile):
             call = f"hasApproxQuantile({columns[0]!r}, {quantile!r}, {assertion})"
-        case _ if metric.kind in _BY_PAIR and columns[0] != columns[1]:
-            call = f"{_BY_PAIR[metric.kind]}({columns[0]!r}, {columns[1]!r}, {assertion})"
-        case _ if metric.kind in _BY_COLUMN:
-            call = f"{_BY_COLUMN[metric.kind]}({columns[0]!r}, {assertion})"
-        case _ if metric.kind in _BY_COLUMNS:
-            call = f"{_BY_COLUMNS[metric.kind]}({columns!r}, {assertion})"
+        case _ if metric.kind in OF_A_PAIR and columns[0] != columns[1]:
+            call = f"{OF_A_PAIR[metric.kind]}({columns[0]!r}, {columns[1]!r}, {assertion})"
+        case _ if metric.kind in OF_A_COLUMN:
+            call = f"{OF_A_COLUMN[metric.kind]}({columns[0]!r}, {assertion})"
+        case _ if metric.kind in OF_COLUMNS:
+            call = f"{OF_COLUMNS[metric.kind]}({columns!r}, {assertion})"
         case _:
             raise InexpressibleError(f"PyDeequ has no check with the meaning of {metric.kind}")
     return f"check.{call}" + ("" if constraint.where is None else f".where({condition(constraint.where, alias)!r})")

@@ -25,11 +25,11 @@ from prismadv.interchange.export.record_logic import (
     values,
 )
 from prismadv.interchange.export.result import InexpressibleError
-from prismadv.interchange.export.shapes import Members, Pattern, Range, least_share, rule_of
+from prismadv.interchange.export.shapes import Members, Pattern, Range, is_of_every_row, rule_of
 from prismadv.predicates import Node, parse_predicate
-from prismadv.predicates.comparisons import MIRRORED
+from prismadv.predicates.comparisons import in_plain_form
 from prismadv.predicates.paths import FieldPath, Move, parse_view
-from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal
+from prismadv.predicates.tree import EXACT_INTEGERS, Call, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import Bound
 from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
@@ -75,7 +75,7 @@ class RecordRules:
         self._types = {
             c.metric.column: _SORTS_OF_TYPE[c.metric.type]
             for c in demands
-            if isinstance(c.metric, TypeShare) and c.where is None and _is_of_every_row(c)
+            if isinstance(c.metric, TypeShare) and c.where is None and is_of_every_row(c)
         }
 
     def rule(self, constraint: Constraint) -> RecordRule:
@@ -84,7 +84,7 @@ class RecordRules:
             raise InexpressibleError(f"it {cause}")
         if isinstance(constraint.metric, Presence):
             raise InexpressibleError("a batch has a column if any one of its records has the key")
-        if not _is_of_every_row(constraint):
+        if not is_of_every_row(constraint):
             raise InexpressibleError("it judges a batch, not each record")
         if not _is_reachable(constraint.scope):
             raise InexpressibleError(_UNREACHABLE)
@@ -135,6 +135,7 @@ class _Reading:
             return generous
 
     def _of(self, node: Node, truth: bool, generous: bool) -> Statement:
+        node = in_plain_form(node)
         if kinds := kind_test(node):
             return self._kinds(*kinds, truth, generous)
         match node:
@@ -153,14 +154,10 @@ class _Reading:
                 taken = all_of(self.of(test, True, generous), self.of(then, truth, generous))
                 passed = negated(self.of(test, True, not generous))
                 return any_of(taken, all_of(passed, self.of(otherwise, truth, generous)))
-            case Call("between", (value, low, high)):
-                return self.of(Call("and", (Call(">=", (value, low)), Call("<=", (value, high)))), truth, generous)
             case Call("isnull" | "isnotnull" as name, (Column(column),)):
                 path, fact = _place(column)
                 present = of_sorts(path, _SORTS_OF_FACT[fact])
                 return present if (name == "isnotnull") == truth else negated(present)
-            case Call(operator, (Literal() as value, Column() | Call() | Cast() as subject)) if operator in MIRRORED:
-                return self.of(Call(MIRRORED[operator], (subject, value)), truth, generous)
         return self._comparison(node, truth, generous)
 
     def _kinds(self, view: str, kinds: frozenset[str], truth: bool, generous: bool) -> Statement:
@@ -218,10 +215,6 @@ class _Reading:
         return is_numeric and all(
             isinstance(n, int | float) and not isinstance(n, bool) and abs(n) < EXACT_INTEGERS for n in limits
         )
-
-
-def _is_of_every_row(constraint: Constraint) -> bool:
-    return least_share(constraint) == 1 and not constraint.tolerance and constraint.min_rows <= 1
 
 
 def _place(column: str) -> tuple[FieldPath, str | None]:

@@ -8,11 +8,11 @@ from decimal import Decimal
 
 from prismadv.interchange.export.result import InexpressibleError
 from prismadv.predicates import Node, parse_predicate
-from prismadv.predicates.comparisons import MIRRORED, OPPOSITE
+from prismadv.predicates.comparisons import MIRRORED, OPPOSITE, in_plain_form
 from prismadv.predicates.java_regex import escape, like_to_regex
 from prismadv.predicates.tree import Call, Cast, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import Bound, Expectation, parse_expectation
+from prismadv.suites.constraints.expectation import Bound, Expectation
 from prismadv.suites.constraints.metrics import Compliance, Statistic
 
 Value = bool | int | float | str
@@ -85,14 +85,15 @@ def implication_of(predicate: str) -> tuple[list[list[Rule]], list[Rule]]:
 
 
 def _merged(parts: list[Rule]) -> list[Rule]:
-    rules: list[Rule] = []
+    """Each rule once, and the ranges of one subject as one."""
+    rules: dict[object, Rule] = {}
     for rule in dict.fromkeys(parts):
-        last = next((old for old in rules if _same_subject(old, rule)), None)
-        if isinstance(last, Range) and isinstance(rule, Range):
-            rules[rules.index(last)] = replace(last, bounds=last.bounds + rule.bounds)
-        else:
-            rules.append(rule)
-    return rules
+        subject = (rule.column, rule.of_length) if isinstance(rule, Range) else rule
+        earlier = rules.get(subject)
+        if isinstance(earlier, Range) and isinstance(rule, Range):
+            rule = replace(earlier, bounds=earlier.bounds + rule.bounds)
+        rules[subject] = rule
+    return list(rules.values())
 
 
 def row_predicate(constraint: Constraint) -> tuple[Rule, ...] | None:
@@ -107,12 +108,17 @@ def row_predicate(constraint: Constraint) -> tuple[Rule, ...] | None:
 
 def least_share(constraint: Constraint) -> float | None:
     """The `m` of an expectation that says of a share no more than `>= m`."""
-    match parse_expectation(constraint.expect):
+    match constraint.expectation:
         case Expectation(((Bound("==", 1),),)):
             return 1.0
         case Expectation(((Bound(">=", limit),),) | ((Bound(">=", limit), Bound("<=", 1)),)) if 0 <= limit <= 1:
             return limit
     return None
+
+
+def is_of_every_row(constraint: Constraint) -> bool:
+    """One row can break it, in a batch of any size."""
+    return least_share(constraint) == 1 and not constraint.tolerance and constraint.min_rows <= 1
 
 
 def tightest(bounds: tuple[Bound, ...]) -> tuple[Bound | None, Bound | None]:
@@ -128,19 +134,13 @@ def tightest(bounds: tuple[Bound, ...]) -> tuple[Bound | None, Bound | None]:
     return low, high
 
 
-def _same_subject(first: Rule, second: Rule) -> bool:
-    if not isinstance(first, Range) or not isinstance(second, Range):
-        return False
-    return (first.column, first.of_length) == (second.column, second.of_length)
-
-
 def _columns(rule: Rule) -> tuple[str, ...]:
     return (rule.column, rule.other) if isinstance(rule, Pair) else (rule.column,)
 
 
 def _rules(node: Node, truth: bool, null_ok: bool) -> list[Rule]:
     """The rules for "the node is `truth`", or with `null_ok` for "it is `truth` or NULL"."""
-    match node:
+    match node := in_plain_form(node):
         case Call("not", (inner,)):
             return _rules(inner, not truth, null_ok)
         case Cast(Call() as inner, "boolean"):
@@ -154,13 +154,9 @@ def _rules(node: Node, truth: bool, null_ok: bool) -> list[Rule]:
             return _rules(test, taken, not taken)
         case Call("case" | "if", (Call("isnull") as guard, Literal(True), rest)):
             return _rules(Call("or", (guard, rest)), truth, null_ok)
-        case Call("between", (value, low, high)):
-            return _rules(Call("and", (Call(">=", (value, low)), Call("<=", (value, high)))), truth, null_ok)
         case Call("and" | "or" as junction, parts):
             branches = [_rules(part, truth, null_ok) for part in parts]
             return [rule for rules in branches for rule in rules] if (junction == "and") == truth else _either(branches)
-        case Call(operator, (Literal() as value, subject)) if operator in MIRRORED and not isinstance(subject, Literal):
-            return _rules(Call(MIRRORED[operator], (subject, value)), truth, null_ok)
         case Call(operator, (Call("coalesce", (subject, Literal() as default)), Literal() as value)) if (
             operator in OPPOSITE
         ):

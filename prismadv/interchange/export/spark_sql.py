@@ -3,27 +3,12 @@
 from collections.abc import Callable
 
 from prismadv.predicates import as_condition, parse_predicate, render
+from prismadv.predicates.comparisons import COMPARE
 from prismadv.predicates.tree import Call
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.expectation import Bound
 
-_BOOLEAN = {
-    "and",
-    "or",
-    "not",
-    "in",
-    "between",
-    "isnull",
-    "isnotnull",
-    "like",
-    "rlike",
-    "=",
-    "!=",
-    "<",
-    "<=",
-    ">",
-    ">=",
-}
+_BOOLEAN = {*COMPARE, "and", "or", "not", "in", "between", "isnull", "isnotnull", "like", "rlike"}
 
 
 def condition(predicate: str, name: Callable[[str], str]) -> str:
@@ -57,5 +42,5 @@ def comparison(constraint: Constraint, value: str, slack: str) -> str:
             return exact
         return f"({exact} or abs({value} - ({bound.limit!r})) <= {slack})"
 
-    alternatives = parse_expectation(constraint.expect).alternatives
+    alternatives = constraint.expectation.alternatives
     return " or ".join(" and ".join(map(write, bounds)) for bounds in alternatives)

@@ -2,45 +2,34 @@
 
 import ast
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
 
 from prismadv.interchange.pydeequ_import import formats
 from prismadv.interchange.pydeequ_import.assertions import read_assertion, read_lambda, solve
 from prismadv.interchange.pydeequ_import.syntax import UnsupportedCall, is_none, items, number, text, unsupported
+from prismadv.interchange.pydeequ_methods import OF_A_COLUMN, OF_A_PAIR, OF_COLUMNS
 from prismadv.predicates import quote_name, quote_value
 from prismadv.suites.constraints import metrics
 from prismadv.suites.constraints.metrics import Compliance, Metric
 
-_STATISTICS: dict[str, Any] = {
-    "isComplete": "completeness", "hasCompleteness": "completeness", "hasMin": "minimum", "hasMax": "maximum",
-    "hasMean": "mean", "hasSum": "sum", "hasStandardDeviation": "deviation",
-}  # fmt: skip
-_FREQUENCIES: dict[str, Any] = {
-    "hasUniqueness": "uniqueness", "hasDistinctness": "distinctness", "hasUniqueValueRatio": "unique_value_ratio",
-}  # fmt: skip
-_ASSOCIATIONS: dict[str, Any] = {"hasCorrelation": "correlation", "hasMutualInformation": "mutual_information"}
-_LENGTHS: dict[str, Any] = {"hasMinLength": "min_length", "hasMaxLength": "max_length"}
+_KINDS = {method: kind for kind, method in (OF_A_COLUMN | OF_COLUMNS | OF_A_PAIR).items()}
+_KINDS |= {"isComplete": "completeness", "isUnique": "uniqueness", "isPrimaryKey": "uniqueness"}
+_METRIC = TypeAdapter[Metric](Metric)
 _COMPARISONS = {"isLessThan": "<", "isLessThanOrEqualTo": "<=", "isGreaterThan": ">", "isGreaterThanOrEqualTo": ">="}
 _COMPLETENESS = {"areComplete": "AND", "haveCompleteness": "AND", "areAnyComplete": "OR", "haveAnyCompleteness": "OR"}
 _SIGNS = {"isNonNegative": ">=", "isPositive": ">"}
-_NUMERIC = f"{formats.INTEGRAL}|{formats.FRACTIONAL}"
-_TYPES = {
-    "Integral": formats.INTEGRAL,
-    "Fractional": formats.FRACTIONAL,
-    "Numeric": _NUMERIC,
-    "Boolean": formats.BOOLEAN,
-}
-
 # PyDeequ's parameters, in order. One that ends in ? may be left out.
 _BY_SIGNATURE = {
     "assertion hint?": ["hasSize"],
     "column hint?": ["isComplete", "isUnique"],
     "columns hint?": ["areComplete", "areAnyComplete"],
     "column *columns hint?": ["isPrimaryKey"],
-    "column assertion hint?": [*list(_STATISTICS)[1:], *_LENGTHS, "hasEntropy", "hasApproxCountDistinct"],
+    "column assertion hint?": [method for kind, method in OF_A_COLUMN.items() if kind != "distinct_count"],
     "column assertion? hint?": [*_SIGNS, *formats.CONTAINS],
-    "columns assertion hint?": ["haveCompleteness", "haveAnyCompleteness", *_FREQUENCIES],
-    "columnA columnB assertion hint?": [*_ASSOCIATIONS],
+    "columns assertion hint?": ["haveCompleteness", "haveAnyCompleteness", *OF_COLUMNS.values()],
+    "columnA columnB assertion hint?": [*OF_A_PAIR.values()],
     "columnA columnB assertion? hint?": [*_COMPARISONS],
     "column assertion binningUdf? maxBins? hint?": ["hasNumberOfDistinctValues", "hasHistogramValues"],
     "column assertion kllParameters? hint?": ["kllSketchSatisfies"],
@@ -98,30 +87,18 @@ def read_check(method: str, call: ast.Call) -> Check:
 
 
 def _summary(method: str, given: Arguments) -> Metric | None:
-    if method in _STATISTICS:
-        return metrics.Statistic(kind=_STATISTICS[method], column=_column(given["column"]))
-    if method in _LENGTHS:
-        return metrics.Length(kind=_LENGTHS[method], column=_column(given["column"]))
-    if method in _FREQUENCIES:
-        return metrics.Frequency(kind=_FREQUENCIES[method], columns=_columns(given["columns"]))
-    if method in _ASSOCIATIONS:
-        pair = (_column(given["columnA"]), _column(given["columnB"]))
-        return metrics.Association(kind=_ASSOCIATIONS[method], columns=pair)
-    match method:
-        case "hasSize":
-            return metrics.Size()
-        case "isUnique" | "isPrimaryKey":
-            others = items(given["columns"]) if "columns" in given else []
-            return metrics.Frequency(kind="uniqueness", columns=tuple(map(_column, [given["column"], *others])))
-        case "hasNumberOfDistinctValues":
-            return metrics.DistinctCount(column=_column(given["column"]))
-        case "hasApproxCountDistinct":
-            return metrics.ApproximateDistinctCount(column=_column(given["column"]))
-        case "hasEntropy":
-            return metrics.Entropy(column=_column(given["column"]))
-        case "hasApproxQuantile":
-            return metrics.Quantile(column=_column(given["column"]), quantile=number(given["quantile"]))
-    return None
+    if method == "hasSize":
+        return metrics.Size()
+    if method == "hasApproxQuantile":
+        return metrics.Quantile(column=_column(given["column"]), quantile=number(given["quantile"]))
+    if (kind := _KINDS.get(method)) is None:
+        return None
+    named = tuple(_column(given[name]) for name in ("column", "columnA", "columnB") if name in given)
+    if kind in OF_A_COLUMN:
+        return _METRIC.validate_python({"kind": kind, "column": named[0]})
+    if "columns" in given:
+        named += tuple(map(_column, items(given["columns"]))) if named else _columns(given["columns"])
+    return _METRIC.validate_python({"kind": kind, "columns": named})
 
 
 def _predicate(method: str, given: Arguments) -> str:
@@ -147,9 +124,9 @@ def _data_type(column: str, node: ast.expr, expect: str) -> Check:
     name = node.attr if isinstance(node, ast.Attribute) else None
     if name == "Null":
         return Check(Compliance(predicate=f"{column} IS NULL"), None, expect)
-    if name not in (*_TYPES, "String"):
+    if name not in (*formats.TYPES, "String"):
         raise unsupported(node, "is not one of ConstrainableDataTypes")
-    pattern = quote_value(f"^(?:{_TYPES.get(name) or f'{_NUMERIC}|{formats.BOOLEAN}'})$")
+    pattern = quote_value(f"^(?:{formats.TYPES.get(name, formats.NO_STRING)})$")
     predicate = f"CAST({column} AS STRING) {'NOT ' * (name == 'String')}RLIKE {pattern}"
     return Check(Compliance(predicate=predicate), f"{column} IS NOT NULL", expect)
 

@@ -1,8 +1,10 @@
 """The regular expressions by which Deequ 2.0.7 (Apache-2.0) defines its types and its `contains` checks."""
 
-INTEGRAL = r"[-+]? ?\d+"
-FRACTIONAL = INTEGRAL + r"(?:\.\d+|(?:\.\d+)?[Ee][-+]?\d+)"
-BOOLEAN = "true|false"
+_INTEGRAL = r"[-+]? ?\d+"
+_FRACTIONAL = _INTEGRAL + r"(?:\.\d+|(?:\.\d+)?[Ee][-+]?\d+)"
+_NUMERIC, _BOOLEAN = f"{_INTEGRAL}|{_FRACTIONAL}", "true|false"
+TYPES = {"Integral": _INTEGRAL, "Fractional": _FRACTIONAL, "Numeric": _NUMERIC, "Boolean": _BOOLEAN}
+NO_STRING = f"{_NUMERIC}|{_BOOLEAN}"
 
 _ATOM = r"[a-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ESCAPED = r"\\[\x01-\x09\x0b\x0c\x0e-\x7f]"

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 
@@ -10,20 +11,16 @@ import polars as pl
 from prismadv.predicates.compiler import dates, decimals
 from prismadv.predicates.compiler.casts import cast, wrapped
 from prismadv.predicates.compiler.coercion import as_number, unified
-from prismadv.predicates.compiler.values import (
+from prismadv.predicates.compiler.types import (
     BIGINT,
     DOUBLE,
     FLOAT,
-    INTEGER_BITS,
     MAX_PRECISION,
     VOID,
-    Function,
     Type,
-    Value,
-    decimal_constant,
     decimal_type,
-    quotient,
 )
+from prismadv.predicates.compiler.values import Function, Value, decimal_constant, quotient
 from prismadv.predicates.errors import TypeMismatch
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -106,14 +103,9 @@ def _integer_divide(left: Value, right: Value) -> Value:
     return Value(whole.cast(pl.Int64, wrap_numerical=True), BIGINT)
 
 
-def _negate(value: Value) -> Value:
+def _with_sign(change: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
     number = as_number(value)
-    return _narrowed(number.expr * -1, number.type)
-
-
-def _absolute(value: Value) -> Value:
-    number = as_number(value)
-    return _narrowed(number.expr.abs(), number.type)
+    return _narrowed(change(number.expr), number.type)
 
 
 def _operands(left: Value, right: Value) -> tuple[Value, Value]:
@@ -137,7 +129,7 @@ def _bits_in_common(left: Value, right: Value) -> Value:
     left, right = _operands(left, right)
     if not (left.type.is_integer and right.type.is_integer):
         raise TypeMismatch(f"expected integers, not {left.type} and {right.type}")
-    return Value(left.expr & right.expr, max(left.type, right.type, key=lambda of: INTEGER_BITS[of.name]))
+    return Value(left.expr & right.expr, max(left.type, right.type, key=lambda of: of.bits))
 
 
 def _nonzero(divisor: pl.Expr) -> pl.Expr:
@@ -156,7 +148,7 @@ FUNCTIONS: dict[str, Function] = {
     "%": _remainder,
     "div": _integer_divide,
     "pmod": _positive_remainder,
-    "negate": _negate,
-    "abs": _absolute,
+    "negate": partial(_with_sign, lambda number: number * -1),
+    "abs": partial(_with_sign, pl.Expr.abs),
     "&": _bits_in_common,
 }

@@ -4,21 +4,12 @@ from functools import partial
 from itertools import compress
 
 import polars as pl
+from polars.expr.list import ExprListNameSpace
 
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.coercion import implicit, unified, wider
-from prismadv.predicates.compiler.values import (
-    BOOLEAN,
-    INT,
-    STRING,
-    VOID,
-    Function,
-    Type,
-    Value,
-    array_type,
-    constant,
-    per_row,
-)
+from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, VOID, Type, array_type
+from prismadv.predicates.compiler.values import Function, Value, constant, per_row
 from prismadv.predicates.errors import TypeMismatch
 
 
@@ -28,6 +19,12 @@ def element_type(array: Value) -> Type:
     return array.type.element
 
 
+def items_of(array: Value) -> ExprListNameSpace:
+    """Polars' functions on the array, which must be one."""
+    element_type(array)
+    return array.expr.list
+
+
 def _offset(position: Value) -> pl.Expr:
     if not position.type.is_integer and position.type != VOID:
         raise TypeMismatch(f"an array's index must be an integer, not {position.type}")
@@ -35,8 +32,7 @@ def _offset(position: Value) -> pl.Expr:
 
 
 def _get(array: Value, offset: pl.Expr) -> Value:
-    element = element_type(array)
-    return Value(array.expr.list.get(offset, null_on_oob=True), element)
+    return Value(items_of(array).get(offset, null_on_oob=True), element_type(array))
 
 
 def _index(array: Value, position: Value) -> Value:
@@ -59,8 +55,7 @@ def _array(*args: Value) -> Value:
 def _size(array: Value) -> Value:
     if array.type == VOID:
         return constant(-1, INT)
-    element_type(array)
-    return Value(array.expr.list.len().cast(pl.Int64).fill_null(-1), INT)
+    return Value(items_of(array).len().cast(pl.Int64).fill_null(-1), INT)
 
 
 def _contains(array: Value, item: Value) -> Value:
@@ -77,15 +72,8 @@ def _join(array: Value, separator: Value) -> Value:
     return Value(cast(array, array_type(STRING)).expr.list.join(implicit(separator, STRING).expr), STRING)
 
 
-def _extreme(array: Value, is_greatest: bool) -> Value:
-    element = element_type(array)
-    ordered = array.expr.list.sort(descending=is_greatest, nulls_last=True)
-    return Value(ordered.list.first(), element)
-
-
-def _distinct(array: Value) -> Value:
-    element_type(array)
-    return Value(array.expr.list.unique(maintain_order=True), array.type)
+def _extreme(is_greatest: bool, array: Value) -> Value:
+    return Value(items_of(array).sort(descending=is_greatest, nulls_last=True).list.first(), element_type(array))
 
 
 def mapped(array: Value, columns: list[pl.Expr], result: Value) -> Value:
@@ -136,9 +124,9 @@ FUNCTIONS: dict[str, Function] = {
     "try_element_at": element_at,
     "array_contains": _contains,
     "array_join": _join,
-    "array_distinct": _distinct,
-    "array_min": lambda array: _extreme(array, is_greatest=False),
-    "array_max": lambda array: _extreme(array, is_greatest=True),
+    "array_distinct": lambda array: Value(items_of(array).unique(maintain_order=True), array.type),
+    "array_min": partial(_extreme, False),
+    "array_max": partial(_extreme, True),
     "transform": lambda _, results: results,
     "filter": _filter,
     "exists": partial(_quantified, False),

@@ -6,25 +6,20 @@ from decimal import Decimal
 import polars as pl
 
 from prismadv.predicates.compiler import decimals
-from prismadv.predicates.compiler.values import (
+from prismadv.predicates.compiler.types import (
     BIGINT,
     BOOLEAN,
     DATE,
     DAYS,
     DOUBLE,
     FLOAT,
-    INTEGER_BITS,
     MICROS,
     STRING,
     TIMESTAMP,
     VOID,
     Type,
-    Value,
-    constant,
-    folded,
-    per_value,
-    quotient,
 )
+from prismadv.predicates.compiler.values import Value, constant, folded, per_value, quotient
 from prismadv.predicates.date_patterns import BLANKS, MAX_YEAR, MICROS_PER_DAY, cast_to_days, cast_to_micros
 from prismadv.predicates.errors import TypeMismatch
 
@@ -40,7 +35,7 @@ def cast(value: Value, target: Type, strict: bool = False) -> Value:
         return value
     if source == VOID:
         return constant(None, target)
-    if source.is_integer and target.is_integer and INTEGER_BITS[source.name] < INTEGER_BITS[target.name]:
+    if source.is_integer and target.is_integer and source.bits < target.bits:
         return Value(value.expr, target, value.is_constant, value.constant)
     if value.constant is not None and target == DOUBLE and (source.is_integer or source.is_decimal):
         return constant(value.constant / 10**source.scale, DOUBLE)
@@ -54,7 +49,7 @@ def wrapped(expr: pl.Expr, target: Type) -> pl.Expr:
     """An Int64 after the overflow of a narrower integer type."""
     if target == BIGINT:
         return expr
-    return expr.cast(_INTEGER_DTYPES[INTEGER_BITS[target.name]], wrap_numerical=True).cast(pl.Int64)
+    return expr.cast(_INTEGER_DTYPES[target.bits], wrap_numerical=True).cast(pl.Int64)
 
 
 def date_from_days(days: pl.Expr) -> pl.Expr:
@@ -71,11 +66,7 @@ def _convert(value: Value, target: Type, strict: bool) -> pl.Expr | None:
     if target == STRING:
         return _to_string(value)
     if source.element and target.element:
-        return (
-            expr.cast(target.dtype)
-            if source.element == VOID
-            else expr.list.eval(cast(Value(pl.element(), source.element), target.element).expr)
-        )
+        return _each_cast(value, target.element)
     if source == STRING:
         return _from_string(expr, target, strict)
     if (source, target) in ((DATE, TIMESTAMP), (TIMESTAMP, DATE)):
@@ -95,6 +86,12 @@ def _convert(value: Value, target: Type, strict: bool) -> pl.Expr | None:
     return _from_number(value, target, strict) if source.is_numeric else None
 
 
+def _each_cast(array: Value, target: Type) -> pl.Expr:
+    if (source := array.type.element or VOID) == VOID:
+        return array.expr.cast(pl.List(target.dtype))
+    return array.expr.list.eval(cast(Value(pl.element(), source), target).expr)
+
+
 def _from_number(value: Value, target: Type, strict: bool) -> pl.Expr | None:
     source, expr = value.type, value.expr
     if target == BOOLEAN:
@@ -103,19 +100,17 @@ def _from_number(value: Value, target: Type, strict: bool) -> pl.Expr | None:
         if source.scale:
             expr = expr.cast(pl.String) + f"e-{source.scale}"
         return (expr.cast(pl.Float32) if target == FLOAT else expr).cast(pl.Float64)
+    if target.is_decimal and source.is_floating:
+        return _from_string(expr.cast(pl.String), target, strict)
     if target.is_decimal:
-        return (
-            _from_string(expr.cast(pl.String), target, strict)
-            if source.is_floating
-            else decimals.rescale(value, target)
-        )
+        return decimals.rescale(value, target)
     if target == TIMESTAMP:
         return timestamp_from_micros(
             expr.cast(pl.Int128) * 1_000_000 if source.is_integer else cast(value, DOUBLE).expr * 1e6
         )
     if not target.is_integer:
         return None
-    bits = INTEGER_BITS[target.name]
+    bits = target.bits
     if source.is_decimal:
         expr = decimals.truncated(value)
     if strict:
@@ -131,7 +126,7 @@ def _from_string(text: pl.Expr, target: Type, strict: bool) -> pl.Expr | None:
     if target.is_integer:
         if not strict:
             trimmed = trimmed.str.replace(r"^([+-]?)([0-9]*)\.[0-9]*$", "${1}0${2}")
-        return trimmed.cast(_INTEGER_DTYPES[INTEGER_BITS[target.name]], strict=False).cast(pl.Int64)
+        return trimmed.cast(_INTEGER_DTYPES[target.bits], strict=False).cast(pl.Int64)
     if target.is_floating:
         number = trimmed.str.replace(r"([0-9.])[dDfF]$", "${1}")
         return number.cast(pl.Float32 if target == FLOAT else pl.Float64, strict=False).cast(pl.Float64)
@@ -166,8 +161,7 @@ def _to_string(value: Value) -> pl.Expr | None:
     if source == TIMESTAMP:
         return expr.dt.to_string("%Y-%m-%d %H:%M:%S%.6f").str.strip_chars_end("0").str.strip_suffix(".")
     if source.element:
-        item = cast(Value(pl.element(), source.element), STRING).expr
-        texts = expr.cast(pl.List(pl.String)) if source.element == VOID else expr.list.eval(item)
+        texts = _each_cast(value, STRING)
         return "[" + texts.list.eval(pl.element().fill_null("null")).list.join(", ") + "]"
     return expr.cast(pl.String) if source.is_integer or source in (BOOLEAN, DATE) else None
 

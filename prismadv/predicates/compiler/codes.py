@@ -5,7 +5,8 @@ from functools import partial
 
 from prismadv.predicates.compiler.coercion import in_python
 from prismadv.predicates.compiler.strings import literal_text
-from prismadv.predicates.compiler.values import BIGINT, BOOLEAN, INT, STRING, VOID, Function, Value, array_type
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, INT, STRING, VOID, array_type
+from prismadv.predicates.compiler.values import Function, Value
 from prismadv.predicates.errors import TypeMismatch
 from prismadv.predicates.json_text import as_text, read_json, read_json_path, storable, text_at
 

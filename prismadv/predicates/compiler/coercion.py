@@ -6,7 +6,7 @@ import polars as pl
 
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.decimals import wider_decimal
-from prismadv.predicates.compiler.values import (
+from prismadv.predicates.compiler.types import (
     BOOLEAN,
     DATE,
     DAYS,
@@ -16,13 +16,10 @@ from prismadv.predicates.compiler.values import (
     STRING,
     TIMESTAMP,
     VOID,
-    Function,
     Type,
-    Value,
     array_type,
-    per_row,
-    per_value,
 )
+from prismadv.predicates.compiler.values import Function, Value, per_row, per_value
 from prismadv.predicates.errors import TypeMismatch
 
 _NUMERIC_ORDER = [*INTEGER_BITS, "float", "double"]

@@ -8,25 +8,12 @@ import polars as pl
 from prismadv.predicates.compiler.casts import cast, date_from_days, timestamp_from_micros
 from prismadv.predicates.compiler.coercion import implicit, typed, unified
 from prismadv.predicates.compiler.strings import literal_text
-from prismadv.predicates.compiler.values import (
-    BIGINT,
-    DATE,
-    DAYS,
-    INT,
-    MICROS,
-    MONTHS,
-    STRING,
-    TIMESTAMP,
-    VOID,
-    Function,
-    Value,
-    constant,
-    per_value,
-)
+from prismadv.predicates.compiler.types import BIGINT, DATE, DAYS, INT, MICROS, MONTHS, STRING, TIMESTAMP, VOID
+from prismadv.predicates.compiler.values import Function, Value, constant, per_value
 from prismadv.predicates.date_patterns import read_date_pattern
 from prismadv.predicates.errors import TypeMismatch
 
-_INTERVALS = {
+INTERVALS = {
     "year": (MONTHS, 12), "month": (MONTHS, 1), "week": (DAYS, 7), "day": (DAYS, 1),
     "hour": (MICROS, 3600 * 10**6), "minute": (MICROS, 60 * 10**6), "second": (MICROS, 10**6),
 }  # fmt: skip
@@ -50,6 +37,7 @@ _TIME_UNITS = _DATE_UNITS | {
     "microsecond": "1us",
 }
 _MAX_MONTHS = 60_000
+_USUAL_PATTERN = constant("yyyy-MM-dd HH:mm:ss", STRING)
 
 
 def shifted(left: Value, right: Value, sign: int) -> Value | None:
@@ -95,7 +83,7 @@ def _date_add(day: Value, count: Value, sign: int) -> Value:
 
 
 def _interval(amount: Value, unit: Value) -> Value:
-    of, factor = _INTERVALS[unit.constant]
+    of, factor = INTERVALS[unit.constant]
     return constant(amount.constant * factor, of)
 
 
@@ -111,26 +99,19 @@ def _to_timestamp(value: Value, source: Value | None = None) -> Value:
         return pl.when(is_exact).then(moment.to_physical())
 
     codes = sorted(re.findall("%(.)", pattern.strftime))
-    shortcut = (
-        plain
-        if codes in (sorted("Ymd"), sorted("YmdHM"), sorted("YmdHMS")) and "+0000" not in pattern.strftime
-        else None
-    )
-    micros = per_value(implicit(value, STRING).expr, pattern.parse, pl.Int64(), shortcut)
+    is_plain = codes in (sorted("Ymd"), sorted("YmdHM"), sorted("YmdHMS")) and "+0000" not in pattern.strftime
+    micros = per_value(implicit(value, STRING).expr, pattern.parse, pl.Int64(), plain if is_plain else None)
     return Value(micros.cast(TIMESTAMP.dtype), TIMESTAMP)
 
 
 def _to_date(value: Value, source: Value | None = None) -> Value:
-    return cast(
-        _to_timestamp(value, source)
-        if source
-        else implicit(value, DATE if value.type in (DATE, TIMESTAMP) else STRING),
-        DATE,
-    )
+    if value.type in (DATE, TIMESTAMP):
+        return cast(value, DATE)
+    return cast(_to_timestamp(value, source) if source else implicit(value, STRING), DATE)
 
 
-def _unix_timestamp(value: Value, source: Value | None = None) -> Value:
-    return cast(_to_timestamp(value, source or constant("yyyy-MM-dd HH:mm:ss", STRING)), BIGINT)
+def _unix_timestamp(value: Value, source: Value = _USUAL_PATTERN) -> Value:
+    return cast(_to_timestamp(value, source), BIGINT)
 
 
 def _date_format(value: Value, source: Value) -> Value:
@@ -146,8 +127,8 @@ def _date_format(value: Value, source: Value) -> Value:
     return Value(pl.concat_str(pieces) if pieces else moment.cast(pl.String).str.head(0), STRING)
 
 
-def _from_unix_time(seconds: Value, source: Value | None = None) -> Value:
-    return _date_format(cast(implicit(seconds, BIGINT), TIMESTAMP), source or constant("yyyy-MM-dd HH:mm:ss", STRING))
+def _from_unix_time(seconds: Value, source: Value = _USUAL_PATTERN) -> Value:
+    return _date_format(cast(implicit(seconds, BIGINT), TIMESTAMP), source)
 
 
 def _truncate(moment: Value, unit: Value, units: dict[str, str]) -> Value:

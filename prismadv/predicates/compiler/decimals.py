@@ -4,7 +4,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import polars as pl
 
-from prismadv.predicates.compiler.values import MAX_PRECISION, Type, Value, decimal_type
+from prismadv.predicates.compiler.types import MAX_PRECISION, Type, decimal_type
+from prismadv.predicates.compiler.values import Value
 
 _INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 20}
 

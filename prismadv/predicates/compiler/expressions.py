@@ -19,17 +19,8 @@ from prismadv.predicates.compiler import (
     strings,
 )
 from prismadv.predicates.compiler.casts import cast
-from prismadv.predicates.compiler.values import (
-    BOOLEAN,
-    Function,
-    Type,
-    Value,
-    constant,
-    decimal_constant,
-    decimal_type,
-    folded,
-    type_of,
-)
+from prismadv.predicates.compiler.types import BOOLEAN, Type, decimal_type, type_of
+from prismadv.predicates.compiler.values import Function, Value, constant, decimal_constant, folded
 from prismadv.predicates.errors import TypeMismatch
 from prismadv.predicates.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
 from prismadv.predicates.vocabulary import CLOCK

@@ -7,19 +7,15 @@ from typing import Any
 
 import polars as pl
 
+from prismadv.predicates.comparisons import COMPARE, ORDERINGS
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.coercion import common_type, comparison_type, implicit, typed, unified
-from prismadv.predicates.compiler.values import BIGINT, BOOLEAN, DOUBLE, STRING, VOID, Function, Type, Value, constant
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, DOUBLE, STRING, VOID, Type
+from prismadv.predicates.compiler.values import Function, Value, constant
 from prismadv.predicates.errors import TypeMismatch
 
-_EQUALITIES = {"=": operator.eq, "!=": operator.ne, "<=>": pl.Expr.eq_missing}
-_COMPARISONS: dict[str, Callable[[Any, Any], pl.Expr]] = {
-    **_EQUALITIES,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_COMPARISONS = {**COMPARE, "<=>": pl.Expr.eq_missing}
+_EQUALITIES = _COMPARISONS.keys() - ORDERINGS.keys()
 
 
 def compare(name: str, left: Value, right: Value) -> Value:
@@ -109,10 +105,6 @@ def _extreme(is_greatest: bool, *args: Value) -> Value:
     return Value(extreme, common)
 
 
-def _is_null(value: Value) -> Value:
-    return Value(value.expr.is_null(), BOOLEAN)
-
-
 FUNCTIONS: dict[str, Function] = {
     **{name: partial(compare, name) for name in _COMPARISONS},
     "and": partial(_connective, operator.and_),
@@ -120,7 +112,7 @@ FUNCTIONS: dict[str, Function] = {
     "not": lambda value: Value(~implicit(value, BOOLEAN).expr, BOOLEAN),
     "between": _between,
     "in": _is_in,
-    "isnull": _is_null,
+    "isnull": lambda value: Value(value.expr.is_null(), BOOLEAN),
     "isnotnull": lambda value: Value(value.expr.is_not_null(), BOOLEAN),
     "isnan": typed([DOUBLE], BOOLEAN, lambda number: number.is_nan().fill_null(False)),
     "typeof": lambda value: constant(str(value.type), STRING),
@@ -128,7 +120,7 @@ FUNCTIONS: dict[str, Function] = {
     "if": _case,
     "coalesce": _coalesce,
     "nullif": lambda value, other: _case(compare("=", value, other), constant(None, VOID), value),
-    "nvl2": lambda value, present, absent: _case(_is_null(value), absent, present),
+    "nvl2": lambda value, present, absent: _case(Value(value.expr.is_null(), BOOLEAN), absent, present),
     "least": partial(_extreme, False),
     "greatest": partial(_extreme, True),
 }

@@ -9,17 +9,8 @@ import polars as pl
 from prismadv.predicates.compiler import decimals
 from prismadv.predicates.compiler.casts import cast, wrapped
 from prismadv.predicates.compiler.coercion import as_number, in_python, typed
-from prismadv.predicates.compiler.values import (
-    BIGINT,
-    DOUBLE,
-    INT,
-    MAX_PRECISION,
-    Function,
-    Value,
-    constant,
-    decimal_type,
-    quotient,
-)
+from prismadv.predicates.compiler.types import BIGINT, DOUBLE, INT, MAX_PRECISION, decimal_type
+from prismadv.predicates.compiler.values import Function, Value, constant, quotient
 
 
 def _to_whole(is_up: bool, value: Value) -> Value:

@@ -7,31 +7,25 @@ import polars as pl
 
 from prismadv.predicates.compiler.casts import cast, date_from_days, timestamp_from_micros
 from prismadv.predicates.compiler.coercion import implicit, typed
-from prismadv.predicates.compiler.values import (
+from prismadv.predicates.compiler.dates import INTERVALS
+from prismadv.predicates.compiler.types import (
     BIGINT,
     BOOLEAN,
     DATE,
+    DAYS,
     DOUBLE,
     INT,
+    MONTHS,
     STRING,
     TIMESTAMP,
     VOID,
-    Function,
     Type,
-    Value,
-    quotient,
 )
-from prismadv.predicates.date_patterns import MICROS_PER_DAY
+from prismadv.predicates.compiler.values import Function, Value, quotient
+from prismadv.predicates.date_patterns import MICROS_PER_DAY, WEEKDAYS
 from prismadv.predicates.errors import TypeMismatch
 
-_MICROS = {
-    "second": 10**6, "minute": 60 * 10**6, "hour": 3600 * 10**6, "day": MICROS_PER_DAY, "week": 7 * MICROS_PER_DAY,
-}  # fmt: skip
-_WEEKDAYS = {
-    name[:size]: number
-    for number, name in enumerate(("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"), 1)
-    for size in (2, 3, None)
-}
+_WEEKDAYS = {name[:size]: number for number, name in enumerate(WEEKDAYS, 1) for size in (2, 3, None)}
 
 
 def _now() -> Value:
@@ -77,14 +71,14 @@ def _months_between(end: pl.Expr, start: pl.Expr, rounds: pl.Expr | None = None)
 
 def _whole_units(unit: Value, first: Value, second: Value) -> Value:
     start, end = (implicit(moment, TIMESTAMP).expr for moment in (first, second))
-    if unit.constant in _MICROS:
-        span, size = end.to_physical() - start.to_physical(), _MICROS[unit.constant]
-    else:
+    of, count = INTERVALS[unit.constant]
+    span, size = end.to_physical() - start.to_physical(), count * (MICROS_PER_DAY if of == DAYS else 1)
+    if of == MONTHS:
         # Java drops an incomplete day first. With 32 days to a month, one is whole once its day comes round again.
-        days = _truncated(end.to_physical() - start.to_physical(), MICROS_PER_DAY)
+        days = _truncated(span, MICROS_PER_DAY)
         last = date_from_days(start.dt.date().to_physical() + days)
         span = (_months(last) - _months(start)) * 32 + last.dt.day() - start.dt.day()
-        size = 32 * (12 if unit.constant == "year" else 1)
+        size = 32 * count
     return Value(_truncated(span, size), BIGINT)
 
 

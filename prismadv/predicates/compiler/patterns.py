@@ -8,18 +8,8 @@ import regex
 
 from prismadv.predicates.compiler.coercion import implicit
 from prismadv.predicates.compiler.strings import literal_text, text_of
-from prismadv.predicates.compiler.values import (
-    BOOLEAN,
-    INT,
-    STRING,
-    Function,
-    Type,
-    Value,
-    array_type,
-    constant,
-    map_distinct,
-    per_value,
-)
+from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, Type, array_type
+from prismadv.predicates.compiler.values import Function, Value, constant, map_distinct, per_value
 from prismadv.predicates.errors import PredicateError
 from prismadv.predicates.java_regex import JavaRegex, like_to_regex, read_replacement, translate_regex
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from prismadv.predicates.compiler.arrays import element_type
+from prismadv.predicates.compiler.arrays import element_type, items_of
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.coercion import implicit, wider
-from prismadv.predicates.compiler.values import BIGINT, BOOLEAN, INT, Function, Type, Value, array_type, per_row
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, INT, Type, array_type
+from prismadv.predicates.compiler.values import Function, Value, per_row
 
 Items = list[object]
 
@@ -37,28 +38,15 @@ def _overlap(first: Items, second: Items) -> bool | None:
 
 
 def _sorted(array: Value, rising: Value | None = None, nulls_last: bool = False) -> Value:
-    element_type(array)
     falls = rising is not None and not implicit(rising, BOOLEAN).constant
-    return Value(array.expr.list.sort(descending=falls, nulls_last=falls or nulls_last), array.type)
+    return Value(items_of(array).sort(descending=falls, nulls_last=falls or nulls_last), array.type)
 
 
 def _slice(array: Value, start: Value, length: Value) -> Value:
-    element_type(array)
+    items = items_of(array)
     offset, size = implicit(start, INT).constant, implicit(length, INT).constant
-    items = array.expr.list.slice(offset - (offset > 0), size)
-    return Value(
-        pl.when(array.expr.list.len() >= abs(offset)).then(items).otherwise(array.expr.list.head(0)), array.type
-    )
-
-
-def _compact(array: Value) -> Value:
-    element_type(array)
-    return Value(array.expr.list.drop_nulls(), array.type)
-
-
-def _size_or_null(array: Value) -> Value:
-    element_type(array)
-    return Value(array.expr.list.len().cast(pl.Int64), INT)
+    taken = items.slice(offset - (offset > 0), size)
+    return Value(pl.when(items.len() >= abs(offset)).then(taken).otherwise(items.head(0)), array.type)
 
 
 FUNCTIONS: dict[str, Function] = {
@@ -68,8 +56,8 @@ FUNCTIONS: dict[str, Function] = {
     "arrays_overlap": partial(_of_two, _overlap, BOOLEAN),
     "array_remove": partial(_of_item, lambda items, unwanted: [item for item in items if item != unwanted], None),
     "array_position": partial(_of_item, lambda items, item: items.index(item) + 1 if item in items else 0, BIGINT),
-    "array_compact": _compact,
-    "array_size": _size_or_null,
+    "array_compact": lambda array: Value(items_of(array).drop_nulls(), array.type),
+    "array_size": lambda array: Value(items_of(array).len().cast(pl.Int64), INT),
     "array_sort": partial(_sorted, nulls_last=True),
     "sort_array": _sorted,
     "slice": _slice,

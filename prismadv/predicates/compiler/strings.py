@@ -7,7 +7,8 @@ import polars as pl
 
 from prismadv.predicates.compiler import arrays
 from prismadv.predicates.compiler.coercion import implicit, in_python, typed, unified
-from prismadv.predicates.compiler.values import BOOLEAN, INT, STRING, Function, Value, array_type, constant, per_value
+from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, array_type
+from prismadv.predicates.compiler.values import Function, Value, constant, per_value
 
 
 def text_of(value: Value) -> pl.Expr:
@@ -122,7 +123,7 @@ def _initcap(text: str) -> str:
 FUNCTIONS: dict[str, Function] = {
     "lower": typed([STRING], STRING, lambda text: text.str.to_lowercase()),
     "upper": typed([STRING], STRING, lambda text: text.str.to_uppercase()),
-    "initcap": typed([STRING], STRING, lambda text: per_value(text, _initcap, pl.String())),
+    "initcap": in_python([STRING], STRING, _initcap),
     "trim": typed([STRING], STRING, lambda text: text.str.strip_chars(" ")),
     "ltrim": partial(_trim_side, str.lstrip, lambda text: text.str.strip_chars_start(" ")),
     "rtrim": partial(_trim_side, str.rstrip, lambda text: text.str.strip_chars_end(" ")),

@@ -10,7 +10,7 @@ from prismadv.documents import Document, content_hash
 from prismadv.predicates import columns_in
 from prismadv.predicates.paths import FieldPath, field_name, parse_view
 from prismadv.suites.constraints.chance import Support
-from prismadv.suites.constraints.expectation import parse_expectation
+from prismadv.suites.constraints.expectation import Expectation, parse_expectation
 from prismadv.suites.constraints.metrics import Membership, Metric
 
 Severity = Literal["error", "warning"]
@@ -93,6 +93,10 @@ class Constraint(Document):
     @property
     def basis(self) -> Basis:
         return _BASES[self.origin]
+
+    @property
+    def expectation(self) -> Expectation:
+        return parse_expectation(self.expect)
 
     @property
     def is_row_by_row(self) -> bool:

@@ -30,13 +30,20 @@ class Expectation:
 
     alternatives: tuple[tuple[Bound, ...], ...]
 
+    @property
+    def bounds(self) -> list[Bound]:
+        return [bound for bounds in self.alternatives for bound in bounds]
+
+    @property
+    def limits(self) -> list[float]:
+        return [bound.limit for bound in self.bounds]
+
     def admits(self, value: float, slack: float = 0.0) -> bool:
         return any(all(bound.admits(value, slack) for bound in bounds) for bounds in self.alternatives)
 
     def settled(self, value: float, noise: float) -> float:
         """The limit that the value is within `noise` of, else the value."""
-        limits = (bound.limit for bounds in self.alternatives for bound in bounds)
-        nearest = min(limits, key=lambda limit: abs(value - limit))
+        nearest = min(self.limits, key=lambda limit: abs(value - limit))
         return nearest if abs(value - nearest) <= noise else value
 
     def __str__(self) -> str:

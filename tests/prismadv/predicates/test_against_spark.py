@@ -11,7 +11,7 @@ import pytest
 from prismadv.predicates import TypeMismatch, parse_predicate, render
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.expressions import compile_value
-from prismadv.predicates.compiler.values import STRING
+from prismadv.predicates.compiler.types import STRING
 
 pytestmark = pytest.mark.spark
 
