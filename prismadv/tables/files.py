@@ -5,7 +5,6 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from glob import glob
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
@@ -19,7 +18,7 @@ from prismadv.tables.csv_remarks import remark_on_header, remark_on_layout
 from prismadv.tables.delimited import DelimitedFile
 from prismadv.tables.json_lines import LONGEST_LINE, JsonLinesFile
 from prismadv.tables.memory import as_table
-from prismadv.tables.parquet import ParquetFiles, is_marker
+from prismadv.tables.parquet import ParquetFiles, parquet_roots
 from prismadv.tables.table import NO_OPTIONS, Table
 from prismadv.tables.text import null_spellings, text_columns
 
@@ -114,7 +113,7 @@ def _whole(file: ChunkedFile | Table) -> Table:
 def _opened(location: Path, options: InputOptions, columns: Collection[str] | None) -> Iterator[ChunkedFile | Table]:
     """Whatever goes wrong while it is read is said of the file."""
     try:
-        if roots := _parquet_roots(location):
+        if roots := parquet_roots(location):
             yield ParquetFiles(roots, options, columns)
         else:
             with location.open("rb") as stream:
@@ -126,14 +125,6 @@ def _opened(location: Path, options: InputOptions, columns: Collection[str] | No
         raise InputError(f"cannot read {location}: {advice}") from error
     except (InputError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"cannot read {location}: {str(error).strip().splitlines()[0]}") from error
-
-
-def _parquet_roots(location: Path) -> list[Path]:
-    """What a folder or a glob stands for. A file's own name is never a glob."""
-    if location.exists():
-        return [location] if location.is_dir() else []
-    matches = map(Path, sorted(glob(str(location), recursive=True)))  # noqa: PTH207 (the pattern may be absolute)
-    return [match for match in matches if not is_marker(match.name)]
 
 
 def _of_its_format(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from glob import glob
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -34,7 +35,7 @@ class ParquetFiles:
     ) -> None:
         """`alone` is for one file that was named itself."""
         self._options, self._columns, self._alone = options, columns, alone
-        parts = {file: _partition(root, file) for root in roots for file in _files(root)}
+        parts = {file: _partition(root, file) for root in roots for file in files_in(root)}
         if not parts:
             raise InputError("it holds no Parquet file")
         self._files = list(parts)
@@ -108,15 +109,23 @@ def _nulls(values: pl.Series) -> pl.Series:
     return pl.Series(values.name, dtype=pl.Null).extend_constant(None, len(values))
 
 
-def is_marker(name: str) -> bool:
+def parquet_roots(location: Path) -> list[Path]:
+    """What a folder or a glob stands for. A file's own name is never a glob."""
+    if location.exists():
+        return [location] if location.is_dir() else []
+    matches = map(Path, sorted(glob(str(location), recursive=True)))  # noqa: PTH207 (the pattern may be absolute)
+    return [match for match in matches if not _is_marker(match.name)]
+
+
+def _is_marker(name: str) -> bool:
     """Such as `_SUCCESS`, `_temporary` and checksums."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def _files(root: Path) -> list[Path]:
+def files_in(root: Path) -> list[Path]:
     if not root.is_dir():
         return [root]
-    return [file for child in sorted(root.iterdir()) if not is_marker(child.name) for file in _files(child)]
+    return [file for child in sorted(root.iterdir()) if not _is_marker(child.name) for file in files_in(child)]
 
 
 def _partition(root: Path, file: Path) -> dict[str, str | None]:

@@ -10,22 +10,15 @@ import polars as pl
 from prismadv.predicates import TypeMismatch, columns_in, quote_name
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.metrics import (
-    Association,
-    Compliance,
-    Length,
-    Membership,
-    Metric,
-    Presence,
-    Quantile,
-    Statistic,
-    TypeShare,
-)
+from prismadv.suites.constraints.metrics import SUMMED, Compliance, Membership, Metric, Presence, TypeShare
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.tables.text import has_type
-from prismadv.validation.engines.base import BoundColumn, Engine, Failure, Measure, Reading, ScanEach
-from prismadv.validation.engines.embedded.engine import QUERY_ERRORS, membership
+from prismadv.validation.engines.base import NO_ROWS, BoundColumn, Engine, Failure, Measure, Reading, ScanEach
+from prismadv.validation.engines.embedded.rows import (
+    QUERY_ERRORS,
+    row_test,
+)
 from prismadv.validation.live_keys import LiveKeys
 from prismadv.validation.references import References
 
@@ -34,7 +27,8 @@ if TYPE_CHECKING:
 
 Schema = Mapping[str, pl.DataType]
 
-_NO_ROWS = Reading(0, 0)
+_NEEDED_TYPES = dict.fromkeys((*SUMMED, "minimum", "maximum", "approximate_quantile", "correlation"), "number")
+_NEEDED_TYPES |= {"min_length": "text", "max_length": "text"}
 _TYPE_NAMES: dict[type, str] = {
     pl.Int64: "number",
     pl.Float64: "number",
@@ -111,8 +105,8 @@ class Plan:
         """
         rows = frame.height
         if measured is None:
-            measured = self._scan(frame) if self._scan and rows else [_NO_ROWS] * self._measure_count
-        settled = [_NO_ROWS] * len(self._settled) if is_blank else self._settled
+            measured = self._scan(frame) if self._scan and rows else [NO_ROWS] * self._measure_count
+        settled = [NO_ROWS] * len(self._settled) if is_blank else self._settled
         answers = [*measured, *settled, Reading(1, rows)]
         return [answers[place] for place in self._places]
 
@@ -126,14 +120,9 @@ class Plan:
                 return self._missing([metric.column])
             # JSON has a column only if some record has its key, so only the filter's rows can lack it.
             metric, wanted = Compliance(predicate="false"), columns_in(constraint.where)
-        names = {written: resolve_name(written, self._schema) for written in wanted}
-        if missing := [written for written, name in names.items() if name is None]:
+        columns = self._bound(wanted)
+        if missing := [written for written in wanted if written not in columns]:
             return self._missing(missing)
-        columns = {
-            written: BoundColumn(written, self._plain(name), self._schema[name])
-            for written, name in names.items()
-            if name is not None
-        }
         where = constraint.where
         for helper, _ in filter(None, map(self._partner_column, constraint.joined)):
             columns[helper] = BoundColumn(helper, helper, pl.Boolean())
@@ -157,18 +146,27 @@ class Plan:
             return lookup
         return Measure(metric, where, tuple(columns.values()), lookup)
 
+    def _bound(self, wanted: Sequence[str]) -> dict[str, BoundColumn]:
+        """Those that the schema has."""
+        found = ((given, resolve_name(given, self._schema)) for given in wanted)
+        return {
+            given: BoundColumn(given, self._plain(name), self._schema[name])
+            for given, name in found
+            if name is not None
+        }
+
     def _partner_column(self, join: Membership) -> tuple[str, pl.Expr] | None:
         """None if the keys cannot be compared, or the other table is not at hand or may yet get the partner."""
         if join in self._partner_columns:
             return self._partner_columns[join]
         self._partner_columns[join] = None
-        names = [(written, resolve_name(written, self._schema)) for written in join.columns]
-        keys = tuple(BoundColumn(written, self._plain(name), self._schema[name]) for written, name in names if name)
-        if len(keys) == len(names):
+        columns = self._bound(join.columns)
+        if columns.keys() >= set(join.columns):
+            keys = tuple(columns[written] for written in join.columns)
             lookup = self._references.lookup(join, tuple(key.dtype for key in keys))
             if not isinstance(lookup, Failure):
                 with suppress(TypeMismatch, *QUERY_ERRORS):
-                    _, is_found = membership(Measure(join, None, keys, lookup))
+                    _, is_found = row_test(Measure(join, None, keys, lookup))
                     self._partner_columns[join] = self._unused(f"has partner {len(self._partner_columns)}?"), is_found
         return self._partner_columns[join]
 
@@ -232,14 +230,7 @@ def _narrowed(where: str | None, condition: str) -> str:
 
 def needed_type(metric: Metric) -> str | None:
     """The type that the metric's columns must have, if only one will do."""
-    match metric:
-        case Statistic(kind="completeness"):
-            return None
-        case Statistic() | Quantile() | Association(kind="correlation"):
-            return "number"
-        case Length():
-            return "text"
-    return None
+    return _NEEDED_TYPES.get(metric.kind)
 
 
 def type_name(dtype: pl.DataType) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import SUMMED
 from prismadv.suites.verdict import OffendingRow
 from prismadv.tables.chunks import ChunkedFile, Rows, read_ahead
 from prismadv.tables.names import resolve_name
@@ -18,7 +19,7 @@ from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
 from prismadv.validation.judging import judge
-from prismadv.validation.merging import MERGEABLE, SUMMED, Moments, may_offend, merged, moments_of
+from prismadv.validation.merging import MERGEABLE, Moments, may_offend, merged, moments_of
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS, find_offenders, offending_rows
 from prismadv.validation.scopes import Measured, Offenders, Scope
 from prismadv.validation.type_examples import Examples

@@ -6,28 +6,34 @@ from collections.abc import Sequence
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import (
-    ApproximateDistinctCount,
     Association,
     Compliance,
     Dependency,
-    DistinctCount,
-    Entropy,
-    Frequency,
     GroupCompliance,
-    Length,
-    Membership,
     Presence,
-    Quantile,
-    Size,
-    Statistic,
     TypeShare,
 )
 from prismadv.suites.verdict import OffendingRow, Status
 from prismadv.suites.wording import measured, percent
 from prismadv.validation.engines.base import Failure, Reading
+from prismadv.validation.judging import is_too_high
 
 _MAX_CHARACTERS = 200
 _TYPE_WORDS = {"number": "numbers", "boolean": "booleans", "text": "text"}
+# By the metric's kind, where the sentence does not depend on what was seen. A metric's own fields may be named too.
+_SENTENCES = {
+    "size": "the {unit} count is {rows:,}",
+    "completeness": "{shortfall} values of {names} are missing",
+    "min_length": "the shortest value of {names} has length {value:,.0f}",
+    "max_length": "the longest value of {names} has length {value:,.0f}",
+    "approximate_quantile": "the {quantile:g} quantile of {names} is about {measured}",
+    "unique_value_ratio": "{rest} of the different values of {names} occur more than once",
+    "uniqueness": "{shortfall} {unit}s share their {names}",
+    "distinctness": "{shortfall} {unit}s repeat an earlier {unit} in {names}",
+    "distinct_count": "the number of different values in {names} is {value:,.0f}",
+    "approximate_distinct_count": "the number of different values in {names} is about {value:,.0f}",
+    "membership": "{shortfall} values of {names} are not in the reference table {reference!r}",
+}
 
 
 def describe(constraint: Constraint, status: Status, reading: Reading | Failure) -> str:
@@ -40,35 +46,17 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
             f"{rows:,} {unit}s to measure, of the {constraint.min_rows:,} needed" if rows else f"no {unit}s to measure"
         )
     names = _listed(constraint.metric.reads)
+    shortfall = f"{rows - round(value * rows):,} of {rows:,}" if 0 <= value <= 1 else ""
     match constraint.metric:
-        case Size():
-            return f"the {unit} count is {rows:,}"
         case Presence():
             return f"column {names} is " + ("present" if value else f"missing, and {rows:,} {unit}s need it")
         case Compliance():
             condition = f"the condition on {names}" if names else "the condition"
-            if is_too_high(constraint, value):
+            if is_too_high(constraint, reading):
                 return f"{round(value * rows):,} of {rows:,} {unit}s meet {condition}"
-            return f"{_shortfall(value, rows)} {unit}s fail {condition}"
+            return f"{shortfall} {unit}s fail {condition}"
         case TypeShare(type=wanted):
-            return f"{_shortfall(value, rows)} values of {names} are not {_TYPE_WORDS[wanted]}"
-        case Statistic(kind="completeness"):
-            return f"{_shortfall(value, rows)} values of {names} are missing"
-        case Statistic(kind=kind) | Entropy(kind=kind):
-            return f"the {kind} of {names} is {measured(value, constraint.expect)}"
-        case Length(kind=kind):
-            return f"the {'shortest' if kind == 'min_length' else 'longest'} value of {names} has length {value:,.0f}"
-        case Quantile(quantile=quantile):
-            return f"the {quantile:g} quantile of {names} is about {measured(value, constraint.expect)}"
-        case Frequency(kind="unique_value_ratio"):
-            return f"{percent(1 - value)} of the different values of {names} occur more than once"
-        case Frequency(kind=kind):
-            verb = "share their" if kind == "uniqueness" else f"repeat an earlier {unit} in"
-            return f"{_shortfall(value, rows)} {unit}s {verb} {names}"
-        case DistinctCount():
-            return f"the number of different values in {names} is {value:,.0f}"
-        case ApproximateDistinctCount():
-            return f"the number of different values in {names} is about {value:,.0f}"
+            return f"{shortfall} values of {names} are not {_TYPE_WORDS[wanted]}"
         case Association(kind=kind, columns=columns):
             subject = f"the {kind.replace('_', ' ')} of {_listed(columns[:1])} and {_listed(columns[1:])}"
             if math.isnan(value):
@@ -78,10 +66,11 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
             share = percent(1 - value)
             return f"{share} of the values of {_listed(determinant)} go with more than one {field_name(dependent)!r}"
         case GroupCompliance(by=keys, having=having):
-            part, verb = (value, "meet") if is_too_high(constraint, value) else (1 - value, "fail")
+            part, verb = (value, "meet") if is_too_high(constraint, reading) else (1 - value, "fail")
             return f"{percent(part)} of the groups by {_listed(keys)} {verb} {shortened(having)}"
-        case Membership(reference=reference):
-            return f"{_shortfall(value, rows)} values of {names} are not in the reference table {reference!r}"
+    sentence = _SENTENCES.get(constraint.metric.kind, "the {kind} of {names} is {measured}")
+    seen = {"value": value, "rows": rows, "shortfall": shortfall, "rest": percent(1 - value)}
+    return sentence.format(unit=unit, names=names, measured=measured(value, constraint.expect), **seen, **vars(constraint.metric))
 
 
 def first_group(constraint: Constraint, offenders: Sequence[OffendingRow]) -> str:
@@ -94,19 +83,8 @@ def first_group(constraint: Constraint, offenders: Sequence[OffendingRow]) -> st
     return f", such as the one where {shortened(' and '.join(named))}"
 
 
-def is_too_high(constraint: Constraint, share: float) -> bool:
-    """Where a share is too high, the rows that meet the condition are the ones to blame."""
-    expectation = constraint.expectation
-    limits = expectation.limits
-    return not expectation.admits(1) and max(limits) <= share
-
-
 def _listed(names: tuple[str, ...]) -> str:
     return shortened(", ".join(map(repr, dict.fromkeys(map(field_name, names)))))
-
-
-def _shortfall(share: float, rows: int) -> str:
-    return f"{rows - round(share * rows):,} of {rows:,}"
 
 
 def shortened(text: str) -> str:

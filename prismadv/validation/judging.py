@@ -2,7 +2,7 @@
 
 import math
 
-from prismadv.suites.constraints.constraint import Constraint, Severity
+from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Presence, Size
 from prismadv.suites.verdict import Status
 from prismadv.validation.engines.base import Failure, Reading
@@ -39,17 +39,13 @@ def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, f
     return "passed" if holds else "violated", observed
 
 
-def passes_at_any_size(constraint: Constraint, value: float) -> bool:
-    """Whether an exact reading of this value that passed would do so with any number of rows from `min_rows` up."""
-    return constraint.expectation.admits(value)
-
-
-def severity_of(constraint: Constraint, reading: Reading | Failure) -> Severity:
-    """Of a violation. A suspicion only warns while chance can explain how many rows break it."""
-    return "warning" if is_by_chance(constraint, reading) else constraint.severity
+def is_too_high(constraint: Constraint, share: Reading) -> bool:
+    """Where a share is too high, the rows that meet the condition are the ones to blame."""
+    return not constraint.expectation.admits(1) and max(constraint.expectation.limits) <= (share.value or 0)
 
 
 def is_by_chance(constraint: Constraint, reading: Reading | Failure) -> bool:
+    """Of a violation. A suspicion only warns while chance can explain how many rows break it."""
     if constraint.support is None or isinstance(reading, Failure) or reading.value is None:
         return False
     exceptions = reading.rows - round(reading.value * reading.rows)

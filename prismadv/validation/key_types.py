@@ -3,16 +3,10 @@
 import polars as pl
 
 from prismadv.predicates.compiler.expressions import compile_value
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, DATE, DOUBLE, STRING, TIMESTAMP
 from prismadv.predicates.tree import Cast, Column, Node
 
-_SQL_TYPES: dict[type, str] = {
-    pl.String: "string",
-    pl.Int64: "bigint",
-    pl.Float64: "double",
-    pl.Boolean: "boolean",
-    pl.Date: "date",
-    pl.Datetime: "timestamp",
-}
+_SQL_TYPES = {type(of.dtype): of.name for of in (STRING, BIGINT, DOUBLE, BOOLEAN, DATE, TIMESTAMP)}
 _WIDER = {frozenset({"bigint", "double"}): "double", frozenset({"date", "timestamp"}): "timestamp"}
 
 

@@ -7,17 +7,19 @@ from typing import NamedTuple
 import polars as pl
 
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, SUMMED
 from prismadv.validation.binding import Binding, Present, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
-from prismadv.validation.engines.embedded.engine import metric_columns, row_condition
+from prismadv.validation.engines.embedded.rows import (
+    magnitudes,
+    row_filter,
+)
 from prismadv.validation.engines.noise import summed_reading
-from prismadv.validation.explaining import is_too_high
+from prismadv.validation.judging import is_too_high
 
-_SHARES = ("presence", "compliance", "completeness", "type", "membership")
-_LEAST, _GREATEST = ("minimum", "min_length"), ("maximum", "max_length")
-SUMMED = ("sum", "mean", "deviation")
+_SHARES = SHARES | {"presence"}
 # Any other metric needs all values of its columns at once.
-MERGEABLE = frozenset({"size", *_SHARES, *_LEAST, *_GREATEST, *SUMMED})
+MERGEABLE = frozenset({"size", *_SHARES, *LEAST, *GREATEST, *SUMMED})
 
 
 class Moments(NamedTuple):
@@ -29,9 +31,8 @@ class Moments(NamedTuple):
 
 
 def moments_of(measure: Measure, frame: pl.DataFrame) -> Moments:
-    values = metric_columns(measure)[0].cast(pl.Float64)
-    if measure.where is not None:
-        values = values.filter(row_condition(measure.where, measure.columns))
+    where = row_filter(measure)
+    values = magnitudes(measure) if where is None else magnitudes(measure).filter(where)
     parts = (values.count(), values.sum(), values.abs().sum(), values.mean(), values.var(ddof=0))
     return Moments(*frame.select(**dict(zip(Moments._fields, parts, strict=True))).row(0))
 
@@ -53,9 +54,9 @@ def merged(
         return Reading(sum(round(share * count) for share, count in parts) / rows, rows)
     if kind in SUMMED:
         assert isinstance(binding, Measure)
-        dtype = binding.column(binding.metric.reads[0]).dtype
+        dtype = binding.operands[0].dtype
         return summed_reading(kind, dtype, _summary(kind, moments, rows), rows, sum(m.magnitude for m in moments))
-    return Reading((min if kind in _LEAST else max)(value for value, _ in parts), rows)
+    return Reading((min if kind in LEAST else max)(value for value, _ in parts), rows)
 
 
 def _summary(kind: str, moments: Sequence[Moments], rows: int) -> float:
@@ -79,6 +80,6 @@ def may_offend(constraint: Constraint, whole: Reading | Failure, chunk: Reading 
     if kind == "size":
         return constraint.where is not None
     if kind in _SHARES:
-        return chunk.value != (0 if is_too_high(constraint, whole.value or 0) else 1)
+        return chunk.value != (0 if is_too_high(constraint, whole) else 1)
     limits = constraint.expectation.limits
-    return chunk.value == whole.value or (chunk.value <= min(limits) if kind in _LEAST else chunk.value >= max(limits))
+    return chunk.value == whole.value or (chunk.value <= min(limits) if kind in LEAST else chunk.value >= max(limits))

@@ -9,16 +9,7 @@ from pydantic import JsonValue
 
 from prismadv.predicates.paths import parse_view
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.metrics import (
-    Compliance,
-    Dependency,
-    Frequency,
-    GroupCompliance,
-    Length,
-    Membership,
-    Size,
-    Statistic,
-)
+from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, Dependency, Frequency, GroupCompliance
 from prismadv.suites.verdict import ABSENT_MARK, OffendingRow
 from prismadv.tables import Table
 from prismadv.tables.json_values import json_text
@@ -28,16 +19,17 @@ from prismadv.tables.text import has_type
 from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
 from prismadv.validation.engines.base import Failure, MaskedReading, Measure, Reading
-from prismadv.validation.engines.embedded.engine import (
-    QUERY_ERRORS,
-    column_values,
-    lengths,
-    membership,
-    metric_columns,
-    row_condition,
-)
 from prismadv.validation.engines.embedded.groups import GroupQuery
-from prismadv.validation.explaining import is_too_high, shortened
+from prismadv.validation.engines.embedded.rows import (
+    QUERY_ERRORS,
+    among,
+    magnitudes,
+    metric_columns,
+    row_filter,
+    row_test,
+)
+from prismadv.validation.explaining import shortened
+from prismadv.validation.judging import is_too_high
 
 MAX_OFFENDING_ROWS = 5
 _MAX_COLUMNS = 10
@@ -48,7 +40,7 @@ def find_offenders(
     constraint: Constraint, binding: Binding, reading: Reading | Failure, table: Table, frame: pl.DataFrame
 ) -> pl.Series:
     """Their positions in `table`, which has the rows of the constraint's scope. `frame` is it as the engine saw it."""
-    if isinstance(reading, MaskedReading) and not is_too_high(constraint, reading.value or 0):
+    if isinstance(reading, MaskedReading) and not is_too_high(constraint, reading):
         return pl.Series(reading.failing, dtype=pl.UInt32)
     names = [resolve_name(name, table.frame.columns) for name in constraint.reads]
     # A violation that another engine measured stands without its rows.
@@ -56,9 +48,7 @@ def find_offenders(
         mask: pl.Expr | None = None
         if isinstance(binding, Measure) and isinstance(reading, Reading):
             if isinstance(binding.metric, GroupCompliance):
-                where = None if binding.where is None else row_condition(binding.where, binding.columns)
-                query = GroupQuery(binding.metric, binding, where)
-                return query.first_rows(frame, holding=is_too_high(constraint, reading.value or 0))
+                return GroupQuery(binding.metric, binding).first_rows(frame, holding=is_too_high(constraint, reading))
             mask = _offends(constraint, binding, reading)
         elif needed_type(constraint.metric) == "number" and None not in names:
             texts = [name for name in names[: len(constraint.metric.reads)] if name and frame[name].dtype == pl.String]
@@ -95,39 +85,27 @@ def offending_rows(
 
 
 def _offends(constraint: Constraint, measure: Measure, reading: Reading) -> pl.Expr | None:
-    where = pl.lit(True) if measure.where is None else row_condition(measure.where, measure.columns).fill_null(False)
-    expectation = constraint.expectation
-    too_high = is_too_high(constraint, reading.value or 0)
-    columns = metric_columns(measure) if not isinstance(measure.metric, Compliance) else []
-    match measure.metric:
-        case Compliance(predicate=predicate):
-            return where & (row_condition(predicate, measure.columns).fill_null(False) == too_high)
-        case Statistic(kind="completeness", column=name):
-            return where & (column_values(measure.column(name)).is_not_null() == too_high)
-        case Statistic(kind="minimum" | "maximum" as kind, column=name) | Length(kind=kind, column=name):
-            values = lengths(measure.column(name)) if "length" in kind else columns[0].cast(pl.Float64)
-            limits = expectation.limits
-            limit = min(limits) if kind.startswith("min") else max(limits)
-            beyond = values < limit if kind.startswith("min") else values > limit
-            if not expectation.admits(limit):
-                beyond |= values == limit
-            return where & ((values == reading.value) | beyond)
-        case Frequency() if not too_high:
-            counted = where & pl.any_horizontal(column.is_not_null() for column in columns)
-            return counted & pl.struct(*columns, counted.alias("counted")).is_duplicated()
-        case Dependency() if not too_high:
-            *determinant, dependent = columns
-            counted = where & pl.any_horizontal(column.is_not_null() for column in determinant)
-            group = [*determinant, counted.alias("counted")]
-            # The first row of each dependent value, so that the few rows shown disagree with each other.
-            is_first = pl.struct(*group, dependent).is_first_distinct()
-            return counted & is_first & (dependent.n_unique().over(group) > 1)
-        case Membership():
-            present, known = membership(measure)
-            return where & present & (known == too_high)
-        case Size() if measure.where is not None and expectation.admits(0):
-            return where
-    return None
+    kind, expectation, too_high = measure.metric.kind, constraint.expectation, is_too_high(constraint, reading)
+    if kind in SHARES:
+        measured, holds = row_test(measure)
+        return among(measured, holds.fill_null(False) == too_high)
+    where, columns = row_filter(measure), metric_columns(measure)
+    if kind in LEAST | GREATEST:
+        values, limit = magnitudes(measure), (min if kind in LEAST else max)(expectation.limits)
+        beyond = values < limit if kind in LEAST else values > limit
+        if not expectation.admits(limit):
+            beyond |= values == limit
+        return among(where, (values == reading.value) | beyond)
+    if isinstance(measure.metric, Frequency | Dependency) and not too_high:
+        keys = columns[:-1] if isinstance(measure.metric, Dependency) else columns
+        counted = among(where, pl.any_horizontal(key.is_not_null() for key in keys)).fill_null(False)
+        group = [*keys, counted.alias("counted")]
+        if isinstance(measure.metric, Frequency):
+            return counted & pl.struct(group).is_duplicated()
+        # The first row of each dependent value, so that the few rows shown disagree with each other.
+        is_first = pl.struct(*group, columns[-1]).is_first_distinct()
+        return counted & is_first & (columns[-1].n_unique().over(group) > 1)
+    return where if kind == "size" and expectation.admits(0) else None
 
 
 def _shown(cell: object) -> JsonValue:

@@ -9,6 +9,7 @@ import polars as pl
 
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import SHARES
 from prismadv.suites.verdict import OffendingRow
 from prismadv.tables import Table
 from prismadv.tables.views import RECORD, Shredder, TooManyItems
@@ -16,7 +17,6 @@ from prismadv.validation.binding import Binding, Plan
 from prismadv.validation.engines.base import Engine, Failure, Reading
 from prismadv.validation.offenders import find_offenders, offending_rows
 from prismadv.validation.references import References
-from prismadv.validation.splitting import SHARES
 
 if TYPE_CHECKING:
     from prismadv.validation.engines.spark.parquet import ParquetBatch
@@ -41,6 +41,10 @@ class Measured(NamedTuple):
     find: FindRows = lambda *_: Offenders()
 
 
+def settled(answers: Sequence[Failure]) -> Measured:
+    return Measured(answers, answers)
+
+
 class Scope:
     def __init__(self, constraints: Sequence[Constraint], engine: Engine, references: References) -> None:
         self.constraints = constraints
@@ -50,7 +54,7 @@ class Scope:
         )
         self.has_views = any(constraint.has_views for constraint in constraints)
         self.plan_of = partial(Plan, engine=engine, references=references)
-        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, constraints, engine, references))
+        self._plan = lru_cache(_PLANS_KEPT)(self._new_plan)
 
     def measure(
         self,
@@ -64,8 +68,7 @@ class Scope:
         try:
             table = shredder.table(self.path, self.reads) if self.has_views else batch
         except TooManyItems as error:
-            refusals = [Failure("mismatch", str(error))] * len(self.constraints)
-            return Measured(refusals, refusals)
+            return settled([Failure("mismatch", str(error))] * len(self.constraints))
         plan = self._plan(tuple(table.frame.columns), tuple(table.frame.dtypes), splitting)
         frame = plan.frame_of(table)
 
@@ -82,6 +85,10 @@ class Scope:
         plan = self._plan(tuple(batch.schema), tuple(batch.schema.values()), frozenset())
         return Measured(plan.bindings, plan.read(plan.in_place(batch), is_blank=not (batch.height or batch.width)))
 
+    def _new_plan(self, names: tuple[str, ...], dtypes: tuple[pl.DataType, ...], splitting: frozenset[str]) -> Plan:
+        masked = {c.id for c in self.constraints if splitting and c.id in splitting and c.metric.kind in SHARES}
+        return self.plan_of(self.constraints, dict(zip(names, dtypes, strict=True)), masked=masked)
+
 
 def group_by_scope(
     constraints: Sequence[Constraint], engine: Engine, references: References
@@ -95,15 +102,3 @@ def group_by_scope(
         places.append((numbers.setdefault(constraint.scope, len(numbers)), len(group)))
         group.append(constraint)
     return [Scope(group, engine, references) for group in groups.values()], places
-
-
-def _plan(
-    constraints: Sequence[Constraint],
-    engine: Engine,
-    references: References,
-    names: tuple[str, ...],
-    dtypes: tuple[pl.DataType, ...],
-    splitting: frozenset[str],
-) -> Plan:
-    masked = {check.id for check in constraints if splitting and check.id in splitting and check.metric.kind in SHARES}
-    return Plan(constraints, dict(zip(names, dtypes, strict=True)), engine, references, masked)

@@ -16,7 +16,7 @@ from prismadv.tables.views import Shredder
 from prismadv.validation.engines.base import Engine, Failure, Lookup
 from prismadv.validation.judging import OUTSIDE_THE_BATCH
 from prismadv.validation.references import References
-from prismadv.validation.scopes import Measured, group_by_scope
+from prismadv.validation.scopes import Measured, group_by_scope, settled
 
 Place = tuple[int, int]
 
@@ -62,10 +62,6 @@ class SeveralTables:
             measured += [scope.measure(tables[name], shredder, rows_named) for scope in scopes]
         rows = [first.rows if (first := tables.get(suite.tables[0].name)) else 0 for suite in self._suites]
         return measured, [places[name][number] for name, number in self._order], rows
-
-
-def settled(answers: Sequence[Failure]) -> Measured:
-    return Measured(answers, answers)
 
 
 def beside_the_first(name: str, references: Collection[str]) -> Failure:

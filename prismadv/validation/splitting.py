@@ -8,17 +8,15 @@ import polars as pl
 
 from prismadv.predicates.paths import parse_view
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES
 from prismadv.suites.verdict import Result, Verdict
 from prismadv.tables import Table, table_of_records
 from prismadv.tables.names import resolve_name
 from prismadv.validation.engines.base import Failure, Reading
-from prismadv.validation.explaining import is_too_high
+from prismadv.validation.judging import is_too_high
 
-SHARES = frozenset({"compliance", "completeness", "type", "membership"})
 # For each extreme, the comparisons that hold of all values if they hold of it.
-_EXTREMES = dict.fromkeys(("minimum", "min_length"), (">", ">=")) | dict.fromkeys(
-    ("maximum", "max_length"), ("<", "<=")
-)
+_EXTREMES = dict.fromkeys(LEAST, (">", ">=")) | dict.fromkeys(GREATEST, ("<", "<="))
 _KEYS = frozenset({"uniqueness", "distinctness", "unique_value_ratio", "functional_dependency"})
 
 
@@ -73,7 +71,7 @@ def _is_settled(finding: Finding, remaining: int) -> bool:
     if isinstance(reading, Failure):
         return False
     if kind in SHARES and records:
-        return expectation.admits(0 if is_too_high(constraint, reading.value or 0) else 1)
+        return expectation.admits(0 if is_too_high(constraint, reading) else 1)
     if kind in SHARES | _KEYS:
         return result.status == "passed" and (reading.value == 1 or (reading.value == 0 and kind in SHARES))
     if kind in _EXTREMES:

@@ -18,11 +18,11 @@ from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.base import Engine, Failure, Reading
 from prismadv.validation.explaining import describe, first_group
 from prismadv.validation.joint_scans import PendingReads
-from prismadv.validation.judging import is_by_chance, judge, passes_at_any_size, severity_of
+from prismadv.validation.judging import is_by_chance, judge
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS
 from prismadv.validation.references import References
-from prismadv.validation.scopes import FindRows, Measured, group_by_scope
-from prismadv.validation.several_tables import Place, SeveralTables, beside_the_first, settled
+from prismadv.validation.scopes import FindRows, Measured, group_by_scope, settled
+from prismadv.validation.several_tables import Place, SeveralTables, beside_the_first
 from prismadv.validation.splitting import Finding, split
 
 _REMAINDERS_KEPT = 32
@@ -178,7 +178,8 @@ class _Check:
             result = self.last_pass[2]
             if result is None or result.observed != observed:
                 result = self._result(status=status, observed=observed)
-            value = observed if observed is not None and passes_at_any_size(constraint, observed) else math.nan
+            # What passes without the tolerance does so with any number of rows from `min_rows` up.
+            value = observed if observed is not None and constraint.expectation.admits(observed) else math.nan
             self.last_pass = (value, max(constraint.min_rows, 1), result)
             return result, ()
         detail = describe(constraint, status, reading)
@@ -187,10 +188,11 @@ class _Check:
         assumptions = self._suite.assumptions_of(constraint)
         offenders = find(constraint, binding, reading)
         detail += first_group(constraint, offenders.shown)
+        by_chance = is_by_chance(constraint, reading)
         result = self._result(
             status=status,
-            severity=severity_of(constraint, reading),
-            by_chance=is_by_chance(constraint, reading),
+            severity="warning" if by_chance else constraint.severity,
+            by_chance=by_chance,
             observed=observed,
             detail=detail,
             offending_rows=offenders.shown,

@@ -11,7 +11,7 @@ from prismadv.predicates import columns_in
 from prismadv.predicates.paths import FieldPath, field_name, parse_view
 from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.expectation import Expectation, parse_expectation
-from prismadv.suites.constraints.metrics import Membership, Metric
+from prismadv.suites.constraints.metrics import SHARES, Membership, Metric
 
 Severity = Literal["error", "warning"]
 
@@ -22,7 +22,7 @@ _BASES: dict[Origin, Basis] = {
     "person": "user", "import": "user", "profile": "sample", "code": "code", "probe": "probe", "model": "model",
     "outcomes": "outcomes", "comment": "comment", "history": "history",
 }  # fmt: skip
-_ROW_BY_ROW = ("compliance", "completeness", "type", "uniqueness", "membership")
+_ROW_BY_ROW = SHARES | {"uniqueness"}
 _MAX_STEPS = 64
 
 

@@ -13,6 +13,10 @@ from prismadv.predicates import columns_in
 from prismadv.predicates.groups import GroupCondition, parse_group_condition
 
 REFERENCE_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,63}$"
+# Families of the metrics' kinds.
+SHARES = frozenset({"compliance", "completeness", "type", "membership"})
+LEAST, GREATEST = frozenset({"minimum", "min_length"}), frozenset({"maximum", "max_length"})
+SUMMED = frozenset({"sum", "mean", "deviation"})
 
 
 class _OfOneColumn(Document):

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
-from prismadv.predicates import Node
-from prismadv.suites.constraints.metrics import Metric
+from prismadv.predicates import Node, parse_predicate
+from prismadv.predicates.ranges import Range, range_of
+from prismadv.suites.constraints.metrics import Compliance, Metric
 
 
 class BoundColumn(NamedTuple):
@@ -36,6 +37,23 @@ class Measure:
     # Asks for a `MaskedReading`. Only for a share of rows: a compliance, a completeness or a membership.
     masked: bool = False
 
+    @property
+    def operands(self) -> list[BoundColumn]:
+        """The metric's own columns, in its order."""
+        return list(map(self.column, self.metric.reads))
+
+    @property
+    def sole_column(self) -> BoundColumn | None:
+        """Set if it reads one column and all its rows."""
+        return self.columns[0] if len(self.columns) == 1 and self.where is None else None
+
+    @property
+    def numeric_range(self) -> Range | None:
+        """Set if it only keeps a whole column of numbers between constants."""
+        if isinstance(self.metric, Compliance) and self.sole_column and self.sole_column.dtype.is_numeric():
+            return range_of(parse_predicate(self.metric.predicate))
+        return None
+
     def column(self, written: str) -> BoundColumn:
         return next(column for column in self.columns if column.written == written)
 
@@ -46,6 +64,9 @@ class Reading(NamedTuple):
     rows: int
     # How far rounding may have moved the value.
     noise: float = 0.0
+
+
+NO_ROWS = Reading(0, 0)
 
 
 class MaskedReading(Reading):
@@ -76,7 +97,3 @@ class Engine(Protocol):
     def prepare(self, measures: Sequence[Measure]) -> Scan:
         """Compile once; the scan takes any frame with rows and these columns, and answers each measure in order."""
         ...
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

@@ -5,9 +5,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from prismadv.suites.constraints.constraint import Constraint, Lesson
 from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.metrics import SHARES
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
-from prismadv.validation.splitting import SHARES
 
 _DIGITS = 3
 _BATCHES_NAMED = 10

@@ -1,4 +1,4 @@
-"""The embedded engine's metrics that need more than one aggregate. Each takes the measured rows of its columns."""
+"""The embedded engine's metrics that need more than one aggregate."""
 
 import math
 
@@ -12,22 +12,23 @@ from prismadv.suites.constraints.metrics import (
     Frequency,
     Quantile,
 )
-from prismadv.validation.engines.base import Reading
+from prismadv.validation.engines.base import NO_ROWS, Reading
 from prismadv.validation.engines.embedded.sketches import estimate_distinct, quantile_rank
 from prismadv.validation.engines.noise import UNITLESS_NOISE
 
 Distribution = Frequency | Quantile | ApproximateDistinctCount | Entropy | Association | Dependency
 
-_NO_ROWS = Reading(0, 0)
 
-
-def measure_distribution(metric: Distribution, rows: pl.DataFrame) -> Reading:
-    """`rows` has one column for each name in the metric's `reads`."""
+def measure_distribution(
+    metric: Distribution, columns: list[pl.Expr], where: pl.Expr | None, frame: pl.DataFrame
+) -> Reading:
+    """`columns` has one for each name in the metric's `reads`."""
+    rows = (frame.lazy() if where is None else frame.lazy().filter(where)).select(columns).collect()
     keys = rows.columns[:-1] if isinstance(metric, Dependency) else rows.columns
     rows = rows.filter(pl.any_horizontal(pl.col(keys).is_not_null()))
     count = rows.height
     if not count:
-        return _NO_ROWS
+        return NO_ROWS
     match metric:
         case Quantile(quantile=quantile):
             return Reading(float(rows.to_series().sort()[quantile_rank(count, quantile) - 1]), count)
@@ -55,7 +56,7 @@ def _counts(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _correlation(pairs: pl.DataFrame) -> Reading:
     if not pairs.height:
-        return _NO_ROWS
+        return NO_ROWS
     # A constant's mean may be off by a rounding, which would pass for a spread.
     if any(values.min() == values.max() for values in pairs):
         return Reading(math.nan, pairs.height)
@@ -69,4 +70,4 @@ def _mutual_information(rows: pl.DataFrame) -> Reading:
     share = pl.col("len") / rows.height
     first, second = (pl.col("len").sum().over(name) / rows.height for name in rows.columns)
     terms = _counts(rows).with_columns(term=share * (share / (first * second)).log()).drop_nulls(rows.columns)
-    return Reading(float(terms["term"].sum()), rows.height, UNITLESS_NOISE) if terms.height else _NO_ROWS
+    return Reading(float(terms["term"].sum()), rows.height, UNITLESS_NOISE) if terms.height else NO_ROWS

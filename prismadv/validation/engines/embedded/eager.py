@@ -11,6 +11,8 @@ from typing import Any, Self
 
 import polars as pl
 
+from prismadv.validation.engines.base import BoundColumn
+
 _DTYPES = (pl.Int64, pl.Float64, pl.String, pl.Boolean)
 _MAX_READS, _MAX_MEMBERS = 64, 8
 _FALSE = pl.Series([False])
@@ -78,21 +80,16 @@ class Step:
     def ne_missing(self, value: bool) -> "Step":
         return (self != pl.lit(value)).fill_null(pl.lit(True))
 
-    def filter(self, kept: "Step") -> "Step":
-        return _step(pl.Series.filter, self.dtype, self, kept)
-
     def sum(self) -> "Step":
         """Only of conditions: a sum of floats depends on the order."""
         _require(self.dtype == pl.Boolean)
         return _step(pl.Series.sum, None, self)
 
-    def count(self) -> "Step":
-        return _step(pl.Series.count, None, self)
 
-
-def column_step(name: str, dtype: pl.DataType) -> Step:
-    _require(dtype in _DTYPES)
-    return Step(repr(name), dtype, operator.methodcaller("get_column", name), (), (name,))
+def column_step(column: BoundColumn) -> Any:
+    """In place of the column's expression."""
+    _require(column.dtype in _DTYPES)
+    return Step(repr(column.name), column.dtype, operator.methodcaller("get_column", column.name), (), (column.name,))
 
 
 class Program:
@@ -130,10 +127,9 @@ def _step(call: Call, dtype: Any, *operands: Step) -> Step:
     return Step(key, dtype, call, operands, [name for operand in operands for name in operand.root_names()])
 
 
-def _constant(literal: object) -> Step:
+def _constant(literal: Any) -> Step:
     """Only a literal: the clock, too, reads no column."""
-    if not (isinstance(literal, pl.Expr) and literal.meta.is_literal()):
-        raise NotImplementedError
+    _require(isinstance(literal, pl.Expr) and literal.meta.is_literal())
     value = pl.select(literal).to_series()
     _require(len(value) == value.count() == 1)
     return Step(f"{value.dtype}:{value.item()!r}", value.dtype, lambda _: value, (), ())

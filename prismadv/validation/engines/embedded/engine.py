@@ -9,27 +9,25 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from prismadv.predicates import TypeMismatch, as_condition, parse_predicate
-from prismadv.predicates.compiler import compile_predicate
-from prismadv.predicates.compiler.expressions import compile_value
-from prismadv.suites.constraints.metrics import (
-    Compliance,
-    DistinctCount,
-    GroupCompliance,
-    Length,
-    Membership,
-    Size,
-    Statistic,
-)
-from prismadv.validation.engines.base import BoundColumn, Failure, Measure, Reading, Scan, first_line, masked_share
+from prismadv.predicates import TypeMismatch
+from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, GroupCompliance
+from prismadv.validation.engines.base import Failure, Measure, Reading, Scan, masked_share
 from prismadv.validation.engines.embedded.distributions import Distribution, measure_distribution
 from prismadv.validation.engines.embedded.eager import Program, Step, column_step
 from prismadv.validation.engines.embedded.groups import GroupQuery
+from prismadv.validation.engines.embedded.rows import (
+    QUERY_ERRORS,
+    Read,
+    among,
+    column_values,
+    magnitudes,
+    metric_columns,
+    row_filter,
+    row_test,
+)
 from prismadv.validation.engines.embedded.shortcuts import ShortcutScan
 from prismadv.validation.engines.noise import summed_reading
 
-# A panic in Polars is no Exception.
-QUERY_ERRORS = (Exception, pl.exceptions.PanicException)
 # Beyond this a query wins, since it uses every core.
 _MAX_EAGER_ROWS = 50_000
 
@@ -52,14 +50,8 @@ class _Query(NamedTuple):
     is_masked: bool = False
 
 
-class _OwnQuery(NamedTuple):
-    reading: Callable[[pl.DataFrame], Reading]
-
-    def run(self, frame: pl.DataFrame) -> Reading | Failure:
-        try:
-            return self.reading(frame)
-        except QUERY_ERRORS as error:
-            return Failure("error", first_line(error))
+# For a metric that the shared scan cannot take.
+_OwnQuery = Callable[[pl.DataFrame], Reading]
 
 
 class EmbeddedEngine:
@@ -115,7 +107,7 @@ class _EmbeddedScan:
             answers = frame.select(self._expressions)
         except QUERY_ERRORS as error:
             if len(self._queries) == 1:
-                return [Failure("error", first_line(error))]
+                return [_failure(error)]
             # One query spoilt the shared scan: run each alone, so that only its own result suffers.
             return [_EmbeddedScan([query])(frame)[0] for query in self._queries]
         numbers = list(answers.row(0))
@@ -126,7 +118,7 @@ class _EmbeddedScan:
             if isinstance(query, _Query):
                 readings.append(query.reading(*map(numbers.__getitem__, places)))
             else:
-                readings.append(query if isinstance(query, Failure) else query.run(frame))
+                readings.append(query if isinstance(query, Failure) else _run_alone(query, frame))
         return readings
 
     def _add(self, expression: pl.Expr | None) -> int:
@@ -136,55 +128,24 @@ class _EmbeddedScan:
         return len(self._expressions) - 1
 
 
-def column_values(column: BoundColumn) -> pl.Expr:
-    return pl.col(column.name)
+def _run_alone(query: _OwnQuery, frame: pl.DataFrame) -> Reading | Failure:
+    try:
+        return query(frame)
+    except QUERY_ERRORS as error:
+        return _failure(error)
 
 
-def _column_step(column: BoundColumn) -> Any:
-    return column_step(column.name, column.dtype)
-
-
-@lru_cache(maxsize=16_384)
-def row_condition(
-    predicate: str, columns: tuple[BoundColumn, ...], read: Callable[[BoundColumn], pl.Expr] = column_values
-) -> pl.Expr:
-    """The predicate with a value for every row, even where it reads no column."""
-    bound = {column.written: (read(column), column.dtype) for column in columns}
-    condition = compile_predicate(as_condition(parse_predicate(predicate)), bound.__getitem__)
-    return condition if condition.meta.root_names() else pl.repeat(True, pl.len()) & condition
-
-
-def metric_columns(measure: Measure) -> list[pl.Expr]:
-    """Named by their place, because a metric may name a column twice."""
-    return [column_values(measure.column(name)).alias(str(place)) for place, name in enumerate(measure.metric.reads)]
-
-
-def lengths(column: BoundColumn) -> pl.Expr:
-    return column_values(column).cast(pl.String).str.len_chars()
-
-
-def membership(measure: Measure) -> tuple[pl.Expr, pl.Expr]:
-    """Which rows count, and which are in the reference table."""
-    assert measure.lookup is not None
-    keys = measure.lookup.keys
-    bound = {column.written: (column_values(column), column.dtype) for column in measure.columns}
-    parts = [
-        compile_value(operand, bound.__getitem__).expr.alias(name)
-        for operand, name in zip(measure.lookup.operands, keys.columns, strict=True)
-    ]
-    value, known = (parts[0], keys.to_series()) if len(parts) == 1 else (pl.struct(parts), keys.to_struct())
-    present = pl.all_horizontal(column.is_not_null() for column in metric_columns(measure))
-    return present, value.is_in(known.implode()).fill_null(False)
+def _failure(error: BaseException) -> Failure:
+    detail = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+    return Failure("mismatch" if isinstance(error, TypeMismatch) else "error", detail)
 
 
 @lru_cache(maxsize=16_384)
 def _compile(measure: Measure) -> _Query | _OwnQuery | Failure:
     try:
         return _query(measure)
-    except TypeMismatch as error:
-        return Failure("mismatch", first_line(error))
     except QUERY_ERRORS as error:
-        return Failure("error", first_line(error))
+        return _failure(error)
 
 
 @lru_cache(maxsize=16_384)
@@ -193,58 +154,35 @@ def _traced(measure: Measure) -> _Query | None:
     if measure.metric.kind not in ("compliance", "completeness", "size"):
         return None
     try:
-        query = _query(measure, _column_step)
+        query = _query(measure, column_step)
     except QUERY_ERRORS:
         return None
     return query if isinstance(query, _Query) and all(isinstance(a, Step | None) for a in query.aggregates) else None
 
 
-def _query(measure: Measure, read: Callable[[BoundColumn], pl.Expr] = column_values) -> _Query | _OwnQuery:
-    where = None if measure.where is None else row_condition(measure.where, measure.columns, read)
+def _query(measure: Measure, read: Read = column_values) -> _Query | _OwnQuery:
+    metric, kind = measure.metric, measure.metric.kind
+    if kind in SHARES:
+        measured, holds = row_test(measure, read)
+        count = None if measured is None else measured.sum()
+        if measure.masked:
+            # The mask takes the place of the count, so the condition is still evaluated once.
+            return _Query((among(measured, holds.ne_missing(True)), count), _masked_share, is_masked=True)
+        return _Query((among(measured, holds).sum(), count), _share)
+    if isinstance(metric, GroupCompliance):
+        return GroupQuery(metric, measure).reading
+    where = row_filter(measure, read)
+    if isinstance(metric, Distribution):
+        return partial(measure_distribution, metric, metric_columns(measure), where)
     rows = None if where is None else where.sum()
-
-    def filtered(values: pl.Expr) -> pl.Expr:
-        return values if where is None else values.filter(where)
-
-    def masked(fails: pl.Expr, measured: pl.Expr | None) -> _Query:
-        """The mask takes the place of the count, so the condition is still evaluated once."""
-        return _Query((fails if where is None else fails & where, measured), _masked_share, is_masked=True)
-
-    match measure.metric:
-        case Size():
-            return _Query((rows, rows))
-        case Compliance(predicate=predicate):
-            holds = row_condition(predicate, measure.columns, read)
-            if measure.masked:
-                return masked(holds.ne_missing(True), rows)
-            return _Query(((holds if where is None else holds & where).sum(), rows), _share)
-        case Statistic(kind="completeness", column=name):
-            if measure.masked:
-                return masked(read(measure.column(name)).is_null(), rows)
-            return _Query((filtered(read(measure.column(name))).count(), rows), _share)
-        case Statistic(kind=kind, column=name):
-            column = measure.column(name)
-            values = filtered(column_values(column).cast(pl.Float64))
-            if kind in ("minimum", "maximum"):
-                return _Query((values.min() if kind == "minimum" else values.max(), values.count()))
-            summary = {"sum": values.sum(), "mean": values.mean(), "deviation": values.std(ddof=0)}[kind]
-            return _Query((summary, values.count(), values.abs().sum()), partial(summed_reading, kind, column.dtype))
-        case Length(kind=kind, column=name):
-            values = filtered(lengths(measure.column(name)))
-            return _Query((values.min() if kind == "min_length" else values.max(), values.count()))
-        case DistinctCount(column=name):
-            return _Query((filtered(column_values(measure.column(name))).n_unique(), rows))
-        case Membership():
-            present, known = membership(measure)
-            if measure.masked:
-                return masked(present & ~known, filtered(present).sum())
-            return _Query((filtered(present & known).sum(), filtered(present).sum()), _share)
-        case GroupCompliance() as metric:
-            return _OwnQuery(GroupQuery(metric, measure, where).reading)
-    assert isinstance(measure.metric, Distribution)
-    return _OwnQuery(partial(_distribution, measure.metric, metric_columns(measure), where))
-
-
-def _distribution(metric: Distribution, columns: list[pl.Expr], where: pl.Expr | None, frame: pl.DataFrame) -> Reading:
-    rows = frame.lazy() if where is None else frame.lazy().filter(where)
-    return measure_distribution(metric, rows.select(columns).collect())
+    if kind == "size":
+        return _Query((rows, rows))
+    values = metric_columns(measure)[0] if kind == "distinct_count" else magnitudes(measure)
+    values = values if where is None else values.filter(where)
+    if kind == "distinct_count":
+        return _Query((values.n_unique(), rows))
+    if kind in LEAST | GREATEST:
+        return _Query((values.min() if kind in LEAST else values.max(), values.count()))
+    summary = {"sum": values.sum(), "mean": values.mean(), "deviation": values.std(ddof=0)}[kind]
+    reading = partial(summed_reading, kind, measure.operands[0].dtype)
+    return _Query((summary, values.count(), values.abs().sum()), reading)

@@ -11,6 +11,10 @@ from prismadv.predicates.groups import Aggregate
 from prismadv.predicates.tree import Cast
 from prismadv.suites.constraints.metrics import GroupCompliance
 from prismadv.validation.engines.base import Measure, Reading
+from prismadv.validation.engines.embedded.rows import (
+    resolver,
+    row_filter,
+)
 
 _FUNCTIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "count": lambda values: values.count().cast(pl.Int64),
@@ -24,10 +28,10 @@ _FUNCTIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
 class GroupQuery:
     """Raises TypeMismatch where the condition does not fit the columns' types."""
 
-    def __init__(self, metric: GroupCompliance, measure: Measure, where: pl.Expr | None) -> None:
-        self._bound = {column.written: (pl.col(column.name), column.dtype) for column in measure.columns}
+    def __init__(self, metric: GroupCompliance, measure: Measure) -> None:
+        self._resolve, where = resolver(measure.columns), row_filter(measure)
         self._no_rows = pl.DataFrame(schema={column.name: column.dtype for column in measure.columns})
-        self._keys = {f"key{place}": self._bound[name][0] for place, name in enumerate(metric.by)}
+        self._keys = {f"key{place}": self._resolve(name)[0] for place, name in enumerate(metric.by)}
         present = [] if metric.null_keys == "grouped" else [key.is_not_null() for key in self._keys.values()]
         self._measured = pl.all_horizontal(pl.repeat(True, pl.len()) if where is None else where, *present)
         aggregates = metric.condition.aggregates
@@ -54,9 +58,9 @@ class GroupQuery:
         return groups.agg(pl.col("position").min(), members=pl.len(), **self._aggregates).collect()
 
     def _operand(self, aggregate: Aggregate) -> pl.Expr:
-        value = compile_value(aggregate.operand, self._bound.__getitem__)
+        value = compile_value(aggregate.operand, self._resolve)
         if value.type.name == "decimal":
-            value = compile_value(Cast(aggregate.operand, "double"), self._bound.__getitem__)
+            value = compile_value(Cast(aggregate.operand, "double"), self._resolve)
         dtype = self._no_rows.select(value.expr).dtypes[0]
         if aggregate.function in ("min", "max") and isinstance(dtype, pl.List):
             raise TypeMismatch(f"a list has no {aggregate.function}")

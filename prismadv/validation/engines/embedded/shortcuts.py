@@ -11,9 +11,9 @@ from functools import lru_cache, reduce
 import polars as pl
 
 from prismadv.predicates import parse_predicate
-from prismadv.predicates.ranges import Range, range_of
+from prismadv.predicates.ranges import Range
 from prismadv.predicates.text_tests import TextTest, text_test_of
-from prismadv.suites.constraints.metrics import Compliance, Statistic
+from prismadv.suites.constraints.metrics import Compliance
 from prismadv.validation.engines.base import Failure, Measure, Reading, Scan, masked_share
 
 # Finding the distinct values costs about as much as two predicates do, and much more if there are many.
@@ -31,18 +31,15 @@ class ShortcutScan:
         self._others: list[int] = []
         on_text: dict[str, list[tuple[int, TextTest | None]]] = defaultdict(list)
         for place, measure in enumerate(measures):
-            column = measure.columns[0] if len(measure.columns) == 1 and measure.where is None else None
-            match measure.metric:
-                case Statistic(kind="completeness") if column:
-                    self._completeness[column.name].append(place)
-                case Compliance(predicate=predicate) if column and column.dtype == pl.String:
-                    on_text[column.name].append((place, text_test_of(parse_predicate(predicate))))
-                case Compliance(predicate=predicate) if (
-                    column and column.dtype.is_numeric() and (found := range_of(parse_predicate(predicate)))
-                ):
-                    self._ranges[column.name].append((place, found))
-                case _:
-                    self._others.append(place)
+            column = measure.sole_column
+            if column and measure.metric.kind == "completeness":
+                self._completeness[column.name].append(place)
+            elif column and (found := measure.numeric_range):
+                self._ranges[column.name].append((place, found))
+            elif column and column.dtype == pl.String and isinstance(measure.metric, Compliance):
+                on_text[column.name].append((place, text_test_of(parse_predicate(measure.metric.predicate))))
+            else:
+                self._others.append(place)
         self._tightest = {name: reduce(Range.__and__, (r for _, r in found)) for name, found in self._ranges.items()}
         self._on_text = {name: tests for name, tests in on_text.items() if len(tests) >= _MIN_PREDICATES}
         self._others += [place for name, tests in on_text.items() if name not in self._on_text for place, _ in tests]

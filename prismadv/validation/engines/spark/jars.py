@@ -22,7 +22,8 @@ _TIMEOUT_SECONDS = 900
 
 def resolve_jars(coordinates: Sequence[str], *, transitive: bool) -> Path:
     """A cached folder that holds the jars of these `group:artifact:version[:type:classifier]` coordinates."""
-    folder = _cache() / content_hash([sorted(coordinates), transitive])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "prismadv" / "jars" / content_hash([sorted(coordinates), transitive])
     if folder.is_dir():
         return folder
     try:
@@ -50,10 +51,6 @@ def require_java() -> None:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
         raise EngineError("Java was not found: install Java 17, and put it on PATH or name it in JAVA_HOME")
-
-
-def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prismadv" / "jars"
 
 
 def _run_maven(coordinates: Sequence[str], transitive: bool, scratch: Path) -> Path:

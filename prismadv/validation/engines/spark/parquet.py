@@ -1,6 +1,5 @@
 """Parquet that Spark reads where it lies, reduced in SQL to the types that a `Table` has."""
 
-import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,9 @@ import polars as pl
 from prismadv.errors import EngineError, InputError
 from prismadv.predicates import quote_value
 from prismadv.tables.names import select
-from prismadv.tables.parquet import is_marker
+from prismadv.tables.parquet import files_in, parquet_roots
 from prismadv.tables.table import OBJECT
-from prismadv.validation.engines.spark.session import spark_cause
+from prismadv.validation.engines.spark.session import spark_cause, spark_errors
 
 _LARGE_FILE_BYTES = 64 * 2**20
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
@@ -56,10 +55,8 @@ class ParquetBatch:
         tests = {name: self._looks_like(*test) for name, test in type_tests.items()}
         guessed = [name for name, (_, wanted) in type_tests.items() if wanted != "text"]
         if guessed:
-            try:
+            with spark_errors():
                 all_conform = self.data.selectExpr(*(f"bool_and({tests[name]})" for name in guessed)).head()
-            except Exception as error:
-                raise EngineError(f"Spark failed: {spark_cause(error)}") from error
             # With no odd value to blame, the whole column was sent as text.
             tests |= {name: "false" for name, conform in zip(guessed, all_conform, strict=True) if conform}
         added = {name: _Field(sql, pl.Boolean()) for name, sql in tests.items()}
@@ -81,22 +78,11 @@ def is_read_in_place(location: str) -> bool:
     return path.is_dir() or (not path.exists() and any(character in location for character in "*?["))
 
 
-def parquet_files(location: str) -> list[Path]:
-    """The files of a folder or glob, less those whose names mark them as not data; or the one file."""
-    if Path(location).is_file():
-        return [Path(location)]
-    matches = [location] if Path(location).is_dir() else glob.glob(location, recursive=True)  # noqa: PTH207
-    files = {
-        file
-        for match in map(Path, matches)
-        for file in (match.rglob("*") if match.is_dir() else [match])
-        if file.is_file() and not any(is_marker(part) for part in file.relative_to(match).parts or [file.name])
-    }
-    return sorted(files)
-
-
 def open_parquet(spark: Any, location: str, columns: frozenset[str]) -> ParquetBatch:
-    files = parquet_files(location)
+    from pyarrow import parquet
+
+    roots = parquet_roots(Path(location)) or [Path(location)]
+    files = sorted({file for root in roots for file in files_in(root) if file.is_file()})
     if not files:
         raise InputError(f"cannot read {location}: no file was found")
     reader = spark.read.option("mergeSchema", "true")
@@ -106,8 +92,7 @@ def open_parquet(spark: Any, location: str, columns: frozenset[str]) -> ParquetB
     try:
         # Spark takes every path for a pattern.
         data = reader.parquet(*("file:" + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", str(file.resolve())) for file in files))
-        with files[0].open("rb") as first:
-            footer = _footer(first)
+        footer = pl.DataFrame(parquet.read_schema(files[0]).empty_table()).schema
         rows = data.count()
     except Exception as error:
         blame = InputError if _is_fault_of_files(error, files) else EngineError
@@ -133,12 +118,6 @@ def _is_fault_of_files(error: Exception, files: Sequence[Path]) -> bool:
     except (ArrowException, OSError):
         return True
     return isinstance(error, AnalysisException) or "Illegal Parquet type" in str(error)
-
-
-def _footer(file: Any) -> Mapping[str, Any]:
-    from pyarrow import parquet
-
-    return pl.DataFrame(parquet.read_schema(file).empty_table()).schema
 
 
 def _fields(name: str, sql: str, spark_type: Any, written: Any) -> Iterator[tuple[str, _Field]]:

@@ -10,8 +10,8 @@ from functools import reduce
 
 import polars as pl
 
-from prismadv.predicates import parse_predicate, quote_name, quote_value
-from prismadv.predicates.ranges import Range, range_of
+from prismadv.predicates import quote_name, quote_value
+from prismadv.predicates.ranges import Range
 from prismadv.suites.constraints.metrics import Compliance
 from prismadv.validation.engines.base import BoundColumn, Measure
 
@@ -27,8 +27,9 @@ def screens(measures: Sequence[Measure]) -> dict[Measure, list[Measure]]:
     """Each screen reads 1 only if all the measures behind it do."""
     by_column: dict[BoundColumn, dict[Measure, Range]] = defaultdict(dict)
     for measure in measures:
-        if found := _range(measure):
-            by_column[measure.columns[0]][measure] = found
+        found = _PRESENT if measure.metric.kind == "completeness" else measure.numeric_range
+        if found and measure.sole_column:
+            by_column[measure.sole_column][measure] = found
     if sum(map(len, by_column.values())) < _MIN_MEASURES:
         return {}
     columns, found_screens = list(by_column), {}
@@ -43,9 +44,8 @@ def screens(measures: Sequence[Measure]) -> dict[Measure, list[Measure]]:
 def on_one_text_column(measures: Sequence[Measure]) -> dict[str, list[Measure]]:
     by_column: dict[str, list[Measure]] = defaultdict(list)
     for measure in measures:
-        alone = len(measure.columns) == 1 and measure.where is None
-        if alone and isinstance(measure.metric, Compliance) and measure.columns[0].dtype == pl.String:
-            by_column[measure.columns[0].name].append(measure)
+        if (column := measure.sole_column) and column.dtype == pl.String and isinstance(measure.metric, Compliance):
+            by_column[column.name].append(measure)
     return by_column
 
 
@@ -56,14 +56,6 @@ def on_few_values(by_column: dict[str, list[Measure]], batch: pl.DataFrame) -> t
     firsts = {name: rows for name in by_column if len(rows := batch[name].arg_unique()) <= _MAX_DISTINCT}
     chosen = [measure for name in firsts for measure in by_column[name]]
     return chosen, batch[pl.concat(firsts.values())] if firsts else batch.clear()
-
-
-def _range(measure: Measure) -> Range | None:
-    if len(measure.columns) != 1 or measure.where is not None:
-        return None
-    if isinstance(measure.metric, Compliance) and measure.columns[0].dtype.is_numeric():
-        return range_of(parse_predicate(measure.metric.predicate))
-    return _PRESENT if measure.metric.kind == "completeness" else None
 
 
 def _test(column: BoundColumn, allowed: Range) -> str:

@@ -67,12 +67,10 @@ def spark_session(master: str | None = None, is_shared: bool = False) -> "SparkS
         "spark.driver.extraClassPath": os.pathsep.join(jars),
         "spark.driver.extraJavaOptions": f"-Duser.timezone=UTC -Dlog4j2.configurationFile={logging}",
     }
-    try:
+    with spark_errors("Spark did not start"):
         if is_shared:
             settings |= _sharing(settings)
         return SparkSession.builder.config(map=dict(settings)).getOrCreate()
-    except Exception as error:
-        raise EngineError(f"Spark did not start: {spark_cause(error)}") from error
 
 
 def _sharing(settings: dict[str, str]) -> dict[str, str]:
@@ -108,3 +106,11 @@ def spark_cause(error: BaseException) -> str:
     """The line of a JVM error that says what went wrong."""
     line = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
     return _LOST_TASK.sub("", line, count=1)[:300]
+
+
+@contextmanager
+def spark_errors(failure: str = "Spark failed") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise EngineError(f"{failure}: {spark_cause(error)}") from error
