@@ -1,5 +1,6 @@
 """A file as runs of rows, so that only a few of them are in memory at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Container, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -18,34 +19,31 @@ class Rows(Protocol):
     def __getitem__(self, places: slice, /) -> "Rows": ...
 
 
-class ChunkedFile(Protocol):
+class ChunkedFile(ABC):
+    # A table with the types that later chunks may be read with. Those are exact only if the whole file has them.
+    examples: Table | None = None
+
+    @abstractmethod
     def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, Any], None, None]:
         """Each chunk's number and its `Rows`, from the start. Without `only` there is at least one."""
-        ...
 
+    @abstractmethod
     def table(self, parts: Sequence[Any]) -> Table:
         """What a file of just these `Rows` would be read as, less the columns that nobody reads."""
-        ...
 
-    def expect(self, examples: Table) -> None:
-        """Later chunks may be read with these types, and are exact only if the whole file has them."""
-        ...
+    def whole(self) -> Table:
+        return self.table([rows for _, rows in self.chunks()])
 
-
-def whole_table(file: ChunkedFile) -> Table:
-    return file.table([rows for _, rows in file.chunks()])
-
-
-def if_small(file: ChunkedFile) -> Table | None:
-    """The whole table, if it has no more than one chunk with rows."""
-    parts: list[Rows] = []
-    with closing(file.chunks()) as chunks:
-        for _, rows in chunks:
-            if len(rows) and any(map(len, parts)):
-                return None
-            if len(rows) or not parts:
-                parts.append(rows)
-    return file.table(parts)
+    def if_small(self) -> Table | None:
+        """The whole table, if it has no more than one chunk with rows."""
+        parts: list[Rows] = []
+        with closing(self.chunks()) as chunks:
+            for _, rows in chunks:
+                if len(rows) and any(map(len, parts)):
+                    return None
+                if len(rows) or not parts:
+                    parts.append(rows)
+        return self.table(parts)
 
 
 def read_ahead(items: Generator[_Item, None, None]) -> Iterator[_Item]:

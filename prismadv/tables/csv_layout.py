@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -53,13 +54,12 @@ def find_layout(text: str, preferred: str) -> Layout:
 def _split(head: str, separator: str) -> list[_Row]:
     source = io.StringIO(head, newline="")
     rows = []
-    try:
+    # At a very long field, the rows before it are enough to go by.
+    with suppress(csv.Error):
         for fields in islice(csv.reader(source, delimiter=separator), _HEAD_ROWS):
             row = _Row(fields, source.tell())
             if row.filled:
                 rows.append(row)
-    except csv.Error:
-        pass  # A very long field: the rows before it are enough to go by.
     return rows
 
 

@@ -10,18 +10,20 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
+from prismadv.tables.chunks import ChunkedFile
+from prismadv.tables.columns import Column
 from prismadv.tables.csv_layout import Layout, find_layout
 from prismadv.tables.csv_remarks import HEAD_ROWS, remarks_on
 from prismadv.tables.names import refuse_duplicates, select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
-from prismadv.tables.table import Column, Table, build_table
+from prismadv.tables.table import Table, build_table
 from prismadv.tables.text import as_written, infer_column, packed
 from prismadv.tables.typed_blocks import after_examples, may_have_long_line, regular_rows
 
 _HEAD_CHARACTERS = _BLOCK_CHARACTERS = 2**22
 
 
-class DelimitedFile:
+class DelimitedFile(ChunkedFile):
     """Its chunks have the columns that are read, as text or as expected. The layout is known once a chunk has been."""
 
     layout: Layout
@@ -41,7 +43,6 @@ class DelimitedFile:
         # The first rows and the last, of `_rows` in all.
         self._ends, self._rows = pl.DataFrame(), 0
         self._untitled: set[str] = set()
-        self._examples: Table | None = None
 
     def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
         with self._opened() as (first, rest):
@@ -50,15 +51,14 @@ class DelimitedFile:
             names = [name if name.strip() else f"_c{place}" for place, name in enumerate(layout.header)]
             refuse_duplicates(select(None).among(names))
             self._untitled = set(names) - set(layout.header)
-            # With no column at all, a file without rows would pass for a blank batch.
-            read = {*self._selection.among(names), *self._selection.viewed(names)} or {names[0]}
+            read = self._selection.to_read(names)
             pieces = chain([head[layout.start :]], iter(lambda: rest.read(_BLOCK_CHARACTERS), ""))
             ends, rows, empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 0, set(self._untitled)
 
             def parse_regular(text: str) -> pl.DataFrame | None:
-                if self._examples is None or rows <= HEAD_ROWS:
+                if self.examples is None or rows <= HEAD_ROWS:
                     return None
-                schema = self._examples.frame.schema
+                schema = self.examples.frame.schema
                 types = {name: schema.get(name, pl.String()) for name in read}
                 return regular_rows(text, layout.separator, names, types, self._options.nulls or (), empty)
 
@@ -74,14 +74,11 @@ class DelimitedFile:
                 self._ends, self._rows = pl.DataFrame([values for values in ends if values.name not in empty]), rows
 
     def table(self, parts: Sequence[pl.DataFrame]) -> Table:
-        if table := after_examples(self._examples, sum(map(len, parts[:-1])), self._with_nulls(parts[-1])):
+        if table := after_examples(self.examples, sum(map(len, parts[:-1])), self._with_nulls(parts[-1])):
             return table
         joined = (pl.concat(list(alike), rechunk=False) for _, alike in groupby(parts, lambda part: part.dtypes))
         frames = list(map(self._with_nulls, joined))
         return self._typed({name: [f[name] for f in frames] for name in frames[0].columns}, sum(map(len, frames)))
-
-    def expect(self, examples: Table) -> None:
-        self._examples = examples
 
     def whole(self) -> Table:
         """In less room than `table` would take for all chunks."""

@@ -13,7 +13,7 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile, if_small, whole_table
+from prismadv.tables.chunks import ChunkedFile
 from prismadv.tables.csv_remarks import remark_on_header, remark_on_layout
 from prismadv.tables.delimited import DelimitedFile
 from prismadv.tables.json_lines import LONGEST_LINE, JsonLinesFile
@@ -39,9 +39,10 @@ def read_sample(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -
     table = _read(Path(path), options)
     if table.rows == 0 or table.frame.width == 0:
         raise InputError(f"the sample {path} has no {'columns' if table.rows else 'rows'}")
-    if table.format == "csv" and options.nulls is None and (nulls := null_spellings(table)):
+    if table.format == "csv" and options.nulls is None and (nulls := null_spellings(table.frame)):
         table = _read(Path(path), table.options.model_copy(update={"nulls": nulls}))
-    names = tuple(dict.fromkeys(options.text_columns + text_columns(table)))
+    texts = text_columns(values for values in table.frame if values.name not in table.arrived_as)
+    names = tuple(dict.fromkeys(options.text_columns + texts))
     return _remarked(path, replace(table, options=table.options.model_copy(update={"text_columns": names})))
 
 
@@ -72,7 +73,7 @@ class BatchReader:
             if whole or isinstance(file, Table) or not (Path(path).is_file() or isinstance(file, ParquetFiles)):
                 yield _whole(file)
             else:
-                yield if_small(file) or file
+                yield file.if_small() or file
         self._remark(path, file)
 
     def _remark(self, path: str | PathLike[str], file: ChunkedFile | Table) -> tuple[str, ...]:
@@ -104,9 +105,7 @@ def _read(location: Path, options: InputOptions) -> Table:
 
 
 def _whole(file: ChunkedFile | Table) -> Table:
-    if isinstance(file, Table):
-        return file
-    return file.whole() if isinstance(file, DelimitedFile) else whole_table(file)
+    return file if isinstance(file, Table) else file.whole()
 
 
 @contextmanager

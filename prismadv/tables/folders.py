@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, os_errors
 from prismadv.suites.suite import InputOptions, InputTable, Suite
 from prismadv.tables.files import BatchReader, read_corrupted
 from prismadv.tables.table import Table
@@ -17,10 +17,8 @@ _SUFFIXES = frozenset(
 
 def files_of_tables(folder: Path, tables: Sequence[InputTable]) -> dict[str, Path]:
     """By the sample's file name, or else by its stem or the table's name, in any format and letter case."""
-    try:
+    with os_errors(f"cannot read {folder}"):
         entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"cannot read {folder}: {error.strerror}") from error
     found = {table.name: entry for table in tables for entry in entries if entry.name == table.file}
     for table in (table for table in tables if table.name not in found):
         free = [entry for entry in entries if entry not in found.values()]
@@ -33,7 +31,8 @@ def files_of_tables(folder: Path, tables: Sequence[InputTable]) -> dict[str, Pat
         if len(matches) > 1:
             names = " and ".join(entry.name for entry in matches)
             raise InputError(f"cannot tell which file of {folder} is the table {table.name!r}: it has {names}")
-        found |= dict.fromkeys([table.name], matches[0]) if matches else {}
+        if matches:
+            found[table.name] = matches[0]
     return {table.name: found[table.name] for table in tables if table.name in found}
 
 
@@ -43,10 +42,10 @@ class FolderReader:
     def __init__(self, suite: Suite, stated: Callable[[InputOptions], InputOptions] = lambda options: options) -> None:
         self.tables = suite.tables
         self._options = {table.name: stated(suite.input_of(table.name)) for table in suite.tables}
-        self._readers = {}
-        for table in suite.tables:
-            columns, sample = suite.columns_of(table.name), suite.input_of(table.name)
-            self._readers[table.name] = BatchReader(self._options[table.name], columns, sample)
+        self._readers = {
+            name: BatchReader(options, suite.columns_of(name), suite.input_of(name))
+            for name, options in self._options.items()
+        }
 
     def takes(self, path: str | PathLike[str]) -> bool:
         """Anything else, such as a folder of Parquet parts, is the first table alone."""

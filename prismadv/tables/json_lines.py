@@ -10,6 +10,7 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
+from prismadv.tables.chunks import ChunkedFile
 from prismadv.tables.names import select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
 from prismadv.tables.table import Table
@@ -48,18 +49,17 @@ class RegularLines:
 
 
 @dataclass
-class JsonLinesFile:
+class JsonLinesFile(ChunkedFile):
     # Gives the first line, and the stream that has the rest.
     opened: Callable[[], AbstractContextManager[tuple[str, TextIO]]]
     options: InputOptions
     columns: Collection[str] | None = None
-    _examples: Table | None = None
 
     def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, Lines | RegularLines], None, None]:
         with self.opened() as (first, rest):
             number, line = 0, 1
             while (block := first + rest.read(_BLOCK_CHARACTERS) + rest.readline(LONGEST_LINE)) or not number:
-                expected = self._examples.frame.schema if self._examples and only is None else None
+                expected = examples.frame.schema if only is None and (examples := self._plain_examples) else None
                 if expected and (frame := regular_records(block, expected, select(self.columns))) is not None:
                     yield number, RegularLines(block, line, frame)
                     line += frame.height
@@ -72,14 +72,17 @@ class JsonLinesFile:
                     line += len(texts)
                 first, number = "", number + 1
 
-    def expect(self, examples: Table) -> None:
-        is_plain = not (select(self.columns).has_views or examples.arrived_as)
-        self._examples = examples if is_plain else None
+    @property
+    def _plain_examples(self) -> Table | None:
+        """Views and mixed columns need the decoded records."""
+        return (
+            None if not self.examples or self.examples.arrived_as or select(self.columns).has_views else self.examples
+        )
 
     def table(self, parts: Sequence[Lines | RegularLines]) -> Table:
         *earlier, last = parts
         frame = last.frame if isinstance(last, RegularLines) else None
-        if frame is not None and (table := after_examples(self._examples, sum(map(len, earlier)), frame)):
+        if frame is not None and (table := after_examples(self._plain_examples, sum(map(len, earlier)), frame)):
             return table
         return self._decoded([part if isinstance(part, Lines) else part[:] for part in parts])
 

@@ -13,7 +13,7 @@ MAX_NESTING = 32
 
 # So that the several searches find their block in the processor's cache.
 _TEXTS_A_BLOCK = 128
-_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _AS_BRACES = bytes.maketrans(b"[]", b"{}")
 _ESCAPE, _QUOTED = re.compile(rb'\\[\\"]'), re.compile(rb'"[^"]*"')
@@ -29,7 +29,7 @@ def parse_json(text: bytes) -> Any:
         value = _parse_with_nan(text, error)
     # Most records are flat, and the two searches tell so faster than a walk.
     if (text.rfind(b"{") > 0 or text.rfind(b"[") > 0) and _is_too_deep(value):
-        raise ValueError(_TOO_DEEP)
+        raise ValueError(TOO_DEEP)
     return value
 
 
@@ -96,7 +96,7 @@ def _parse_with_nan(text: bytes, error: orjson.JSONDecodeError) -> Any:
         value = json.loads(text.decode(), parse_int=_number)
         json_text(value).encode()  # Refuses lone surrogates, which no column can hold.
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise ValueError(TOO_DEEP) from None
     except ValueError:
         raise ValueError(f"not valid JSON: {error.msg}") from None
     return value

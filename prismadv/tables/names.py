@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from prismadv.errors import InputError
@@ -57,6 +57,10 @@ class Selection:
         if not self.has_views:
             return []
         return [name for name in names if self._exact is None or self._roots & {"", name.partition(".")[0]}]
+
+    def to_read(self, names: Sequence[str]) -> set[str]:
+        """Of a file's columns. With none at all, a file without rows would pass for a blank batch."""
+        return {*self.among(names), *self.viewed(names)} or set(names[:1])
 
     def among(self, names: Collection[str], prefix: str = "") -> list[str]:
         if self._exact is None:

@@ -12,9 +12,11 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
+from prismadv.tables.chunks import ChunkedFile
+from prismadv.tables.columns import all_null, as_text
 from prismadv.tables.memory import as_table
 from prismadv.tables.names import select
-from prismadv.tables.table import Table, as_text
+from prismadv.tables.table import Table
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _CELLS_A_CHUNK = 2**22
@@ -22,7 +24,7 @@ _CELLS_A_CHUNK = 2**22
 _CELLS_A_NESTED_VALUE = 128
 
 
-class ParquetFiles:
+class ParquetFiles(ChunkedFile):
     """The files and folders in order. Below a folder, `name=value` folders are columns."""
 
     def __init__(
@@ -50,7 +52,7 @@ class ParquetFiles:
                 empty = self._with_keys(place, scan.head(0).collect())
                 counts = {} if alone else scan.select(pl.all().count()).collect(engine="streaming").row(0, named=True)
             counts = {key.name: height and key[place] is not None for key in self._keys} | counts
-            empties.append([values if alone or counts[values.name] else _nulls(values) for values in empty])
+            empties.append([values if alone or counts[values.name] else all_null(values) for values in empty])
         for values in (values for empty in empties for values in empty if values.dtype != pl.Null):
             kinds[values.name].add("number" if values.dtype.is_numeric() else values.dtype.base_type())
         self._mixed = {name for name, found in kinds.items() if len(found) > 1}
@@ -75,9 +77,6 @@ class ParquetFiles:
         table = as_table(frame, self._columns if frame.height else None)
         return replace(table, format="parquet", options=self._options)
 
-    def expect(self, examples: Table) -> None:
-        """Parquet states its types."""
-
     def _with_keys(self, place: int, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.hstack([key.new_from_index(place, rows.height) for key in self._keys if key.name not in rows])
 
@@ -85,7 +84,7 @@ class ParquetFiles:
         """Where the files disagree on what a column is, it is text, as a column with an odd value is."""
         unfilled = self._unfilled[place]
         return pl.DataFrame(
-            [_nulls(v) if v.name in unfilled else as_text(v) if v.name in self._mixed else v for v in rows]
+            [all_null(v) if v.name in unfilled else as_text(v) if v.name in self._mixed else v for v in rows]
         )
 
     @contextmanager
@@ -100,13 +99,9 @@ class ParquetFiles:
 
 def _scan(file: Path, columns: Collection[str] | None) -> pl.LazyFrame:
     scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-    names, selection = scan.collect_schema().names(), select(columns)
-    read = {*selection.among(names), *selection.viewed(names)} or set(names[:1])
+    names = scan.collect_schema().names()
+    read = select(columns).to_read(names)
     return scan.select(pl.nth([place for place, name in enumerate(names) if name in read]))
-
-
-def _nulls(values: pl.Series) -> pl.Series:
-    return pl.Series(values.name, dtype=pl.Null).extend_constant(None, len(values))
 
 
 def parquet_roots(location: Path) -> list[Path]:

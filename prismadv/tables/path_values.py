@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
 from functools import cached_property
 from itertools import chain, repeat
@@ -12,11 +12,10 @@ from typing import Any
 import polars as pl
 
 from prismadv.predicates.paths import Fact, Step, kind_of
+from prismadv.tables.columns import OBJECT, Column, as_integers, plain_cell, typed_columns
 from prismadv.tables.json_values import json_text
-from prismadv.tables.memory import scalar_column
-from prismadv.tables.python_columns import as_integers, plain_cell
+from prismadv.tables.names import select
 from prismadv.tables.record_steps import ABSENT, Nothing, step_into
-from prismadv.tables.table import OBJECT, Column, Table
 from prismadv.tables.text import looks_like_boolean, looks_like_number
 
 _NO_KEYS: dict[str, Any] = {}
@@ -168,11 +167,14 @@ class _Scalars(PathCells):
         return both["exact" if both["exact"].null_count() == both["floats"].null_count() else "floats"]
 
 
-class _Columns(PathCells):
+class ColumnCells(PathCells):
     """The rows of a source that has columns, each as an object."""
 
-    def __init__(self, table: Table, columns: Mapping[str, Any], prefix: str = "") -> None:
-        self._table, self._columns, self._prefix = table, columns, prefix
+    def __init__(
+        self, columns: Mapping[str, Any], rows: int, is_untyped: Callable[[str], bool], prefix: str = ""
+    ) -> None:
+        """`is_untyped` says of a column's name whether its texts may stand for numbers or booleans."""
+        self._columns, self._rows, self._is_untyped, self._prefix = columns, rows, is_untyped, prefix
         self._dotted: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, column in columns.items():
             head, dot, rest = name.partition(".")
@@ -183,29 +185,28 @@ class _Columns(PathCells):
     def cells(self) -> list[Any]:
         keys = [key for key in dict.fromkeys([*self._columns, *self._dotted]) if not self._is_derived(key)]
         if not keys:
-            return [{} for _ in range(self._table.rows)]
+            return [{} for _ in range(self._rows)]
         return [dict(zip(keys, row, strict=True)) for row in zip(*(self.down(key).cells for key in keys), strict=True)]
 
     def down(self, step: Step) -> PathCells:
-        table = self._table
         if not isinstance(step, str) or not (step in self._columns or step in self._dotted):
-            return PathCells([ABSENT] * table.rows)
+            return PathCells([ABSENT] * self._rows)
         name = self._prefix + step
+        fields = ColumnCells(self._dotted.get(step, {}), self._rows, self._is_untyped, f"{name}.")
         if step not in self._columns:
-            return _Columns(table, self._dotted[step], f"{name}.")
+            return fields
         column = self._columns[step]
         if self._is_object(step):
-            objects = _Columns(table, self._dotted.get(step, {}), f"{name}.").cells
-            pairs = zip(_Scalars(column).cells, objects, strict=True)
-            return PathCells([fields if cell == OBJECT else cell for cell, fields in pairs])
+            pairs = zip(_Scalars(column).cells, fields.cells, strict=True)
+            return PathCells([inner if cell == OBJECT else cell for cell, inner in pairs])
         if isinstance(column, pl.Series):
-            column = column.to_list() if column.dtype.is_nested() or column.dtype.is_object() else scalar_column(column)
+            is_flat = not (column.dtype.is_nested() or column.dtype.is_object())
+            column = next(typed_columns(column, select(()))) if is_flat else column.to_list()
         elif isinstance(column, Column) and column.values.dtype.is_nested():
             column = column.values.to_list()
         if isinstance(column, list):
             return PathCells([_rebuilt(plain_cell(cell)) for cell in column])
-        known_text = name.lower() in map(str.lower, table.options.text_columns)
-        return _Scalars(column, guess=table.format == "csv" and not known_text)
+        return _Scalars(column, guess=self._is_untyped(name))
 
     def _is_object(self, key: str) -> bool:
         """In a frame that stands alone, a marker and the dotted columns beside it are what is left of an object."""
@@ -214,15 +215,6 @@ class _Columns(PathCells):
 
     def _is_derived(self, key: str) -> bool:
         return "." in key and self._is_object(key.partition(".")[0])
-
-
-def root_of(table: Table) -> PathCells:
-    content = table.content
-    if content is None:
-        content = {values.name: Column(values, table.arrived_as.get(values.name)) for values in table.frame}
-    if isinstance(content, list):
-        return PathCells(content)
-    return _Columns(table, content) if isinstance(content, Mapping) else content.root()
 
 
 def _numbers(cells: list[Any], types: set[type]) -> pl.Series:

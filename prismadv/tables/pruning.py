@@ -12,11 +12,10 @@ import msgspec
 import polars as pl
 
 from prismadv.predicates.paths import Fact, Move, Step, parse_view
+from prismadv.tables.columns import Column, cell_columns
 from prismadv.tables.names import Selection
 from prismadv.tables.path_values import PathCells
-from prismadv.tables.python_columns import cell_columns
 from prismadv.tables.record_steps import ABSENT, Nothing
-from prismadv.tables.table import Column
 
 _keys_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

@@ -7,22 +7,17 @@ from typing import Any
 import orjson
 import polars as pl
 
+from prismadv.tables.columns import Column, record_columns
 from prismadv.tables.json_values import may_hold_long_integers, meet_limits, parse_json, with_long_integers
 from prismadv.tables.names import Selection, select
 from prismadv.tables.pruning import Fields, PrunedRecords, Pruner, pruner_for
-from prismadv.tables.python_columns import record_columns
-from prismadv.tables.table import Column, Table, build_table
+from prismadv.tables.table import Table, build_table
 
 MAX_RECORD_BYTES = 2**20
 # A topic's records reach us whole anyway, and one that its broker took should be judged by what it says.
 MAX_MESSAGE_BYTES = 16 * 2**20
-
-
-def _too_large(limit: int) -> str:
-    return f"larger than the limit of {limit // 2**20} MiB for a record"
-
-
-TOO_LARGE = _too_large(MAX_RECORD_BYTES)
+_TOO_LARGE = "larger than the limit of {} MiB for a record"
+TOO_LARGE = _TOO_LARGE.format(MAX_RECORD_BYTES // 2**20)
 
 
 def decode_records(
@@ -45,7 +40,7 @@ def _decode_pruned(values: Sequence[Any], pruner: Pruner, selection: Selection) 
         except (ValueError, TypeError, RecursionError):
             position = len(rows) + len(undecodable)
             try:
-                _decode(values[position], MAX_MESSAGE_BYTES)
+                _decode(values[position])
                 return None  # As with NaN, which msgspec refuses.
             except ValueError as error:
                 undecodable[position] = str(error)
@@ -84,7 +79,7 @@ def _decode_whole(values: Sequence[bytes | None], selection: Selection) -> tuple
     undecodable = {}
     for position, value in enumerate(() if records else values):
         try:
-            records.append(_decode(value, MAX_MESSAGE_BYTES))
+            records.append(_decode(value))
         except ValueError as error:
             undecodable[position] = str(error)
     exact = records
@@ -121,11 +116,11 @@ def _decode_plain(values: Sequence[Any]) -> list[dict[str, Any]]:
     return records if set(map(type, records)) == {dict} else []
 
 
-def _decode(value: bytes | None, limit: int = MAX_RECORD_BYTES) -> dict[str, Any]:
+def _decode(value: bytes | None) -> dict[str, Any]:
     if not value:
         raise ValueError("the record has no value")
-    if len(value) > limit:
-        raise ValueError(_too_large(limit))
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise ValueError(_TOO_LARGE.format(MAX_MESSAGE_BYTES // 2**20))
     record = parse_json(value)
     if type(record) is not dict:
         raise ValueError("not a JSON object")

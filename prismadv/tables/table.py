@@ -3,38 +3,21 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from prismadv.suites.suite import InputOptions
-
-if TYPE_CHECKING:
-    from prismadv.tables.path_values import PathCells
+from prismadv.tables.columns import Column, all_null, as_text
+from prismadv.tables.path_values import ColumnCells, PathCells
+from prismadv.tables.pruning import PrunedRecords
+from prismadv.tables.text import looks_like_boolean, looks_like_number
 
 Format = Literal["csv", "parquet", "jsonl", "arrow", "memory"]
 
 NO_OPTIONS = InputOptions()
-# What a nested field's parent holds where it is present; its fields are columns of their own.
-OBJECT = "{...}"
-
-
-class Column(NamedTuple):
-    values: pl.Series
-    # Set where a String column holds more than text: each cell's "number", "boolean", "text" or "other".
-    arrived_as: pl.Series | None = None
-
-
-class LazyRecords(Protocol):
-    """Records that are decoded only as far as they are read."""
-
-    def root(self) -> "PathCells": ...
-
-    def take(self, rows: Sequence[int]) -> "LazyRecords": ...
-
-
 # Decoded records, or a typed source's own columns, each a Series or a list of cells.
-Content = list[dict[str, Any]] | LazyRecords | Mapping[str, Any]
+Content = list[dict[str, Any]] | PrunedRecords | Mapping[str, Any]
 
 
 class Origin(NamedTuple):
@@ -66,9 +49,30 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """The rows as JSON-like objects: rebuilt, or for JSON the decoded ones themselves, so copy before editing."""
-        from prismadv.tables.path_values import root_of
+        return self.root().cells
 
-        return root_of(self).cells
+    def root(self) -> PathCells:
+        """The rows as objects, from which paths go down."""
+        content = self.content
+        if content is None:
+            content = {values.name: Column(values, self.arrived_as.get(values.name)) for values in self.frame}
+        if isinstance(content, Mapping):
+            return ColumnCells(content, self.rows, self._is_untyped)
+        return PathCells(content) if isinstance(content, list) else content.root()
+
+    def has_type(self, name: str, wanted: str) -> pl.Series:
+        """For each present value of a String column, whether it reaches the consumer as the wanted type."""
+        values = self.frame[name]
+        if name in self.arrived_as:
+            conforms = self.arrived_as[name] == wanted
+        elif wanted == "text":
+            conforms = values.is_not_null()
+        else:
+            conforms = looks_like_number(values) if wanted == "number" else looks_like_boolean(values)
+            # With no odd value to blame, the whole column was sent as text.
+            if conforms.all():
+                conforms = values.is_null()
+        return conforms.set(values.is_null(), None)
 
     def take(self, rows: Sequence[int]) -> "Table":
         """These rows, such as `range(10, 20)`, of the frame and of the records alike."""
@@ -86,13 +90,16 @@ class Table:
         origin = None if content is None else Origin(frame, content)
         return replace(self, frame=frame, arrived_as=arrived_as, origin=origin)
 
+    def _is_untyped(self, name: str) -> bool:
+        """Whether a text in this column may stand for a number or a boolean."""
+        return self.format == "csv" and name.lower() not in map(str.lower, self.options.text_columns)
+
 
 def build_table(
     columns: Iterable[Column],
     rows: int,
     format: Format,
     options: InputOptions = NO_OPTIONS,
-    remarks: tuple[str, ...] = (),
     content: Content | None = None,
 ) -> Table:
     """Of a flat and a nested field with the same dotted name, each row keeps the one that it has."""
@@ -110,26 +117,11 @@ def build_table(
         if kinds is not None and series[name].dtype == pl.String:
             arrived_as[name] = kinds
     frame = pl.DataFrame(list(series.values())) if series else pl.DataFrame(height=rows)
-    return Table(frame, options, format, arrived_as, remarks, None if content is None else Origin(frame, content))
-
-
-def as_text(values: pl.Series) -> pl.Series:
-    try:
-        return values.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        return pl.Series(values.name, [None if cell is None else str(cell) for cell in values.to_list()], pl.String)
-
-
-def numbers_as_text(values: pl.Series) -> Column:
-    """For integers that neither Int64 nor Float64 holds exactly."""
-    return Column(values.cast(pl.String), pl.repeat("number", len(values), eager=True))
+    return Table(frame, options, format, arrived_as, origin=None if content is None else Origin(frame, content))
 
 
 def _settled(values: pl.Series) -> pl.Series:
     """Remove the differences of type that come from the format and not from the rows."""
     if isinstance(values.dtype, pl.Float64) and math.isnan(values.sum()):
         values = values.fill_nan(None)
-    gaps = values.null_count()
-    if gaps == len(values):
-        return pl.Series(values.name, dtype=pl.Null).extend_constant(None, gaps)
-    return values
+    return all_null(values) if values.null_count() == len(values) else values

@@ -1,8 +1,10 @@
 """What a column of text looks like: numbers, booleans, dates, or nothing but text."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
-from prismadv.tables.table import Column, Table, numbers_as_text
+from prismadv.tables.columns import Column, numbers_as_text
 
 _TYPES = (pl.Int64(), pl.Float64(), pl.Boolean())
 _GLANCE = 100
@@ -88,10 +90,10 @@ def _read_as(dtype: pl.DataType, text: pl.Series) -> pl.Series | None:
     return None if suspects.str.contains(_LEADING_ZERO).any() else values
 
 
-def null_spellings(table: Table) -> tuple[str, ...]:
+def null_spellings(frame: pl.DataFrame) -> tuple[str, ...]:
     """The usual spellings of a missing value that stand in otherwise numeric, boolean or date columns."""
     found: set[str] = set()
-    for values in _distinct_texts(table):
+    for values in (column.drop_nulls().unique() for column in frame if column.dtype == pl.String):
         is_spelling = values.str.strip_chars().str.to_lowercase().is_in(NULL_SPELLINGS)
         rest = values.filter(~is_spelling)
         if len(rest) and any(
@@ -101,32 +103,13 @@ def null_spellings(table: Table) -> tuple[str, ...]:
     return tuple(sorted(found))
 
 
-def text_columns(table: Table) -> tuple[str, ...]:
+def text_columns(columns: Iterable[pl.Series]) -> tuple[str, ...]:
     """The String columns, less those that are numbers or booleans with a few odd values."""
     names = []
-    for column in table.frame:
-        if column.dtype == pl.String and column.name not in table.arrived_as:
+    for column in columns:
+        if column.dtype == pl.String:
             values = column.drop_nulls()
             typed = (looks_like_number(values) | looks_like_boolean(values)).sum()
             if typed == len(values) or typed * 2 <= len(values) or values.str.contains(_LEADING_ZERO).any():
                 names.append(column.name)
     return tuple(names)
-
-
-def has_type(table: Table, name: str, wanted: str) -> pl.Series:
-    """For each present value of a String column, whether it reaches the consumer as the wanted type."""
-    values = table.frame[name]
-    if name in table.arrived_as:
-        conforms = table.arrived_as[name] == wanted
-    elif wanted == "text":
-        conforms = values.is_not_null()
-    else:
-        conforms = looks_like_number(values) if wanted == "number" else looks_like_boolean(values)
-        # With no odd value to blame, the whole column was sent as text.
-        if conforms.all():
-            conforms = values.is_null()
-    return conforms.set(values.is_null(), None)
-
-
-def _distinct_texts(table: Table) -> list[pl.Series]:
-    return [column.drop_nulls().unique() for column in table.frame if column.dtype == pl.String]

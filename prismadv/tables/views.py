@@ -12,7 +12,7 @@ import polars as pl
 from prismadv.errors import InputError
 from prismadv.predicates.paths import FieldPath, Move, parse_view
 from prismadv.tables.names import select
-from prismadv.tables.path_values import PathCells, root_of
+from prismadv.tables.path_values import PathCells
 from prismadv.tables.table import Table
 
 MAX_ITEMS = 10_000_000
@@ -102,7 +102,7 @@ class Shredder:
     def _at(self, path: FieldPath) -> PathCells:
         if path not in self._places:
             if path == RECORD:
-                self._places[path] = root_of(self._table)
+                self._places[path] = self._table.root()
             elif path.steps[-1] is Move.EACH:
                 self._places[path] = self._items(path).place
             else:

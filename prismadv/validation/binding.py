@@ -13,7 +13,6 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import SUMMED, Compliance, Membership, Metric, Presence, TypeShare
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
-from prismadv.tables.text import has_type
 from prismadv.validation.engines.base import NO_ROWS, BoundColumn, Engine, Failure, Measure, Reading, ScanEach
 from prismadv.validation.engines.embedded.rows import (
     QUERY_ERRORS,
@@ -84,7 +83,7 @@ class Plan:
         self.scan_each: ScanEach | None = getattr(self._scan, "each", None)
 
     def frame_of(self, table: Table) -> pl.DataFrame:
-        added = [has_type(table, *test).alias(name) for name, test in self._type_columns.items()]
+        added = [table.has_type(*test).alias(name) for name, test in self._type_columns.items()]
         added += [table.frame.get_column(source).alias(name) for name, source in self._copies.items()]
         for (keys, metric, names), helper in self._key_columns.items():
             added.append(keys.has(metric, list(map(table.frame.get_column, names))).alias(helper))

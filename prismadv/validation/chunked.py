@@ -45,7 +45,7 @@ def measure_in_chunks(scopes: Sequence[Scope], file: ChunkedFile) -> tuple[list[
             shredded = shred([*examples.parts, chunk])
             if shredded.typing != examples.typing:
                 examples.learn(chunk, shredded.typing)
-                file.expect(file.table(examples.parts))
+                file.examples = file.table(examples.parts)
                 # Earlier chunks were measured with other types: learn the rest of them, and begin again.
                 is_stale = rows > 0
                 shredded = shredded if is_stale else shred([*examples.parts, chunk])

@@ -15,7 +15,6 @@ from prismadv.tables import Table
 from prismadv.tables.json_values import json_text
 from prismadv.tables.names import resolve_name
 from prismadv.tables.record_steps import ABSENT
-from prismadv.tables.text import has_type
 from prismadv.tables.views import RECORD, Shredder
 from prismadv.validation.binding import Binding, needed_type
 from prismadv.validation.engines.base import Failure, MaskedReading, Measure, Reading
@@ -52,7 +51,7 @@ def find_offenders(
             mask = _offends(constraint, binding, reading)
         elif needed_type(constraint.metric) == "number" and None not in names:
             texts = [name for name in names[: len(constraint.metric.reads)] if name and frame[name].dtype == pl.String]
-            mask = pl.any_horizontal(~has_type(table, name, "number") for name in texts) if texts else None
+            mask = pl.any_horizontal(~table.has_type(name, "number") for name in texts) if texts else None
         if mask is not None:
             return frame.select(mask.arg_true()).to_series()
     return pl.Series(dtype=pl.UInt32)

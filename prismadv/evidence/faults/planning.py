@@ -13,7 +13,7 @@ from prismadv.evidence.faults.rewrites import MAX_CODES
 from prismadv.evidence.faults.shapes import SHAPE_FAULTS
 from prismadv.evidence.profile import ColumnProfile, RecordTree, profile_columns
 from prismadv.tables import Table
-from prismadv.tables.table import OBJECT
+from prismadv.tables.columns import OBJECT
 
 _Place = TypeVar("_Place")
 

@@ -11,7 +11,7 @@ from prismadv.evidence.profile.columns import ColumnProfile
 from prismadv.evidence.profile.formats import code_format
 from prismadv.predicates import quote_name, quote_value
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.tables.table import OBJECT
+from prismadv.tables.columns import OBJECT
 
 Aspect = Literal[
     "present", "type", "whole", "flag", "sign", "ceiling", "range", "scale", "categories", "format", "date", "key",

@@ -13,7 +13,7 @@ from prismadv.model import CallError
 from prismadv.research.bench.eid_cases import Dataset
 from prismadv.suites.suite import Suite
 from prismadv.tables import Table
-from prismadv.tables.table import as_text
+from prismadv.tables.columns import as_text
 from prismadv.validation.engines.spark.session import scratch_folder, spark_cause, spark_session
 
 if TYPE_CHECKING:

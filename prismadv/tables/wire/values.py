@@ -8,11 +8,10 @@ from typing import Any
 
 import orjson
 
-from prismadv.tables.json_values import MAX_NESTING
+from prismadv.tables.json_values import MAX_NESTING, TOO_DEEP
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.wire.errors import Undecodable
 
-TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 # Converting a longer one takes quadratic time.
 MAX_DECIMAL_BYTES = 512
 NANOS_A_DAY = 86_400 * 10**9

@@ -11,7 +11,6 @@ from prismadv.evidence.task import load_task
 from prismadv.predicates.paths import parse_path
 from prismadv.tables import table_of_records
 from prismadv.tables.column_kinds import column_kinds
-from prismadv.tables.path_values import root_of
 from prismadv.tables.record_steps import Nothing
 
 RECORD = {"a": [1, 2], "b": {"c": None}, "text": json.dumps({"n": 3}), "deep": "[" * 40 + "]" * 40}
@@ -32,7 +31,7 @@ RECORD = {"a": [1, 2], "b": {"c": None}, "text": json.dumps({"n": 3}), "deep": "
 )
 def test_every_walker_finds_the_same_value(written, expected):
     path = parse_path(written)
-    place, cells = Place(lambda: [RECORD]), root_of(table_of_records([RECORD]))
+    place, cells = Place(lambda: [RECORD]), table_of_records([RECORD]).root()
     for step in path.steps:
         place, cells = place / step, cells.down(step)
     for values in (place.values, cells.cells, [found.value for found in RecordTree([RECORD]).places(path)]):

@@ -10,9 +10,9 @@ import polars as pl
 
 from prismadv.errors import EngineError, InputError
 from prismadv.predicates import quote_value
+from prismadv.tables.columns import OBJECT
 from prismadv.tables.names import select
 from prismadv.tables.parquet import files_in, parquet_roots
-from prismadv.tables.table import OBJECT
 from prismadv.validation.engines.spark.session import spark_cause, spark_errors
 
 _LARGE_FILE_BYTES = 64 * 2**20

@@ -1,4 +1,4 @@
-"""Columns out of Python values, as JSON records and pandas' object columns hold them."""
+"""Columns of the few types that engines know, built from Python values or from a Series of any type."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,18 +6,27 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import accumulate, chain, repeat
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import polars as pl
 
 from prismadv.predicates.tree import EXACT_INTEGERS
 from prismadv.tables.names import Selection
-from prismadv.tables.table import OBJECT, Column
 
 _DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, bool: pl.Boolean, date: pl.Date}
 _KINDS: dict[type, str] = {str: "text", int: "number", float: "number", bool: "boolean"}
 _NO_FIELDS: dict[str, Any] = {}
+_READY = frozenset({pl.Int64, pl.Float64, pl.String, pl.Boolean, pl.Date, pl.Null})
+_READY_ITEMS = (pl.Int64, pl.String)
+# What a nested field's parent holds where it is present; its fields are columns of their own.
+OBJECT = "{...}"
+
+
+class Column(NamedTuple):
+    values: pl.Series
+    # Set where a String column holds more than text: each cell's "number", "boolean", "text" or "other".
+    arrived_as: pl.Series | None = None
 
 
 def record_columns(records: Sequence[dict[str, Any]], selection: Selection, prefix: str = "") -> Iterator[Column]:
@@ -40,6 +49,57 @@ def cell_columns(name: str, cells: list[Any], selection: Selection, types: set[t
     if dict in types:
         objects = cells if present == {dict} else [cell if type(cell) is dict else _NO_FIELDS for cell in cells]
         yield from record_columns(objects, selection, f"{name}.")
+
+
+def typed_columns(values: pl.Series, selection: Selection) -> Iterator[Column]:
+    """The column itself, then its fields if it is a struct."""
+    dtype = values.dtype
+    if type(dtype) in _READY:
+        yield Column(values)
+    elif isinstance(dtype, pl.Struct):
+        present = values.is_not_null()
+        marker = pl.select(pl.when(present).then(pl.lit(OBJECT)).alias(values.name)).to_series()
+        yield Column(marker, pl.repeat("other", len(values), eager=True))
+        for name in selection.among(values.struct.fields, f"{values.name}."):
+            yield from typed_columns(values.struct.field(name).alias(f"{values.name}.{name}"), selection)
+    elif isinstance(dtype, pl.BaseExtension):
+        yield from typed_columns(values.ext.storage(), selection)
+    elif isinstance(dtype, pl.Object | pl.List | pl.Array) and getattr(dtype, "inner", None) not in _READY_ITEMS:
+        yield from cell_columns(values.name, [plain_cell(cell) for cell in values.to_list()], selection)
+    else:
+        yield _converted(values)
+
+
+def _converted(values: pl.Series) -> Column:
+    dtype = values.dtype
+    if isinstance(dtype, pl.List | pl.Array):
+        return Column(values.cast(pl.List(dtype.inner)))
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and dtype.scale == 0):
+        integers = values.cast(pl.Int64, strict=False)
+        return Column(integers) if integers.null_count() == values.null_count() else numbers_as_text(values)
+    if dtype.is_numeric():
+        # By way of text, a 32-bit 0.1 stays 0.1.
+        return Column(values.cast(pl.String).cast(pl.Float64))
+    if isinstance(dtype, pl.Datetime):
+        utc = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if dtype.time_zone else values
+        return Column(utc.dt.cast_time_unit("us"))
+    return Column(as_text(values))
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return pl.Series(values.name, [None if cell is None else str(cell) for cell in values.to_list()], pl.String)
+
+
+def numbers_as_text(values: pl.Series) -> Column:
+    """For integers that neither Int64 nor Float64 holds exactly."""
+    return Column(values.cast(pl.String), pl.repeat("number", len(values), eager=True))
+
+
+def all_null(values: pl.Series) -> pl.Series:
+    return pl.Series(values.name, dtype=pl.Null).extend_constant(None, len(values))
 
 
 def plain_cell(cell: Any) -> Any:
@@ -118,8 +178,6 @@ def _text(cell: Any) -> str | None:
     if cell is None or cell != cell:
         return None
     if isinstance(cell, bool | list | dict):
-        try:
+        with suppress(orjson.JSONEncodeError):
             return orjson.dumps(cell, default=str).decode()
-        except orjson.JSONEncodeError:
-            pass
     return str(cell)
