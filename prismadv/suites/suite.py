@@ -149,21 +149,7 @@ class Suite(Document):
 
     @model_validator(mode="after")
     def _raise_the_format(self) -> Self:
-        """A reader of format 1 would take a view for a missing column, and knows no suspicions."""
-        if (
-            self.coverage is not None
-            or self.tables
-            or self.input.title_rows
-            or any(
-                c.has_views
-                or c.support
-                or c.joined
-                or c.metric.kind == "group_compliance"
-                or c.origin in ("comment", "history")
-                or (c.lesson and (c.lesson.dismissed or c.lesson.inferred))
-                for c in self.constraints
-            )
-        ):
+        if _has_later_fields(self) or any(constraint.has_later_values for constraint in self.constraints):
             self.__dict__["format"] = 2
             self.model_fields_set.add("format")
         return self
@@ -183,6 +169,17 @@ class Suite(Document):
                 if name not in self._assumptions_by_id:
                     raise ValueError(f"constraint {constraint.label!r} names assumption {name}, which the suite lacks")
         return self
+
+
+def _has_later_fields(part: object) -> bool:
+    """A field that format 1 lacks has `exclude_if`, so that it is stored only where it is set."""
+    if isinstance(part, tuple):
+        return any(map(_has_later_fields, part))
+    if not isinstance(part, Document):
+        return False
+    fields = [(field.exclude_if, getattr(part, name)) for name, field in type(part).model_fields.items()]
+    is_later = any(not is_unset(value) for is_unset, value in fields if is_unset)
+    return is_later or any(_has_later_fields(value) for _, value in fields if value)
 
 
 def load_suite(path: str | PathLike[str]) -> Suite:

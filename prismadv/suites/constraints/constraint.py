@@ -121,6 +121,12 @@ class Constraint(Document):
     def has_views(self) -> bool:
         return any(map(parse_view, self.reads))
 
+    @property
+    def has_later_values(self) -> bool:
+        """A reader of the suite's format 1 would take a view for a missing column, and refuse the others."""
+        is_unknown = self.metric.kind == "group_compliance" or self.origin in ("comment", "history")
+        return is_unknown or self.has_views or self.support is not None
+
     @cached_property
     def scope(self) -> FieldPath:
         """The items over which the check is measured, such as `items[*]`. It has no steps for the records."""
