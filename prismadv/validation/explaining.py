@@ -67,10 +67,12 @@ def describe(constraint: Constraint, status: Status, reading: Reading | Failure)
             return f"{share} of the values of {_listed(determinant)} go with more than one {field_name(dependent)!r}"
         case GroupCompliance(by=keys, having=having):
             part, verb = (value, "meet") if is_too_high(constraint, reading) else (1 - value, "fail")
-            return f"{percent(part)} of the groups by {_listed(keys)} {verb} {shortened(having)}"
+            # Generated SQL is not for reading, and the label says it in words.
+            test = "the condition" if constraint.origin == "code" else shortened(having)
+            return f"{percent(part)} of the groups by {_listed(keys)} {verb} {test}"
     sentence = _SENTENCES.get(constraint.metric.kind, "the {kind} of {names} is {measured}")
-    seen = {"value": value, "rows": rows, "shortfall": shortfall, "rest": percent(1 - value)}
-    return sentence.format(unit=unit, names=names, measured=measured(value, constraint.expect), **seen, **vars(constraint.metric))
+    words = {"shortfall": shortfall, "rest": percent(1 - value), "measured": measured(value, constraint.expect)}
+    return sentence.format(unit=unit, names=names, value=value, rows=rows, **words, **vars(constraint.metric))
 
 
 def first_group(constraint: Constraint, offenders: Sequence[OffendingRow]) -> str:

@@ -43,6 +43,12 @@ def test_conditions_on_groups(engine):
     )
 
 
+def test_a_generated_condition_is_not_quoted():
+    generated = each("COALESCE(coalesce(sum(qty), 0) <> 0, TRUE)", by=["shop"]).revised(origin="code")
+    [result] = run("embedded", pl.DataFrame({"shop": ["a", "b"], "qty": [1, 0]}), generated).results
+    assert result.detail == "50% of the groups by 'shop' fail the condition, such as the one where shop is 'b'"
+
+
 @pytest.mark.parametrize(
     ("having", "problem"),
     [
