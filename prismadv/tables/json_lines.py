@@ -75,9 +75,8 @@ class JsonLinesFile(ChunkedFile):
     @property
     def _plain_examples(self) -> Table | None:
         """Views and mixed columns need the decoded records."""
-        return (
-            None if not self.examples or self.examples.arrived_as or select(self.columns).has_views else self.examples
-        )
+        examples = self.examples
+        return None if not examples or examples.arrived_as or select(self.columns).has_views else examples
 
     def table(self, parts: Sequence[Lines | RegularLines]) -> Table:
         *earlier, last = parts

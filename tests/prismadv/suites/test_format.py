@@ -9,12 +9,12 @@ LOOKUP = {"columns": ["a"], "reference": "codes"}
 @pytest.mark.parametrize(
     ("constraint", "format"),
     [
-        (holds("a > 0").revised(witness=WITNESS), 1),
-        (holds("a > 0").revised(witness=WITNESS | {"record": "{}"}), 2),
+        (holds("a > 0") | {"witness": WITNESS}, 1),
+        (holds("a > 0") | {"witness": WITNESS | {"record": "{}"}}, 2),
         (check("membership", **LOOKUP), 1),
         (check("membership", **LOOKUP, expressions=["lower(a)"]), 2),
-        (holds("a > 0").revised(lesson={"change": "demoted", "dismissed": ["b"]}), 2),
-        (holds("a > 0").revised(support={"records": 9}), 2),
+        (holds("a > 0") | {"lesson": {"change": "demoted", "dismissed": ["b"]}}, 2),
+        (holds("a > 0") | {"support": {"records": 9}}, 2),
         (holds("`a.number()` > 0"), 2),
     ],
 )

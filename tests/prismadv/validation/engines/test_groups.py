@@ -1,5 +1,6 @@
 """Checks on groups, with values worked out by hand, which both engines must give."""
 
+import polars as pl
 import pytest
 
 from prismadv.interchange.export import TARGETS
@@ -44,7 +45,7 @@ def test_conditions_on_groups(engine):
 
 
 def test_a_generated_condition_is_not_quoted():
-    generated = each("COALESCE(coalesce(sum(qty), 0) <> 0, TRUE)", by=["shop"]).revised(origin="code")
+    generated = each("COALESCE(coalesce(sum(qty), 0) <> 0, TRUE)", by=["shop"]) | {"origin": "code"}
     [result] = run("embedded", pl.DataFrame({"shop": ["a", "b"], "qty": [1, 0]}), generated).results
     assert result.detail == "50% of the groups by 'shop' fail the condition, such as the one where shop is 'b'"
 
