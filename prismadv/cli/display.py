@@ -7,7 +7,7 @@ import click
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result, Verdict
-from prismadv.suites.wording import describe_basis, measured, printable, with_table
+from prismadv.suites.wording import describe_basis, measured, missing_tables, printable, with_table
 
 _MAX_CODE_LINES = 3
 
@@ -39,8 +39,9 @@ def describe_verdict(batch: str, verdict: Verdict, first_table: str | None = Non
     tally = [f"{count} {status.replace('_', ' ')}" for status, count in sorted(counts.items())]
     rows = f"{verdict.rows:,} row{'' if verdict.rows == 1 else 's'}" + f" of {first_table}" * bool(first_table)
     summary = f"{verdict.decision.upper()}  {batch} for {verdict.task}: {rows}; checks: {', '.join(tally) or 'none'}"
-    lines = [printable(summary)]
-    for result in sorted(verdict.violations, key=lambda result: result.severity):
+    missing, violations = missing_tables(verdict.violations)
+    lines = [printable(summary), *(printable(f"  {line}") for line in missing)]
+    for result in sorted(violations, key=lambda result: result.severity):
         lines += [f"  {line}" for line in describe_violation(result, first_table)]
     for result in verdict.results:
         if result.status == "error":

@@ -1,10 +1,14 @@
 """A check in words, for the terminal and for pages."""
 
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.verdict import Result
+
+_MISSING_TABLE = re.compile(r"table '[^']+' is missing")
 
 
 def with_table(check: Constraint | Result, first_table: str | None = None) -> str:
@@ -29,7 +33,7 @@ def telling_format(pairs: Collection[tuple[float, float]], form: str, digits: in
 def measured(value: float, expected: str) -> str:
     """Free of the noise in the last digits, unless the check turns on them."""
     try:
-        pairs = [(value, bound.limit) for bounds in parse_expectation(expected).alternatives for bound in bounds]
+        pairs = [(value, limit) for limit in parse_expectation(expected).limits]
     except ValueError:  # A verdict that had to shrink may hold only the start of its expectation.
         return repr(value)
     return format(value, telling_format(pairs, ".{}g", 12))
@@ -38,6 +42,16 @@ def measured(value: float, expected: str) -> str:
 def percent(share: float) -> str:
     """Only all is 100%."""
     return f"{100 * share:{telling_format([(100 * share, 100)], '.{}g', 3)}}%"
+
+
+def missing_tables(violations: Sequence[Result]) -> tuple[list[str], list[Result]]:
+    """One sentence for each table that the batch lacks, however many checks need it; and the other violations."""
+    lacking = [result for result in violations if _MISSING_TABLE.match(result.detail or "")]
+    lines = []
+    for detail, count in Counter(result.detail for result in lacking).items():
+        severity = min(result.severity for result in lacking if result.detail == detail)
+        lines.append(f"{severity}: {detail}, which violates {count:,} check{'s' * (count > 1)}")
+    return lines, [result for result in violations if not _MISSING_TABLE.match(result.detail or "")]
 
 
 def printable(text: str) -> str:

@@ -112,7 +112,9 @@ def test_a_table_is_found_in_any_format_and_letter_case():
     Path("b").mkdir()
     assert "no file for any of the suite's tables (o.csv, people.jsonl)" in run("validate", "suite.json", "b", status=2)
     shutil.copy("o.csv", "b")
-    assert "table 'customers' is missing" in run("validate", "suite.json", "b", status=1)
+    said = run("validate", "suite.json", "b", status=1)
+    assert "error: table 'customers' is missing (the batch has 'orders'), which violates 3 checks" in said
+    assert said.count("is missing") == 1
     save_suite(SUITE.revised(constraints=SUITE.constraints[:1]), "unchecked.json")
     assert "b has no file for the table 'customers'" in run("validate", "unchecked.json", "b")
     for first_alone in ("b", "o.csv"):
