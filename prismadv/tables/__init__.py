@@ -4,6 +4,5 @@ from prismadv.tables.files import read_sample, read_table
 from prismadv.tables.memory import as_table
 from prismadv.tables.records import decode_records, table_of_records
 from prismadv.tables.table import Table
-from prismadv.tables.views import view_of
 
-__all__ = ["Table", "as_table", "decode_records", "read_sample", "read_table", "table_of_records", "view_of"]
+__all__ = ["Table", "as_table", "decode_records", "read_sample", "read_table", "table_of_records"]

@@ -1,7 +1,7 @@
 """A file as runs of rows, so that only a few of them are in memory at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Protocol, TypeVar
@@ -9,6 +9,8 @@ from typing import Any, Protocol, TypeVar
 from prismadv.tables.table import Table
 
 _Item = TypeVar("_Item")
+# Says of a chunk's number whether to read it.
+Wanted = Callable[[int], bool]
 
 
 class Rows(Protocol):
@@ -24,7 +26,7 @@ class ChunkedFile(ABC):
     examples: Table | None = None
 
     @abstractmethod
-    def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, Any], None, None]:
+    def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, Any], None, None]:
         """Each chunk's number and its `Rows`, from the start. Without `only` there is at least one."""
 
     @abstractmethod

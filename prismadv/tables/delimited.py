@@ -1,7 +1,7 @@
 """CSV and its kin, of whose text only one block is held at a time."""
 
 import re
-from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain, groupby
 from typing import Any, TextIO
@@ -10,7 +10,7 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile
+from prismadv.tables.chunks import ChunkedFile, Wanted
 from prismadv.tables.columns import Column
 from prismadv.tables.csv_layout import Layout, find_layout
 from prismadv.tables.csv_remarks import HEAD_ROWS, remarks_on
@@ -44,7 +44,7 @@ class DelimitedFile(ChunkedFile):
         self._ends, self._rows = pl.DataFrame(), 0
         self._untitled: set[str] = set()
 
-    def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
+    def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
         with self._opened() as (first, rest):
             head = first + rest.read(_HEAD_CHARACTERS)
             self.layout = layout = find_layout(head, self._preferred)
@@ -126,7 +126,7 @@ def _read_blocks(
     pieces: Iterable[str],
     layout: Layout,
     names: list[str],
-    only: Container[int] | None,
+    only: Wanted | None,
     parse_regular: Callable[[str], pl.DataFrame | None],
 ) -> Iterator[tuple[int, pl.DataFrame, pl.DataFrame | None]]:
     """Each block's number and texts; or, if it is regular, the texts of its last row and its typed columns.
@@ -142,7 +142,7 @@ def _read_blocks(
         found = whole_rows.match(text) if '"' in text else None
         end = found.end() if found else max(text.rfind("\n"), text.rfind("\r")) + 1
         pending = text[end:]
-        if only is not None and number not in only:
+        if only is not None and not only(number):
             continue
         typed = parse_regular(body := text[:end])
         block = _parse(body if typed is None else body[body.rfind("\n", 0, -1) + 1 :], rows, layout, names)

@@ -1,6 +1,6 @@
 """A file with one JSON object a line."""
 
-from collections.abc import Callable, Collection, Container, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import chain, compress
@@ -10,7 +10,7 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile
+from prismadv.tables.chunks import ChunkedFile, Wanted
 from prismadv.tables.names import select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
 from prismadv.tables.table import Table
@@ -55,7 +55,7 @@ class JsonLinesFile(ChunkedFile):
     options: InputOptions
     columns: Collection[str] | None = None
 
-    def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, Lines | RegularLines], None, None]:
+    def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, Lines | RegularLines], None, None]:
         with self.opened() as (first, rest):
             number, line = 0, 1
             while (block := first + rest.read(_BLOCK_CHARACTERS) + rest.readline(LONGEST_LINE)) or not number:
@@ -65,7 +65,7 @@ class JsonLinesFile(ChunkedFile):
                     line += frame.height
                 else:
                     texts = block.encode().splitlines()
-                    if only is None or number in only:
+                    if only is None or only(number):
                         yield number, _filled(texts, line)
                     if max(map(len, texts), default=0) > MAX_RECORD_BYTES:
                         return  # It makes the file unreadable, and what follows may be the rest of that line.

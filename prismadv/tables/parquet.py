@@ -1,7 +1,7 @@
 """A Parquet file, or a folder or glob of them as one batch, as Spark writes and reads it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from glob import glob
@@ -12,7 +12,7 @@ import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile
+from prismadv.tables.chunks import ChunkedFile, Wanted
 from prismadv.tables.columns import all_null, as_text
 from prismadv.tables.memory import as_table
 from prismadv.tables.names import select
@@ -60,12 +60,12 @@ class ParquetFiles(ChunkedFile):
         agreed = [self._agreed(place, pl.DataFrame(empty)) for place, empty in enumerate(empties)]
         self._empty = pl.concat(agreed, how="diagonal_relaxed")
 
-    def chunks(self, only: Container[int] | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
+    def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
         cells = sum(_CELLS_A_NESTED_VALUE if dtype.is_nested() else 1 for dtype in self._empty.dtypes)
         size = max(_CELLS_A_CHUNK // max(cells, 8), 1)
         starts = ((place, start) for place, height in enumerate(self._heights) for start in range(0, height or 1, size))
         for number, (place, start) in enumerate(starts):
-            if only is None or number in only:
+            if only is None or only(number):
                 with self._blaming(self._files[place]):
                     rows = self._scans[place].slice(start, size).collect()
                 rows = self._agreed(place, self._with_keys(place, rows))

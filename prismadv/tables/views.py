@@ -117,8 +117,3 @@ class Shredder:
                 raise TooManyItems(f"{str(scope)!r} has {count:,} items, more than the limit of {MAX_ITEMS:,} a batch")
             self._lists[scope] = _Items(lists.items(), counts)
         return self._lists[scope]
-
-
-def view_of(table: Table, name: str) -> pl.Series:
-    """A view such as `qty.kind()`: one value for each record, or for each item if the path has `[*]`."""
-    return Shredder(table).view(name)

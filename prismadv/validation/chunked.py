@@ -109,12 +109,7 @@ class _Search:
 
 def _suspect_chunks(file: ChunkedFile, searches: list[_Search]) -> Iterator[tuple[int, Rows]]:
     """No more is read than the searches still want."""
-
-    class Wanted:
-        def __contains__(self, number: object) -> bool:
-            return any(number in search.chunks for search in searches)
-
-    chunks = file.chunks(Wanted())
+    chunks = file.chunks(lambda number: any(number in search.chunks for search in searches))
     while any(search.chunks for search in searches) and (chunk := next(chunks, None)):
         yield chunk
     chunks.close()

@@ -11,13 +11,17 @@ import pytest
 from prismadv.errors import InputError
 from prismadv.predicates.paths import FieldPath, Move
 from prismadv.suites.suite import InputOptions
-from prismadv.tables import as_table, decode_records, read_table, table_of_records, view_of
+from prismadv.tables import as_table, decode_records, read_table, table_of_records
 from prismadv.tables.views import Shredder
 
 FACTS = ("kind", "text", "number", "size", "value")
 KEYS = ["a", "b", "A", "a.b", "", "é`"]
 SCALARS = [None, True, False, 0, -3, 2**63 - 1, 2**70, 2.0, -0.5, 1e-7, "", "x", "12", "né", "[1", "null"]
 GONE = object()
+
+
+def view_of(table, name):
+    return Shredder(table).view(name)
 
 
 def random_value(chance, depth):
