@@ -1,5 +1,6 @@
 """A consumer's code, as text. Nothing here runs it."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -17,7 +18,7 @@ from prismadv.evidence.loading.disk import MAX_CODE_BYTES as MAX_CODE_BYTES
 from prismadv.evidence.loading.disk import MAX_PATH_LENGTH, MODULE_FILE, SOURCE_FILE, Disk, check_size, read_source
 from prismadv.evidence.loading.entries import QUALIFIED_NAME, check_entry, find_entry
 from prismadv.evidence.loading.gathering import MAX_MODULES, Gathered, gather, lowest_disk
-from prismadv.evidence.loading.imports import Texts, folders_above, resolve
+from prismadv.evidence.loading.imports import Texts, resolve
 from prismadv.evidence.loading.lookups import MAX_LOOKUPS, Lookup, read_lookups
 from prismadv.evidence.loading.other_files import is_program, refuse_other_file
 from prismadv.evidence.loading.programs import read_program
@@ -150,20 +151,18 @@ def load_task(
         return own, gather(own, own.path_of(file), python, [*map(own.path_of, also)], room)
 
     disk, gathered = gathered_beside([], room)
-    left = room - sum(len(text.encode()) for text in gathered.texts.values())
+    left = room - _size(gathered.texts.values())
     definitions = table_definitions(highest, disk.root, [python, *gathered.texts.values()], left)
     for whole in (file, *(disk.root / taken for taken in gathered.texts)):
         definitions.pop(whole, None)
     if definitions:
-        disk, gathered = gathered_beside(
-            [*definitions], room - sum(len(text.encode()) for text in definitions.values())
-        )
+        disk, gathered = gathered_beside([*definitions], room - _size(definitions.values()))
         if len(gathered.texts) + len(definitions) <= MAX_MODULES:
             gathered.texts = {disk.path_of(source): text for source, text in definitions.items()} | gathered.texts
     place = disk.path_of(file)
     for module, function in handlers:
         check_entry(disk.path_of(module), function, {place: python} | gathered.texts)
-    left = room - sum(len(text.encode()) for text in gathered.texts.values())
+    left = room - _size(gathered.texts.values())
     sources = {disk.root / module: text for module, text in gathered.texts.items() if module.endswith(".py")}
     return Task(
         name=task_name(file, name),
@@ -171,7 +170,7 @@ def load_task(
         code=code,
         modules=tuple(Module(file=module, code=text) for module, text in gathered.texts.items()),
         omitted=tuple(gathered.omitted),
-        folder=folders_above(place)[0].removesuffix("/"),
+        folder=posixpath.dirname(place),
         entries=tuple(f"{disk.path_of(module)}:{function}" for module, function in handlers),
         lookups=read_lookups(highest, file, {file: python} | sources, left),
     )
@@ -207,7 +206,7 @@ def _load_schema(
         file=file.name,
         code=files.texts[files.main],
         modules=tuple(Module(file=other, code=text) for other, text in files.texts.items() if other != files.main),
-        folder=folders_above(files.main)[0].removesuffix("/"),
+        folder=posixpath.dirname(files.main),
         entries=tuple(f"{files.main}:{entry}" for entry in types),
         language=language,
     )
@@ -237,6 +236,10 @@ def _read_task(file: Path) -> tuple[str, str]:
         return code, "\n".join(code_cells(file.name, code))
     code = read_source(file, MAX_CODE_BYTES)
     return code, "" if file.suffix.lower() == ".sql" else code
+
+
+def _size(texts: Iterable[str]) -> int:
+    return sum(len(text.encode()) for text in texts)
 
 
 def _stated_root(root: Path, file: Path) -> Path:

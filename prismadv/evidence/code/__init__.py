@@ -1,24 +1,21 @@
 """Static dataflow: follow each column through a task's code to the operations that it reaches."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from prismadv.evidence.code import operations as operations
-from prismadv.evidence.code.dataflow import Flow, Loss
-from prismadv.evidence.code.lookups.topics import streams_of
+from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.code.python.changing_flags import changing_names
 from prismadv.evidence.code.python.interpreter import run_python
 from prismadv.evidence.code.python.walk import TooLongError
-from prismadv.evidence.code.several_tables import Tables
+from prismadv.evidence.code.several_tables import Tables, streams_of
 from prismadv.evidence.code.sql.script import parse_script, run_script
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.syntax.source import parse_task
-from prismadv.evidence.code.values.earlier_walks import Hindsight
 from prismadv.evidence.code.values.inputs import other_inputs, other_records
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import Hindsight, State
 from prismadv.evidence.task import Task
 from prismadv.tables import Table
 from prismadv.tables.column_kinds import Kind, column_kinds
@@ -26,7 +23,7 @@ from prismadv.tables.column_kinds import Kind, column_kinds
 _MAX_WALKS = 6
 _RECORDS_SEEN = 20_000
 _RECORDS_GLANCED_AT = 200
-_RECURSION_LIMIT = 4000
+_RECURSION_LIMIT = 4000  # Each call in the task is some forty in the walk.
 _STAND_INS: dict[Kind, object] = {"number": 0, "text": "", "boolean": False, "list": [], "object": {}}
 
 
@@ -40,8 +37,7 @@ def tell_apart(task: Task, samples: Mapping[str, Table], files: Mapping[str, str
     kinds = {column: kind for own in reversed(tables.kinds.values()) for column, kind in own.items()}
     root = Place(lambda: [record for sample in samples.values() for record in sample.records()[:_RECORDS_GLANCED_AT]])
     is_table = all(sample.format != "jsonl" for sample in samples.values())
-    with _room_to_recurse():
-        state = _walk(_reader(task), State(kinds, root, sample_is_table=is_table, tables=tables))
+    state = _walk(_reader(task), State(kinds, root, sample_is_table=is_table, tables=tables))
     asked = {
         read: state.names_asked.get(read, set()) | state.keys_asked.get(read.origin, set())
         for read in state.flow.readings
@@ -67,11 +63,10 @@ def analyse(task: Task, kinds: Table | Mapping[str, Kind], tables: Tables | None
         record = {name: _STAND_INS.get(kind) for name, kind in sample.items()}
         root, kinds = Place(lambda: [record]), sample
     is_table &= not any(kind == "list" or "." in name for name, kind in kinds.items())
-    with _room_to_recurse():
-        for _ in range(_MAX_WALKS):
-            state = _walk(read, State(kinds, root, hindsight, sample_is_table=is_table, tables=tables))
-            if (hindsight := _learned(state)) == state.hindsight:
-                break
+    for _ in range(_MAX_WALKS):
+        state = _walk(read, State(kinds, root, hindsight, sample_is_table=is_table, tables=tables))
+        if (hindsight := _learned(state)) == state.hindsight:
+            break
     return state.flow
 
 
@@ -91,17 +86,6 @@ def _learned(state: State) -> Hindsight:
     return replace(before, recognised={**fits, **before.recognised})
 
 
-@contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    """Each call in the task is some forty in the walk."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
 def _reader(task: Task) -> Callable[[State], None]:
     if task.language:
         return lambda _: None
@@ -113,9 +97,13 @@ def _reader(task: Task) -> Callable[[State], None]:
 
 
 def _walk(read: Callable[[State], None], state: State) -> State:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
         read(state)
     except (TooLongError, RecursionError):
         state.flow.notes.append(f"The code is too long or deep to follow past {state.line.file}:{state.line.line}.")
-        state.flow.losses.append(Loss(frozenset({""}), "the code is too long or deep", state.line))
+        state.flow.lose_all("the code is too long or deep", state.line)
+    finally:
+        sys.setrecursionlimit(limit)
     return state

@@ -79,6 +79,13 @@ class Flow:
     notes: list[str] = field(default_factory=list)
     listed_in: dict[frozenset[Hashable], str] = field(default_factory=dict)  # The file that has these keys.
 
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def lose_all(self, reason: str, line: CodeLine) -> None:
+        self.losses.append(Loss(frozenset({""}), reason, line))
+
     def citing_the_file(self, need: Need) -> Need:
         """A check that lists a lookup's keys says where they come from."""
         tests = (need.when if need.failure is TRUE else need.failure).walk() if self.listed_in else ()

@@ -3,10 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.ops import ORDERS, Op
 from prismadv.evidence.code.symbolic.terms import Term
 
 _BOUNDED = {Op.LOOKUP, Op.BIN, Op.MODULO, Op.LENGTH, Op.SIZE}
+_KEEP_DIRECTION = {Op.ADD, Op.NUMBER, Op.TRUNCATE, Op.ROUND, Op.COALESCE, Op.FLOOR, Op.CEIL, Op.LN, Op.SQRT}
 _ROBUST_SUMMARIES = {"any", "code", "count", "counts", "median", "mode", "nunique", "quantile", "rank"}
 
 
@@ -31,11 +32,7 @@ def pulls_on(term: Term) -> frozenset[Pull]:
             stopped = 1 if term.op is Op.LEAST else -1
             return frozenset(pull for arg in args for pull in pulls_on(arg) if pull.direction != stopped)
         case Op.CASE:
-            tested = (
-                args[0].columns
-                if any(part.op in (Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST) for part in args[0].walk())
-                else ()
-            )
+            tested = args[0].columns if any(part.op in ORDERS for part in args[0].walk()) else ()
             # A branch taken under a threshold on the column is taken to keep it within bounds.
             return frozenset(pull for arg in args[1:] for pull in pulls_on(arg) if pull.column not in tested)
         case Op.SUBTRACT:
@@ -45,18 +42,7 @@ def pulls_on(term: Term) -> frozenset[Pull]:
         case Op.MULTIPLY if (factor := args[0].number) is not None:
             return pulls_on(args[1]) if factor > 0 else _turned(pulls_on(args[1]))
     passed = frozenset[Pull]().union(*map(pulls_on, args))
-    keeps_direction = term.op in (
-        Op.ADD,
-        Op.NUMBER,
-        Op.TRUNCATE,
-        Op.ROUND,
-        Op.COALESCE,
-        Op.FLOOR,
-        Op.CEIL,
-        Op.LN,
-        Op.SQRT,
-    )
-    return passed if keeps_direction else passed | _turned(passed)
+    return passed if term.op in _KEEP_DIRECTION else passed | _turned(passed)
 
 
 def _turned(pulls: frozenset[Pull]) -> frozenset[Pull]:

@@ -1,8 +1,10 @@
 """A folder of source files. A task travels to other machines, so nothing outside it is seen, even by a link."""
 
+import ast
 import os
 import re
 import tokenize
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -70,6 +72,15 @@ def read_source(file: Path, limit: int) -> str:
         raise TaskError(f"cannot read {file}: {error.strerror}") from error
     except (SyntaxError, UnicodeDecodeError) as error:
         raise TaskError(f"cannot read {file} as source code: {error}") from error
+
+
+def parsed(code: str) -> ast.Module | None:
+    """None unless this Python takes it as it is."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def check_size(file: Path, size: int, limit: int) -> None:

@@ -2,14 +2,13 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
 from prismadv.errors import TaskError
-from prismadv.evidence.loading.disk import Disk
+from prismadv.evidence.loading.disk import Disk, parsed
 from prismadv.evidence.loading.imports import folders_above, resolve
 
 QUALIFIED_NAME = r"\w+(\.\w+)*"
@@ -75,11 +74,7 @@ def _near_modules(disk: Disk, task: str, module: str) -> str:
 
 
 def _definitions(code: str) -> dict[str, ast.AST]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return dict(_defined_in(ast.parse(code), ""))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return {}
+    return dict(_defined_in(tree, "")) if (tree := parsed(code)) else {}
 
 
 def _defined_in(node: ast.AST, prefix: str) -> Iterator[tuple[str, ast.AST]]:

@@ -6,14 +6,16 @@ The code version depends on the answer, so it comes from the code's text alone: 
 import ast
 import posixpath
 import re
-import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, replace
 
+from prismadv.evidence.loading.disk import parsed
+
 DATA_FILE = re.compile(r"\.(json|csv|tsv|ya?ml|toml)\b")
 ROOT = "/<root>"  # What `__file__` starts with.
 
+_MAGIC = re.compile(r"(?m)^[%!].*")  # A notebook has these.
 _MAX_DEPTH = 4
 _MAX_STEPS = 300_000
 _TABLE_READERS = {"read_csv", "read_table", "read_json", "scan_csv"}
@@ -46,7 +48,7 @@ def looked_up_files(sources: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each as the file of code that reads it, and its path. One that the code writes or adds to is state, no lookup."""
     if not any(map(DATA_FILE.search, sources.values())):
         return []
-    trees = {file: tree for file, code in sources.items() if (tree := _parsed(code))}
+    trees = {file: tree for file, code in sources.items() if (tree := parsed(code) or parsed(_MAGIC.sub("", code)))}
     reader = _Reader(trees)
     try:
         for _ in range(2):  # A name may be used above the line that fills it.
@@ -55,16 +57,6 @@ def looked_up_files(sources: Mapping[str, str]) -> list[tuple[str, str]]:
     except RecursionError:
         return []
     return sorted(use for use in reader.used if posixpath.basename(use[1]) not in reader.changed)
-
-
-def _parsed(code: str) -> ast.Module | None:
-    for text in (code, re.sub(r"(?m)^[%!].*", "", code)):  # A notebook has magics.
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue
-    return None
 
 
 def _together(values: Iterable[_Held]) -> _Held:
@@ -112,11 +104,8 @@ class _Reader:
             case ast.Subscript():
                 owner = self.visit(node.value, names)
                 by_a_field = getattr(node.value, "attr", "") in ("loc", "at") and isinstance(node.slice, ast.Subscript)
-                self._look_up(
-                    replace(owner, is_table=owner.is_table and not by_a_field),
-                    node.slice,
-                    self.visit(node.slice, names),
-                )
+                looked_in = replace(owner, is_table=owner.is_table and not by_a_field)
+                self._look_up(looked_in, node.slice, self.visit(node.slice, names))
                 return _together([owner])
             case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[collection]):
                 owner = self.visit(collection, names)
@@ -124,9 +113,8 @@ class _Reader:
                 self._look_up(replace(owner, is_table=asks_for_a_column), node.left, self.visit(node.left, names))
                 return _NOTHING
             case ast.BinOp(op=ast.Div() | ast.Add()):
-                return _path(
-                    [self.visit(node.left, names), self.visit(node.right, names)], isinstance(node.op, ast.Div)
-                )
+                sides = [self.visit(node.left, names), self.visit(node.right, names)]
+                return _path(sides, as_folders=isinstance(node.op, ast.Div))
             case ast.JoinedStr():
                 parts = (part.value if isinstance(part, ast.FormattedValue) else part for part in node.values)
                 return _path([self.visit(part, names) for part in parts], as_folders=False)

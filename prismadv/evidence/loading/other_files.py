@@ -1,13 +1,11 @@
 """Name what was given as a task when it is none, and say what to try."""
 
-import ast
 import os
 import re
-import warnings
 from pathlib import Path
 
 from prismadv.errors import TaskError
-from prismadv.evidence.loading.disk import MAX_CODE_BYTES, read_source
+from prismadv.evidence.loading.disk import MAX_CODE_BYTES, parsed, read_source
 from prismadv.evidence.loading.languages import language_of
 
 _TASK_ENDINGS = (".py", ".sql", ".ipynb")
@@ -27,11 +25,9 @@ def is_program(file: Path) -> bool:
         return False
     try:
         refuse_other_file(file)
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(read_source(file, MAX_CODE_BYTES))
-    except (TaskError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return parsed(read_source(file, MAX_CODE_BYTES)) is None
+    except TaskError:
         return True
-    return False
 
 
 def is_suite(file: Path) -> bool:

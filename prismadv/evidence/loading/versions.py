@@ -3,10 +3,10 @@
 import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 
 from prismadv.documents import content_hash
+from prismadv.evidence.loading.disk import parsed
 from prismadv.evidence.loading.imports import folders_above
 
 
@@ -29,13 +29,10 @@ def version_of(path: str, code: str, modules: Mapping[str, str], entries: Sequen
 
 def _has_effect(package: str, others: Sequence[str]) -> bool:
     """False for an `__init__.py` that holds at most a docstring, and constants which no other file names."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(package).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (tree := parsed(package)) is None:
         return True
     uses = [r"(?:from|import)[ \t]+\.*__init__"]
-    for statement in statements:
+    for statement in tree.body:
         if not isinstance(statement, ast.Expr | ast.Assign) or not isinstance(statement.value, ast.Constant):
             return True
         for target in statement.targets if isinstance(statement, ast.Assign) else ():

@@ -42,9 +42,7 @@ _WHY_LEFT_OUT = {
 
 def give_up(state: State, file: str, why: str, advises: bool = True) -> None:
     note = f"The lookup {file} {why}, so its keys are not checked."
-    note += f" Give it as a table of its own, with --sample NAME={file}." * advises
-    if note not in state.flow.notes:
-        state.flow.notes.append(note)
+    state.flow.note(note + f" Give it as a table of its own, with --sample NAME={file}." * advises)
 
 
 def note_left_out(state: State, lookup: Lookup) -> None:

@@ -85,13 +85,12 @@ def get_attribute(state: State, owner: Value, name: str) -> Value:
         case External():
             return external_member(owner, name)
         case Instance() if (found := owner.find(name)) is not None:
-            is_method = isinstance(found, Function) and name not in owner.attributes and found.receiver is None
-            if isinstance(found, Function) and "classmethod" in found.decorators:
+            if not isinstance(found, Function):
+                return found
+            if "classmethod" in found.decorators:
                 return replace(found, receiver=owner if owner.definition or not owner.bases else owner.bases[0])
-            is_method &= owner.definition is None
-            if isinstance(found, Function) and is_method:
-                return found if "staticmethod" in found.decorators else replace(found, receiver=owner)
-            return found
+            is_method = owner.definition is None and name not in owner.attributes and found.receiver is None
+            return replace(found, receiver=owner) if is_method and "staticmethod" not in found.decorators else found
         case Instance() if name == "__dict__":
             return Entries(dict(owner.attributes.items()), born=state.when)
         case Instance(definition=None, bases=[class_]) if name == "__class__":
@@ -177,11 +176,8 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
             return get_item(state, row, key)
         case Items():
             return _list_item(state, owner, key)
-        case Cell():
-            state.shapes.ask(owner, name)
-            return _cell_item(state, owner, key)
     state.shapes.ask(owner, name)
-    return unknown(owner, key)
+    return _cell_item(state, owner, key) if isinstance(owner, Cell) else unknown(owner, key)
 
 
 def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
@@ -210,13 +206,9 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if is_tree(cell):
         # Some frameworks and fragments read a record's keys as attributes.
         is_key = not hasattr(dict, name) and name in mappings.known_keys(state, cell)
-        return (
-            mappings.item(state, cell, name, "AttributeError")
-            if is_key
-            else cell
-            if name == "value"
-            else Method(cell, name)
-        )
+        if is_key:
+            return mappings.item(state, cell, name, "AttributeError")
+        return cell if name == "value" else Method(cell, name)
     if cell.term.places and cell.library == "python":
         state.require_present(cell, "AttributeError", f"the task reads its {name}")
         if cell.term.op is Op.OPAQUE and name != "value":
@@ -230,14 +222,11 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
         return cell
     if cell.term.columns and (part := conversions.attribute(cell, name)) is not None:
         return part
-    repeated = make(Op.DUPLICATE, cell.term, kind="boolean")
-    tests = {"is_unique": repeated, "hasnans": negate(missing(cell.term)), "empty": TRUE}
-    if name in tests and cell.library == "pandas":
-        return Cell(
-            exists(both(cell.rows, missing(cell.term)))
-            if name == "hasnans"
-            else negate(exists(both(cell.rows, tests[name])))
-        )
+    if name == "hasnans" and cell.library == "pandas":
+        return Cell(exists(both(cell.rows, missing(cell.term))))
+    if name in ("is_unique", "empty") and cell.library == "pandas":
+        unwanted = TRUE if name == "empty" else make(Op.DUPLICATE, cell.term, kind="boolean")
+        return Cell(negate(exists(both(cell.rows, unwanted))))
     if cell.library == "spark" and name in fields_of(state, cell.term):
         return _cell_item(state, cell, constant(name))
     if name == "value" and not cell.vector and cell.term.op is not Op.OPAQUE:
@@ -310,9 +299,8 @@ def _list_item(state: State, items: Items, key: Value) -> Value:
     if items.repeated and is_about_items(items.repeated[0][1]):
         count = trees.count_of(items.repeated[0][1])
         if isinstance(index, int) and not items.fixed:
-            state.crash(
-                compare("<", count, literal(max(index + 1, -index))), "IndexError", "the task takes an item of it"
-            )
+            too_few = compare("<", count, literal(max(index + 1, -index)))
+            state.crash(too_few, "IndexError", "the task takes an item of it")
         return unknown(items)
     if items.repeated:
         return items.repeated[0][0]

@@ -84,9 +84,8 @@ def set_item(state: State, owner: Value, key: Value, value: Value) -> Value | No
             mappings.write(state, owner, name, value)
         case Cell(vector=True):
             chosen = row_mask(key)
-            return owner.with_term(
-                case(opaque(kind="boolean") if chosen is TRUE else chosen, as_cell(value).term, owner.term)
-            )
+            chosen = opaque(kind="boolean") if chosen is TRUE else chosen
+            return owner.with_term(case(chosen, as_cell(value).term, owner.term))
     return None
 
 

@@ -116,9 +116,7 @@ class Classes:
             return None
         kin = [own for own in self.defined if type_.type_name in own.lineage and _is_complete(own)]
         chosen = type_ if type_ in kin else kin[0] if len(kin) == 1 else None
-        return (
-            self._object(chosen) if chosen is not None and dispatch.methods_of(chosen) and not chosen.fields else None
-        )
+        return self._object(chosen) if chosen and dispatch.methods_of(chosen) and not chosen.fields else None
 
     def method(self, name: str) -> Value | None:
         owners = [c for c in self.defined if isinstance(m := c.attributes.get(name), Function) and not _is_stub(m)]

@@ -85,9 +85,9 @@ def _condition(text: str, kinds: Mapping[str, Kind]) -> Term | None:
         found = [_condition(part, kinds) for part in parts]
         return None if None in found else both(*filter(None, found))
     if (flag := _column(re.sub(r"^there is ", "", text), kinds)) is not None:
-        return (
-            among(flag, _YES) if flag.kind == "text" else flag if flag.kind == "boolean" else compare(">", flag, ZERO)
-        )
+        if flag.kind == "text":
+            return among(flag, _YES)
+        return flag if flag.kind == "boolean" else compare(">", flag, ZERO)
     test = re.fullmatch(r"(.+?) (?:(?:is|are|was) (not )?|(?=[<>=!]|equals |exceeds ))(.+)", text)
     if test is None or (subject := _column(test[1], kinds)) is None:
         return None

@@ -22,10 +22,10 @@ from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _ILL_FORMED = (Op.MISSING, Op.UNPARSABLE, Op.MISTYPED, Op.KIND)
 _MAX_SEARCHED = 250
-_ROUTE = re.compile(r"\.(get|post|put|patch|delete|route|websocket|page)\(")  # It takes a request, not a record.
+_ROUTE = re.compile(r"\.(get|post|put|patch|delete|route|websocket|page)\(")
 
 
-class Entrances:
+class EntryPoints:
     def __init__(self, walk: Walk) -> None:
         self._walk, self._state = walk, walk.state
         self._objects: dict[Instance, Instance] = {}
@@ -96,11 +96,7 @@ class Entrances:
         self._run_callbacks()  # Those modules may have subscribed handlers.
         for _, function in sorted(found, key=lambda entry: entry[0] in called):
             inner = function.inner
-            if (
-                inner.node in self._walk.called
-                or any(map(_ROUTE.search, inner.decorators))
-                or not _parameters(function)
-            ):
+            if inner.node in self._walk.called or _is_route(inner) or not _parameters(function):
                 continue
             if (tried := tried + 1) > _MAX_SEARCHED:
                 return
@@ -161,7 +157,7 @@ class Entrances:
             return
         # A framework validates a message against the handler's model. Code that reads the batch does that itself.
         if not state.names_asked and any(map(is_model, self._state.declared(inner).values())):
-            if not any(map(_ROUTE.search, inner.decorators)):
+            if not _is_route(inner):
                 with self._way_in():
                     self._deliver(function)
             return
@@ -190,3 +186,8 @@ class Entrances:
 
 def _parameters(function: Function) -> list[str]:
     return [parameter.arg for parameter in function.inner.node.args.args[function.receiver is not None :]]
+
+
+def _is_route(function: Function) -> bool:
+    """It takes a request, not a record."""
+    return any(map(_ROUTE.search, function.decorators))

@@ -45,6 +45,7 @@ from prismadv.evidence.code.values.state import State
 
 _MAX_PIECES = 60
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)")
+Looped = list[tuple[Value, Term | None]]  # Each item, and its rows if there is one for each.
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
@@ -94,10 +95,8 @@ def evaluate(walk: Walk, node: ast.expr) -> Value:
             return _unary(walk, node.op, walk.evaluate(node.operand))
         case ast.BoolOp():
             return _short_circuit(walk, isinstance(node.op, ast.And), node.values)
-        case ast.Compare(ast.Call(func=ast.Name(id="type"), args=[subject]), [op], [types]) if is_tree(
-            typed := walk.evaluate(subject)
-        ):
-            same = conversions.is_exactly(typed, walk.evaluate(types))
+        case ast.Compare(ast.Call(ast.Name("type"), [of]), [op], [types]) if is_tree(own := walk.evaluate(of)):
+            same = conversions.is_exactly(own, walk.evaluate(types))
             return Cell(negate(same) if isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn) else same)
         case ast.Compare():
             operands = [walk.evaluate(part) for part in (node.left, *node.comparators)]
@@ -162,7 +161,7 @@ def attribute(walk: Walk, owner: Value, name: str) -> Value:
     return walk.call(found, []) if isinstance(found, Deferred) else found
 
 
-def iterate(walk: Walk, node: ast.expr) -> list[tuple[Value, Term | None]]:
+def iterate(walk: Walk, node: ast.expr) -> Looped:
     source = walk.evaluate(node)
     if (own := listed(source)) is not None and not own.is_unread and not as_cell(source).vector:
         source = for_each(own.members().cell())
@@ -180,9 +179,7 @@ def iterate(walk: Walk, node: ast.expr) -> list[tuple[Value, Term | None]]:
     return containers.iterate(walk.state, source)
 
 
-def note_renaming(
-    walk: Walk, target: ast.expr, stored: Iterable[ast.expr], items: list[tuple[Value, Term | None]]
-) -> None:
+def note_renaming(walk: Walk, target: ast.expr, stored: Iterable[ast.expr], items: Looped) -> None:
     """A loop that stores an object's entries under changed keys takes other spellings than the sample's."""
     key = getattr(target.elts[0] if isinstance(target, ast.Tuple) and target.elts else target, "id", "")
     if owners := [rows.args[0].value.parent for _, rows in items if rows and rows.op is Op.KIND and rows.places]:

@@ -3,7 +3,7 @@
 import ast
 import builtins
 
-from prismadv.evidence.code.python.parameters import guess_shape
+from prismadv.evidence.code.python.guess_shape import guess_shape
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql import spark
 from prismadv.evidence.code.values import External, Library, Value, for_each

@@ -11,7 +11,7 @@ from typing import TypeVar
 from prismadv.evidence.code.operations.dataframes import spark_records
 from prismadv.evidence.code.operations.estimators import models
 from prismadv.evidence.code.python import calls, definitions, expressions, statements
-from prismadv.evidence.code.python.entries import Entrances
+from prismadv.evidence.code.python.entries import EntryPoints
 from prismadv.evidence.code.python.extensions import lookups
 from prismadv.evidence.code.python.extensions.dataframes import DataFrames, tidy
 from prismadv.evidence.code.python.extensions.messages import Messages
@@ -62,7 +62,7 @@ def run_python(state: State, task: Task, sources: Mapping[str, Source], changing
     state.texts_in = words.texts_in
     lookups.open_files(state, task)
     try:
-        Entrances(walk).run()
+        EntryPoints(walk).run()
         queries.database.settle()
         spark_records.settle(state)
         models.apply_stored(walk.no_call)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from prismadv.evidence.code.python.access import external_member
 from prismadv.evidence.code.symbolic.terms import literal
@@ -10,19 +11,14 @@ from prismadv.evidence.code.values import Cell, External, Instance, Scope, Value
 from prismadv.evidence.task import Task, module_name
 
 
+@dataclass
 class Modules:
-    def __init__(
-        self,
-        task: Task,
-        sources: Mapping[str, Source],
-        run: Callable[[Scope, list[ast.stmt]], object],
-        foreign: set[str],
-    ) -> None:
-        """The packages that are imported from outside the task are added to `foreign`."""
-        self._foreign = foreign
-        self._task, self._sources, self._run = task, sources, run
-        self._loaded: dict[str, Instance] = {}
-        self._scopes: dict[Instance, Scope] = {}
+    _task: Task
+    _sources: Mapping[str, Source]
+    _run: Callable[[Scope, list[ast.stmt]], object]
+    _foreign: set[str]  # Gains the packages that are imported from outside the task.
+    _loaded: dict[str, Instance] = field(default_factory=dict)
+    _scopes: dict[Instance, Scope] = field(default_factory=dict)
 
     def load(self, file: str) -> Instance:
         """A namespace package, or a file that was left out, is an empty module."""

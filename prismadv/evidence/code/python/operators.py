@@ -84,11 +84,8 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
         return series
     if isinstance(op, ast.BitOr) and any(isinstance(side, External | Instance) for side in (left, right)):
         return union(left, right)
-    if (
-        isinstance(op, ast.BitOr)
-        and any(map(mappings.is_mapping, (left, right)))
-        and as_cell(left).term.kind != "number"
-    ):
+    has_mapping = isinstance(op, ast.BitOr) and any(map(mappings.is_mapping, (left, right)))
+    if has_mapping and as_cell(left).term.kind != "number":
         merged = Entries(born=state.when)
         for side in (left, right):
             mappings.spread(state, merged, side)
@@ -124,11 +121,8 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(op, ast.BitAnd | ast.BitOr):
         join = both if isinstance(op, ast.BitAnd) else either
         return combine(join(truth(left.term), truth(right.term)), left, right)
-    return (
-        numbers.calculate(state, _ARITHMETIC[type(op)], left, right)
-        if type(op) in _ARITHMETIC
-        else unknown(left, right)
-    )
+    symbol = _ARITHMETIC.get(type(op))
+    return numbers.calculate(state, symbol, left, right) if symbol else unknown(left, right)
 
 
 def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -168,9 +162,8 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
         listed = plain(right, ()) if symbol == "=" else ()
         all_occur = (exists(both(left.rows, among(left.term, [value]))) for value in listed)
         return Cell(both(negate(exists(both(left.rows, negate(columns.member(left, right).term)))), *all_occur))
-    if symbol in ("=", "!=") and not any(
-        isinstance(side, Cell) and side.term.op is Op.OPAQUE for side in (left, right)
-    ):
+    is_opaque = any(isinstance(side, Cell) and side.term.op is Op.OPAQUE for side in (left, right))
+    if symbol in ("=", "!=") and not is_opaque:
         same = plain(left, left) == plain(right, right)
         if not any(cell.term.columns for cell in cells_in(Items([left, right]))):
             return Cell(literal(same == (symbol == "=")))
@@ -196,18 +189,12 @@ def _contains(state: State, collection: Value, item: Value) -> Cell:
     state.shapes.ask(collection, name)
     if isinstance(collection, Instance) and collection.is_enum:
         return _contains(state, Items(list(collection.members().values())), item)
-    if (
-        name in state.kinds
-        and isinstance(names, tuple)
-        and (isinstance(collection, Frame) or set(state.kinds) <= set(names))
-    ):
+    is_asked = name in state.kinds and isinstance(names, tuple)
+    if is_asked and (isinstance(collection, Frame) or set(state.kinds) <= set(names)):
         state.tested.append(name)
     if isinstance(collection, Frame):
-        return Cell(
-            among(cell.term, collection.columns)
-            if cell.term.is_literal and collection.columns
-            else opaque(kind="boolean")
-        )
+        is_known = cell.term.is_literal and collection.columns
+        return Cell(among(cell.term, collection.columns) if is_known else opaque(kind="boolean"))
     if (
         isinstance(collection, Items | Entries)
         and not collection.fixed
@@ -242,12 +229,8 @@ def _columnwise(left: Value, right: Value, operate: Callable[[Value, Value], Cel
         return frame.copy(columns=frame.columns | {frame.series: result.term})
 
     def side(value: Value, name: str) -> Value:
-        return (
-            value
-            if isinstance(value, Cell)
-            else value.cell(name)
-            if isinstance(value, Frame) and name in value.columns
-            else unknown()
-        )
+        if isinstance(value, Frame) and name in value.columns:
+            return value.cell(name)
+        return value if isinstance(value, Cell) else unknown()
 
     return frame.copy(columns={name: operate(side(left, name), side(right, name)).term for name in frame.columns})

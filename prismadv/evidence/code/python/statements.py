@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from prismadv.evidence.code.operations.structures import containers, trees
 from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.assignment import bind
-from prismadv.evidence.code.python.expressions import attribute, iterate, note_renaming
+from prismadv.evidence.code.python.expressions import Looped, attribute, iterate, note_renaming
 from prismadv.evidence.code.python.patterns import as_if_chain
 from prismadv.evidence.code.python.walk import Branch, Walk, replaced
 from prismadv.evidence.code.symbolic.algebra import arithmetic
@@ -14,7 +14,7 @@ from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.simplify import simplified
 from prismadv.evidence.code.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, bounded, opaque
-from prismadv.evidence.code.values import Cell, Function, Instance, Value, merge, unknown
+from prismadv.evidence.code.values import Cell, Function, Instance, merge, unknown
 from prismadv.evidence.code.values.handlers import Handler, drops_record
 
 _JUMPS = ast.Return | ast.Continue | ast.Break
@@ -178,7 +178,7 @@ def _for(walk: Walk, node: ast.For | ast.AsyncFor) -> None:
     return walk.run(node.orelse)
 
 
-def _unroll(walk: Walk, node: ast.For | ast.AsyncFor, items: list[tuple[Value, Term | None]]) -> None:
+def _unroll(walk: Walk, node: ast.For | ast.AsyncFor, items: Looped) -> None:
     """In a loop over one record's fields, a record that leaves gets no further."""
     state, start = walk.state, walk.state.when
     broken: list[Branch] = []

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.python.classes import Classes
 from prismadv.evidence.code.python.modules import Modules
@@ -115,11 +114,10 @@ class Walk:
         except Exception:
             _log.debug("cannot follow %s", self.state.line, exc_info=True)
             self.state.when, self.scope = when, scope
-            if self.state.flow.reads:
-                self.state.flow.losses.append(Loss(frozenset({""}), "an operation was not understood", self.state.line))
-            note = f"An operation at {self.state.line.file}:{self.state.line.line} could not be followed."
-            if note not in self.state.flow.notes:
-                self.state.flow.notes.append(note)
+            flow, line = self.state.flow, self.state.line
+            if flow.reads:
+                flow.lose_all("an operation was not understood", line)
+            flow.note(f"An operation at {line.file}:{line.line} could not be followed.")
 
 
 @contextmanager

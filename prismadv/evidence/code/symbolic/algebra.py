@@ -23,16 +23,9 @@ from prismadv.evidence.code.symbolic.terms import (
     make,
     opaque,
 )
-from prismadv.predicates.comparisons import MIRRORED
+from prismadv.predicates.comparisons import COMPARE, MIRRORED
 from prismadv.predicates.tree import EXACT_INTEGERS
 
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "=": operator.eq,
-}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -59,8 +52,9 @@ def arithmetic(op: str, left: Term, right: Term) -> Term:
         return derived(op, left, right, kind="unknown")
     if op == "+" and (left is ZERO or right is ZERO):
         return right if left is ZERO else left
-    if op == "+" and (merged := _add_counts(left, right)) is not None:
-        return merged
+    if op == "+" and _is_count(left) and _is_count(right) and TRUE not in (left.args[0], right.args[0]):
+        # Code adds counts of rows when it takes them to be different rows.
+        return aggregate("count", rows=either(left.args[0], right.args[0]))
     if op == "/" and _is_count(left) and right is aggregate("count"):
         return aggregate("mean", left.args[0])
     return make(Op(op), left, right, kind="number")
@@ -84,11 +78,10 @@ def case(condition: Term, then: Term, otherwise: Term) -> Term:
         return both(condition, then)
     if otherwise is TRUE and then.kind == "boolean":
         return either(negate(condition), then)
-    if then.places or otherwise.places:
-        return make(Op.CASE, condition, then, otherwise, kind=_kind_of_either(then, otherwise))
-    if condition is missing(otherwise):
+    on_columns = not (then.places or otherwise.places)
+    if on_columns and condition is missing(otherwise):
         return coalesce(otherwise, then)
-    if condition is negate(missing(then)):
+    if on_columns and condition is negate(missing(then)):
         return coalesce(then, otherwise)
     return make(Op.CASE, condition, then, otherwise, kind=_kind_of_either(then, otherwise))
 
@@ -144,7 +137,8 @@ def compare(op: str, left: Term, right: Term) -> Term:
     if left is NULL or right is NULL:
         return FALSE
     if left.is_literal and right.is_literal:
-        return literal(COMPARISONS[op](left.value, right.value)) if _comparable(op, left, right) else FALSE
+        are_comparable = op == "=" or (left.kind == "text") == (right.kind == "text")
+        return literal(are_comparable and COMPARE[op](left.value, right.value))
     if any(side.op is Op.FIELD and side.value.parent is None for side in (left, right)):
         return opaque(kind="boolean")  # The record, or the bytes that it comes from.
     if left.is_literal:
@@ -247,12 +241,12 @@ def _compare_with_constant(op: str, term: Term, constant: Term) -> Term:
     if limit is None or (abs(limit) > EXACT_INTEGERS and math.isfinite(limit)):
         return make(Op(op), term, constant, kind="boolean")
     if term.kind == "boolean" and term.op is not Op.COLUMN:
-        holds = COMPARISONS[op]
+        holds = COMPARE[op]
         return either(term if holds(1, limit) else FALSE, negate(term) if holds(0, limit) else FALSE)
     low, high = interval(term)
-    if not (low <= limit <= high if op == "=" else COMPARISONS[op](low if op[0] == "<" else high, limit)):
+    if not (low <= limit <= high if op == "=" else COMPARE[op](low if op[0] == "<" else high, limit)):
         return FALSE
-    if term.op is Op.LENGTH and term.places and op[0] == "<" and COMPARISONS[op](high, limit):
+    if term.op is Op.LENGTH and term.places and op[0] == "<" and COMPARE[op](high, limit):
         return TRUE
     if _is_count(term):
         some = exists(term.args[0]) if term.args[0] is not TRUE else TRUE
@@ -273,13 +267,6 @@ def _is_count(term: Term) -> bool:
     return term.op is Op.AGGREGATE and term.value == "count"
 
 
-def _add_counts(left: Term, right: Term) -> Term | None:
-    """Code adds counts of rows when it takes them to be different rows."""
-    if _is_count(left) and _is_count(right) and TRUE not in (left.args[0], right.args[0]):
-        return aggregate("count", rows=either(left.args[0], right.args[0]))
-    return None
-
-
 def _compare_counts(part: Term, whole: Term) -> Term | None:
     if not _is_count(whole) or part.op is not Op.AGGREGATE:
         return None
@@ -288,7 +275,3 @@ def _compare_counts(part: Term, whole: Term) -> Term | None:
     if part.value == "nunique" and part.args[0] is whole.args[0]:
         return negate(exists(both(whole.args[0], make(Op.DUPLICATE, *part.args[1:], kind="boolean"))))
     return None
-
-
-def _comparable(op: str, left: Term, right: Term) -> bool:
-    return op == "=" or (left.kind == "text") == (right.kind == "text")

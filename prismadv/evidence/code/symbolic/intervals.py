@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.ops import BASIC_ARITHMETIC, Op
 from prismadv.evidence.code.symbolic.terms import Term
 
 _ANY = (-math.inf, math.inf)
@@ -33,7 +33,7 @@ def interval(term: Term) -> tuple[float, float]:
         choices = term.args if term.op is Op.COALESCE else term.args[1:]
         spans = [interval(choice) for choice in choices if not (choice.is_literal and choice.value is None)] or [_ANY]
         return min(low for low, _ in spans), max(high for _, high in spans)
-    if term.op not in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.GREATEST, Op.LEAST):
+    if term.op not in (*BASIC_ARITHMETIC, Op.GREATEST, Op.LEAST):
         return _ANY
     (low, high), (other_low, other_high) = map(interval, term.args)
     match term.op:
@@ -56,7 +56,7 @@ def interval(term: Term) -> tuple[float, float]:
 
 def linear(term: Term) -> tuple[Term, float, float]:
     """`(base, slope, offset)` such that the term is `slope * base + offset`."""
-    if term.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE):
+    if term.op in BASIC_ARITHMETIC:
         left, right = term.args
         constant = right.number if right.number is not None else left.number
         if constant is not None and math.isfinite(constant):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import product
 
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, aggregate, field_is, make
@@ -77,7 +76,7 @@ def clauses(condition: Term) -> list[Term]:
         *rows, last = (
             part.args[0] if part.op is Op.AGGREGATE and part.value == "any" else part for part in condition.args
         )
-        found = [both(context, clause) for context, clause in product([both(*rows)], clauses(last))]
+        found = [both(both(*rows), clause) for clause in clauses(last)]
         return [clause for clause in found if clause is not FALSE][:_MAX_CLAUSES]
     return [condition]
 

@@ -112,5 +112,7 @@ class Op(Enum):
     __hash__ = object.__hash__
 
 
-COMPARISONS = frozenset({Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST, Op.EQUAL})
+ORDERS = frozenset({Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST})
+COMPARISONS = ORDERS | {Op.EQUAL}
+BASIC_ARITHMETIC = frozenset({Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE})
 CHOICES = frozenset({Op.CASE, Op.COALESCE})

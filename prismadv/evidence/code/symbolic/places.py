@@ -30,6 +30,9 @@ class Place:
             self._children[step] = Place(lambda: [v for value in self.values for v in _down(value, step)], self, step)
         return self._children[step]
 
+    def __lt__(self, other: "Place") -> bool:
+        return str(self.path) < str(other.path)
+
     @cached_property
     def values(self) -> Sequence[Any]:
         return self._read()

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import COMPARISONS, among
+from prismadv.evidence.code.symbolic.algebra import among
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negate
-from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.ops import ORDERS, Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, make
+from prismadv.predicates.comparisons import COMPARE
 from prismadv.predicates.paths import JSON_KINDS, Move
 
-_ORDERS = (Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST)
-_FALSE_ON_MISSING = (*_ORDERS, Op.EQUAL, Op.IN, Op.OUTSIDE, Op.MATCHES, Op.MISMATCHES, Op.UNPARSABLE, Op.FRACTIONAL)
+_FALSE_ON_MISSING = (*ORDERS, Op.EQUAL, Op.IN, Op.OUTSIDE, Op.MATCHES, Op.MISMATCHES, Op.UNPARSABLE, Op.FRACTIONAL)
 _MAX_SIZE = 3000
 _MAX_STEPS = 200
 
@@ -91,7 +91,7 @@ def _forces(one: Term, other: Term) -> bool:
         return denied and one.op in _FALSE_ON_MISSING
     if (values := _values(one)) is not None:
         return all(_holds(test, value) is (not denied) for value in values)
-    if one.op not in _ORDERS or test.op not in _ORDERS:
+    if one.op not in ORDERS or test.op not in ORDERS:
         return False
     limit, other_limit = one.args[1].number, test.args[1].number
     if limit is None or other_limit is None or (one.op.value[0] == test.op.value[0]) == denied:
@@ -103,7 +103,7 @@ def _forces(one: Term, other: Term) -> bool:
 
 def _closed(test: Term) -> Term:
     """A length is whole and not negative, so "< 3" is "<= 2", and "< 1" is "= 0"."""
-    if test.op not in _ORDERS or test.args[0].op not in (Op.SIZE, Op.LENGTH):
+    if test.op not in ORDERS or test.args[0].op not in (Op.SIZE, Op.LENGTH):
         return test
     if (limit := test.args[1].number) is None or not math.isfinite(limit):
         return test
@@ -133,8 +133,8 @@ def _values(test: Term) -> Sequence[object] | None:
 def _holds(test: Term, value: object) -> bool | None:
     if (values := _values(test)) is not None:
         return value in values
-    if test.op in _ORDERS and test.args[1].number is not None and isinstance(value, int | float):
-        return COMPARISONS[test.op.value](value, test.args[1].value)
+    if test.op in ORDERS and test.args[1].number is not None and isinstance(value, int | float):
+        return bool(COMPARE[test.op.value](value, test.args[1].value))
     if test.op is Op.OUTSIDE:
         return value not in test.value
     return bool(value) if test.op is Op.TRUTH else None
@@ -165,6 +165,6 @@ def _own_kinds(test: Term) -> kinds.Kinds | None:
         return kinds.TEXT if isinstance(values[0], str) else kinds.NUMBERS
     if test.op in (Op.MATCHES, Op.MISMATCHES):
         return kinds.TEXT
-    if test.op in _ORDERS and test.args[1].number is not None:
+    if test.op in ORDERS and test.args[1].number is not None:
         return kinds.NUMBERS
     return JSON_KINDS - kinds.NOTHING if test.op in (Op.TRUTH, Op.MISFIT) or test.op in _FALSE_ON_MISSING else None

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from prismadv.evidence.code.symbolic.forms import Form
-from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
+from prismadv.evidence.code.symbolic.ops import BASIC_ARITHMETIC, COMPARISONS, Op
 from prismadv.evidence.code.symbolic.terms import Term, literal
 from prismadv.evidence.code.symbolic.views import on_views
 from prismadv.predicates import quote_name, quote_value
@@ -27,7 +27,8 @@ _TEXT_FUNCTIONS = {
     Op.TRIM,
     Op.UPPER,
 }
-_OTHER_FUNCTIONS = {Op.COALESCE, Op.DAY, Op.HOUR, Op.MONTH, Op.SIZE, Op.SUBSTRING, Op.YEAR}
+_OTHER_FUNCTIONS = {Op.COALESCE, Op.DAY, Op.HOUR, Op.MONTH, Op.SUBSTRING, Op.YEAR}
+_UNBRACKETED = COMPARISONS | {Op.COLUMN, Op.LITERAL, Op.IN, Op.OUTSIDE, Op.MISSING, Op.KIND}
 _DATE_FIELDS = {
     "%Y": "yyyy", "%y": "yy", "%m": "M", "%d": "d", "%H": "H", "%I": "h", "%M": "m", "%S": "s", "%b": "MMM",
     "%B": "MMMM", "%p": "a", "%f": "SSSSSS", "%j": "D",
@@ -72,16 +73,12 @@ def _sql(term: Term) -> str:
             return _negation(args[0])
         case Op.LESS | Op.AT_MOST | Op.GREATER | Op.AT_LEAST | Op.EQUAL:
             return _comparison(term.op.value, *args)
-        case Op.IN:
-            return _membership(term, "IN")
-        case Op.OUTSIDE:
-            return _membership(term, "NOT IN")
+        case Op.IN | Op.OUTSIDE:
+            return _membership(term, "IN" if term.op is Op.IN else "NOT IN")
         case Op.MISSING:
             return f"{_operand(args[0])} IS NULL"
-        case Op.MATCHES:
-            return f"{_searched(term)} RLIKE {quote_value(_java_pattern(term.value))}"
-        case Op.MISMATCHES:
-            return f"{_searched(term)} NOT RLIKE {quote_value(_java_pattern(term.value))}"
+        case Op.MATCHES | Op.MISMATCHES:
+            return _search(term, "RLIKE" if term.op is Op.MATCHES else "NOT RLIKE")
         case Op.UNPARSABLE:
             return f"{_operand(args[0])} IS NOT NULL AND NOT COALESCE({_parses(term)}, FALSE)"
         case Op.FRACTIONAL:
@@ -119,12 +116,10 @@ def _sql(term: Term) -> str:
             return f"nullif(regexp_extract({_text(args[0])}, {quote_value(_java_pattern(pattern))}, {group}), '')"
         case name if name in _NUMERIC_FUNCTIONS:
             return f"{name.value}({', '.join(map(_number, args))})"
-        case name if name in _TEXT_FUNCTIONS:
-            return f"{name.value}({', '.join(map(_sql, args))})"
         case Op.SIZE:
             # Spark's size of NULL is -1.
             return f"nullif(size({_sql(args[0])}), -1)"
-        case name if name in _OTHER_FUNCTIONS:
+        case name if name in _TEXT_FUNCTIONS or name in _OTHER_FUNCTIONS:
             return f"{name.value}({', '.join(map(_sql, args))})"
     raise InexpressibleError
 
@@ -132,11 +127,9 @@ def _sql(term: Term) -> str:
 def _kind_test(term: Term, holds: bool) -> str:
     op, kinds = term.value
     view, listed, among = _sql(term.args[0]), ", ".join(map(quote_value, kinds)), (op is Op.IN) == holds
-    return (
-        f"{view} {'=' if among else '<>'} {listed}"
-        if len(kinds) == 1
-        else f"{view} {'IN' if among else 'NOT IN'} ({listed})"
-    )
+    if len(kinds) == 1:
+        return f"{view} {'=' if among else '<>'} {listed}"
+    return f"{view} {'IN' if among else 'NOT IN'} ({listed})"
 
 
 def _negation(term: Term) -> str:
@@ -150,7 +143,7 @@ def _negation(term: Term) -> str:
         case Op.IN | Op.OUTSIDE:
             return f"COALESCE({_membership(term, 'NOT IN' if term.op is Op.IN else 'IN')}, TRUE)"
         case Op.MISMATCHES:
-            return f"COALESCE({_searched(term)} RLIKE {quote_value(_java_pattern(term.value))}, TRUE)"
+            return f"COALESCE({_search(term, 'RLIKE')}, TRUE)"
         case Op.FRACTIONAL:
             return f"COALESCE({_number(term.args[0])} = floor({_number(term.args[0])}), TRUE)"
         case op if op in COMPARISONS:
@@ -208,11 +201,11 @@ def _timestamp(source: Term, python_format: str | None, zone: str = "") -> str:
     return f"to_timestamp({_sql(source)}, {quote_value(pattern)})"
 
 
-def _searched(term: Term) -> str:
+def _search(term: Term, keyword: str) -> str:
     text = _text(term.args[0])
     for pattern in term.value.dropped if isinstance(term.value, Form) else ():
         text = f"regexp_replace({text}, {quote_value(pattern)}, '')"
-    return text
+    return f"{text} {keyword} {quote_value(_java_pattern(term.value))}"
 
 
 def _java_pattern(python_pattern: str) -> str:
@@ -221,21 +214,8 @@ def _java_pattern(python_pattern: str) -> str:
 
 def _operand(term: Term) -> str:
     text = _sql(term)
-    infix = term.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE) or (
-        term.kind == "boolean" and term.op not in (Op.COLUMN, Op.LITERAL)
-    )
-    simple_test = term.op in (
-        Op.LESS,
-        Op.AT_MOST,
-        Op.GREATER,
-        Op.AT_LEAST,
-        Op.EQUAL,
-        Op.IN,
-        Op.OUTSIDE,
-        Op.MISSING,
-        Op.KIND,
-    ) or (term.op is Op.NOT and text.startswith("COALESCE("))
-    return f"({text})" if infix and not (term.kind == "boolean" and simple_test) else text
+    is_simple = term.op in _UNBRACKETED or (term.op is Op.NOT and text.startswith("COALESCE("))
+    return f"({text})" if term.op in BASIC_ARITHMETIC or (term.kind == "boolean" and not is_simple) else text
 
 
 def _number(term: Term) -> str:

@@ -95,9 +95,9 @@ def field(place: Place) -> Term:
 def field_is(term: Term, kinds: frozenset[JsonKind]) -> Term:
     if term.value.parent is None:
         return literal("object" in kinds)  # The gate lets nothing else through as a record.
-    return (
-        literal(bool(kinds)) if kinds in (JSON_KINDS, frozenset()) else make(Op.KIND, term, value=kinds, kind="boolean")
-    )
+    if kinds in (JSON_KINDS, frozenset()):
+        return literal(bool(kinds))
+    return make(Op.KIND, term, value=kinds, kind="boolean")
 
 
 def literal(value: object) -> Term:
@@ -148,7 +148,7 @@ def bounded(condition: Term) -> Term:
     """Conditions on a record can double with each branch. One that has grown too large becomes an unknown test."""
     if condition.size <= _MAX_CONDITION or not condition.places:
         return condition
-    return opaque(*map(field, sorted(condition.places, key=lambda place: str(place.path))), kind="boolean")
+    return opaque(*map(field, sorted(condition.places)), kind="boolean")
 
 
 def derived(name: str, *args: Term, kind: Kind = "number") -> Term:

@@ -24,8 +24,8 @@ def on_views(term: Term, fact: Fact | None = None) -> Term:
         case Op.KIND | Op.EACH:
             return _of_kind(first.value.path, term.value or JSON_KINDS - {"absent"})
         case Op.TRUTH if first.op is Op.FIELD:
-            number, size = on_views(first, "number"), on_views(first, "size")
-            return either(*(_test(op, view) for op, view in ((Op.GREATER, size), (Op.GREATER, _magnitude(number)))))
+            size, magnitude = on_views(first, "size"), make(Op.ABS, on_views(first, "number"), kind="number")
+            return either(*(make(Op.GREATER, view, ZERO, kind="boolean") for view in (size, magnitude)))
         case Op.SIZE | Op.LENGTH if first.op is Op.FIELD:
             return on_views(first, "size")
         case Op.NUMBER if first.op is Op.FIELD:
@@ -73,11 +73,3 @@ def _view(path: FieldPath, fact: Fact) -> Term:
 def _of_kind(path: FieldPath, kinds: frozenset[str]) -> Term:
     op, listed = (Op.IN, kinds) if 2 * len(kinds) <= len(JSON_KINDS) else (Op.OUTSIDE, JSON_KINDS - kinds)
     return make(Op.KIND, _view(path, "kind"), value=(op, tuple(k for k in _ORDER if k in listed)), kind="boolean")
-
-
-def _magnitude(number: Term) -> Term:
-    return make(Op.ABS, number, kind="number")
-
-
-def _test(op: Op, view: Term) -> Term:
-    return make(op, view, ZERO, kind="boolean")

@@ -62,15 +62,12 @@ def describe(term: Term, holds: bool = True) -> str:
             return f"{describe(args[0])} is {'missing' if holds else 'never missing'}"
         case Op.ABSENT:
             return f"the batch has {'no' if holds else 'the'} column {describe(args[0])}"
-        case Op.MATCHES | Op.MISMATCHES if isinstance(term.value, Form) and term.value.is_part:
-            verb = "contains" if holds == (term.op is Op.MATCHES) else "does not contain"
-            return f"{describe(args[0])} {verb} {term.value.noun}"
-        case Op.MATCHES | Op.MISMATCHES if isinstance(term.value, Form):
-            verb = "reads" if holds == (term.op is Op.MATCHES) else "does not read"
-            return f"{describe(args[0])} {verb} as {term.value.noun}"
         case Op.MATCHES | Op.MISMATCHES:
-            verb = "matches" if holds == (term.op is Op.MATCHES) else "does not match"
-            return f"{describe(args[0])} {verb} {term.value}"
+            fits, form = holds == (term.op is Op.MATCHES), term.value
+            if not isinstance(form, Form):
+                return f"{describe(args[0])} {'matches' if fits else 'does not match'} {form}"
+            does, does_not = ("contains", "does not contain") if form.is_part else ("reads as", "does not read as")
+            return f"{describe(args[0])} {does if fits else does_not} {form.noun}"
         case Op.UNPARSABLE:
             target, how = term.value
             verb = "does not read" if holds else "reads"

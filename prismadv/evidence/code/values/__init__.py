@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal, TypeGuard, Union
 
 from prismadv.evidence.code.symbolic.algebra import case
@@ -78,6 +79,9 @@ class Entries:
     lacking: dict[Hashable, Term] = field(default_factory=dict)  # When one of the constant keys is not there.
     rest: Cell | None = None  # The record's object that it is a copy of, and that answers for its other keys.
     factory: "Value | None" = None  # A defaultdict's.
+
+    def lacks(self, key: Hashable) -> Term:
+        return self.lacking.get(key, literal(key not in self.fixed))
 
 
 @dataclass(eq=False)
@@ -242,15 +246,9 @@ def generic(name: str, *arguments: Value) -> Instance:
 
 def union(*types: Value) -> Instance:
     """`Optional` of a union, if None is among them."""
-    members = [
-        member
-        for type_ in types
-        for member in (
-            type_.attributes.values()
-            if getattr(type_, "type_name", "") == "Union" and isinstance(type_, Instance)
-            else [type_]
-        )
-    ]
+    members: list[Value] = []
+    for type_ in types:
+        members += type_.attributes.values() if isinstance(type_, Instance) and type_.type_name == "Union" else [type_]
     if optional := next((m for m in members if isinstance(m, Instance) and m.type_name == "Optional"), None):
         return union(*(m for m in members if m is not optional), *optional.attributes.values(), Cell(NULL))
     given = [member for member in members if presence(member) is not FALSE]
@@ -328,11 +326,7 @@ def cells_in(value: Value, depth: int = 4) -> list[Cell]:
             ]
             return repeated + [cell for item in value.fixed for cell in cells_in(item, depth - 1)]
         case Entries():
-            parts = [
-                *value.fixed.values(),
-                *(part for entry in value.repeated for part in entry),
-                *filter(None, [value.rest]),
-            ]
+            parts = [*value.fixed.values(), *chain(*value.repeated), *filter(None, [value.rest])]
         case Instance() if value.definition is None:
             parts = [*value.attributes.values(), *(variant for _, variant in value.variants)]
         case Method() if not isinstance(value.receiver, Instance) or not value.receiver.lineage:
@@ -386,6 +380,7 @@ def _is_own(value: Value) -> bool:
 
 
 def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
+    yes, no = condition, negate(condition)
     match then, otherwise:
         case Cell(), Cell():
             merged = combine(case(condition, then.term, otherwise.term), then, otherwise)
@@ -395,31 +390,27 @@ def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
             fixed = [merge(condition, *pair, depth - 1) for pair in zip(then.fixed, otherwise.fixed, strict=True)]
             return Items(fixed, then.repeated + otherwise.repeated, then.born, depth=min(then.depth, otherwise.depth))
         case Items(), Items() if condition.places and (then.repeated or otherwise.repeated):
-            sides_ = ((condition, then), (negate(condition), otherwise))
-            held_ = [(item, both(taken, rows)) for taken, side in sides_ for item, rows in side.each()]
-            return Items([], held_, then.born, depth=min(then.depth, otherwise.depth))
+            each = [
+                (item, both(taken, rows))
+                for taken, side in ((yes, then), (no, otherwise))
+                for item, rows in side.each()
+            ]
+            return Items([], each, then.born, depth=min(then.depth, otherwise.depth))
         case Items(), Items():
             return max(then, otherwise, key=lambda items: len(items.fixed) + len(items.repeated))
         case Entries(), Entries() if depth:
             keys = then.fixed | otherwise.fixed
             entries = {key: merge(condition, then.fixed.get(key), otherwise.fixed.get(key), depth - 1) for key in keys}
-            sides = ((condition, then), (negate(condition), otherwise))
-            lacking = {
-                key: either(
-                    *(both(taken, side.lacking.get(key, literal(key not in side.fixed))) for taken, side in sides)
-                )
-                for key in keys
-            }
+            lacking = {key: either(both(yes, then.lacks(key)), both(no, otherwise.lacks(key))) for key in keys}
             on_records = {key: term for key, term in lacking.items() if term.places}
             return replace(then, fixed=entries, lacking=on_records, rest=then.rest or otherwise.rest)
         case Instance(definition=None), Instance() if depth and then.bases and then.bases == otherwise.bases:
             ours, theirs = then.attributes, otherwise.attributes
             held = {key: merge(condition, ours.get(key), theirs.get(key), depth - 1) for key in ours | theirs}
             return replace(then, attributes=held)
-        case Function() | Instance(), Function() | Instance() if not condition.is_literal and all(
-            map(_is_own, (then, otherwise))
-        ):
-            return Instance(variants=[(condition, then), (negate(condition), otherwise)])
+        case Function() | Instance(), Function() | Instance() if _is_own(then) and _is_own(otherwise):
+            if not condition.is_literal:
+                return Instance(variants=[(yes, then), (no, otherwise)])
         case Frame(), Frame() if len(otherwise.columns) > len(then.columns):
             return otherwise
     return otherwise if isinstance(then, Cell) else then

@@ -63,11 +63,7 @@ def origin_of_join(state: State, left: Hashable, right: Hashable) -> Hashable:
 def other_inputs(state: State) -> frozenset[Hashable]:
     """Those that the task asks for columns which the sample lacks, and all but one of those that it joins."""
     known = state.kinds.keys()
-    asked = {
-        origin: names
-        for origin, names in state.names_asked.items()
-        if origin is not None and not isinstance(origin, Joined)
-    }
+    asked = {origin: names for origin, names in state.names_asked.items() if not isinstance(origin, Joined | None)}
     fit = Counter({origin: len(names & known) - len(names - known) for origin, names in asked.items()})
     strangers = {origin for origin, names in asked.items() if names - known}
 

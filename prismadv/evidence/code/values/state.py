@@ -1,5 +1,6 @@
 """Where the interpreter stands, and the record of what it has found."""
 
+import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -32,9 +33,8 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.drivers import Driver
-from prismadv.evidence.code.values.earlier_walks import Hindsight
 from prismadv.evidence.code.values.handlers import Handler, recovering
-from prismadv.evidence.code.values.record_by_shape import Shapes
+from prismadv.evidence.code.values.record_by_shape import Fit, Shapes
 from prismadv.suites.suite import CodeLine
 
 
@@ -44,6 +44,16 @@ class Unflushed(NamedTuple):
     when: Term
     line: CodeLine
     needs: list[Need]
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """What one walk teaches the next: which values are the batch, and which only looked like it."""
+
+    other_inputs: frozenset[Hashable] = frozenset()  # Reads that turned out to be of something else.
+    recognised: Mapping[ast.expr, Fit] = field(default_factory=dict)
+    # What was put into the queue made at each line, since its reader may run before its writer.
+    queued: Mapping[CodeLine, list[tuple[Term, Value]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -141,7 +151,7 @@ class State:
             self.keys_asked[origin].add(str(place.path.steps[0]))
 
     def name_all(self, term: Term) -> None:
-        for place in sorted(term.places - {self.root}, key=lambda place: str(place.path)):
+        for place in sorted(term.places - {self.root}):
             self.name(place)
 
     def alternatives(self, term: Term) -> list[tuple[Term, Term]]:
@@ -158,13 +168,8 @@ class State:
                 origin = self.reading(origin)
             elif table != self.tables.own:
                 return self.other_table(table, library)
-        self.current_frame = Frame(
-            {name: column(name, kind) for name, kind in self.kinds.items()},
-            TRUE,
-            library,
-            origin=origin,
-            born=self.when,
-        )
+        columns = {name: column(name, kind) for name, kind in self.kinds.items()}
+        self.current_frame = Frame(columns, TRUE, library, origin=origin, born=self.when)
         return self.current_frame
 
     def other_table(self, name: str | None, library: Library = "pandas") -> Frame:
@@ -258,7 +263,7 @@ class State:
         places = (conjuncts(when)[-1] if failure is TRUE else failure).places
         gaps = (
             json_kinds.is_kind(terms.field(place), json_kinds.ABSENT)
-            for place in sorted(places if self.refilled else (), key=lambda place: str(place.path))
+            for place in sorted(places if self.refilled else ())
             if any(
                 owner is outer and both(then, when) is not FALSE
                 for outer, _ in place.ancestors()
@@ -271,9 +276,8 @@ class State:
         """Of a value from a record, or one that is None for some records."""
         if isinstance(value, Cell) and value.term.places:
             wrong = json_kinds.is_not(value.term, kinds)
-            self.crash(
-                wrong if "null" in kinds else either(wrong, is_missing(value.term)), exception, reason, value.rows
-            )
+            wrong = wrong if "null" in kinds else either(wrong, is_missing(value.term))
+            self.crash(wrong, exception, reason, value.rows)
         elif (present := presence(value)).places and "null" not in kinds:
             self.crash(negate(present), exception, reason)
 
@@ -301,10 +305,9 @@ class State:
     def hand_on(self, *values: Value) -> Cell:
         """The result of code that the analysis cannot see, which receives these values."""
         self.use("handed_on", *values)
-        for value in values:
-            is_cell = isinstance(value, Cell) and not value.vector and not value.term.places
-            if is_cell and isinstance(value, Cell) and self.row_depth and value.library != "spark":
-                self.need(is_missing(value.term), "damage", "the task hands it on", value.rows)
+        for cell in (value for value in values if isinstance(value, Cell)):
+            if self.row_depth and not cell.vector and not cell.term.places and cell.library != "spark":
+                self.need(is_missing(cell.term), "damage", "the task hands it on", cell.rows)
         result = unknown(*values)
         return combine(result.term, result) if result.term.columns else Cell(result.term)
 

@@ -5,7 +5,7 @@ import posixpath
 import re
 from dataclasses import fields, replace
 
-from prismadv.evidence.code.dataflow import Flow, Loss
+from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.code.python.walk import Execute, Walk
 from prismadv.evidence.code.syntax.notebook_cells import RUN
 from prismadv.evidence.code.syntax.source import Source
@@ -31,7 +31,7 @@ class Notebooks:
         file = posixpath.normpath(posixpath.join(posixpath.dirname(walk.scope.file), f"{path.removesuffix('.py')}.py"))
         if file not in walk.sources:
             flow.notes.append(f"{line.file}:{line.line} runs {path}, which was not followed.")
-            flow.losses.append(Loss(frozenset({""}), "it runs code that was not followed", line))
+            flow.lose_all("it runs code that was not followed", line)
         elif file not in self._running:
             self._running.add(file)
             walk.packages |= walk.sources[file].provided

@@ -48,9 +48,8 @@ def _signs(name: str, body: ast.AST, module: ast.Module, columns: Collection[str
 
     for node in ast.walk(body):
         if isinstance(node, ast.If | ast.IfExp | ast.Match):
-            yield from ["branches"] * _is_field_test(
-                node.subject if isinstance(node, ast.Match) else node.test, name, columns
-            )
+            tested = node.subject if isinstance(node, ast.Match) else node.test
+            yield from ["branches"] * _is_field_test(tested, name, columns)
         match node:
             case (
                 ast.Subscript(value=ast.Attribute(value=ast.Name(id=owner), attr="value"))
