@@ -21,10 +21,12 @@ class PathWords:
     def evaluate(self, proceed: Evaluate, node: ast.expr) -> Value:
         if not self._is_needed:
             return proceed(node)
-        with replaced(self._state, words=Words()):
+        words, self._state.words = self._state.words, Words()
+        try:
             value = proceed(node)
-            words = self._words_of(value, node)
-        self._state.words |= words
+            words |= self._words_of(value, node)
+        finally:
+            self._state.words = words
         return value
 
     def texts_in(self, path: Value) -> frozenset[str]:
