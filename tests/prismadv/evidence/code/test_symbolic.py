@@ -7,7 +7,7 @@ import pytest
 
 from prismadv import Validator
 from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import COMPARISONS, among, arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.algebra import among, arithmetic, case, compare, missing, truth
 from prismadv.evidence.code.symbolic.intervals import interval
 from prismadv.evidence.code.symbolic.logic import both, clauses, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -16,6 +16,7 @@ from prismadv.evidence.code.symbolic.simplify import possible, simplified
 from prismadv.evidence.code.symbolic.sql_text import to_sql
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, column, field, literal, make
 from prismadv.evidence.code.symbolic.wording import describe
+from prismadv.predicates.comparisons import COMPARE
 from prismadv.predicates.paths import JSON_KINDS, kind_of
 from prismadv.suites.suite import Suite
 from prismadv.tables import table_of_records
@@ -52,7 +53,7 @@ def evaluate(term, record):
             return args[0] is not ABSENT and bool(args[0])
         case Op.IN:
             return args[0] in term.value
-    return (term.op is Op.EQUAL or isinstance(args[0], int | float)) and COMPARISONS[term.op.value](*args)
+    return (term.op is Op.EQUAL or isinstance(args[0], int | float)) and COMPARE[term.op.value](*args)
 
 
 def random_test(rng):
