@@ -14,10 +14,7 @@ from prismadv.suites.constraints.metrics import SUMMED, Compliance, Membership, 
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
 from prismadv.validation.engines.base import NO_ROWS, BoundColumn, Engine, Failure, Measure, Reading, ScanEach
-from prismadv.validation.engines.embedded.rows import (
-    QUERY_ERRORS,
-    row_test,
-)
+from prismadv.validation.engines.embedded.rows import QUERY_ERRORS, row_test
 from prismadv.validation.live_keys import LiveKeys
 from prismadv.validation.references import References
 

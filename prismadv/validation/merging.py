@@ -10,10 +10,7 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, SUMMED
 from prismadv.validation.binding import Binding, Present, needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
-from prismadv.validation.engines.embedded.rows import (
-    magnitudes,
-    row_filter,
-)
+from prismadv.validation.engines.embedded.rows import magnitudes, row_filter
 from prismadv.validation.engines.noise import summed_reading
 from prismadv.validation.judging import is_too_high
 

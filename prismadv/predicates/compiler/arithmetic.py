@@ -11,15 +11,7 @@ import polars as pl
 from prismadv.predicates.compiler import dates, decimals
 from prismadv.predicates.compiler.casts import cast, wrapped
 from prismadv.predicates.compiler.coercion import as_number, unified
-from prismadv.predicates.compiler.types import (
-    BIGINT,
-    DOUBLE,
-    FLOAT,
-    MAX_PRECISION,
-    VOID,
-    Type,
-    decimal_type,
-)
+from prismadv.predicates.compiler.types import BIGINT, DOUBLE, FLOAT, MAX_PRECISION, VOID, Type, decimal_type
 from prismadv.predicates.compiler.values import Function, Value, decimal_constant, quotient
 from prismadv.predicates.errors import TypeMismatch
 

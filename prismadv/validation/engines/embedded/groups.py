@@ -11,10 +11,7 @@ from prismadv.predicates.groups import Aggregate
 from prismadv.predicates.tree import Cast
 from prismadv.suites.constraints.metrics import GroupCompliance
 from prismadv.validation.engines.base import Measure, Reading
-from prismadv.validation.engines.embedded.rows import (
-    resolver,
-    row_filter,
-)
+from prismadv.validation.engines.embedded.rows import resolver, row_filter
 
 _FUNCTIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "count": lambda values: values.count().cast(pl.Int64),
