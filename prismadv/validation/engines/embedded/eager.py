@@ -80,6 +80,12 @@ class Step:
     def ne_missing(self, value: bool) -> "Step":
         return (self != pl.lit(value)).fill_null(pl.lit(True))
 
+    def filter(self, kept: "Step") -> "Step":
+        return _step(pl.Series.filter, self.dtype, self, kept)
+
+    def count(self) -> "Step":
+        return _step(pl.Series.count, None, self)
+
     def sum(self) -> "Step":
         """Only of conditions: a sum of floats depends on the order."""
         _require(self.dtype == pl.Boolean)

@@ -165,9 +165,14 @@ def _query(measure: Measure, read: Read = column_values) -> _Query | _OwnQuery:
     if kind in SHARES:
         measured, holds = row_test(measure, read)
         count = None if measured is None else measured.sum()
+        # A column knows its nulls, which is quicker than a test of each row.
+        column = read(measure.operands[0]) if kind == "completeness" else None
         if measure.masked:
             # The mask takes the place of the count, so the condition is still evaluated once.
-            return _Query((among(measured, holds.ne_missing(True)), count), _masked_share, is_masked=True)
+            fails = holds.ne_missing(True) if column is None else column.is_null()
+            return _Query((among(measured, fails), count), _masked_share, is_masked=True)
+        if column is not None:
+            return _Query(((column if measured is None else column.filter(measured)).count(), count), _share)
         return _Query((among(measured, holds).sum(), count), _share)
     if isinstance(metric, GroupCompliance):
         return GroupQuery(metric, measure).reading
