@@ -10,23 +10,23 @@ import dspy
 
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
-from prismadv.model import sequence
-from prismadv.model.asking import Yield
 from prismadv.model.briefing import Briefing, Columns
 from prismadv.model.budget import OnCall, Usage
 from prismadv.model.connection import Connection
+from prismadv.model.full_sequence import assume, constrain, discover
 from prismadv.model.handlers import is_record_lost, outline
 from prismadv.model.listing import MAX_CODE_LENGTH
 from prismadv.model.prompts import ALL_MODULES, ModuleName, Prompts, default_prompts
 from prismadv.model.redundancy import without_redundancy
-from prismadv.model.reviewing import COLUMNS_A_REVIEW, review
 from prismadv.model.settings import CallError, ModelError, ModelSettings
+from prismadv.model.short_path import COLUMNS_A_REVIEW, review
 from prismadv.model.signatures import SIGNATURES
+from prismadv.model.suggestions import Suggested
 
 _MAX_REVIEWED = 400
 _MAX_NAMED = 8
 
-Units = Mapping[Columns, Yield]
+Units = Mapping[Columns, Suggested]
 
 
 class ModelProposer(dspy.Module):  # type: ignore[misc]
@@ -122,16 +122,16 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
             used = briefing.used[:_MAX_REVIEWED]
             notes += [f"The model was asked about {_MAX_REVIEWED} columns only."] * (used != briefing.used)
             parts = [used[start : start + COLUMNS_A_REVIEW] for start in range(0, len(used), COLUMNS_A_REVIEW)]
-            units = {part: Yield() for part in (parts if column is None else [p for p in parts if column in p])}
-            units = units or ({(column,): Yield()} if column else {})
+            units = {part: Suggested() for part in (parts if column is None else [p for p in parts if column in p])}
+            units = units or ({(column,): Suggested()} if column else {})
             self._each(review, briefing, units)
             return units
-        found = sequence.discover(self._ask, briefing, notes) if column is None else [(column,)]
-        units = {unit: Yield() for unit in found}
-        self._each(sequence.assume, briefing, units)
+        found = discover(self._ask, briefing, notes) if column is None else [(column,)]
+        units = {unit: Suggested() for unit in found}
+        self._each(assume, briefing, units)
         for is_joint in (False, True):
             some = {unit: found for unit, found in units.items() if (len(unit) > 1) == is_joint}
-            self._each(partial(sequence.constrain, units=units), briefing, some)
+            self._each(partial(constrain, units=units), briefing, some)
         return units
 
     def _each(self, step: Callable[..., None], briefing: Briefing, units: Units) -> None:

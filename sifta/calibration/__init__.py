@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from prismadv.assessment.scores import Counts
 from prismadv.suites.suite import Suite
-from sifta.calibration.records import records_of
 from sifta.calibration.revision import calibrate, describe
+from sifta.calibration.track_records import records_of
 from sifta.observed import Observed
 
 __all__ = ["backtest", "calibrate", "calibrate_checked", "describe", "is_no_worse"]

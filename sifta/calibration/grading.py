@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from prismadv.suites.constraints.constraint import Constraint
-from sifta.calibration.records import Record
+from sifta.calibration.track_records import TrackRecord
 
 _SUCCESS, _FAILURE = -2.0, 1.8
 # A failure that another blocking check explains says less for this one.
@@ -32,11 +32,11 @@ def prior_odds(constraint: Constraint) -> float:
     return _READ if constraint.origin in ("code", "probe", "person") else _INFERRED
 
 
-def is_overturned_by_successes(record: Record) -> bool:
+def is_overturned_by_successes(record: TrackRecord) -> bool:
     return prior_odds(record.constraint) + _successes(record) <= 0
 
 
-def choose_blocking(records: Sequence[Record], fixed: Collection[Record]) -> set[Record]:
+def choose_blocking(records: Sequence[TrackRecord], fixed: Collection[TrackRecord]) -> set[TrackRecord]:
     """Those that have never fired, and the fixed ones, keep their grade."""
     blocking = {record for record in records if record.constraint.severity == "error"}
     caught = Counter(name for record in blocking for name in record.fired)
@@ -52,11 +52,11 @@ def choose_blocking(records: Sequence[Record], fixed: Collection[Record]) -> set
     return blocking
 
 
-def evidence_for(record: Record, explained: Collection[str], share: float = _EXPLAINED) -> float:
+def evidence_for(record: TrackRecord, explained: Collection[str], share: float = _EXPLAINED) -> float:
     return _successes(record) + sum(share if name in explained else _FAILURE for name in record.batches(failed=True))
 
 
-def _successes(record: Record) -> float:
+def _successes(record: TrackRecord) -> float:
     weight, odds = _SUCCESS, prior_odds(record.constraint)
     # What the outcomes are only now proposing has no standing to defend.
     if odds > 0 and not record.is_proposal:

@@ -13,7 +13,7 @@ from prismadv.predicates import quote_value
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import Bound, parse_expectation
 from sifta.calibration.grading import evidence_for, is_overturned_by_successes
-from sifta.calibration.records import Record, records_of
+from sifta.calibration.track_records import TrackRecord, records_of
 from sifta.observed import Observed
 
 # One failure is enough for a plain regularity. A batch may hold the extreme value by chance, so a bound needs two.
@@ -22,7 +22,7 @@ _PLAIN_ASPECTS = {"present", "type", "flag", "sign", "scale", "range", "categori
 _MAX_PAIRS, _MAX_ROWS = 100, 50_000
 
 
-def loosened(record: Record) -> Constraint | None:
+def loosened(record: TrackRecord) -> Constraint | None:
     """The same check with its bound moved between the batches that the task survived and those that it did not."""
     constraint, (bounds, *others) = record.constraint, parse_expectation(record.constraint.expect).alternatives
     survived, fatal = ([record.values.get(name) for name in record.batches(failed)] for failed in (False, True))
@@ -53,7 +53,7 @@ def loosened(record: Record) -> Constraint | None:
     )
 
 
-def additions(columns: Sequence[str], observed: Sequence[Observed], caught: Collection[str]) -> Iterator[Record]:
+def additions(columns: Sequence[str], observed: Sequence[Observed], caught: Collection[str]) -> Iterator[TrackRecord]:
     """For the failures that nothing catches: as few checks as will, made from the batches that succeeded."""
     explained = set(caught)
     missed = [batch for batch in observed if batch.failed and batch.name not in explained]

@@ -9,7 +9,7 @@ from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite
 from sifta.calibration.grading import choose_blocking
 from sifta.calibration.proposals import additions, loosened
-from sifta.calibration.records import Record, records_of
+from sifta.calibration.track_records import TrackRecord, records_of
 from sifta.observed import Observed
 
 _BATCHES_NAMED = 10
@@ -68,7 +68,7 @@ def describe(old: Suite, new: Suite) -> list[str]:
     return lines
 
 
-def _as_demands(records: Sequence[Record], observed: Sequence[Observed]) -> dict[Record, Record]:
+def _as_demands(records: Sequence[TrackRecord], observed: Sequence[Observed]) -> dict[TrackRecord, TrackRecord]:
     """Each suspicion, with how it would have fared had one record been enough to fire it."""
     suspicions = [r for r in records if r.constraint.support is not None and not r.constraint.support.exceptions]
     strict = [r.constraint.revised(support=None, severity="warning", lesson=None) for r in suspicions]
@@ -76,8 +76,8 @@ def _as_demands(records: Sequence[Record], observed: Sequence[Observed]) -> dict
 
 
 def _proved(
-    demands: Mapping[Record, Record], blocking: set[Record], keys: set[_Subject]
-) -> Iterator[tuple[Constraint, Record]]:
+    demands: Mapping[TrackRecord, TrackRecord], blocking: set[TrackRecord], keys: set[_Subject]
+) -> Iterator[tuple[Constraint, TrackRecord]]:
     """Once a column's faults have failed the task, its suspicions that no success has broken become demands."""
     failing = sorted((r for r in blocking if r.fired and all(r.fired.values())), key=lambda r: r.constraint.id)
     proofs = {_subject(record): record for record in failing if _subject(record) not in keys}
@@ -86,7 +86,7 @@ def _proved(
             yield own.constraint, demand if demand.fired else proof
 
 
-def _recall(record: Record, observed: Sequence[Observed]) -> None:
+def _recall(record: TrackRecord, observed: Sequence[Observed]) -> None:
     """An earlier lesson's batches still count when they are no longer at hand."""
     lesson, at_hand = record.constraint.lesson, {batch.name for batch in observed}
     if lesson is not None and lesson.change != "loosened":
@@ -95,7 +95,9 @@ def _recall(record: Record, observed: Sequence[Observed]) -> None:
         record.inferred |= set(lesson.inferred) - at_hand
 
 
-def _regraded(records: Sequence[Record], blocking: set[Record], fixed: set[Record]) -> Iterator[tuple[Record, Record]]:
+def _regraded(
+    records: Sequence[TrackRecord], blocking: set[TrackRecord], fixed: set[TrackRecord]
+) -> Iterator[tuple[TrackRecord, TrackRecord]]:
     """The records whose grade changes, each with the one whose outcomes are the cause. Updates `blocking`."""
     changed = [r for r in records if (r in blocking) != (r.constraint.severity == "error")]
     yield from ((record, record) for record in changed)
@@ -110,7 +112,7 @@ def _regraded(records: Sequence[Record], blocking: set[Record], fixed: set[Recor
             yield record, tolerated[_subject(record)]
 
 
-def _subject(record: Record) -> _Subject:
+def _subject(record: TrackRecord) -> _Subject:
     return record.constraint.table, record.constraint.columns
 
 
@@ -125,7 +127,7 @@ def _keys(suite: Suite) -> set[_Subject]:
     return keys
 
 
-def _taught(constraint: Constraint, change: str, cause: Record) -> Constraint:
+def _taught(constraint: Constraint, change: str, cause: TrackRecord) -> Constraint:
     failed, succeeded = (cause.batches(outcome)[-_BATCHES_NAMED:] for outcome in (True, False))
     inferred = [name for name in (*failed, *succeeded) if name in cause.inferred]
     lesson = {"change": change, "failed": failed, "succeeded": succeeded, "inferred": inferred}

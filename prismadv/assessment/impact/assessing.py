@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 
 from prismadv.assessment import Consumer
-from prismadv.assessment.impact.allowed import Schema
-from prismadv.assessment.impact.reader import Reader, path_of
-from prismadv.assessment.impact.records import Comparison, Records, read_records
+from prismadv.assessment.impact.allowed_values import Schema
+from prismadv.assessment.impact.compare_records import Comparison, Records, read_records
+from prismadv.assessment.impact.compare_schemas import SchemaComparison
 from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact, Finding, Impact
-from prismadv.assessment.impact.schema import SchemaComparison
-from prismadv.assessment.impact.usual import remembered
+from prismadv.assessment.impact.suite_fields import Reader, path_of
+from prismadv.assessment.impact.usual_values import remembered
 from prismadv.errors import InputError
 from prismadv.evidence.schemas import load_shape, schema_language
 from prismadv.suites.constraints.metrics import Membership

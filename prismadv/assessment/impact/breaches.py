@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from prismadv.assessment.impact.allowed import Schema
+from prismadv.assessment.impact.allowed_values import Schema
 from prismadv.assessment.impact.differences import noun, quoted
-from prismadv.assessment.impact.reader import path_of, subjects_of, texts_required
-from prismadv.assessment.impact.usual import broad_kind
+from prismadv.assessment.impact.suite_fields import path_of, subjects_of, texts_required
+from prismadv.assessment.impact.usual_values import broad_kind
 from prismadv.assessment.impact.witnesses import MAX_WITNESSES, Witnesses
 from prismadv.evidence.profile.tree import RecordTree
 from prismadv.predicates.paths import FieldPath, Move, field_name, kind_of, parse_view

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from statistics import median
 from typing import Any
 
-from prismadv.assessment.impact.usual import Usual, broad_kind, present
+from prismadv.assessment.impact.usual_values import Usual, broad_kind, present
 from prismadv.evidence.profile.regularities import MIN_ROWS
 from prismadv.predicates.paths import kind_of
 from prismadv.suites.constraints.chance import Support

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 
-from prismadv.assessment.impact.reader import path_of
-from prismadv.assessment.impact.usual import Usual
+from prismadv.assessment.impact.suite_fields import path_of
+from prismadv.assessment.impact.usual_values import Usual
 from prismadv.evidence.profile.tree import last_key
 from prismadv.predicates.paths import FieldPath
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any
 
-from prismadv.assessment.impact.allowed import Schema, fits, item_shape
-from prismadv.assessment.impact.reader import path_of, texts_required
+from prismadv.assessment.impact.allowed_values import Schema, fits, item_shape
+from prismadv.assessment.impact.suite_fields import path_of, texts_required
 from prismadv.evidence.schemas import Shape
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import Move, Step, field_name

@@ -50,7 +50,7 @@ class PromptBaseline:
 
         from prismadv.model.listing import MAX_CODE_LENGTH
         from prismadv.model.signatures import SIGNATURES
-        from prismadv.research.bench.summary import summarise
+        from prismadv.research.bench.table_summary import summarise
 
         # The pipeline's own words on what a call may be, so that both have the same vocabulary.
         vocabulary = SIGNATURES["column_constraints"].output_fields["column_checks"].json_schema_extra["desc"]

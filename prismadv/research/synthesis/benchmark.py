@@ -19,7 +19,7 @@ from prismadv.evidence.task import Task, load_task, task_name
 from prismadv.model import ModelSettings
 from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, sources, write_task
 from prismadv.research.bench.manifest import MANIFEST_FILE, BatchEntry, Manifest, TaskEntry
-from prismadv.research.bench.summary import summarise
+from prismadv.research.bench.table_summary import summarise
 from prismadv.research.synthesis.execution import Executor
 from prismadv.research.synthesis.splitting import split_table
 from prismadv.suites.suite import InputOptions

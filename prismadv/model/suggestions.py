@@ -31,7 +31,7 @@ class Linked(NamedTuple):
 
 
 @dataclass
-class Yield:
+class Suggested:
     """What came of some columns. It is filled step by step, so that a failed call keeps what came before."""
 
     assumptions: list[Linked] = field(default_factory=list)
@@ -55,7 +55,7 @@ def check_and_repair(
     briefing: Briefing,
     columns: Collection[str],
     suggestions: Sequence[Suggestion],
-    found: Yield,
+    found: Suggested,
     limit: int = _MAX_SUGGESTIONS,
 ) -> None:
     found.dropped += len(suggestions[limit:])
@@ -80,7 +80,7 @@ def _written(suggestion: Suggestion) -> str:
 
 
 def _precheck(
-    suggestions: Sequence[Suggestion], columns: Collection[str], briefing: Briefing, found: Yield
+    suggestions: Sequence[Suggestion], columns: Collection[str], briefing: Briefing, found: Suggested
 ) -> list[tuple[Suggestion, str]]:
     """Each is parsed, never run, and then measured on the sample. Gives those that a repair may save, with why."""
     parsed, refused = [], []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from prismadv.assessment.impact.reader import Reader, is_suspicion, path_of
+from prismadv.assessment.impact.suite_fields import Reader, is_suspicion, path_of
 from prismadv.evidence.profile.formats import common_format
 from prismadv.evidence.profile.regularities import MIN_ROWS
 from prismadv.predicates import parse_predicate

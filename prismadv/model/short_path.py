@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from prismadv.generation.candidates import Candidate, Claim
-from prismadv.model.asking import Ask, Yield, check_and_repair, linked
 from prismadv.model.briefing import Briefing, Columns
 from prismadv.model.signatures import Review, Ruling, Suggestion
+from prismadv.model.suggestions import Ask, Suggested, check_and_repair, linked
 
 COLUMNS_A_REVIEW = 40
 _MAX_ADDED = 40
 
 
-def review(ask: Ask, briefing: Briefing, columns: Columns, found: Yield) -> None:
+def review(ask: Ask, briefing: Briefing, columns: Columns, found: Suggested) -> None:
     evidence = briefing.doubts(columns, is_first=columns[0] == briefing.used[0])
     answer: Review = ask("review", code=briefing.listing.text(), evidence=evidence)
     found.candidates += _rulings(answer.rulings, briefing)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from prismadv.assessment.impact.reader import Reader, is_on_each_record, is_suspicion, path_of, subjects_of
 from prismadv.assessment.impact.result import Effect, Finding
+from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, is_suspicion, path_of, subjects_of
 from prismadv.evidence.profile.regularities import FIRM_ROWS, MIN_ROWS
 from prismadv.predicates import quote_name, quote_value
 from prismadv.suites.constraints.constraint import Constraint

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
 
-from prismadv.assessment.impact.allowed import Schema, fits
+from prismadv.assessment.impact.allowed_values import Schema, fits
 from prismadv.assessment.impact.breaches import Breach, breaches
+from prismadv.assessment.impact.compare_records import Records
 from prismadv.assessment.impact.differences import new_values, other_kind, quoted
-from prismadv.assessment.impact.reader import Reader, is_on_each_record, outermost_findings, path_of, subjects_of
-from prismadv.assessment.impact.records import Records
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Effect, Finding, about
-from prismadv.assessment.impact.usual import Usual, broad_kind, remembered, would_remember
+from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, outermost_findings, path_of, subjects_of
+from prismadv.assessment.impact.usual_values import Usual, broad_kind, remembered, would_remember
 from prismadv.evidence.profile.tree import MAX_PATHS
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.constraint import Constraint

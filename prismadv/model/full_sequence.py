@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from prismadv.model.asking import Ask, Yield, check_and_repair, linked, numbered
 from prismadv.model.briefing import Briefing, Columns, as_json
 from prismadv.model.settings import CallError
+from prismadv.model.suggestions import Ask, Suggested, check_and_repair, linked, numbered
 
 MAX_COLUMNS = 100
 MAX_GROUPS = 12
@@ -35,7 +35,7 @@ def discover(ask: Ask, briefing: Briefing, notes: list[str]) -> list[Columns]:
     return [*((name,) for name in columns[:MAX_COLUMNS]), *groups[:MAX_GROUPS]]
 
 
-def assume(ask: Ask, briefing: Briefing, columns: Columns, found: Yield) -> None:
+def assume(ask: Ask, briefing: Briefing, columns: Columns, found: Suggested) -> None:
     listing, about = briefing.listing, {"columns": as_json(columns), "evidence": briefing.about(columns)}
     found.marked = set(ask("joint_dataflow" if len(columns) > 1 else "column_dataflow", code=listing.text(), **about))
     found.marked |= {listing.number_of(line) or 0 for line in briefing.static_lines(columns)}
@@ -43,7 +43,9 @@ def assume(ask: Ask, briefing: Briefing, columns: Columns, found: Yield) -> None
     found.assumptions = [one for one in (linked(s.text, s.lines, briefing) for s in stated) if one.text]
 
 
-def constrain(ask: Ask, briefing: Briefing, columns: Columns, found: Yield, units: Mapping[Columns, Yield]) -> None:
+def constrain(
+    ask: Ask, briefing: Briefing, columns: Columns, found: Suggested, units: Mapping[Columns, Suggested]
+) -> None:
     """A column is shown what its groups will check, and a group what its columns have."""
     if not found.assumptions:
         return

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from prismadv.assessment.impact.checks import violations
 from prismadv.assessment.impact.differences import difference, is_gone, new_values, quoted
-from prismadv.assessment.impact.reader import Reader, outermost_findings, path_of
 from prismadv.assessment.impact.renames import likely_name
 from prismadv.assessment.impact.result import Finding, about
-from prismadv.assessment.impact.usual import Usual, present, remembered, usual_in, would_remember
+from prismadv.assessment.impact.suite_fields import Reader, outermost_findings, path_of
+from prismadv.assessment.impact.usual_values import Usual, present, remembered, usual_in, would_remember
+from prismadv.assessment.impact.violations import violations
 from prismadv.errors import InputError
 from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.tree import RecordTree

@@ -17,7 +17,7 @@ _RESULTS: WeakKeyDictionary[Table, dict[Hashable, tuple[bool, float | None]]] = 
 
 
 @dataclass(eq=False)
-class Record:
+class TrackRecord:
     constraint: Constraint
     # For each batch that violates it, whether the task failed, and the metric's value.
     fired: dict[str, bool] = field(default_factory=dict)
@@ -30,8 +30,8 @@ class Record:
         return [name for name, outcome in self.fired.items() if outcome == failed]
 
 
-def records_of(constraints: Sequence[Constraint], observed: Sequence[Observed]) -> list[Record]:
-    records = [Record(constraint) for constraint in constraints[:MAX_CONSTRAINTS]]
+def records_of(constraints: Sequence[Constraint], observed: Sequence[Observed]) -> list[TrackRecord]:
+    records = [TrackRecord(constraint) for constraint in constraints[:MAX_CONSTRAINTS]]
     keys = [(c.id, c.if_missing, c.support) for c in (record.constraint for record in records)]
     validators: dict[tuple[tuple[int, ...], tuple[InputTable, ...]], Validator] = {}
     for batch in observed:
