@@ -1,4 +1,4 @@
-"""What a model needs to find the functions that get a record, where the analysis lost it."""
+"""Outlines a task's functions, so that a model can name the one that gets a record if the analysis lost it."""
 
 import ast
 import warnings

@@ -1,4 +1,4 @@
-"""What both paths do with a model's suggestions: link them to lines, pre-check them, and repair them once."""
+"""Turns a model's suggestions into candidates: links them to lines, pre-checks them, and repairs them once."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence

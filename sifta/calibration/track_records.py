@@ -1,4 +1,4 @@
-"""On which observed batches each constraint fires."""
+"""A constraint's track record: the observed batches on which it fires, and how the task fared on each."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Today's bounds of drift as blocking checks, for a user who asks for them."""
+"""Turns the present bounds of drift into blocking checks, for a user who asks for them."""
 
 from collections.abc import Iterator
 from typing import Any

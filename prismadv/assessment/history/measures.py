@@ -1,4 +1,4 @@
-"""The numbers that are followed from window to window, each on a scale on which its noise is about even."""
+"""The numbers that history follows, such as a share of nulls. Each is scaled so that its noise is about even."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator

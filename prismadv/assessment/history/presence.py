@@ -1,4 +1,4 @@
-"""What a field has always had, and what it has never had: itself, and its categories."""
+"""Finds fields that have vanished, and categories that are new or have vanished."""
 
 from collections.abc import Iterator
 from typing import Self

@@ -1,4 +1,4 @@
-"""The suspicions that are a range of one field's numbers, and how such a range moves out."""
+"""Recognises a suspicion that bounds a field's numbers, and widens its bounds."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""One measure over the windows."""
+"""Follows one measure from window to window, and judges each new value against its forecast."""
 
 import math
 from itertools import repeat

@@ -1,4 +1,4 @@
-"""What a suite's own checks make of proposed records, which are no batch: they may be few, and picked by hand."""
+"""Runs a suite's checks on proposed records, allowing for their being few and picked by hand."""
 
 from collections.abc import Collection, Iterator
 

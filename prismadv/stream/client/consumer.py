@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from prismadv.errors import BrokerError
 from prismadv.stream.client.batch import Batch, Ending
 from prismadv.stream.client.discovery import Discovery
+from prismadv.stream.client.follower import Follower
 from prismadv.stream.client.readers import CopyReader, Delivery, SourceReader
 from prismadv.stream.decoding import RegistryDecoder
 from prismadv.stream.events import Outcome
@@ -131,7 +132,8 @@ class GatedConsumer:
         return not self._reader.is_busy and overdue > 0
 
     def _follow(self, source: str) -> SourceReader:
-        return SourceReader(self._config, self._topics, self._task, source, self._audit, self._on_progress)
+        follower = Follower(self._config, self._topics, self._task, whole=True, audit=self._audit)
+        return SourceReader(follower, source, self._on_progress)
 
     def _has_moved(self) -> bool:
         """Begins to follow the source, if the task has become shared."""

@@ -14,7 +14,6 @@ from prismadv.stream.client.discovery import FOLLOWS
 from prismadv.stream.client.follower import REFUSALS, Follower
 from prismadv.stream.client.lane import Run
 from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors
-from prismadv.stream.topics import Topics
 
 log = logging.getLogger("prismadv.client")
 
@@ -86,20 +85,12 @@ class CopyReader:
 
 
 class SourceReader:
-    """Subscribes to the source, and follows the decisions."""
+    """Subscribes to the source, and follows the decisions. `follower` must give whole batches."""
 
-    def __init__(
-        self,
-        config: dict[str, Any],
-        topics: Topics,
-        task: str,
-        source: str,
-        audit: bool,
-        on_progress: Callable[[], None],
-    ) -> None:
+    def __init__(self, follower: Follower, source: str, on_progress: Callable[[], None]) -> None:
         self.topic = source
         self._on_progress = on_progress
-        self._follower = Follower(config, topics, task, whole=True, audit=audit)
+        self._follower = follower
         self._follower.subscribe(source, on_assign=lambda _: on_progress())
 
     @property

@@ -1,4 +1,4 @@
-"""One partition, read from an offset of our own choosing, and only while there is room."""
+"""Reads one partition from a chosen offset, and pauses it while its buffer is full."""
 
 from contextlib import suppress
 
