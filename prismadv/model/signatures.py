@@ -91,7 +91,8 @@ chance explains, and on a single row once you rule it an error.
 {_CALLS}"""
 
 _INPUTS = {
-    "code": "The task's code with line numbers; a * after one marks a line that acts on the columns in question."
+    "code": "The task's code with line numbers." + _DATA,
+    "code*": "The task's code with line numbers; a * after one marks a line that acts on the columns in question."
     + _DATA,
     "table": "The table's columns." + _DATA,
     "columns": "The columns in question, as a JSON list." + _DATA,
@@ -103,17 +104,17 @@ _INPUTS = {
 
 
 def _signature(inputs: str, output: str, kind: Any, description: str) -> Any:
-    fields = {name: (str, dspy.InputField(desc=_INPUTS[name])) for name in inputs.split()}
+    fields = {name.rstrip("*"): (str, dspy.InputField(desc=_INPUTS[name])) for name in inputs.split()}
     return dspy.Signature(fields | {output: (kind, dspy.OutputField(desc=description))})
 
 
-_GENERATING = "code table columns evidence assumptions"
+_GENERATING = "code* table columns evidence assumptions"
 SIGNATURES: dict[ModuleName, Any] = {
     "column_access": _signature("code table evidence", "accessed", list[str], "Column names."),
     "joint_access": _signature("code columns evidence", "groups", list[list[str]], "Groups of 2 to 6 column names."),
     "column_dataflow": _signature("code columns evidence", "column_lines", list[int], "Line numbers."),
     "joint_dataflow": _signature("code columns evidence", "joint_lines", list[int], "Line numbers."),
-    "assumptions": _signature("code columns evidence", "stated", list[StatedAssumption], f"The assumptions. {_HARM}"),
+    "assumptions": _signature("code* columns evidence", "stated", list[StatedAssumption], f"The assumptions. {_HARM}"),
     "column_constraints": _signature(_GENERATING, "column_checks", list[Suggestion], _CALLS),
     "joint_constraints": _signature(_GENERATING, "joint_checks", list[Suggestion], _CALLS),
     "repair": _signature("table columns assumptions refused", "repaired", list[Suggestion], _CALLS),

@@ -59,3 +59,11 @@ from prismadv.model import ModelProposer
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "8\n" and "pip install 'prismadv[model]'" in done.stderr
+
+
+def test_only_the_modules_whose_code_has_marks_are_told_of_them():
+    from prismadv.model.signatures import SIGNATURES
+
+    shown = {name: signature.input_fields.get("code") for name, signature in SIGNATURES.items()}
+    told = {name for name, code in shown.items() if code and "*" in code.json_schema_extra["desc"]}
+    assert told == {"assumptions", "column_constraints", "joint_constraints"}
