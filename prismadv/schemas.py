@@ -8,6 +8,7 @@ import orjson
 from prismadv.assessment.backtest import Backtest
 from prismadv.assessment.history import BatchSummary, History
 from prismadv.assessment.impact.result import Impact
+from prismadv.assessment.usage.result import Usage
 from prismadv.documents import Document
 from prismadv.evidence.faults.config import FaultConfig
 from prismadv.evidence.probing.report import ProbeReport
@@ -26,6 +27,7 @@ MODELS: dict[str, type[Document]] = {
     "history": History,
     "backtest": Backtest,
     "impact": Impact,
+    "usage": Usage,
     "benchmark": Manifest,
     "faults": FaultConfig,
     "registration": events.Registration,
