@@ -20,7 +20,7 @@ def with_probed_keys(
 ) -> Suite:
     """Reports may come from anyone, so a check is added only if it holds on the samples."""
     for name, report in probes.items():
-        for finding in report.keys if name in samples and report.code_version == task.code_version else ():
+        for finding in report.keys if name in samples and task.has_version(report.code_version) else ():
             if finding.effect != "none" and finding.reference in samples:
                 suite = _with(suite, _check(suite, name, finding), finding, task, samples)
     return suite

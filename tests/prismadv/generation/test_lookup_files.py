@@ -11,10 +11,11 @@ import pytest
 
 from prismadv import Validator
 from prismadv.assessment.report.code import find_task
+from prismadv.evidence.probing.report import KeyFinding, ProbeReport
 from prismadv.evidence.task import Task, load_task
 from prismadv.generation import generate_suite
 from prismadv.suites.suite import Suite
-from prismadv.tables import read_table
+from prismadv.tables import read_table, table_of_records
 
 CODES = [f"C{n}" for n in range(300)]  # More than the walk unrolls.
 FILES = {
@@ -198,6 +199,21 @@ def test_what_was_stored_before_lookup_files_counted_is_still_of_this_code(tmp_p
 
     assert not task_of(tmp_path, consumer(), {"rates.json": '{"C0": 1}'}).has_version(task.code_version)
     assert not task_of(tmp_path, consumer(use=f"{LOOK_UP}\nprint(1)")).has_version(stored.code_version)
+
+
+def test_keys_that_were_probed_before_lookup_files_counted_still_give_checks(tmp_path):
+    task = task_of(tmp_path, consumer())
+    released = Task.model_validate(task.model_dump(exclude={"lookups"}))
+    samples = dict.fromkeys(["sales", "shops"], table_of_records(SAMPLE))
+    key = KeyFinding(fault="unmatched", columns=["code"], reference="shops", reference_columns=["code"], effect="crash")
+
+    def probed(version):
+        suite = generate_suite(task, samples, {"sales": ProbeReport(code_version=version, keys=[key])})
+        return [check.label for check in suite.constraints if check.origin == "probe"]
+
+    assert released.code_version != task.code_version
+    assert probed(released.code_version) == probed(task.code_version) == ["code is found in shops"]
+    assert probed("another") == []
 
 
 @pytest.mark.parametrize(
