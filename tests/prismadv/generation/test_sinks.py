@@ -222,3 +222,57 @@ def test_the_url_says_which_limits_count(url, expected, tmp_path):
     records = [changed("code", "P" * 9), changed("count", 2**31), changed("count", "many"), changed("note", "lost")]
     holds_back = gate_for(SERVER.replace("URL", url), tmp_path)
     assert list(map(holds_back, [SAMPLE[0], *records])) == [False, *expected]
+
+
+OTHER_LIBRARIES = {
+    "peewee": """
+import peewee
+database = peewee.SqliteDatabase(":memory:")
+class Parcel(peewee.Model):
+    code = peewee.CharField(max_length=8)
+    count = peewee.IntegerField(null=True)
+    class Meta:
+        database = database
+def handle(record):
+    Parcel.create(code=record["code"], count=record["count"])
+""",
+    "tortoise": """
+from tortoise import fields, models
+class Parcel(models.Model):
+    code = fields.CharField(max_length=8)
+    count = fields.IntField(null=True)
+async def handle(record):
+    await Parcel.create(code=record["code"], count=record["count"])
+""",
+    "mongoengine": """
+from mongoengine import Document, IntField, StringField
+class Parcel(Document):
+    code = StringField(max_length=8, required=True)
+    count = IntField(min_value=0)
+def handle(record):
+    Parcel(code=record["code"], count=record["count"]).save()
+""",
+}
+ODD = {
+    "no code": changed("code", None),
+    "long code": changed("code", "P" * 9),
+    "number as code": changed("code", 7),
+    "no count": changed("count", None),
+    "negative count": changed("count", -7),
+    "word as count": changed("count", "heavy"),
+    "list as count": changed("count", [4, 5]),
+}
+
+
+@pytest.mark.parametrize(
+    ("library", "refused"),
+    [
+        ("peewee", ["no code", "list as count"]),
+        ("tortoise", ["no code", "long code", "word as count", "list as count"]),
+        ("mongoengine", ["no code", "long code", "number as code", "negative count", "word as count", "list as count"]),
+    ],
+)
+def test_each_other_library_has_its_own_limits(library, refused, tmp_path):
+    """These are not installed. The lists are what peewee 4.5, Tortoise ORM 1.1 and MongoEngine 0.29 refused."""
+    holds_back = gate_for(OTHER_LIBRARIES[library], tmp_path)
+    assert [name for name, record in ODD.items() if holds_back(record)] == refused
