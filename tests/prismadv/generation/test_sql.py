@@ -152,6 +152,28 @@ def test_duckdb_spoils_a_value_outside_a_domain_and_raises_nothing_to_catch(valu
     assert [decision(suite, batch) for batch in (LOANS, with_first(LOANS, days=days))] == ["pass", "reject"]
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "coalesce(10 / days, 0)",
+        "coalesce(sum(10 / days), 0)",
+        "coalesce(10 // days, 0)",
+        "coalesce(10 % days, 0)",
+        "coalesce(10 / nullif(days, 0), 0)",
+        "coalesce(least(10 / days, 5), 0)",
+        "coalesce(CASE WHEN isfinite(10 / days) THEN 10 / days END, 0)",
+        "coalesce(try(10 // days), 0)",
+    ],
+)
+def test_a_zero_divisor_blocks_exactly_where_duckdb_gives_no_number(value):
+    try:
+        is_sound = math.isfinite(duckdb.sql(f"SELECT {value} FROM (VALUES (0)) AS df(days)").fetchall()[0][0])
+    except duckdb.Error:
+        is_sound = False
+    suite = suite_for(duck(f"SELECT {value} FROM df"), LOANS, without=["profile"])
+    assert [decision(suite, batch) == "pass" for batch in (LOANS, with_first(LOANS, days=0))] == [True, is_sound]
+
+
 def test_a_sql_file_is_a_task_whose_lines_are_cited():
     code = "{{ config(materialized='table') }}\nSELECT loan,\n  ln(days) AS x\nFROM {{ ref('loans') }}"
     assert_twins(code, code + " WHERE days > 0", {"days": 0}, "task.sql")

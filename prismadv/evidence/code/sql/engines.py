@@ -9,7 +9,7 @@ from prismadv.evidence.code.values import Cell
 from prismadv.evidence.code.values.state import State
 
 PARAMETER = "_parameter_"  # Stands in the text for a value that comes from outside it.
-Fault = Literal["cast", "domain", "division", "subquery", "type"]
+Fault = Literal["cast", "domain", "division", "integer division", "subquery", "type"]
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Engine:
     raises: tuple[Fault, ...]  # On any other fault it goes on, with NULL, NaN or a made-up value.
 
 
-_EVERY_FAULT: tuple[Fault, ...] = ("cast", "domain", "division", "subquery", "type")
+_EVERY_FAULT: tuple[Fault, ...] = ("cast", "domain", "division", "integer division", "subquery", "type")
 ENGINES = {
-    "duckdb": Engine("duckdb", ("duckdb",), ("cast", "subquery", "type")),
+    "duckdb": Engine("duckdb", ("duckdb",), ("cast", "integer division", "subquery", "type")),
     "sqlite": Engine("sqlite", ("sqlite3", "aiosqlite"), ()),
     "postgres": Engine("postgres", ("psycopg", "psycopg2", "asyncpg"), _EVERY_FAULT),
     "mysql": Engine("mysql", ("pymysql", "mysql", "MySQLdb"), ("subquery",)),

@@ -5,12 +5,13 @@ To add one, write a function from a site, its name and its arguments to a term, 
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 from prismadv.evidence.code.operations.registry import Registry
 from prismadv.evidence.code.operations.scalars.numbers import DOMAINS
 from prismadv.evidence.code.operations.scalars.text import piece
-from prismadv.evidence.code.sql.engines import ENGINES, Site
+from prismadv.evidence.code.sql.engines import ENGINES, Fault, Site
 from prismadv.evidence.code.symbolic.algebra import (
     arithmetic,
     case,
@@ -108,7 +109,10 @@ def _calculate(site: Site, name: str, args: list[Term]) -> Term:
         return case(compare("=", right, ZERO), NULL, arithmetic(op, left, right))
     result = derived(op, left, right) if "text" in (left.kind, right.kind) else arithmetic(op, left, right)
     if op in "/%":
-        site.fault("division", compare("=", right, ZERO), "the task divides by it", result)
+        fault: Fault = "integer division" if name == "int_div" else "division"
+        # DuckDB's remainder is an error for integers and NaN for floats.
+        mendable = None if op == "%" and site.engine is ENGINES["duckdb"] else result
+        site.fault(fault, compare("=", right, ZERO), "the task divides by it", mendable)
     return make(Op.TRUNCATE, result, kind="number") if name == "int_div" else result
 
 
@@ -141,6 +145,12 @@ def _extreme(site: Site, name: str, args: list[Term]) -> Term:
 
 @FUNCTIONS.named("coalesce ifnull nvl nanvl")
 def _coalesce(site: Site, name: str, args: list[Term]) -> Term:
+    if site.engine.dialect == "duckdb":
+        # A division by zero gives an infinity, which only a test or an upper limit takes out.
+        parts = {part for arg in args for part in arg.walk()}
+        tamed = {inner for part in parts if part.op in (Op.CASE, Op.LEAST) for inner in part.walk()}
+        quotients, needs = {part for part in parts - tamed if part.op is Op.DIVIDE}, site.state.flow.needs
+        needs[:] = [replace(need, result=None) if need.result in quotients else need for need in needs]
     return reduce(lambda rest, first: coalesce(first, rest), reversed(args))
 
 
