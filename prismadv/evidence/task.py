@@ -68,8 +68,7 @@ class Task(Document):
             raise ValueError(f"a task and its modules may hold {MAX_CODE_BYTES // 2**20} MiB")
         if not self.language and not all(re.fullmatch(MODULE_FILE, module.file) for module in self.modules):
             raise ValueError("the modules of a Python task are .py and .sql files")
-        files = {self.path, *(module.file for module in self.modules)}
-        if strays := [entry for entry in self.entries if entry.rpartition(":")[0] not in files]:
+        if strays := [entry for entry in self.entries if entry.rpartition(":")[0] not in self.sources]:
             raise ValueError(f"the entry {strays[0]} is in none of the task's files")
         return self
 
@@ -77,6 +76,11 @@ class Task(Document):
     def path(self) -> str:
         """The task's file, from the root."""
         return f"{self.folder}/{self.file}" if self.folder else self.file
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text of each file by its path from the root, the task's own first."""
+        return {self.path: self.code} | {other.file: other.code for other in self.modules if other.file != self.path}
 
     @property
     def is_schema(self) -> bool:
@@ -110,8 +114,7 @@ class Task(Document):
 
     @cached_property
     def _files(self) -> Texts:
-        texts = dict.fromkeys(self.omitted, "") | {module.file: module.code for module in self.modules}
-        return Texts(texts | {self.path: self.code})
+        return Texts(dict.fromkeys(self.omitted, "") | self.sources)
 
 
 def load_task(
@@ -130,21 +133,19 @@ def load_task(
     """
     from prismadv.evidence.schemas import schema_language
 
-    given = Path(path)
+    given, root, entries = Path(path), None if root is None else Path(root), list(entries)
     if language := schema_language(given):
-        return _load_schema(given, language, name, root, list(entries))
+        return _load_schema(given, language, name, root, entries)
     if probed and is_program(given):
-        return _load_program(given, name, bool(root is not None or tuple(entries)))
+        return _load_program(given, name, bool(root or entries))
     code, python = _read_task(given)
     file = given.parent.resolve() / given.name
-    disk = (
-        Disk(*find_bounds(file.parent)) if root is None else Disk(_stated_root(Path(root), file), Bounds(file.parent))
-    )
-    handlers = sorted({find_entry(disk, file, entry) for entry in entries})
+    highest = Disk(*find_bounds(file.parent)) if root is None else Disk(_stated_root(root, file), Bounds(file.parent))
+    handlers = sorted({find_entry(highest, file, entry) for entry in entries})
     if len(handlers) > MAX_ENTRIES:
         raise TaskError(f"a task may have {MAX_ENTRIES} entries")
     also = [module for module, _ in handlers if module != file]
-    highest, room = disk, MAX_CODE_BYTES - len(code.encode())
+    room = MAX_CODE_BYTES - len(code.encode())
 
     def gathered_beside(held: list[Path], room: int) -> tuple[Disk, Gathered]:
         own = lowest_disk(highest, file, python, also, held) if root is None else highest
@@ -188,16 +189,14 @@ def task_name(file: Path, name: str | None = None) -> str:
     return name
 
 
-def _load_schema(
-    given: Path, language: str, name: str | None, root: str | PathLike[str] | None, entries: list[str]
-) -> Task:
+def _load_schema(given: Path, language: str, name: str | None, root: Path | None, entries: list[str]) -> Task:
     from prismadv.evidence.schemas import SchemaFiles, read_shape
 
     types = [entry.rpartition(":")[2] for entry in entries]
     if len(types) > 1 or not all(re.fullmatch(QUALIFIED_NAME, entry) for entry in types):
         raise TaskError("a schema takes one --entry, the name of the record's type")
     file = given.parent.resolve() / given.name
-    files = SchemaFiles.on_disk(file, None if root is None else _stated_root(Path(root), file))
+    files = SchemaFiles.on_disk(file, root and _stated_root(root, file))
     read_shape(files, types[0] if types else None, reader=True)
     if len(files.texts) > MAX_MODULES:
         raise TaskError(f"a schema may use {MAX_MODULES:,} files")

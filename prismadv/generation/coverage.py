@@ -75,7 +75,7 @@ def _unreached(evidence: Evidence, flow: Flow) -> Iterator[FieldCoverage]:
     reached = {name.rpartition(".")[2] for name in flow.reads}
     waiting = {name.rpartition(".")[2]: name for name in reversed(evidence.sample.frame.columns)}
     task = evidence.task
-    for file, code in [(task.path, task.code), *((module.file, module.code) for module in task.modules)]:
+    for file, code in task.sources.items():
         for number, text in enumerate(code.split("\n") if file.endswith(".py") else (), 1):
             for _, key in _KEY_READ.findall(text):
                 if key not in reached and (name := waiting.pop(key, None)) is not None:

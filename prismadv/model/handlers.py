@@ -23,7 +23,7 @@ def is_record_lost(evidence: Evidence) -> bool:
 def outline(evidence: Evidence) -> str:
     """A line for each function that takes an argument. Those that name the most of the sample's fields come first."""
     task, fields, found = evidence.task, list(evidence.profile)[:_MAX_FIELDS], []
-    for file, code in {task.path: task.code, **{module.file: module.code for module in task.modules}}.items():
+    for file, code in task.sources.items():
         lines = code.split("\n")
         for name, node in _functions(_parsed(code), ""):
             parameters = [*node.args.posonlyargs, *node.args.args, *filter(None, [node.args.vararg])]

@@ -42,13 +42,9 @@ class Bounds:
 def find_bounds(start: Path) -> tuple[Path, Bounds]:
     """How far up from a task's folder its application may reach, and what belongs to it below there."""
     folders = [start]
-    while not is_marked(folders[-1], REPOSITORY_MARKERS):
-        if not _may_leave(folders[-1]):
-            bounds = Bounds(start, PROJECT_MARKERS, _project(folders))
-            break
+    while not (is_repository := is_marked(folders[-1], REPOSITORY_MARKERS)) and _may_leave(folders[-1]):
         folders.append(folders[-1].parent)
-    else:
-        bounds = Bounds(start)
+    bounds = Bounds(start) if is_repository else Bounds(start, PROJECT_MARKERS, _project(folders))
     climbed = 0
     for folder in folders:
         climbed = 0 if _is_package(folder) else climbed + 1

@@ -6,6 +6,7 @@ import re
 import tokenize
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from prismadv.errors import TaskError
@@ -24,31 +25,22 @@ class Disk:
     def __init__(self, root: Path, bounds: Bounds | None = None) -> None:
         self.root = root
         self.bounds = bounds or Bounds(root)
-        self._present: dict[str, bool] = {}
-        self._texts: dict[str, str | None] = {}
+        self.has, self.read = cache(self._has), cache(self._read)
 
-    def has(self, path: str) -> bool:
-        if path not in self._present:
-            is_folder = not path or path.endswith("/")
-            # Unlike `Path.is_file`, these do not raise on a folder that may not be entered.
-            exists = os.path.isdir if is_folder else os.path.isfile
-            self._present[path] = (
-                len(path) <= MAX_PATH_LENGTH
-                and re.fullmatch(_FOLDER if is_folder else MODULE_FILE, path) is not None
-                and exists(f"{self.root}/{path}")
-                and (real := (self.root / path).resolve()).is_relative_to(self.root)
-                and self.bounds.admit(real)
-            )
-        return self._present[path]
+    def _has(self, path: str) -> bool:
+        is_folder = not path or path.endswith("/")
+        # Unlike `Path.is_file`, these do not raise on a folder that may not be entered.
+        exists, pattern = (os.path.isdir, _FOLDER) if is_folder else (os.path.isfile, MODULE_FILE)
+        if len(path) > MAX_PATH_LENGTH or not re.fullmatch(pattern, path) or not exists(f"{self.root}/{path}"):
+            return False
+        return (real := (self.root / path).resolve()).is_relative_to(self.root) and self.bounds.admit(real)
 
-    def read(self, file: str) -> str | None:
+    def _read(self, file: str) -> str | None:
         """None if it is unreadable or too large."""
-        if file not in self._texts:
-            try:
-                self._texts[file] = read_source(self.root / file, MAX_CODE_BYTES)
-            except TaskError:
-                self._texts[file] = None
-        return self._texts[file]
+        try:
+            return read_source(self.root / file, MAX_CODE_BYTES)
+        except TaskError:
+            return None
 
     def text(self, file: str) -> str:
         return self.read(file) or ""

@@ -82,11 +82,8 @@ def _meant(disk: Disk, task: str, importer: str, mention: Mention) -> Iterator[F
         return
     if mention.level and disk.has(package := f"{folders_above(importer)[mention.level - 1]}__init__.py"):
         yield Found(package, found.base)
-    if not found.path.endswith("/") and (not mention.defining or _defines(disk.text(found.path), mention.defining)):
+    definition = rf"(?m)^(?:(?:async def|def|class)[ \t]+{mention.defining}\b|{mention.defining}[ \t]*[:=])"
+    if not found.path.endswith("/") and (not mention.defining or re.search(definition, disk.text(found.path))):
         yield found
     if mention.whole and found.path.endswith(("/", "/__init__.py")):
         yield from (Found(file, found.base) for file in disk.modules_in(folders_above(found.path)[0]))
-
-
-def _defines(code: str, name: str) -> bool:
-    return re.search(rf"(?m)^(?:(?:async def|def|class)[ \t]+{name}\b|{name}[ \t]*[:=])", code) is not None

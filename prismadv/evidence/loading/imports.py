@@ -84,16 +84,13 @@ def _bases(files: Files, top: str, importer: str, task: str) -> list[str]:
     # A package's folder is on the path only when a script in it is run directly.
     ordered = sorted(folders, key=lambda folder: bool(folder) and files.has(f"{folder}__init__.py"))
     installed = (base for folder in ordered for base in _installed(files, folder, top))
-    added = dict.fromkeys(name for file in (importer, task) for name in _added_to_path(files, file))
+    scripts = (files.text(file) for file in (importer, task) if file.endswith(".py") and files.has(file))
+    added = dict.fromkeys(name for code in scripts for name in _added_to_path(code))
     return [*ordered, *installed, *(f"{folder}{name}/" for name in added for folder in folders)]
 
 
-def _added_to_path(files: Files, file: str) -> tuple[str, ...]:
-    return _folders_named(files.text(file)) if file.endswith(".py") and files.has(file) else ()
-
-
 @lru_cache(maxsize=64)
-def _folders_named(code: str) -> tuple[str, ...]:
+def _added_to_path(code: str) -> tuple[str, ...]:
     """The folders that a file puts on `sys.path`, each below one of the folders above it."""
     lines = re.findall(r"sys\.path\.(?:insert|append)\((.*)", code) if "sys.path" in code else ()
     named = ("/".join(re.findall(r"""['"]([^'"]*)['"]""", line)).split("/") for line in lines)

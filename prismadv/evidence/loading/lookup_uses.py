@@ -140,8 +140,8 @@ class _Reader:
                     self.visit(node.value, own)
                 return _Held(None, self.visit(node.key if isinstance(node, ast.DictComp) else node.elt, own).files)
             case ast.Return(value=ast.expr() as value):
-                held = self.visit(value, names)
-                names["<result>"] = held if held != _NOTHING else names.get("<result>", _NOTHING)
+                if (held := self.visit(value, names)) != _NOTHING:
+                    names["<result>"] = held
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self._run(self.file, node, [], {})
             case _:

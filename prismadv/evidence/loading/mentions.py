@@ -28,7 +28,8 @@ class Mention(NamedTuple):
 
 
 def mentioned_modules(code: str) -> list[Mention]:
-    mentions = dict.fromkeys([*_imported(code), *_named_in_texts(code), *_run_as_notebooks(code)])
+    notebooks = (Mention(path.replace("/", "."), 1 + up.count("/")) for up, path in _RUN.findall(code))
+    mentions = dict.fromkeys([*_imported(code), *_named_in_texts(code), *notebooks])
     return [mention for mention in mentions if len(mention.module) <= _LONGEST_NAME]
 
 
@@ -55,11 +56,6 @@ def _imported(code: str) -> Iterator[Mention]:
             yield Mention(package, len(dots))
         for name in re.findall(r"(?:^|[,(])[\s\\]*([\w.]+)", re.sub(r"#.*", "", listed)):
             yield Mention(f"{package}.{name}" if package else name, len(dots))
-
-
-def _run_as_notebooks(code: str) -> Iterator[Mention]:
-    for up, path in _RUN.findall(code):
-        yield Mention(path.replace("/", "."), 1 + up.count("/"))
 
 
 def _named_in_texts(code: str) -> Iterator[Mention]:

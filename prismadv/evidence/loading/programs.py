@@ -74,8 +74,8 @@ def _read_folder(folder: Path) -> Program:
     program, digests, room = Program(language, ""), {}, MAX_CODE_BYTES
     for file in sorted(sources, key=lambda file: (_language(file) != language, file.count("/"), file)):
         digests[file], text = _content(folder / file)
-        fits = text is not None and len(text.encode()) <= room and len(program.texts) < MAX_MODULES
-        if text is not None and fits and not is_private(file, text):
+        has_room = len(program.texts) < MAX_MODULES
+        if text is not None and has_room and len(text.encode()) <= room and not is_private(file, text):
             program.texts[file] = text = without_secrets(text)
             room -= len(text.encode())
         elif len(program.omitted) < MAX_MODULES:
@@ -117,13 +117,9 @@ def _files_in(folder: Path) -> Iterator[str]:
             and not is_marked(Path(parent, name), (*REPOSITORY_MARKERS, "pyvenv.cfg"))
         )
         for name in sorted(names):
-            file = Path(parent, name)
-            if not name.startswith(".") and (place / name).as_posix().isprintable() and _is_plain(file):
-                yield (place / name).as_posix()
-
-
-def _is_plain(file: Path) -> bool:
-    return not file.is_symlink() and file.is_file()
+            file, path = Path(parent, name), (place / name).as_posix()
+            if not name.startswith(".") and path.isprintable() and not file.is_symlink() and file.is_file():
+                yield path
 
 
 def _content(file: Path) -> tuple[str, str | None]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,7 +78,8 @@ def _statements(sql: str) -> Iterator[_Statement]:
     if not DEFINITION.search(sql):
         return
     sql = UNDOING_PART.sub("", sql)
-    sql, outline = _without_remarks(sql, _MYSQL_TEXTS if _IS_MYSQL.search(sql) else _STANDARD_TEXTS)
+    texts = _MYSQL_TEXTS if _IS_MYSQL.search(sql) else _STANDARD_TEXTS
+    sql, outline = _without_remarks(sql, texts), _without_remarks(sql, texts, hides_texts=True)
     line = counted = end = 0
     while found := DEFINITION.search(outline, end):
         verb, kind, name = map(str.lower, found.groups())
@@ -95,22 +96,18 @@ def _statements(sql: str) -> Iterator[_Statement]:
         yield _Statement(kind, name, line, f"{text};")
 
 
-def _without_remarks(sql: str, texts: re.Pattern[str]) -> tuple[str, str]:
-    """With comments and a dump's rows blanked; and the same with quoted texts hidden too. No position changes."""
-    parts, position = [], 0
-    for found in texts.finditer(sql):
+def _without_remarks(sql: str, texts: re.Pattern[str], hides_texts: bool = False) -> str:
+    """With comments and a dump's rows blanked. No position changes."""
+
+    def blanked(found: re.Match[str]) -> str:
         if found.lastgroup == "code":
-            parts += [(sql[position : found.start("body")],) * 2, _without_remarks(found["body"], _MYSQL_TEXTS)]
-            position = found.end("body")
-            continue
+            body = _without_remarks(found["body"], _MYSQL_TEXTS, hides_texts)
+            return sql[found.start() : found.start("body")] + body + sql[found.end("body") : found.end()]
         if found["remark"]:
-            kept = shown = re.sub(r"[^\n]", " ", found[0])
-        else:
-            kept = found[0]
-            shown = kept if re.fullmatch(r"""["`]\w+["`]""", kept) else "_" * len(kept)
-        parts += [(sql[position : found.start()],) * 2, (kept, shown)]
-        position = found.end()
-    return "".join(part[0] for part in parts) + sql[position:], "".join(part[1] for part in parts) + sql[position:]
+            return re.sub(r"[^\n]", " ", found[0])
+        return "_" * len(found[0]) if hides_texts and not re.fullmatch(r"""["`]\w+["`]""", found[0]) else found[0]
+
+    return texts.sub(blanked, sql)
 
 
 def _ends(outline: str, position: int) -> tuple[int, int]:
@@ -136,10 +133,8 @@ def _on_their_lines(statements: Iterable[_Statement]) -> str:
 def _top(highest: Path, root: Path) -> Path:
     """Without a sign that a folder above is the application's, its neighbours may be other applications."""
     folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(highest)]
-    marked = (
-        folder for markers in (REPOSITORY_MARKERS, TOP_MARKERS) for folder in folders if is_marked(folder, markers)
-    )
-    return next(marked, root)
+    tried = product((REPOSITORY_MARKERS, TOP_MARKERS), folders)
+    return next((folder for markers, folder in tried if is_marked(folder, markers)), root)
 
 
 def _sql_files(disk: Disk) -> Iterator[str]:

@@ -63,7 +63,7 @@ def probe(
     reads = list(among.reads if among else analyse(task, sample).reads)
     tree = RecordTree(sample.records()) if sample.format == "jsonl" else None
     kinds = next(iter(discriminators(tree)), None) if tree else None
-    sources = [task.code, *(module.code for module in task.modules)]
+    sources = task.sources.values()
     parts = list(_selections(sample, reads, _examples(tree, kinds), among.looked_up if among else []))
     try:
         with started(runner, task, parts, lambda rows: whole.take(rows).to_bytes(), deadline, trace=True) as (

@@ -110,7 +110,7 @@ def _as_probed(candidate: Candidate) -> Candidate:
 def _is_defined(entry: str, task: Task) -> bool:
     file, _, name = entry.rpartition(":")
     try:
-        check_entry(file, name, {task.path: task.code} | {module.file: module.code for module in task.modules})
+        check_entry(file, name, task.sources)
     except TaskError:
         return False
     return True

@@ -53,7 +53,7 @@ def _varies_with_size(constraint: Constraint) -> bool:
 
 
 def _is_grounded(constraint: Constraint, evidence: Evidence) -> bool:
-    source = "\n".join([evidence.task.code, *(module.code for module in evidence.task.modules)])
+    source = "\n".join(evidence.task.sources.values())
     code, flow, columns = source.lower(), evidence.flow, set(constraint.columns)
     if not all(name in flow.reads or name.lower() in code or is_named(name, source) for name in columns):
         return False

@@ -44,7 +44,7 @@ _MAX_VALUE, _MAX_RECORD = 60, 2_000
 def line_of(finding: Finding | KeyFinding, task: Task) -> list[CodeLine]:
     """Where the task suffered, if that is known."""
     file = finding.module or task.path
-    code = ({module.file: module.code for module in task.modules} | {task.path: task.code}).get(file)
+    code = task.sources.get(file)
     if code is not None and finding.line is not None and 0 < finding.line <= len(texts := code.split("\n")):
         return [CodeLine(file=file, line=finding.line, code=texts[finding.line - 1].strip())]
     return []

@@ -29,7 +29,7 @@ _UNSEEN = {
 
 def checks_of_schema(task: Task, sample: Table | None) -> tuple[list[Candidate], tuple[FieldCoverage, ...], list[str]]:
     """With their coverage and notes. The schema is the authority, so a sample that breaks it takes no check away."""
-    files = SchemaFiles.of(task.path, {task.path: task.code} | {module.file: module.code for module in task.modules})
+    files = SchemaFiles.of(task.path, task.sources)
     entry = task.entries[0].rpartition(":")[2] if task.entries else None
     found = list(dict.fromkeys(rules_for(read_shape(files, entry, reader=True))))
     rules, remarks = [each for each in found if isinstance(each, Rule)], [r for r in found if isinstance(r, Remark)]

@@ -77,12 +77,8 @@ def stripped(task: Task) -> Task:
     return Task.model_validate(task.model_dump() | {"code": ASSERTION_BLOCK.sub("", task.code), "modules": modules})
 
 
-def sources(task: Task) -> dict[str, str]:
-    return {task.path: task.code} | {module.file: module.code for module in task.modules}
-
-
 def write_task(task: Task, folder: Path) -> Path:
-    for file, code in sources(task).items():
+    for file, code in task.sources.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         content = code.encode()
         with suppress(SyntaxError, UnicodeError, LookupError):  # A wrong coding line is the run's to report.

@@ -17,7 +17,7 @@ from prismadv.evidence.faults import corrupt, open_sheet
 from prismadv.evidence.probing.runner import Limits
 from prismadv.evidence.task import Task, load_task, task_name
 from prismadv.model import ModelSettings
-from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, sources, write_task
+from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, write_task
 from prismadv.research.bench.manifest import MANIFEST_FILE, BatchEntry, Manifest, TaskEntry
 from prismadv.research.bench.table_summary import summarise
 from prismadv.research.synthesis.execution import Executor
@@ -123,7 +123,7 @@ def _users_tasks(files: Iterable[Path], executor: Executor) -> Iterator[tuple[Ta
         if file.suffix != ".py":
             raise TaskError(f"{file} is not a .py file, and the layout holds only Python scripts")
         task = load_task(file, root=file.parent)
-        for name, code in sources(task).items():
+        for name, code in task.sources.items():
             if seen.setdefault(name, code) != code:
                 raise TaskError(f"two different files are named {name}, and the layout has one folder for all")
         if failure := executor.verify(task):

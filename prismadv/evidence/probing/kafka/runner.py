@@ -55,7 +55,7 @@ class ConsumerRunner:
             raise TaskError("{registry} in the command and --schema FILE need each other")
         if not sample:
             raise InputError("the sample has no records")
-        files = [task.path, *(module.file for module in task.modules), *task.omitted]
+        files = [*task.sources, *task.omitted]
         self.setup = Setup(words, {"task": str(task_file.absolute())}, files, _as_json)
         self._registry = None if schema is None else _registry_of(schema)
         if self._registry is not None:

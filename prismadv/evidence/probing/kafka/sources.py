@@ -28,7 +28,7 @@ class Sources:
 
     @classmethod
     def of(cls, task: Task) -> Self:
-        return cls({task.path: task.code} | {module.file: module.code for module in task.modules})
+        return cls(task.sources)
 
     def names(self, value: object) -> bool:
         """`order_id` is also named by `orderId` and `ORDER_ID`."""
