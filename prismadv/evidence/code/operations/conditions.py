@@ -26,3 +26,7 @@ def too_short(size: Term, index: int) -> Term:
 
 def is_none(value: Value) -> Term:
     return missing(value.term) if isinstance(value, Cell) else negate(presence(value))
+
+
+def is_present(term: Term) -> Term:
+    return negate(missing(term))

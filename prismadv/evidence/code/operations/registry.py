@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from prismadv.evidence.code.operations.arguments import as_tuple
 from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import NULL
+from prismadv.evidence.code.symbolic.terms import NULL, Term
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -166,3 +166,8 @@ def gives_object(type_name: str, *parameters: str) -> Operation[Any]:
 def gives_copy(**changes: Any) -> Operation[Frame]:
     """A method that gives the same table, perhaps in another shape or library."""
     return lambda call: call.receiver.copy(**changes)
+
+
+def gives_term(change: Callable[[Term], Term]) -> Operation[Cell]:
+    """A method that changes each value by itself, and needs nothing of it."""
+    return lambda call: call.receiver.with_term(change(call.receiver.term))

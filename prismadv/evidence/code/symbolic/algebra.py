@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial, reduce
 from typing import Any
 
 from prismadv.evidence.code.symbolic.intervals import interval, linear
@@ -58,6 +59,10 @@ def arithmetic(op: str, left: Term, right: Term) -> Term:
     if op == "/" and _is_count(left) and right is aggregate("count"):
         return aggregate("mean", left.args[0])
     return make(Op(op), left, right, kind="number")
+
+
+def sum_of(terms: Iterable[Term]) -> Term:
+    return reduce(partial(arithmetic, "+"), terms, ZERO)
 
 
 def concatenate(left: Term, right: Term) -> Term:

@@ -1,7 +1,7 @@
 """What a Python expression can stand for."""
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal, TypeGuard, Union
@@ -47,6 +47,9 @@ class Cell:
 
     def with_term(self, term: Term) -> "Cell":
         return replace(self, term=term, accessor=None, origin=None)
+
+    def where(self, condition: Term) -> "Cell":
+        return replace(self, rows=both(self.rows, condition))
 
 
 @dataclass(eq=False)
@@ -354,6 +357,14 @@ def merge(condition: Term, then: Value | None, otherwise: Value | None, depth: i
     merged = _merge(condition, then, otherwise, depth)
     present = either(both(condition, presence(then)), both(negate(condition), presence(otherwise)))
     return present_on(merged, bounded(present))
+
+
+def first_of(options: Iterable[tuple[Term, Value]]) -> Value | None:
+    """The first value whose condition holds, or else the last."""
+    result = None
+    for condition, value in reversed(list(options)):
+        result = merge(condition, value, result)
+    return result
 
 
 def present_on(value: Value, rows: Term) -> Value:

@@ -2,9 +2,8 @@
 
 import re
 
-from prismadv.evidence.code.operations.arguments import as_tuple, name_of_type
+from prismadv.evidence.code.operations.arguments import as_tuple, name_of_type, one_or_many
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
-from prismadv.evidence.code.operations.structures.containers import elements
 from prismadv.evidence.code.symbolic.terms import Kind
 from prismadv.evidence.code.values import Frame, Instance, Items, Method, Value, constant, plain
 
@@ -41,9 +40,8 @@ def selected(frame: Frame, selector: Instance) -> list[str]:
     return matching(names, plain(settings.get("pattern")) or "")
 
 
-@FUNCTIONS.named("model.make_column_selector")
-def _selector(call: Call[None]) -> Value:
-    return Instance({"pattern": call.cell(0), **call.kwargs}, type_name="Selector")
+FUNCTIONS["model.make_column_selector"] = lambda call: Instance(call.by_parameter(["pattern"]), type_name="Selector")
+LIST_METHODS["map"] = lambda call: FUNCTIONS["map"](call.on(None, args=[*call.args[:1], call.receiver]))
 
 
 @FRAME_METHODS.named("select_dtypes")
@@ -61,11 +59,6 @@ def _on_each_name(call: Call[Items]) -> Value:
     return Items([call.invoke(Method(name, call.name), call.args) for name in call.receiver.fixed])
 
 
-@LIST_METHODS.named("map")
-def _map_names(call: Call[Items]) -> Value:
-    return FUNCTIONS["map"](call.on(None, args=[*call.args[:1], call.receiver]))
-
-
 @LIST_METHODS.named("drop intersection")
 def _narrow(call: Call[Items]) -> Value:
     own, given = plain(call.receiver), call.option(0, "labels", default=...)
@@ -75,6 +68,5 @@ def _narrow(call: Call[Items]) -> Value:
 
 
 def _kinds(types: Value | None) -> set[Kind]:
-    listed = [item for item, _ in elements(types)] if isinstance(types, Items) else [types]
-    names = [name_of_type(item).lower() for item in listed]
+    names = [name_of_type(item).lower() for item in (one_or_many(types) if types else ())]
     return {kind for kind, spelling in _TYPE_NAMES.items() for name in names if re.match(spelling, name)}

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
-from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.conditions import duplicate, is_present
 from prismadv.evidence.code.operations.dataframes import joins
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
@@ -13,10 +13,12 @@ from prismadv.evidence.code.operations.registry import (
     FUNCTIONS,
     Call,
     as_column,
+    gives_term,
     method_as_function,
 )
+from prismadv.evidence.code.operations.structures.aggregates import summarise
 from prismadv.evidence.code.operations.structures.dispatch import lookup
-from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, outside, truth
+from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, derived, literal, make, opaque
@@ -30,6 +32,15 @@ _UNCHANGED = (
 
 method_as_function("isna isnull notna notnull", of="pandas")
 method_as_function("numpy.isnan numpy.isfinite numpy.nan_to_num numpy.isin math.isnan math.isfinite")
+COLUMN_METHODS.named("isna isnull is_null isNull isnan is_nan")(gives_term(missing))
+COLUMN_METHODS.named("notna notnull is_not_null isNotNull isfinite is_finite")(gives_term(is_present))
+COLUMN_METHODS["nan_to_num"] = gives_term(lambda term: coalesce(term, ZERO))
+COLUMN_METHODS.named("duplicated is_duplicated")(gives_term(duplicate))
+COLUMN_METHODS["is_unique"] = gives_term(lambda term: negate(duplicate(term)))
+COLUMN_METHODS.named("unique drop_duplicates")(lambda call: replace(call.receiver, accessor="unique"))
+COLUMN_METHODS.named("dropna drop_nulls")(lambda call: call.receiver.where(is_present(call.receiver.term)))
+COLUMN_METHODS["issubset"] = lambda call: summarise(call.state, "all", member(call.receiver, call.arg(0) or Items()))
+COLUMN_METHODS["filter"] = lambda call: call.receiver.where(truth(call.cell(0).term))
 
 
 def member(cell: Cell, collection: Value) -> Cell:
@@ -65,33 +76,10 @@ def _array(call: Call[None]) -> Value:
     return _unchanged(call.on(replace(call.cell(0, "data"), vector=True, library="pandas")))
 
 
-@COLUMN_METHODS.named("isna isnull is_null isNull isnan is_nan notna notnull is_not_null isNotNull isfinite is_finite")
-def _test_missing(call: Call[Cell]) -> Value:
-    absent = missing(call.receiver.term)
-    wants_present = "not" in call.name.lower() or "finite" in call.name
-    return call.receiver.with_term(negate(absent) if wants_present else absent)
-
-
 @COLUMN_METHODS.named("fillna fill_null fill_nan combine_first ffill bfill interpolate forward_fill")
 def _fill(call: Call[Cell]) -> Value:
     given = call.arg(0, "value")
     return call.receiver.with_term(coalesce(call.receiver.term, opaque() if given is None else as_cell(given).term))
-
-
-@COLUMN_METHODS.named("nan_to_num")
-def _nan_to_num(call: Call[Cell]) -> Value:
-    return call.receiver.with_term(coalesce(call.receiver.term, ZERO))
-
-
-@COLUMN_METHODS.named("dropna drop_nulls")
-def _drop_missing(call: Call[Cell]) -> Value:
-    cell = call.receiver
-    return replace(cell, rows=both(cell.rows, negate(missing(cell.term))))
-
-
-@COLUMN_METHODS.named("filter")
-def _filter(call: Call[Cell]) -> Value:
-    return replace(call.receiver, rows=both(call.receiver.rows, truth(call.cell(0).term)))
 
 
 @COLUMN_METHODS.named("where mask")
@@ -104,11 +92,7 @@ def _where(call: Call[Cell]) -> Value:
 
 @FUNCTIONS.named("numpy.where")
 def _choose(call: Call[None]) -> Value:
-    if len(call.args) != 3:
-        return call.unknown()
-    condition, then, otherwise = map(as_column, call.args)
-    chosen = combine(case(truth(condition.term), then.term, otherwise.term), condition, then, otherwise)
-    return replace(chosen, library="pandas")
+    return replace(_either(*map(as_column, call.args)), library="pandas") if len(call.args) == 3 else call.unknown()
 
 
 @FUNCTIONS.named("numpy.select")
@@ -117,10 +101,13 @@ def _select(call: Call[None]) -> Value:
     if not isinstance(conditions, Items) or not isinstance(choices, Items):
         return call.unknown()
     result = as_cell(call.arg(2, "default") or Cell(ZERO))
-    branches = list(zip(map(as_cell, conditions.fixed), map(as_cell, choices.fixed), strict=False))
-    for condition, choice in reversed(branches):
-        result = combine(case(truth(condition.term), choice.term, result.term), condition, choice, result)
+    for condition, choice in reversed(list(zip(conditions.fixed, choices.fixed, strict=False))):
+        result = _either(as_cell(condition), as_cell(choice), result)
     return result
+
+
+def _either(condition: Cell, then: Cell, otherwise: Cell) -> Cell:
+    return combine(case(truth(condition.term), then.term, otherwise.term), condition, then, otherwise)
 
 
 @COLUMN_METHODS.named("isin is_in")
@@ -150,7 +137,7 @@ def _replace(call: Call[Cell]) -> Value:
     return cell.with_term(term)
 
 
-@COLUMN_METHODS.named("map apply map_elements transform replace_strict")
+@COLUMN_METHODS.named("map apply map_elements transform")
 def _map(call: Call[Cell]) -> Value:
     cell, mapper = call.receiver, call.arg(0, "arg", "func", "function")
     if mapper is not None and call.name == "map" and (mapped := joins.look_up(call.state, cell, mapper)):
@@ -159,19 +146,17 @@ def _map(call: Call[Cell]) -> Value:
         if mapper.repeated or not mapper.fixed:
             return unknown(cell)
         found = lookup(cell.term, mapper.fixed)
-        if mapper.has_default or "default" in call.kwargs:
-            return cell.with_term(coalesce(found, as_cell(call.value(None, "default")).term))
-        if call.name == "replace_strict":
-            reason = "the task looks it up in a table"
-            call.state.crash(outside(cell.term, mapper.fixed), "ValueError", reason, cell.rows)
-        return cell.with_term(found)
+        has_default = mapper.has_default or "default" in call.kwargs
+        return cell.with_term(coalesce(found, as_cell(call.value(None, "default")).term) if has_default else found)
     if mapper is None or isinstance(mapper, Cell):
         return call.unknown()
-    skips_missing = call.option(None, "na_action") == "ignore" or cell.library == "polars"
-    rows = both(cell.rows, negate(missing(cell.term))) if skips_missing else cell.rows
-    keywords = call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
+    is_polars = cell.library == "polars"  # It hands over Python's own values, with None for null.
+    skips_missing = call.option(None, "na_action") == "ignore" or call.option(None, "skip_nulls", default=is_polars)
+    rows = both(cell.rows, is_present(cell.term)) if skips_missing else cell.rows
+    keywords = {} if is_polars else call.keywords("arg", "func", "function", "args", "na_action", "return_dtype")
+    value = Cell(cell.term) if is_polars else replace(cell, vector=False)
     with call.state.assuming(rows, per_row=True):
-        result = call.invoke(mapper, [replace(cell, vector=False), *spelt_items(call.arg(None, "args"))], keywords)
+        result = call.invoke(mapper, [value, *spelt_items(call.arg(None, "args"))], keywords)
     return cell.with_term(as_cell(result).term)
 
 
@@ -202,19 +187,3 @@ def _across_rows(call: Call[Cell]) -> Value:
     if call.name not in ("rank", "shift"):
         call.state.require_number(cell, "the task calculates with it")
     return cell.with_term(derived(call.name, cell.term, kind=cell.term.kind if call.name == "shift" else "number"))
-
-
-@COLUMN_METHODS.named("duplicated is_duplicated is_unique")
-def _duplicated(call: Call[Cell]) -> Value:
-    repeated = duplicate(call.receiver.term)
-    return call.receiver.with_term(negate(repeated) if call.name == "is_unique" else repeated)
-
-
-@COLUMN_METHODS.named("unique drop_duplicates")
-def _unique(call: Call[Cell]) -> Value:
-    return replace(call.receiver, accessor="unique")
-
-
-@COLUMN_METHODS.named("issubset")
-def _is_subset(call: Call[Cell]) -> Value:
-    return COLUMN_METHODS["all"](call.on(member(call.receiver, call.arg(0) or Items()), "all", []))

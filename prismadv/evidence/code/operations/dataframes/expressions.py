@@ -4,21 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from prismadv.evidence.code.dataflow import Need
+from prismadv.evidence.code.operations.arguments import one_or_many
+from prismadv.evidence.code.operations.conditions import is_present
 from prismadv.evidence.code.operations.dataframes.spark_records import declared
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
-from prismadv.evidence.code.symbolic.algebra import case, missing, truth
+from prismadv.evidence.code.symbolic.algebra import case, truth
 from prismadv.evidence.code.symbolic.groups import Grouping, within
 from prismadv.evidence.code.symbolic.logic import both, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, column, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, column, make, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Frame,
     Instance,
-    Items,
     Library,
     Value,
     as_cell,
+    cells_in,
     combine,
     constant,
     plain,
@@ -40,7 +42,7 @@ class Language:
         self.functions["lit"] = lambda call: self.result(call.cell(0).term)
         self.column_methods.named("over")(_over)
         self.column_methods.named("field getField")(struct_field)
-        self.frame_methods.named("is_empty isEmpty")(_is_empty)
+        self.frame_methods.named("is_empty isEmpty")(lambda call: Cell(negate(exists(call.receiver.rows))))
 
     def column(self, state: State, name: str) -> Cell:
         """A column of the table whose method is being called. Without one, it is looked up again when used."""
@@ -67,8 +69,7 @@ class Language:
         for arg in call.args:
             if plain(arg) == "*" and self.library == "spark":
                 arg = call.state.current_frame or arg
-            columns: list[Value] = [arg.cell(name) for name in arg.columns] if isinstance(arg, Frame) else [arg]
-            values += arg.fixed if isinstance(arg, Items) else columns
+            values += cells_in(arg) if isinstance(arg, Frame) else one_or_many(arg)
         return [self.operand(call.state, value) for value in values]
 
     def result(self, term: Term, *inputs: Cell) -> Cell:
@@ -126,7 +127,7 @@ def without_nulls(negated: Cell) -> Cell:
     test = negate(negated.term)
     parts = test.args if test.op is Op.OR else [test]
     subjects = [arg for part in parts if part.op in _NULL_ON_NULL for arg in part.args if arg.per_row]
-    return negated.with_term(both(*(negate(missing(subject)) for subject in subjects), negated.term))
+    return negated.with_term(both(*map(is_present, subjects), negated.term))
 
 
 def _over(call: Call[Cell]) -> Value:
@@ -156,8 +157,3 @@ def _partition(call: Call[None]) -> Value:
     """One that gets an order or a frame as well is unknown, since its aggregates run along the rows."""
     are_names = all(map(call.names, range(len(call.args))))
     return Instance({"keys": constant(call.all_names())}, type_name="Partition") if are_names else unknown()
-
-
-def _is_empty(call: Call[Frame]) -> Value:
-    rows = call.receiver.rows
-    return Cell(FALSE if rows is TRUE else negate(exists(rows)))

@@ -122,20 +122,16 @@ def _write_column(call: Call[Cell]) -> Value:
 
 @FUNCTIONS.named("dumps", of="json orjson ujson simplejson")
 @FUNCTIONS.named("print display pprint.pprint json.dump numpy.save numpy.savetxt")
+@FOREIGN_METHODS.named("write writerow writerows writelines info debug warning error exception")
 def _write(call: Call[None]) -> Value:
     call.state.use("output", *call.args)
-    return Cell(NULL) if call.name == "print" else unknown(kind="text")
+    return unknown(kind="text") if call.short_name == "dumps" else Cell(NULL)
 
 
 @FOREIGN_METHODS.named("to_pandas toPandas to_polars")
 def _take_table(call: Call[None]) -> Value:
     """Some other library hands over a table, as the gate's own client does."""
     return call.state.batch("polars" if call.name == "to_polars" else "pandas", origin=call.state.line)
-
-
-@FOREIGN_METHODS.named("write writerow writerows writelines info debug warning error exception")
-def _write_to_stream(call: Call[None]) -> None:
-    call.state.use("output", *call.args)
 
 
 @FOREIGN_METHODS.named("plot bar barh hist scatter boxplot histplot countplot barplot lineplot heatmap text format")

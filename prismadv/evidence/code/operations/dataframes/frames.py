@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import replace
-from functools import partial, reduce
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
-from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.conditions import duplicate, is_present
 from prismadv.evidence.code.operations.dataframes.column_names import matching
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
@@ -18,7 +17,7 @@ from prismadv.evidence.code.operations.registry import (
 )
 from prismadv.evidence.code.operations.structures import mappings, trees
 from prismadv.evidence.code.operations.structures.containers import elements
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, sum_of, truth
 from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -26,11 +25,11 @@ from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, a
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
-    External,
     Frame,
     Items,
     Value,
     as_cell,
+    cells_in,
     constant,
     is_record,
     is_tree,
@@ -55,8 +54,7 @@ def named_columns(call: Call[Frame], *values: Value) -> dict[str, Cell]:
     found: dict[str, Cell] = {}
     for value in values:
         if isinstance(value, Items | Frame):
-            parts = value.fixed if isinstance(value, Items) else [value.cell(name) for name in value.columns]
-            found |= named_columns(call, *parts)
+            found |= named_columns(call, *(value.fixed if isinstance(value, Items) else cells_in(value)))
         elif (name := plain(value)) == "*":
             found |= named_columns(call, call.receiver)
         elif isinstance(name, str):
@@ -73,7 +71,7 @@ def keep_rows(frame: Frame, condition: Term) -> Frame:
 def without_gaps(call: Call[Frame], subset: list[str], how: object) -> Frame:
     """The rows that lack none of these columns or, if `how` is "all", that do not lack them all."""
     terms = [call.state.pick(call.receiver, name).term for name in subset] or list(call.receiver.columns.values())
-    return keep_rows(call.receiver, (either if how == "all" else both)(*(negate(missing(term)) for term in terms)))
+    return keep_rows(call.receiver, (either if how == "all" else both)(*map(is_present, terms)))
 
 
 def finish(call: Call[Frame], result: Frame) -> Frame:
@@ -221,11 +219,10 @@ def _view(call: Call[Frame]) -> Value:
 def _assign(call: Call[Frame]) -> Value:
     frame = call.receiver
     result = frame.copy(columns={}) if call.name == "select" else frame if call.name == "insert" else frame.copy()
-    given: dict[str, Value] = dict(call.kwargs)
     if call.name in ("withColumn", "insert") and len(call.args) > 1:
         given = {str(plain(call.args[-2])): call.args[-1]}
     else:
-        given = {**named_columns(call, *call.args), **given}
+        given = {**named_columns(call, *call.args), **call.kwargs}
     for name, value in given.items():
         column = value if isinstance(value, Cell | Items) else call.invoke(value, [result])
         result.columns[name] = as_column(column).term
@@ -318,14 +315,14 @@ def _summary(call: Call[Frame]) -> Value:
         return Cell(aggregate("count", rows=frame.rows))
     if frame.series in frame.columns:
         return COLUMN_METHODS[call.name](call.on(frame.cell(frame.series)))
-    cells = [frame.cell(name) for name in frame.columns]
+    cells = cells_in(frame)
     is_by_row, are_summaries = call.option(0, "axis") in (1, "columns"), not any(cell.term.per_row for cell in cells)
     if call.name in ("any", "all") and (is_by_row or are_summaries):
         term = (either if call.name == "any" else both)(*(truth(cell.term) for cell in cells))
         return Cell(term, frame.rows, True, frame.library) if is_by_row else Cell(term)
     if not is_by_row:
         if call.name == "sum" and cells and are_summaries:
-            return Cell(reduce(partial(arithmetic, "+"), (cell.term for cell in cells)))
+            return Cell(sum_of(cell.term for cell in cells))
         summaries = {str(cell.name): as_cell(COLUMN_METHODS[call.name](call.on(cell))).term for cell in cells}
         return frame.copy(columns=summaries, rows=TRUE)
     for cell in cells:
@@ -350,10 +347,7 @@ def _apply(call: Call[Frame]) -> Value:
     frame, function = call.receiver, call.arg(0, "func") or Cell(NULL)
     keywords = call.keywords("func", "axis", "args", "result_type", "raw")
     if call.option(1, "axis") not in (1, "columns"):
-        if isinstance(function, External) and (known := FUNCTIONS.get(function.name)):
-            each = {name: known(call.on(None, function.name, [frame.cell(name)])) for name in frame.columns}
-        else:
-            each = {name: call.invoke(function, [frame.cell(name)], keywords) for name in frame.columns}
+        each = {name: call.invoke(function, [frame.cell(name)], keywords) for name in frame.columns}
         return frame.copy(columns={name: as_cell(value).term for name, value in each.items()})
     with call.state.assuming(frame.rows, per_row=True):
         row = frame.copy(shape="row", rows=TRUE, born=call.state.when)

@@ -75,6 +75,7 @@ def _group_by(call: Call[Frame]) -> Value:
 
 
 FUNCTIONS["pandas.Grouper"] = gives_argument(0, "key")
+FUNCTIONS["pandas.NamedAgg"] = lambda call: Items([call.cell(0, "column"), call.value(1, "aggfunc")])
 
 
 @COLUMN_METHODS.named("groupby resample")
@@ -269,11 +270,6 @@ def _melt(call: Call[Frame]) -> Value:
         call.option(None, "value_name", default="value"): values.columns.get("value", opaque()),
     }
     return Frame(kept | added, frame.rows, frame.library, born=call.state.when)
-
-
-@FUNCTIONS.named("pandas.NamedAgg")
-def _named_aggregation(call: Call[None]) -> Value:
-    return Items([call.cell(0, "column"), call.value(1, "aggfunc")])
 
 
 @FUNCTIONS.named("pandas.crosstab")

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import name_of_type, spelt_entries
-from prismadv.evidence.code.operations.conditions import duplicate
+from prismadv.evidence.code.operations.conditions import duplicate, is_present
 from prismadv.evidence.code.operations.dataframes.columns import member
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars.conversions import cast
-from prismadv.evidence.code.symbolic.algebra import compare, missing, truth
+from prismadv.evidence.code.symbolic.algebra import compare, truth
 from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -119,14 +119,14 @@ def _validate_column(call: Call[Any], cell: Cell, options: dict[str, Value]) -> 
         _refuse(call, mistyped(cell.term, "number"), cell.rows)
         if "int" in type_name and not is_coerced:
             is_whole = compare("=", cell.term, make(Op.FLOOR, cell.term, kind="number"))
-            _refuse(call, negate(is_whole), both(cell.rows, negate(missing(cell.term))))
+            _refuse(call, negate(is_whole), both(cell.rows, is_present(cell.term)))
     elif is_coerced:
         cell = cast(call.state, cell, type_, strict=False)
     if plain(options.get("nullable", constant(False))) is False:
         _refuse(call, is_missing(cell.term), cell.rows)
     if plain(options.get("unique")):
         _refuse(call, duplicate(cell.term), cell.rows)
-    _run_checks(call, options.get("checks"), replace(cell, rows=both(cell.rows, negate(missing(cell.term)))))
+    _run_checks(call, options.get("checks"), cell.where(is_present(cell.term)))
     return cell.term
 
 

@@ -2,32 +2,32 @@
 
 import re
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import regex
 
 from prismadv.evidence.code.operations.arguments import by_column, imported_name
 from prismadv.evidence.code.operations.conditions import too_short
-from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of, for_each_row
-from prismadv.evidence.code.operations.registry import Call, gives_object
-from prismadv.evidence.code.operations.scalars.conversions import cast
+from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, OBJECT_METHODS, Call, gives_object, gives_term
+from prismadv.evidence.code.operations.scalars.conversions import attribute, cast
 from prismadv.evidence.code.operations.structures.aggregates import summarise
 from prismadv.evidence.code.symbolic.algebra import (
     among,
-    arithmetic,
     case,
     coalesce,
     compare,
     concatenate,
     missing,
     outside,
+    sum_of,
     truth,
 )
 from prismadv.evidence.code.symbolic.causes import unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, aggregate, derived, literal, make, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -70,6 +70,11 @@ def _fits(pattern: str, name: str) -> bool:
 
 
 POLARS.functions["Enum"] = gives_object("Enum", "categories")
+POLARS.column_methods["not_"] = gives_term(lambda term: negate(truth(term)))
+POLARS.column_methods["total_days"] = gives_term(lambda term: derived("total_days", term))
+POLARS.column_methods.named("year month day hour")(lambda call: attribute(call.receiver, call.name))
+POLARS.column_methods["item"] = lambda call: replace(call.receiver, vector=False, library="python")
+POLARS.column_methods["to_list"] = lambda call: Items(repeated=[(Cell(call.receiver.term), call.receiver.rows)])
 
 
 @POLARS.functions.named("len count sum mean median min max std var n_unique first last")
@@ -94,7 +99,7 @@ def _across(call: Call[None]) -> Value:
         case "all" | "any" as name:
             term = (both if name == "all" else either)(*map(truth, terms))
         case "sum":
-            term = reduce(partial(arithmetic, "+"), (coalesce(term, ZERO) for term in terms))
+            term = sum_of(coalesce(term, ZERO) for term in terms)
         case _:
             term = opaque(*terms)
     return POLARS.result(term, *cells)
@@ -108,7 +113,8 @@ def _when(call: Call[Any]) -> Value:
     return Instance({"earlier": call.receiver or Cell(NULL), "condition": condition}, type_name="When")
 
 
-def then(call: Call[Instance]) -> Value:
+@OBJECT_METHODS.named("When.then")
+def _then(call: Call[Instance]) -> Value:
     held = call.receiver.attributes
     return POLARS.choose(held["earlier"], as_cell(held["condition"]), POLARS.operand(call.state, call.cell(0)))
 
@@ -130,17 +136,15 @@ def _cast(call: Call[Cell]) -> Value:
     name = imported_name(type_)
     if strict and (width := re.fullmatch(r"(U?)Int(8|16|32|64)", name)) and cell.term.kind != "boolean":
         size, number = 2 ** int(width[2]), make(Op.NUMBER, cell.term, kind="number")
-        low, high = (-1, size) if width[1] else (-size // 2 - 1, size // 2)
-        below = compare("<=", number, literal(low)) if low > -(2**62) else None
-        above = compare(">=", number, literal(high)) if high < 2**62 else None
-        overflow = either(*filter(None, (below, above)))
+        limits = {"<=": -1, ">=": size} if width[1] else {"<=": -size // 2 - 1, ">=": size // 2}
+        overflow = either(*(compare(op, number, literal(limit)) for op, limit in limits.items() if abs(limit) < 2**62))
         call.state.crash(overflow, _REFUSAL, f"the task casts it to {name}", cell.rows)
     if not strict and result.term.kind == "number":
         call.state.need(unparsable(cell.term, "number"), "handled", "the task tries to read it as a number", cell.rows)
     return result
 
 
-@POLARS.column_methods.named("replace_strict")
+@COLUMN_METHODS.named("replace_strict")
 def _replace_strict(call: Call[Cell]) -> Value:
     cell, old, new = call.receiver, call.arg(0, "old"), call.arg(1, "new")
     if isinstance(old, Items) and isinstance(new, Items) and isinstance(keys := plain(old), tuple):
@@ -153,13 +157,6 @@ def _replace_strict(call: Call[Cell]) -> Value:
         return cell.with_term(case(among(cell.term, old.fixed), found, call.cell(None, "default").term))
     call.state.crash(outside(cell.term, old.fixed), _REFUSAL, "the task looks it up in a table", cell.rows)
     return cell.with_term(found)
-
-
-@POLARS.column_methods.named("map_elements")
-def _map_elements(call: Call[Cell]) -> Value:
-    cell, function = call.receiver, call.value(0, "function")
-    seen = negate(missing(cell.term)) if call.option(None, "skip_nulls", default=True) else TRUE
-    return cell.with_term(for_each_row(call.state, lambda args: call.invoke(function, args), [cell], seen))
 
 
 @POLARS.column_methods.named("get")
@@ -184,27 +181,6 @@ def _fill_nan(call: Call[Cell]) -> Value:
     """It mends what arithmetic spoils, and leaves the data's own nulls."""
     term = call.receiver.term
     return call.receiver.with_term(term if term.op is Op.COLUMN else coalesce(term, call.cell(0).term))
-
-
-@POLARS.column_methods.named("not_")
-def _not(call: Call[Cell]) -> Value:
-    return call.receiver.with_term(negate(truth(call.receiver.term)))
-
-
-@POLARS.column_methods.named("year month day hour total_days")
-def _date_part(call: Call[Cell]) -> Value:
-    term, name = call.receiver.term, call.name
-    return call.receiver.with_term(derived(name, term) if name == "total_days" else make(Op(name), term, kind="number"))
-
-
-@POLARS.column_methods.named("item")
-def _item(call: Call[Cell]) -> Value:
-    return replace(call.receiver, vector=False, library="python")
-
-
-@POLARS.column_methods.named("to_list")
-def _to_list(call: Call[Cell]) -> Value:
-    return Items(repeated=[(Cell(call.receiver.term), call.receiver.rows)])
 
 
 @POLARS.frame_methods.named("item to_series")
@@ -235,5 +211,4 @@ def _filter(call: Call[Frame]) -> Value:
     frame = call.receiver
     tests = [truth(cell.term) for cell in POLARS.operands(call.on(None))]
     tests += [compare("=", call.state.pick(frame, name).term, as_cell(v).term) for name, v in call.kwargs.items()]
-    kept: Term = both(*tests) if call.name == "filter" else negate(both(*tests))
-    return frame.copy(rows=both(frame.rows, kept))
+    return frame.copy(rows=both(frame.rows, both(*tests) if call.name == "filter" else negate(both(*tests))))

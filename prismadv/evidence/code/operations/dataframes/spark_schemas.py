@@ -53,9 +53,7 @@ def _add(call: Call[Instance]) -> Value:
     return call.receiver
 
 
-@OBJECT_METHODS.named("StructType.fieldNames")
-def _field_names(call: Call[Instance]) -> Value:
-    return constant([name for name, _ in type_of(call.receiver).fields])
+OBJECT_METHODS["StructType.fieldNames"] = lambda call: constant([name for name, _ in type_of(call.receiver).fields])
 
 
 def type_of(value: Value | None) -> Type:

@@ -9,7 +9,13 @@ from prismadv.evidence.code.operations.arguments import as_tuple, own_method, sp
 from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.dataframes.column_names import selected
 from prismadv.evidence.code.operations.estimators.preprocessing import prepare
-from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, as_column
+from prismadv.evidence.code.operations.registry import (
+    FOREIGN_METHODS,
+    FUNCTIONS,
+    OBJECT_METHODS,
+    Call,
+    gives_argument,
+)
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
 from prismadv.evidence.code.symbolic.causes import is_missing, unparsable
@@ -65,9 +71,8 @@ def _estimator(call: Call[None]) -> Value:
     return Instance(settings, type_name="Estimator")
 
 
-@FUNCTIONS.named("model.GridSearchCV model.RandomizedSearchCV model.clone model.add_constant")
-def _wrapped(call: Call[None]) -> Value:
-    return call.arg(0, "estimator", "data") or call.unknown()
+FUNCTIONS.named("GridSearchCV RandomizedSearchCV clone", of="model")(gives_argument(0, "estimator"))
+FUNCTIONS["model.add_constant"] = gives_argument(0, "data")
 
 
 @OBJECT_METHODS.named("set_output set_params", of="Estimator")
@@ -255,7 +260,7 @@ def _parts(model: Instance, keyword: str) -> list[Value]:
 
 def _data(value: Value | None) -> list[Cell]:
     cells = [] if value is None or isinstance(value, Instance) else cells_in(value)
-    return [replace(as_column(cell), library="pandas") for cell in cells if cell.term.columns]
+    return [replace(cell, library="pandas") for cell in cells if cell.term.columns]
 
 
 def _require_numbers(state: State, cells: list[Cell], reason: str, takes_missing: bool = False) -> None:

@@ -1,10 +1,8 @@
 """Operations that take no negative amount: weights, counts, and the shares of a pie chart."""
 
-from functools import partial, reduce
-
 from prismadv.evidence.code.operations.arguments import spelt_items
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, Call, as_column
-from prismadv.evidence.code.symbolic.algebra import arithmetic, compare
+from prismadv.evidence.code.symbolic.algebra import compare, sum_of
 from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, aggregate, literal
@@ -34,7 +32,7 @@ def _require_weights(state: State, weights: Value, reason: str) -> None:
     for cell in cells:
         _require_amount(state, cell, reason)
     totals = [aggregate("sum", cell.term, rows=cell.rows) if cell.vector else cell.term for cell in cells]
-    state.crash(compare("=", reduce(partial(arithmetic, "+"), totals), ZERO), "ValueError", reason)
+    state.crash(compare("=", sum_of(totals), ZERO), "ValueError", reason)
 
 
 @FOREIGN_METHODS.named("pie")

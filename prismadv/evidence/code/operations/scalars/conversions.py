@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.arguments import imported_name, name_of_type, one_or_many
-from prismadv.evidence.code.operations.conditions import fractional
+from prismadv.evidence.code.operations.conditions import fractional, is_present
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, gives_object
 from prismadv.evidence.code.operations.scalars import text as texts
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import forms, kinds
-from prismadv.evidence.code.symbolic.algebra import by_case, convert, missing, outside, truth
+from prismadv.evidence.code.symbolic.algebra import by_case, convert, outside, truth
 from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import CHOICES, Op
@@ -28,6 +28,7 @@ from prismadv.evidence.code.values import (
 )
 from prismadv.evidence.code.values.state import State
 
+_INTEGER_TYPES = ("int", "uint", "long", "bigint", "short")
 _DATE_PARTS = {"year", "month", "day", "hour"}
 _OTHER_DATE_PARTS = {"minute", "second", "dayofweek", "day_of_week", "dayofyear", "quarter", "days", "seconds"}
 _JSON_KINDS: dict[str, kinds.Kinds] = {
@@ -108,11 +109,9 @@ def cast(state: State, cell: Cell, type_: Value, strict: bool = True) -> Cell:
         return _within_categories(state, cell, plain(type_.attributes["categories"]))
     name = name_of_type(type_)
     lowered = name.lower()
-    if lowered.startswith(("int", "uint", "long", "bigint", "short")):
-        if not strict:
-            return to_number(state, cell, strict=False)
+    if strict and lowered.startswith(_INTEGER_TYPES):
         return to_integer(state, cell, nullable=name[0].isupper() or cell.library == "polars")
-    if lowered.startswith(("float", "double", "decimal")):
+    if lowered.startswith((*_INTEGER_TYPES, "float", "double", "decimal")):
         return to_number(state, cell, strict)
     if lowered.startswith(("date", "timestamp")):
         return to_date(state, cell, None, strict)
@@ -146,16 +145,6 @@ def _decimal(call: Call[None]) -> Value:
     return cell.with_term(convert(Op.NUMBER, cell.term, "number"))
 
 
-@FUNCTIONS.named("float numpy.float64 numpy.float32")
-def _float(call: Call[None]) -> Value:
-    return to_number(call.state, call.cell(0))
-
-
-@FUNCTIONS.named("int numpy.int64 numpy.int32")
-def _int(call: Call[None]) -> Value:
-    return to_integer(call.state, call.cell(0))
-
-
 @FUNCTIONS.named("str repr")
 def _str(call: Call[None]) -> Value:
     cell = call.cell(0)
@@ -167,8 +156,7 @@ def _str(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("bool")
 def _bool(call: Call[None]) -> Value:
-    given = call.arg(0)
-    if isinstance(given, Instance | Entries):
+    if isinstance(given := call.arg(0), Instance | Entries):
         return Cell(presence(given))
     return call.cell(0).with_term(truth(call.cell(0).term))
 
@@ -193,6 +181,8 @@ def _categorical(call: Call[None]) -> Value:
     return _within_categories(call.state, call.cell(0, "values"), call.option(1, "categories"))
 
 
+FUNCTIONS.named("float numpy.float64 numpy.float32")(lambda call: to_number(call.state, call.cell(0)))
+FUNCTIONS.named("int numpy.int64 numpy.int32")(lambda call: to_integer(call.state, call.cell(0)))
 FUNCTIONS.named("CategoricalDtype", of="pandas pandas.api.types")(gives_object("CategoricalDtype", "categories"))
 
 
@@ -236,7 +226,7 @@ def _isinstance(call: Call[None]) -> Value:
             if term.kind not in map(_TYPE_KINDS.get, names):
                 return Cell(FALSE) if term.is_literal else unknown(subject, kind="boolean")
             wrong = FALSE if term.kind == "boolean" else mistyped(term, "number" if term.kind == "number" else "text")
-            return subject.with_term(TRUE if term.is_literal else both(negate(missing(term)), negate(wrong)))
+            return subject.with_term(TRUE if term.is_literal else both(is_present(term), negate(wrong)))
     return unknown(*call.args, kind="boolean")
 
 

@@ -5,8 +5,15 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from prismadv.evidence.code.operations.conditions import fractional
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.operations.conditions import fractional, is_present
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FUNCTIONS,
+    Call,
+    as_column,
+    gives_term,
+    method_as_function,
+)
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
@@ -28,11 +35,8 @@ DOMAINS: dict[str, tuple[list[tuple[str, float]], str]] = {
     "logit": ([("<=", 0), (">=", 1)], "logit"),
     "boxcox": ([("<=", 0)], "Box-Cox transform"),
 }
-_IN_SQL = {n: n for n in ("ln", "sqrt", "abs", "exp", "floor", "ceil")} | {
-    "log": "ln",
-    "fabs": "abs",
-    "absolute": "abs",
-}
+_IN_SQL = {name: Op(name) for name in ("ln", "sqrt", "abs", "exp", "floor", "ceil")}
+_IN_SQL |= {"log": Op.LN, "fabs": Op.ABS, "absolute": Op.ABS}
 _UNBOUNDED = (
     "abs absolute fabs exp expm1 floor ceil trunc sin cos tan tanh arctan atan sign square radians deg2rad expit rint"
 )
@@ -58,13 +62,11 @@ def require_alike(state: State, reason: str, *cells: Cell) -> None:
 def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
     if (time := zones.calculate(state, op, left, right)) is not None:
         return time
+    result = combine(arithmetic("/" if op == "//" else op, left.term, right.term), left, right)
     if op == "+" and any(cell.term.places and cell.library == "python" for cell in (left, right)):
         is_text = "text" in (left.term.kind, right.term.kind)
         require_alike(state, f"the task {'joins it to other text' if is_text else 'calculates with it'}", left, right)
-        if "list" in (left.term.kind, right.term.kind):
-            return unknown(left, right, kind="list")
-        return combine(arithmetic(op, left.term, right.term), left, right)
-    result = combine(arithmetic("/" if op == "//" else op, left.term, right.term), left, right)
+        return unknown(left, right, kind="list") if "list" in (left.term.kind, right.term.kind) else result
     if result.term.kind == "text":
         for operand in (left, right) if not result.vector else ():
             state.require_present(operand, "TypeError", "the task joins it to other text")
@@ -78,8 +80,7 @@ def calculate(state: State, op: str, left: Cell, right: Cell) -> Cell:
         else:
             state.need(failure, "damage", reason, result.rows, result.term)
     if op == "pow" and right.term.number is not None and not right.term.number.is_integer():
-        failure = compare("<", left.term, ZERO)
-        state.need(failure, "damage", "the task takes its root", result.rows, result.term)
+        state.need(compare("<", left.term, ZERO), "damage", "the task takes its root", result.rows, result.term)
     if op == "//" and (quotient := result.term.number) is not None and math.isfinite(quotient):
         return result.with_term(literal(math.floor(quotient)))
     return result.with_term(make(Op.FLOOR, result.term, kind="number")) if op == "//" else result
@@ -94,7 +95,7 @@ def order(state: State, op: str, left: Cell, right: Cell) -> Cell:
         equal = compare("=", left.term, right.term) if nothing is None else missing(nothing.term)
         result = combine(equal if op == "=" else negate(equal), left, right)
         if op == "!=" and result.library in ("polars", "spark"):
-            return result.with_term(both(result.term, negate(missing(left.term))))
+            return result.with_term(both(result.term, is_present(left.term)))
         return result
     zones.require_alike(state, left, right)
     noun = "text" if right.term.kind == "text" else "a number"
@@ -117,7 +118,7 @@ def _mathematical(call: Call[Any]) -> Value:
     limits, noun = DOMAINS.get(name, ([], name))
     reason = f"the task takes its {noun}" if limits else "the task calculates with it"
     call.state.require_number(argument, reason)
-    term = make(Op(_IN_SQL[name]), argument.term, kind="number") if name in _IN_SQL else derived(name, argument.term)
+    term = make(_IN_SQL[name], argument.term, kind="number") if name in _IN_SQL else derived(name, argument.term)
     failure = either(*(compare(op, argument.term, literal(limit)) for op, limit in limits))
     if call.receiver is None:
         call.state.crash(failure, "ValueError", reason, argument.rows)
@@ -131,6 +132,10 @@ def _mathematical(call: Call[Any]) -> Value:
 method_as_function(*DOMAINS, of="numpy scipy.special scipy.stats")
 method_as_function(_UNBOUNDED, *_OPERATOR_METHODS, "round around clip", of="numpy")
 method_as_function("abs pow math.pow round")
+FUNCTIONS.named("numpy.maximum numpy.fmax")(lambda call: extreme(call.state, "greatest", call.cell(0), call.cell(1)))
+FUNCTIONS.named("numpy.minimum numpy.fmin")(lambda call: extreme(call.state, "least", call.cell(0), call.cell(1)))
+COLUMN_METHODS["quantize"] = lambda call: call.receiver
+COLUMN_METHODS["is_integer"] = gives_term(lambda term: both(is_present(term), negate(fractional(term))))
 
 
 @COLUMN_METHODS.named(*_OPERATOR_METHODS)
@@ -156,19 +161,10 @@ def _between(call: Call[Cell]) -> Value:
 
 @COLUMN_METHODS.named("clip")
 def _clip(call: Call[Cell]) -> Value:
-    result = call.receiver
-    for op, limit in (
-        ("greatest", call.cell(0, "lower", "a_min", "min", "lower_bound")),
-        ("least", call.cell(1, "upper", "a_max", "max", "upper_bound")),
-    ):
-        if limit.term is not NULL:
-            result = extreme(call.state, op, result, limit)
-    return result
-
-
-@FUNCTIONS.named("numpy.maximum numpy.minimum numpy.fmax numpy.fmin")
-def _pairwise_extreme(call: Call[None]) -> Value:
-    return extreme(call.state, "greatest" if "max" in call.name else "least", call.cell(0), call.cell(1))
+    lower = call.cell(0, "lower", "a_min", "min", "lower_bound")
+    upper = call.cell(1, "upper", "a_max", "max", "upper_bound")
+    raised = call.receiver if lower.term is NULL else extreme(call.state, "greatest", call.receiver, lower)
+    return raised if upper.term is NULL else extreme(call.state, "least", raised, upper)
 
 
 @COLUMN_METHODS.named("round around")
@@ -178,12 +174,6 @@ def _round(call: Call[Cell]) -> Value:
     if not cell.vector and not call.args and not call.kwargs:
         call.state.require_present(cell, "ValueError", "the task rounds it to an integer")
     return cell.with_term(make(Op.ROUND, cell.term, value=digits if isinstance(digits, int) else 0, kind="number"))
-
-
-@COLUMN_METHODS.named("is_integer")
-def _is_integer(call: Call[Cell]) -> Value:
-    term = call.receiver.term
-    return call.receiver.with_term(both(negate(missing(term)), negate(fractional(term))))
 
 
 @FUNCTIONS.named("numpy.interp")

@@ -6,7 +6,14 @@ from string import Formatter
 
 from prismadv.evidence.code.operations.arguments import as_tuple, one_or_many
 from prismadv.evidence.code.operations.conditions import too_short
-from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
+from prismadv.evidence.code.operations.registry import (
+    FUNCTIONS,
+    OBJECT_METHODS,
+    TEXT_METHODS,
+    Call,
+    gives_object,
+    gives_term,
+)
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, each_case
 from prismadv.evidence.code.symbolic.causes import mistyped
@@ -94,9 +101,9 @@ def contains(term: Term, part: str) -> Term:
     return matches(term, re.escape(part))
 
 
-def measure(term: Term) -> Term:
-    """The length of a text, or the size of anything else."""
-    return make(Op.LENGTH if term.kind == "text" else Op.SIZE, term, kind="number")
+def measure(term: Term, otherwise: Op = Op.SIZE) -> Term:
+    """The length of a text, or the size of a list."""
+    return make({"text": Op.LENGTH, "list": Op.SIZE}.get(term.kind, otherwise), term, kind="number")
 
 
 def fill_percents(state: State, template: str, given: Value) -> None:
@@ -162,12 +169,6 @@ def _reshape(call: Call[Cell]) -> Value:
     return call.receiver.with_term(derived(call.name, call.receiver.term, kind="text"))
 
 
-@TEXT_METHODS.named("len len_chars")
-def _length(call: Call[Cell]) -> Value:
-    term = call.receiver.term
-    return call.receiver.with_term(make(Op.SIZE if term.kind == "list" else Op.LENGTH, term, kind="number"))
-
-
 @TEXT_METHODS.named("replace replace_all")
 def _replace(call: Call[Cell]) -> Value:
     cell, old, new = call.receiver, call.cell(0, "pat", "pattern").term, call.cell(1, "repl", "value").term
@@ -202,9 +203,9 @@ def _get(call: Call[Cell]) -> Value:
     return part(call.state, call.receiver, index) if isinstance(index, int) else call.unknown()
 
 
-@TEXT_METHODS.named("slice")
-def _slice(call: Call[Cell]) -> Value:
-    return substring(call.receiver, call.option(0, "start"), call.option(1, "stop"))
+TEXT_METHODS["slice"] = lambda call: substring(call.receiver, call.option(0, "start"), call.option(1, "stop"))
+TEXT_METHODS.named("len len_chars")(gives_term(lambda term: measure(term, otherwise=Op.LENGTH)))
+FUNCTIONS["re.compile"] = gives_object("Pattern", "pattern")
 
 
 @TEXT_METHODS.named("contains match fullmatch rlike startswith endswith starts_with ends_with", *_TESTS)
@@ -221,8 +222,7 @@ def _test(call: Call[Cell]) -> Value:
 @TEXT_METHODS.named("extract")
 def _extract(call: Call[Cell]) -> Value:
     cell, pattern = call.receiver, call.option(0, "pat", "pattern")
-    groups = _groups(pattern)
-    if not groups:
+    if not (groups := _groups(pattern)):
         return call.unknown()
     columns = {name: make(Op.EXTRACT, cell.term, value=(pattern, i), kind="text") for i, name in enumerate(groups, 1)}
     if cell.library != "pandas" or (len(groups) == 1 and call.option(None, "expand") is False):
@@ -236,8 +236,8 @@ def _group(call: Call[Cell]) -> Value:
     names = _groups(cell.term.value) if cell.term.op is Op.MATCH else []
     if call.name == "groups":
         return Items([part(call.state, cell, index) for index in range(1, len(names) + 1)]) if names else call.unknown()
-    index = wanted if isinstance(wanted, int) else names.index(wanted) + 1 if wanted in names else None
-    return call.unknown() if index is None or cell.term.op is not Op.MATCH else part(call.state, cell, index)
+    index = names.index(wanted) + 1 if wanted in names else wanted
+    return part(call.state, cell, index) if isinstance(index, int) and cell.term.op is Op.MATCH else call.unknown()
 
 
 @TEXT_METHODS.named("join")
@@ -265,11 +265,6 @@ def _format(call: Call[Cell]) -> Value:
             if is_tree(value) and not conversion:
                 require_format(call.state, value, spec or "")
     return unknown(*call.arguments, kind="text")
-
-
-@FUNCTIONS.named("re.compile")
-def _compile(call: Call[None]) -> Value:
-    return Instance({"pattern": call.cell(0)}, type_name="Pattern")
 
 
 @FUNCTIONS.named("match fullmatch search sub split findall", of="re")

@@ -1,7 +1,17 @@
 """Times: their parsers, their epochs and their methods."""
 
+from collections.abc import Mapping
+
+from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.conditions import fractional, out_of_range
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call, Operations
+from prismadv.evidence.code.operations.registry import (
+    COLUMN_METHODS,
+    FUNCTIONS,
+    TEXT_METHODS,
+    Call,
+    Operations,
+    gives_term,
+)
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.operations.scalars.conversions import to_date
 from prismadv.evidence.code.symbolic import forms, kinds
@@ -10,7 +20,7 @@ from prismadv.evidence.code.symbolic.intervals import linear
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, derived, literal, make
-from prismadv.evidence.code.values import Cell, Entries, Frame, Value, as_cell, unknown
+from prismadv.evidence.code.values import Cell, Frame, Value, as_cell, unknown
 from prismadv.evidence.code.values.state import State
 
 TIME_METHODS = Operations[Cell]()
@@ -66,34 +76,32 @@ def _parse_method(call: Call[Cell]) -> Value:
 def _to_datetime(call: Call[None]) -> Value:
     state, cell, parts = call.state, call.cell(0, "arg"), call.arg(0, "arg")
     strict, format_ = call.option(1, "errors", default="raise") == "raise", call.option(None, "format")
-    if strict and isinstance(parts, Frame | Entries):
-        names = parts.columns if isinstance(parts, Frame) else parts.fixed
-        fields = {str(k): parts.cell(str(k)) if isinstance(parts, Frame) else as_cell(parts.fixed[k]) for k in names}
-        if len(fields) >= 3:
-            return _assemble_date(state, fields)
+    fields = {name: parts.cell(name) for name in parts.columns} if isinstance(parts, Frame) else spelt_entries(parts)
+    if strict and len(fields) >= 3:
+        return _assemble_date(state, fields)
     if (unit := _PER_SECOND.get(call.option(None, "unit"))) and "origin" not in call.kwargs:
         if strict:
             state.need(_beyond_the_calendar(cell.term, unit), "damage", "no such year can be meant", cell.rows)
         _require_right_unit(state, cell, unit)
     takes_offsets = not isinstance(format_, str) or "%" not in format_ or "%z" in format_
     in_own_zone = call.option(None, "utc", default="utc" in call.kwargs) is False
-    if strict and takes_offsets and in_own_zone and cell.vector and cell.term.op is Op.COLUMN:
+    is_text_column = cell.vector and cell.term.op is Op.COLUMN and cell.term.kind == "text"
+    if strict and takes_offsets and in_own_zone and is_text_column:
         for form in (forms.ZONED, forms.USUAL_OFFSET):
             present = both(cell.rows, negate(make(Op.MISSING, cell.term, kind="boolean")))
             mixed = aggregate("mixed", forms.reads_as(cell.term, form), rows=present, kind="boolean")
-            if cell.term.kind == "text":
-                state.crash(mixed, "ValueError", "pandas takes one offset for a column, unless it gets utc=True")
+            state.crash(mixed, "ValueError", "pandas takes one offset for a column, unless it gets utc=True")
     return to_date(state, cell, format_, strict)
 
 
 @FUNCTIONS.named("datetime.datetime datetime.date datetime.datetime.datetime datetime.datetime.date")
 def _date(call: Call[None]) -> Value:
-    return _assemble_date(call.state, {name: as_cell(value) for name, value in call.by_parameter(_CALENDAR).items()})
+    return _assemble_date(call.state, call.by_parameter(_CALENDAR))
 
 
-def _assemble_date(state: State, fields: dict[str, Cell]) -> Cell:
+def _assemble_date(state: State, fields: Mapping[str, Value]) -> Cell:
     reason = "the task builds a date from it"
-    parts = {name.lower().removesuffix("s"): cell for name, cell in fields.items()}
+    parts = {name.lower().removesuffix("s"): as_cell(value) for name, value in fields.items()}
     for name, cell in parts.items():
         if (limits := _CALENDAR.get(name)) is not None:
             state.require_number(cell, reason)
@@ -159,11 +167,7 @@ def _rezone(call: Call[Cell]) -> Value:
     return zones.moment(TRUE if call.name == "astimezone" else zones.is_given(zone), call.receiver)
 
 
-@TIME_METHODS.named("utcoffset tzname")
-def _offset(call: Call[Cell]) -> Value:
-    return call.receiver.with_term(zones.zone_of(call.receiver.term))
-
-
+TIME_METHODS.named("utcoffset tzname")(gives_term(zones.zone_of))
 TIME_METHODS.named("time timetz timetuple utctimetuple toordinal isoweekday isocalendar ctime dst")(Call.unknown)
 
 

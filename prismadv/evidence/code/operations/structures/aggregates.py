@@ -1,15 +1,15 @@
 """Operations that sum up many rows."""
 
 from dataclasses import replace
-from functools import partial, reduce
 from typing import Any
 
+from prismadv.evidence.code.operations.conditions import is_present
 from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
 from prismadv.evidence.code.operations.scalars.numbers import extreme, require_alike
 from prismadv.evidence.code.operations.scalars.text import measure
 from prismadv.evidence.code.operations.structures import mappings, trees
 from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, truth
+from prismadv.evidence.code.symbolic.algebra import case, compare, sum_of, truth
 from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -63,7 +63,7 @@ def summarise(state: State, name: str, cell: Cell) -> Cell:
     elif name == "size" or (name == "sum" and term.number == 1):
         result = aggregate("count", rows=rows)
     elif name == "count" or (name == "sum" and term.kind == "boolean"):
-        result = aggregate("count", rows=both(rows, negate(missing(term)) if name == "count" else term))
+        result = aggregate("count", rows=both(rows, is_present(term) if name == "count" else term))
     else:
         result = aggregate(name, term, rows=rows, kind="number" if name in NUMERIC or name == "nunique" else term.kind)
     return Cell(result, library=cell.library, name=cell.name)
@@ -129,11 +129,9 @@ def _builtin_summary(call: Call[None]) -> Value:
         return combine((either if call.name == "any" else both)(*(truth(cell.term) for cell in cells)), *cells)
     if call.name != "sum":
         return extreme(call.state, "greatest" if call.name == "max" else "least", *cells)
-    total = ZERO
     for cell in cells:
         call.state.require_number(cell, "the task calculates with it")
-        total = arithmetic("+", total, cell.term)
-    return combine(total, *cells)
+    return combine(sum_of(cell.term for cell in cells), *cells)
 
 
 def _require_an_item(call: Call[None], items: Value | None, exception: str) -> None:
@@ -144,10 +142,10 @@ def _require_an_item(call: Call[None], items: Value | None, exception: str) -> N
 def _within_record(call: Call[None], items: Items) -> Value:
     """A summary of one record's items, or of those of its fields that pass a test."""
     cells = [replace(as_cell(item), rows=rows) for item, rows in items.each()]
-    if call.name in ("any", "all"):
-        tests = (truth(cell.term) if call.name == "any" else negate(truth(cell.term)) for cell in cells)
-        found = either(*(both(cell.rows, test) for cell, test in zip(cells, tests, strict=True)))
-        return Cell(found if call.name == "any" else negate(found))
+    if call.name == "any":
+        return Cell(either(*(both(cell.rows, truth(cell.term)) for cell in cells)))
+    if call.name == "all":
+        return Cell(negate(either(*(both(cell.rows, negate(truth(cell.term))) for cell in cells))))
     for cell in cells:
         summarise(call.state, call.name, cell)
     return Cell(of_content(*(cell.term for cell in cells), kind="number" if call.name == "sum" else cells[0].term.kind))
@@ -161,18 +159,15 @@ def _length(call: Call[None]) -> Value:
             return Cell(trees.size_of(cell.term))
         case Entries() as entries if mappings.is_mapping(entries):
             return unknown(entries, kind="number")
-        case Items(fixed=[], repeated=repeated) if is_about_items(rows := either(*(rows for _, rows in repeated))):
-            return Cell(trees.count_of(rows))
-        case Items(fixed=[], repeated=[_, *_] as repeated) as items if items.depth and all(
-            r.places for _, r in repeated
-        ):
-            return Cell(reduce(partial(arithmetic, "+"), (case(rows, ONE, ZERO) for _, rows in repeated)))
+        case Items(fixed=[], repeated=[_, *_] as repeated, depth=depth):
+            rows = either(*(own for _, own in repeated))
+            if depth and all(own.places for _, own in repeated) and not is_about_items(rows):
+                return Cell(sum_of(case(own, ONE, ZERO) for _, own in repeated))
+            return summarise(call.state, "size", Cell(ONE, rows))
         case Frame(rows=rows):
-            return Cell(trees.count_of(rows) if is_about_items(rows) else aggregate("count", rows=rows))
+            return summarise(call.state, "size", Cell(ONE, rows))
         case Items(fixed=fixed, repeated=[]) | Entries(fixed=fixed, repeated=[]):
             return constant(len(fixed))
-        case Items(fixed=[], repeated=repeated):
-            return Cell(aggregate("count", rows=either(*(rows for _, rows in repeated))))
         case Cell(vector=True) as cell:
             size = summarise(call.state, "nunique" if cell.accessor == "unique" else "size", cell)
             return replace(size, library="python")

@@ -119,8 +119,7 @@ def add_item(state: State, items: Items, item: Value) -> None:
 
 
 def store(state: State, entries: Entries, key: Value, value: Value) -> None:
-    name = plain(key, ...)
-    if name is not ...:
+    if (name := plain(key, ...)) is not ...:
         mappings.put(state, entries, name, value)
         return
     require_hashable(state, key)
@@ -163,36 +162,35 @@ def unlisted(entries: Entries, key: Value) -> Value:
 
 def entry(key: Cell, entries: Entries) -> Value:
     """The entry for a key from the data; of nested tables, the keys of all are taken together."""
-    values = list(entries.fixed.values())
     if dispatch.holds_code(entries.fixed.values()):
         # The caller has asked for the key.
         return replace(dispatch.choice(key, entries.fixed), attributes={}, present=TRUE)
-    if all(isinstance(value, Entries) for value in values):
-        inner = [value.fixed for value in values if isinstance(value, Entries)]
-        tables = dict(zip(entries.fixed, inner, strict=True))
-        by_name = {name: {k: v.get(name, Cell(NULL)) for k, v in tables.items()} for table in inner for name in table}
+    tables = {name: value.fixed for name, value in entries.fixed.items() if isinstance(value, Entries)}
+    if len(tables) == len(entries.fixed):
+        names = (name for table in tables.values() for name in table)
+        by_name = {name: {k: table.get(name, Cell(NULL)) for k, table in tables.items()} for name in names}
         return Entries({name: entry(key, Entries(table)) for name, table in by_name.items()})
     return key.with_term(dispatch.lookup(key.term, entries.fixed))
 
 
-@LIST_METHODS.named("append add appendleft")
-def _append(call: Call[Items]) -> None:
-    add_item(call.state, call.receiver, call.arg(0) or Cell(NULL))
+LIST_METHODS["issuperset"] = lambda call: COLUMN_METHODS["issubset"](call.on(call.cell(0), args=[call.receiver]))
+LIST_METHODS["sort"] = lambda call: FUNCTIONS["sorted"](call.on(None, "sorted", [call.receiver]))
+DICT_METHODS["copy"] = lambda call: replace(call.receiver, fixed=dict(call.receiver.fixed), born=call.state.when)
 
 
-@LIST_METHODS.named("insert")
-def _insert(call: Call[Items]) -> None:
-    if isinstance(position := call.option(0), int) and not call.state.row_depth:
-        call.receiver.fixed.insert(position, call.args[1])
+@LIST_METHODS.named("append add appendleft insert")
+def _add(call: Call[Items]) -> None:
+    item = call.arg(1 if call.name == "insert" else 0) or Cell(NULL)
+    if call.name == "insert" and isinstance(position := call.option(0), int) and not call.state.row_depth:
+        call.receiver.fixed.insert(position, item)
     else:
-        add_item(call.state, call.receiver, call.args[1])
+        add_item(call.state, call.receiver, item)
 
 
 @LIST_METHODS.named("extend update")
 def _extend(call: Call[Items]) -> None:
-    for item, rows in iterate(call.state, call.arg(0) or Items()):
-        with call.state.assuming(rows or TRUE, per_row=rows is not None):
-            add_item(call.state, call.receiver, item)
+    for item in each(call.state, iterate(call.state, call.arg(0) or Items())):
+        add_item(call.state, call.receiver, item)
 
 
 @LIST_METHODS.named("pop popleft")
@@ -227,11 +225,6 @@ def _index(call: Call[Items]) -> Value:
     found = key.with_term(dispatch.lookup(key.term, {choice: constant(i) for i, choice in enumerate(choices)}))
     call.state.require_present(found, "ValueError", "the task looks it up in a list")
     return found
-
-
-@LIST_METHODS.named("issuperset")
-def _is_superset(call: Call[Items]) -> Value:
-    return COLUMN_METHODS["issubset"](call.on(call.cell(0), args=[call.receiver]))
 
 
 @LIST_METHODS.named("difference issubset")
@@ -288,11 +281,6 @@ def _collect(call: Call[None]) -> Value:
     return result
 
 
-@LIST_METHODS.named("sort")
-def _sort(call: Call[Items]) -> Value:
-    return _collect(call.on(None, "sorted", [call.receiver]))
-
-
 @FUNCTIONS.named("range")
 def _range(call: Call[None]) -> Value:
     limits = [plain(arg) for arg in call.args]
@@ -329,12 +317,11 @@ def _map(call: Call[None]) -> Value:
     if isinstance(source, Cell) and source.term.op is Op.SPLIT:
         return replace(source, accessor=getattr(function, "name", None))
     result = Items(born=call.state.when)
-    for item, rows in iterate(call.state, source):
-        with call.state.assuming(rows or TRUE, per_row=rows is not None):
-            mapped = item if plain(function, ...) is None else call.invoke(function, [item])
-            kept = as_cell(call.invoke(External("bool"), [mapped])).term if call.name == "filter" else TRUE
-            with call.state.assuming(kept if kept.kind == "boolean" else TRUE):
-                add_item(call.state, result, item if call.name == "filter" else mapped)
+    for item in each(call.state, iterate(call.state, source)):
+        mapped = item if plain(function, ...) is None else call.invoke(function, [item])
+        kept = as_cell(call.invoke(External("bool"), [mapped])).term if call.name == "filter" else TRUE
+        with call.state.assuming(kept if kept.kind == "boolean" else TRUE):
+            add_item(call.state, result, item if call.name == "filter" else mapped)
     return result
 
 
@@ -355,10 +342,9 @@ def _dict(call: Call[None]) -> Value:
         call.state.use("group", as_column(source))
         entries.repeated.append((as_column(source), unknown(kind="number")))
     elif source is not None:
-        for pair, rows in iterate(call.state, source):
-            with call.state.assuming(rows or TRUE, per_row=rows is not None):
-                halves = pair.fixed if isinstance(pair, Items) and len(pair.fixed) == 2 else [unknown(pair)] * 2
-                store(call.state, entries, *halves)
+        for pair in each(call.state, iterate(call.state, source)):
+            halves = pair.fixed if isinstance(pair, Items) and len(pair.fixed) == 2 else [unknown(pair)] * 2
+            store(call.state, entries, *halves)
     return entries
 
 
@@ -400,36 +386,17 @@ def _view(call: Call[Entries]) -> Value:
     return Items(fixed, [(item, TRUE) for item in shown])
 
 
-@DICT_METHODS.named("update")
-def _update(call: Call[Entries]) -> Value:
-    other = call.arg(0)
-    if mappings.is_mapping(other):
-        return mappings.MAPPING_METHODS["update"](call.on(call.receiver))
-    for key, value in [*(other.fixed.items() if isinstance(other, Entries) else ()), *call.kwargs.items()]:
-        store(call.state, call.receiver, constant(key), value)
-    return Cell(NULL)
-
-
-@DICT_METHODS.named("copy")
-def _copy_entries(call: Call[Entries]) -> Value:
-    return replace(call.receiver, fixed=dict(call.receiver.fixed), born=call.state.when)
-
-
 @FUNCTIONS.named("copy.copy copy.deepcopy")
 def _copy(call: Call[None]) -> Value:
     given = call.value(0)
-    is_dict = isinstance(given, Entries) or is_record(given)
-    return mappings.copy(call.state, given) if is_dict else given
+    return mappings.copy(call.state, given) if isinstance(given, Entries) or is_record(given) else given
 
 
 @FUNCTIONS.named("next anext")
 def _next(call: Call[None]) -> Value:
     """The first of the items, each on its own rows. Of a stream, any record."""
     found = [(item, rows and trees.some_of(rows)) for item, rows in elements(call.arg(0) or Items())]
-    if any(rows is not None and is_about_items(rows) for _, rows in found):
-        result: Value | None = call.value(1)
-    else:
-        result = call.arg(1)
+    result = call.value(1) if any(rows and is_about_items(rows) for _, rows in found) else call.arg(1)
     for item, rows in reversed(found):
         result = item if rows in (None, TRUE) else merge(rows or TRUE, item, result)
     return result or unknown()

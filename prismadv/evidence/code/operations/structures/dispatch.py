@@ -17,8 +17,8 @@ from prismadv.evidence.code.values import (
     Method,
     Value,
     as_cell,
+    first_of,
     holds_fields,
-    merge,
     presence,
     unknown,
 )
@@ -68,10 +68,7 @@ def on_each(state: State, chosen: Instance, use: Callable[[Value], Value]) -> Va
     results = [(rows, value) for rows, value in results if not isinstance(value, Method)] or results
     if results and all(isinstance(value, Function | Method) for _, value in results):
         return Instance(variants=results)
-    result: Value | None = None
-    for rows, value in reversed(results):
-        result = merge(rows, value, result)
-    return result or unknown()
+    return first_of(results) or unknown()
 
 
 def is_instance(value: Instance, classes: list[Instance]) -> Term:

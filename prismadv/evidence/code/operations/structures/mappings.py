@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import partial, reduce
 from typing import Any, NamedTuple, TypeGuard
 
-from prismadv.evidence.code.operations.registry import Call, Operations
+from prismadv.evidence.code.operations.registry import DICT_METHODS, Call, Operations
 from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare
+from prismadv.evidence.code.symbolic.algebra import case, compare, sum_of
 from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
@@ -20,6 +19,7 @@ from prismadv.evidence.code.values import (
     Value,
     as_cell,
     constant,
+    first_of,
     is_tree,
     merge,
     presence,
@@ -77,9 +77,7 @@ def slot(state: State, owner: Value, key: str | int, named: bool = True) -> Slot
         for condition, term in state.alternatives(owner.term)
         if not term.is_literal
     ]
-    value: Value | None = None
-    for condition, own in reversed(found):
-        value = value if own.value is None else merge(condition, own.value, value)
+    value = first_of((condition, own.value) for condition, own in found if own.value is not None)
     absent = found[0][1].absent if len(found) == 1 else either(*(both(c, own.absent) for c, own in found))
     return Slot(value, simplified(absent))
 
@@ -195,8 +193,7 @@ def has_other_keys(state: State, owner: Value, allowed: list[str]) -> Term:
     def exceeds(term: Term) -> Term:
         present = (negate(kinds.is_kind(field(term.value / key), kinds.ABSENT)) for key in {*allowed, *removed})
         ones = sorted((case(test, ONE, ZERO) for test in present), key=lambda one: sorted(one.columns))
-        known = reduce(partial(arithmetic, "+"), ones, ZERO)
-        return make(Op.OTHER_KEYS, term, compare(">", make(Op.SIZE, term, kind="number"), known), kind="boolean")
+        return make(Op.OTHER_KEYS, term, compare(">", make(Op.SIZE, term, kind="number"), sum_of(ones)), kind="boolean")
 
     options = state.alternatives(source.term)
     return either(*(both(condition, exceeds(value)) for condition, value in options if value.op is Op.FIELD))
@@ -261,6 +258,7 @@ def _view(call: Call[Cell | Entries]) -> Value:
     return replace(view, keys_of=call.receiver) if call.name == "keys" else view
 
 
+@DICT_METHODS.named("update")
 @MAPPING_METHODS.named("update")
 def _update(call: Call[Cell | Entries]) -> None:
     for given in (*call.args[:1], Entries(dict(call.kwargs.items()))):
@@ -288,6 +286,4 @@ def given_by_keyword(call: Call[Any], *own: str) -> Value:
     return whole
 
 
-@MAPPING_METHODS.named("copy")
-def _copy(call: Call[Cell | Entries]) -> Value:
-    return copy(call.state, call.receiver)
+MAPPING_METHODS["copy"] = lambda call: copy(call.state, call.receiver)

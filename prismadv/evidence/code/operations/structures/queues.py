@@ -5,8 +5,8 @@ from prismadv.evidence.code.symbolic.logic import both, conjuncts, either
 from prismadv.evidence.code.values import (
     Instance,
     Value,
+    first_of,
     holds_fields,
-    merge,
     unknown,
 )
 
@@ -32,7 +32,4 @@ def _take(call: Call[Instance]) -> Value:
         state.starved.add(line)
         return unknown()
     state.when = both(state.when, either(*(rows for rows, _ in waiting)))
-    result: Value | None = None
-    for rows, item in waiting:
-        result = merge(rows, item, result)
-    return result or unknown()
+    return first_of(reversed(waiting)) or unknown()

@@ -3,12 +3,10 @@
 import ast
 
 from prismadv.evidence.code.operations.arguments import spelt_entries
-from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operations
-from prismadv.evidence.code.symbolic.logic import negate
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, Call, Operations
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
-    External,
     Frame,
     Instance,
     Items,
@@ -57,16 +55,14 @@ def new_object(state: State, class_: Instance) -> Instance:
 
 @FUNCTIONS.named("dataclasses.asdict attrs.asdict attr.asdict vars")
 def as_dict(call: Call[None]) -> Value:
-    given = call.arg(0)
-    if not isinstance(given, Instance):
+    if not isinstance(given := call.arg(0), Instance):
         return call.unknown()
     return Entries(dict(given.attributes.items()), born=call.state.when)
 
 
 @FUNCTIONS.named("dataclasses.fields attrs.fields")
 def _fields(call: Call[None]) -> Value:
-    given = call.arg(0)
-    if not isinstance(given, Instance):
+    if not isinstance(given := call.arg(0), Instance):
         return unknown()
     class_ = given if given.definition or not given.bases else given.bases[0]
     return Items([Instance({"name": constant(name)}) for name in class_.fields])
@@ -74,8 +70,7 @@ def _fields(call: Call[None]) -> Value:
 
 @FUNCTIONS.named("dataclasses.replace attrs.evolve")
 def _replace(call: Call[None]) -> Value:
-    given = call.arg(0)
-    if not isinstance(given, Instance):
+    if not isinstance(given := call.arg(0), Instance):
         return call.unknown()
     return Instance(given.attributes | call.kwargs, given.bases, given.type_name, lineage=given.lineage)
 
@@ -95,14 +90,3 @@ def _declare_field(call: Call[None]) -> Value:
         options["default"] = call.invoke(factory, [])
     hooks = {name: call.kwargs[name] for name in ("converter", "validator") if name in call.kwargs}
     return Instance(options | hooks, type_name=DECLARED_FIELD)
-
-
-@FUNCTIONS.named("attrs.validators.instance_of attr.validators.instance_of")
-def _instance_of(call: Call[None]) -> Value:
-    return Method(Instance({"type": call.args[0]}, type_name="instance_of"), "call")
-
-
-@OBJECT_METHODS.named("instance_of.call")
-def _check_instance(call: Call[Instance]) -> None:
-    holds = as_cell(call.invoke(External("isinstance"), [call.args[2], call.receiver.attributes["type"]])).term
-    call.state.crash(negate(holds), "TypeError", "the task's class checks its type")

@@ -1,24 +1,27 @@
 """The standard library's helpers for functions, loops and settings."""
 
-from prismadv.evidence.code.operations.arguments import as_tuple
+from functools import reduce
+
+from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
 from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
     FUNCTIONS,
+    LIST_METHODS,
     OBJECT_METHODS,
     Call,
     gives_argument,
     gives_object,
 )
 from prismadv.evidence.code.operations.scalars.numbers import calculate
-from prismadv.evidence.code.operations.structures.containers import add_item, elements, iterate
-from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import TRUE
+from prismadv.evidence.code.operations.structures.containers import each, elements, iterate
+from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.values import (
     Entries,
+    External,
     Instance,
     Items,
     Method,
     Value,
+    as_cell,
     plain,
     unknown,
 )
@@ -29,9 +32,13 @@ FUNCTIONS.named("sync_to_async async_to_sync", of="asgiref.sync")(gives_argument
 FUNCTIONS["channels.db.database_sync_to_async"] = gives_argument(0)
 FUNCTIONS.named("contextlib.closing contextlib.aclosing staticmethod functools.cache")(gives_argument(0))
 FUNCTIONS["typing.cast"] = gives_argument(1)
+FUNCTIONS["contextlib.suppress"] = lambda call: Instance({"exceptions": Items(call.args)}, type_name="suppress")
+FUNCTIONS["divmod"] = lambda call: Items([calculate(call.state, op, call.cell(0), call.cell(1)) for op in ("//", "%")])
+FUNCTIONS["int.from_bytes"] = lambda call: unknown(*call.args, kind="number")
 
 
 @FUNCTIONS.named("functools.partial operator.itemgetter operator.attrgetter")
+@FUNCTIONS.named("attrs.validators.instance_of attr.validators.instance_of")
 def _remember(call: Call[None]) -> Value:
     given: dict[str, Value] = {"args": Items(call.args), "keywords": Entries(dict(call.kwargs.items()))}
     return Method(Instance(given, type_name=call.short_name), "call")
@@ -51,16 +58,19 @@ def _get_items(call: Call[Instance]) -> Value:
     return found[0] if len(found) == 1 else Items(found)
 
 
+@OBJECT_METHODS.named("instance_of.call")
+def _check_instance(call: Call[Instance]) -> None:
+    holds = call.invoke(External("isinstance"), [call.args[2], *spelt_items(call.receiver.attributes["args"])])
+    call.state.crash(negate(as_cell(holds).term), "TypeError", "the task's class checks its type")
+
+
 @FUNCTIONS.named("functools.reduce")
 def _reduce(call: Call[None]) -> Value:
     function, items, *start = call.args
     if not isinstance(items, Items) or items.repeated or not items.fixed:
         return call.state.hand_on(*call.args)
     values: list[Value] = [*start, *(item for item, _ in elements(items))]
-    result = values[0]
-    for item in values[1:]:
-        result = call.invoke(function, [result, item])
-    return result
+    return reduce(lambda result, item: call.invoke(function, [result, item]), values)
 
 
 @FUNCTIONS.named("itertools.islice itertools.batched")
@@ -75,28 +85,21 @@ def _some(call: Call[None]) -> Value:
 @FUNCTIONS.named("itertools.chain itertools.chain.from_iterable")
 def _chain(call: Call[None]) -> Value:
     result = Items(born=call.state.when)
-    for part, rows in elements(Items(call.args) if call.name.endswith("chain") else call.args[0]):
-        for item, own in iterate(call.state, part):
-            with call.state.assuming(both(rows or TRUE, own or TRUE), per_row=(rows or own) is not None):
-                add_item(call.state, result, item)
+    for part in each(call.state, elements(Items(call.args) if call.name.endswith("chain") else call.args[0])):
+        LIST_METHODS["extend"](call.on(result, args=[part]))
     return result
 
 
 @FUNCTIONS.named("itertools.groupby")
 def _runs(call: Call[None]) -> Value:
     source, key = call.args[0], call.arg(1, "key")
-    for item, rows in iterate(call.state, source):
-        with call.state.assuming(rows or TRUE, per_row=rows is not None):
-            call.state.use("group", call.invoke(key, [item]) if key else item)
+    for item in each(call.state, iterate(call.state, source)):
+        call.state.use("group", call.invoke(key, [item]) if key else item)
     return Items([Items([unknown(), source])])
 
 
-@FUNCTIONS.named("contextlib.suppress")
-def _suppress(call: Call[None]) -> Value:
-    return Instance({"exceptions": Items(call.args)}, type_name="suppress")
-
-
-FUNCTIONS.named("argparse.ArgumentParser")(gives_object("ArgumentParser"))
+FUNCTIONS["argparse.ArgumentParser"] = gives_object("ArgumentParser")
+OBJECT_METHODS["ArgumentParser.parse_args"] = lambda call: call.receiver if call.receiver.attributes else unknown()
 
 
 def names_columns(state: State, default: Value | None) -> bool:
@@ -111,17 +114,3 @@ def _add_argument(call: Call[Instance]) -> Value:
         flag = call.option(None, "dest") or max((str(plain(arg)) for arg in call.args), key=len)
         call.receiver.attributes[flag.lstrip("-").replace("-", "_")] = call.kwargs["default"]
     return unknown()
-
-
-@OBJECT_METHODS.named("ArgumentParser.parse_args")
-def _parse_arguments(call: Call[Instance]) -> Value:
-    return call.receiver if call.receiver.attributes else unknown()
-
-
-@FUNCTIONS.named("divmod")
-def _divide(call: Call[None]) -> Value:
-    return Items([calculate(call.state, op, call.cell(0), call.cell(1)) for op in ("//", "%")])
-
-
-FUNCTIONS["int.from_bytes"] = lambda call: unknown(*call.args, kind="number")
-COLUMN_METHODS["quantize"] = lambda call: call.receiver

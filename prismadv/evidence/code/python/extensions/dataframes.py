@@ -81,8 +81,6 @@ class DataFrames:
                 return own.column_methods[name](call.on(receiver))
         if isinstance(receiver, Groups) and receiver.frame.library == "spark" and name in spark.SUMMARIES and call.args:
             return spark.summarise_groups(call.on(receiver))
-        if isinstance(receiver, Instance) and (receiver.type_name, name) == ("When", "then"):
-            return polars.then(call.on(receiver))
         for language in _LANGUAGES.values():
             inner = call.name.removeprefix(f"{language.module}.")
             operation = language.functions.get(inner, spark.call_function if language is spark.SPARK else None)
