@@ -10,15 +10,10 @@ from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
 from prismadv.errors import SuiteError, os_errors
 from prismadv.evidence.task import task_name
 from prismadv.interchange.pydeequ_import import import_lines
-from prismadv.suites.suite import MAX_SUITE_BYTES, InputOptions, Suite, save_suite
+from prismadv.suites.suite import MAX_SUITE_BYTES, PANDAS_NULLS, InputOptions, Suite, save_suite
 
 # A line is stored twice, as the label and as what it checks.
 MAX_FILE_BYTES = MAX_SUITE_BYTES // 4
-# There is no sample to learn from, and one `NA` would turn a number column into text: so do as `pandas.read_csv` does.
-USUAL_NULLS = (
-    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
-    "NaN", "None", "n/a", "nan", "null",
-)  # fmt: skip
 
 
 @click.group("import")
@@ -46,7 +41,8 @@ def pydeequ(file: Path, output: Path, name: str | None, stated: StatedInput) -> 
         raise SuiteError(f"{file} holds no call that can be imported")
     refuse_overwriting([output], [file])
     refuse_other_kind(output, "suite", b"{")
-    options = stated.options(InputOptions(nulls=USUAL_NULLS))
+    # There is no sample to learn from, and one `NA` would turn a number column into text: so do as pandas does.
+    options = stated.options(InputOptions(nulls=PANDAS_NULLS))
     save_suite(Suite(task=task, input=options, constraints=tuple(constraints)), output)
     show(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines")
     if not stated.nulls:

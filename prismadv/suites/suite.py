@@ -16,6 +16,11 @@ from prismadv.suites.constraints.metrics import REFERENCE_NAME, Membership
 MAX_CONSTRAINTS = 5_000
 MAX_TABLES = 64
 MAX_SUITE_BYTES = 16 * 2**20
+# What `pandas.read_csv` takes for a missing value unless it is told otherwise.
+PANDAS_NULLS = (
+    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
+    "NaN", "None", "n/a", "nan", "null",
+)  # fmt: skip
 
 
 class CodeLine(Document):

@@ -7,7 +7,7 @@ from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
 from prismadv.evidence.code.operations.registry import as_column
 from prismadv.evidence.code.operations.scalars import conversions
-from prismadv.evidence.code.operations.scalars.amounts import require_classes
+from prismadv.evidence.code.operations.scalars.numbers import require_classes
 from prismadv.evidence.code.operations.scalars.text import piece
 from prismadv.evidence.code.operations.structures import containers, dispatch, mappings, trees
 from prismadv.evidence.code.python.access import INDEXERS, row_mask, rows_and_columns

@@ -1,9 +1,9 @@
-"""Reading the batch from a file, and writing, showing or sending results."""
+"""Reading the batch from a file, writing or sending results, and reading back what an earlier stage stored."""
 
+import re
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.arguments import by_column
-from prismadv.evidence.code.operations.dataframes import stored_files
 from prismadv.evidence.code.operations.registry import (
     COLUMN_METHODS,
     FOREIGN_METHODS,
@@ -20,6 +20,7 @@ from prismadv.evidence.code.symbolic.terms import NULL, literal, make
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
+    External,
     Frame,
     Function,
     Items,
@@ -31,23 +32,23 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.inputs import Message, new_read
+from prismadv.evidence.code.values.state import State
+from prismadv.suites.suite import PANDAS_NULLS
 
-# What `pandas.read_csv` takes for a missing value unless it is told otherwise.
-PANDAS_NULLS = frozenset([
-    "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA", "NULL",
-    "NaN", "None", "n/a", "nan", "null",
-])  # fmt: skip
 _FORMATS = ["csv", "table", "parquet", "json", "ndjson", "feather", "ipc", "excel", "sql", "sql_query"]
 _WRITERS = (
     "to_csv to_parquet to_json to_excel to_sql to_feather to_html to_markdown to_string write_csv write_parquet "
     "write_json write_ndjson sink_parquet sink_csv csv parquet json save saveAsTable show to_pickle"
 )
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]\w*$")
+_MODE = re.compile(r"[rwxbt+]{1,3}|utf-?8|\.?", re.I)
+_PICKLERS = "pickle joblib dill cloudpickle"
 
 
 @FUNCTIONS.named(*(f"{reader}_{kind}" for reader in ("pandas.read", "polars.read", "polars.scan") for kind in _FORMATS))
 def _read(call: Call[None]) -> Value:
     state = call.state
-    frame = stored_files.kept(state, call.arg(0, "filepath_or_buffer", "path"))
+    frame = _stored(state, call.arg(0, "filepath_or_buffer", "path"))
     if not isinstance(frame, Frame) or not call.name.startswith(frame.library):
         frame = state.batch("pandas" if call.name.startswith("pandas") else "polars", new_read(state, call.option(0)))
     elif call.name.endswith("csv"):
@@ -55,7 +56,7 @@ def _read(call: Call[None]) -> Value:
         frame.columns = {name: term.args[0] if term.op is Op.TEXT else term for name, term in frame.columns.items()}
     keeps_defaults = all(call.option(None, option, default=True) for option in ("na_filter", "keep_default_na"))
     if call.name in ("pandas.read_csv", "pandas.read_table") and frame.columns and keeps_defaults:
-        state.flow.nulls |= PANDAS_NULLS
+        state.flow.nulls.update(PANDAS_NULLS)
     state.flow.nulls.update(call.names(None, "na_values", "null_values") if frame.columns else ())
     if wanted := call.names(None, "usecols", "columns"):
         frame.columns = {name: state.pick(frame, name).term for name in wanted}
@@ -102,7 +103,7 @@ def _write_frame(call: Call[Frame]) -> Value:
     call.state.use("output", frame)
     if call.name in ("to_csv", "to_parquet", "to_feather", "to_pickle"):
         is_whole = frame.columns and not frame.index and call.kwargs.keys().isdisjoint({"mode", "header", "na_rep"})
-        stored_files.keep(call.state, call.arg(0, "path_or_buf", "path"), frame if is_whole else None)
+        _store(call.state, call.arg(0, "path_or_buf", "path"), frame if is_whole else None)
     return unknown()
 
 
@@ -141,3 +142,40 @@ def _show_or_send(call: Call[None]) -> Value:
     """These take a missing value in their stride."""
     call.state.use("output", *call.arguments)
     return unknown(*call.args, kind="text") if call.name == "format" else unknown()
+
+
+def _file(state: State, path: Value | None) -> frozenset[str] | None:
+    """A file is known by the parts of its path that the code spells out, which must include its name."""
+    parts = {part for text in (state.texts_in(path) if path else ()) for part in text.split("/")}
+    return frozenset(p for p in parts if not _MODE.fullmatch(p)) if any(map(_FILE_NAME.search, parts)) else None
+
+
+def _store(state: State, path: Value | None, value: Value | None) -> None:
+    """None stands for content that is not known."""
+    if (file := _file(state, path)) is not None:
+        state.stored[file] = value.copy() if isinstance(value, Frame) else value
+
+
+def _stored(state: State, path: Value | None) -> Value | None:
+    file = _file(state, path) if state.stored else None
+    value = None if file is None else state.stored.get(file)
+    return value.copy(born=state.when) if isinstance(value, Frame) else value
+
+
+@FUNCTIONS.named("dump", of=_PICKLERS)
+def _dump(call: Call[None]) -> Value:
+    value = call.value(0, "obj", "value")
+    _store(call.state, call.arg(1, "file", "filename"), value)
+    call.state.hand_on(value)
+    if getattr(value, "type_name", "") == "Estimator":
+        call.state.stored_estimators[value] = call.state.line
+    else:
+        call.state.lose("it is pickled, perhaps for another script", value)
+    return unknown()
+
+
+@FUNCTIONS.named("load", of=_PICKLERS)
+@FUNCTIONS.named("pandas.read_pickle")
+def _load(call: Call[None]) -> Value:
+    loaded = _stored(call.state, call.arg(0, "file", "filename"))
+    return loaded or call.state.lose("it is unpickled", External(call.name), *call.args)

@@ -1,4 +1,4 @@
-"""The standard library's helpers for functions, loops and settings."""
+"""The standard library's helpers for functions, loops, queues and settings."""
 
 from functools import reduce
 
@@ -13,7 +13,7 @@ from prismadv.evidence.code.operations.registry import (
 )
 from prismadv.evidence.code.operations.scalars.numbers import calculate
 from prismadv.evidence.code.operations.structures.containers import each, elements, iterate
-from prismadv.evidence.code.symbolic.logic import negate
+from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negate
 from prismadv.evidence.code.values import (
     Entries,
     External,
@@ -22,6 +22,8 @@ from prismadv.evidence.code.values import (
     Method,
     Value,
     as_cell,
+    first_of,
+    holds_fields,
     plain,
     unknown,
 )
@@ -114,3 +116,27 @@ def _add_argument(call: Call[Instance]) -> Value:
         flag = call.option(None, "dest") or max((str(plain(arg)) for arg in call.args), key=len)
         call.receiver.attributes[flag.lstrip("-").replace("-", "_")] = call.kwargs["default"]
     return unknown()
+
+
+@FUNCTIONS.named("Queue SimpleQueue LifoQueue JoinableQueue", of="queue asyncio multiprocessing")
+def _queue(call: Call[None]) -> Value:
+    return Instance(type_name="Queue", made_at=call.state.line)
+
+
+@OBJECT_METHODS.named("Queue.put Queue.put_nowait")
+def _put(call: Call[Instance]) -> None:
+    item, line = call.value(0, "item"), call.receiver.made_at
+    if line is not None and holds_fields(item):
+        rows = both(*(part for part in conjuncts(call.state.when) if part.per_row))
+        call.state.queued.setdefault(line, []).append((rows, item))
+
+
+@OBJECT_METHODS.named("Queue.get Queue.get_nowait")
+def _take(call: Call[Instance]) -> Value:
+    state, line = call.state, call.receiver.made_at
+    assert line is not None
+    if not (waiting := state.queued.get(line) or state.hindsight.queued.get(line)):
+        state.starved.add(line)
+        return unknown()
+    state.when = both(state.when, either(*(rows for rows, _ in waiting)))
+    return first_of(reversed(waiting)) or unknown()
