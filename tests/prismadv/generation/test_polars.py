@@ -65,6 +65,16 @@ TWINS = [
         {"site": "north"},
     ),
     (
+        select("pl.col('site').str.slice(6, 1).cast(pl.Int64)"),
+        select("pl.col('site').str.slice(6, 1)"),
+        {"site": "north-x"},
+    ),
+    (
+        select("pl.col('site').str.extract('(.+)-(.+)', 2).cast(pl.Int64)"),
+        select("pl.col('site').str.extract('(.+)-(.+)', 2)"),
+        {"site": "north-x"},
+    ),
+    (
         select("pl.col('yield').map_elements(lambda y: int(y), pl.Int64)"),
         select("pl.col('yield').map_elements(lambda y: len(y), pl.Int64)"),
         {"yield": "n/a"},

@@ -203,7 +203,14 @@ def _get(call: Call[Cell]) -> Value:
     return part(call.state, call.receiver, index) if isinstance(index, int) else call.unknown()
 
 
-TEXT_METHODS["slice"] = lambda call: substring(call.receiver, call.option(0, "start"), call.option(1, "stop"))
+@TEXT_METHODS.named("slice")
+def _slice(call: Call[Cell]) -> Value:
+    start, stop = call.option(0, "start", "offset"), call.option(1, "stop", "length")
+    if call.receiver.library == "polars" and isinstance(start, int) and isinstance(stop, int):
+        stop += start  # Polars takes a length.
+    return substring(call.receiver, start, stop)
+
+
 TEXT_METHODS.named("len len_chars")(gives_term(lambda term: measure(term, otherwise=Op.LENGTH)))
 FUNCTIONS["re.compile"] = gives_object("Pattern", "pattern")
 
@@ -226,7 +233,8 @@ def _extract(call: Call[Cell]) -> Value:
         return call.unknown()
     columns = {name: make(Op.EXTRACT, cell.term, value=(pattern, i), kind="text") for i, name in enumerate(groups, 1)}
     if cell.library != "pandas" or (len(groups) == 1 and call.option(None, "expand") is False):
-        return cell.with_term(columns[groups[0]])
+        index = call.option(1, "group_index", default=1) if cell.library == "polars" else 1
+        return cell.with_term(make(Op.EXTRACT, cell.term, value=(pattern, index), kind="text"))
     return Frame(columns, cell.rows, cell.library)
 
 
