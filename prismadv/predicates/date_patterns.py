@@ -52,10 +52,6 @@ class DatePattern:
     matcher: re.Pattern[str]
     strftime: str
 
-    @property
-    def has_weekday(self) -> bool:
-        return "weekday" in self.matcher.groupindex
-
     def parse(self, text: str) -> int | None:
         """Microseconds since 1970, UTC."""
         found = self.matcher.fullmatch(text)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from prismadv.predicates.errors import PredicateError
 from prismadv.predicates.parser import Scope, parse_predicate
-from prismadv.predicates.tree import Call, Cast, Column, Literal, Node, as_condition, rewritten, walk
+from prismadv.predicates.tree import Call, Cast, Column, Literal, Node, as_condition, columns_of, rewritten
 
 _AGGREGATES = ("count", "count_if", "sum", "avg", "mean", "min", "max")
 _ONE = Literal(1, "int")
@@ -28,8 +28,7 @@ class GroupCondition(NamedTuple):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        nodes = (node for aggregate in self.aggregates.values() for node in walk(aggregate.operand))
-        return tuple(dict.fromkeys(node.name for node in nodes if isinstance(node, Column)))
+        return columns_of(*(aggregate.operand for aggregate in self.aggregates.values()))
 
 
 @lru_cache(maxsize=4096)

@@ -49,16 +49,11 @@ def text_at(text: str, path: Path) -> str | None:
             value = value[step]
         else:
             return None
-    if value is None:
-        # A null field is missing, but a null item is written out.
-        return "null" if path and isinstance(path[-1], int) else None
-    return as_text(value)
+    # A null field is missing, but a null item is written out.
+    return "null" if value is None and path and isinstance(path[-1], int) else as_text(value)
 
 
-def as_text(value: object) -> str:
-    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":")))
-
-
-def storable(text: str) -> str:
-    """An escape may stand for half a character, which no column can hold."""
-    return text.encode(errors="replace").decode()
+def as_text(value: object) -> str | None:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # An escape may stand for half a character, which no column can hold.
+    return None if value is None else text.encode(errors="replace").decode()

@@ -9,26 +9,17 @@ from functools import lru_cache
 from sqlglot import exp
 
 from prismadv.predicates import dialect, vocabulary
-from prismadv.predicates.arguments import check_call
 from prismadv.predicates.errors import PredicateError
 from prismadv.predicates.java_regex import with_backslash_escapes
-from prismadv.predicates.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
+from prismadv.predicates.tree import Call, Cast, Column, Element, Lambda, Literal, Node, columns_of
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 64
 
 _NULL = Literal(None, "void")
-_COMPARISONS: dict[type, str] = {
-    exp.EQ: "=",
-    exp.NEQ: "!=",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.NullSafeEQ: "<=>",
-}
 _BINARY: dict[type, str] = {
-    **_COMPARISONS, exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.IntDiv: "div",
+    exp.EQ: "=", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.NullSafeEQ: "<=>",
+    exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.IntDiv: "div",
     exp.DPipe: "concat", exp.Like: "like", exp.ILike: "ilike", exp.RegexpLike: "rlike", exp.BitwiseAnd: "&",
 }  # fmt: skip
 _TYPES = {name.upper(): name for name in vocabulary.CAST_FUNCTIONS} | {
@@ -51,13 +42,13 @@ def parse_predicate(text: str) -> Node:
 @lru_cache(maxsize=4096)
 def columns_in(text: str) -> tuple[str, ...]:
     """The columns that a predicate reads, each once, in order of first use."""
-    return tuple(dict.fromkeys(node.name for node in walk(parse_predicate(text)) if isinstance(node, Column)))
+    return columns_of(parse_predicate(text))
 
 
 @dataclass(frozen=True)
 class Scope:
     depth: int = 0
-    element: str | None = None  # The parameter of the enclosing lambda.
+    element: str | None = None  # The parameter of the enclosing lambda, in lower case.
 
     def parse(self, text: str) -> Node:
         if len(text) > MAX_LENGTH:
@@ -76,7 +67,7 @@ class Scope:
         return Call("not", (converted,)) if node.args.get("negate") else converted
 
     def _call(self, name: str, *args: exp.Expr | None) -> Call:
-        return check_call(Call(name, tuple(self.convert(arg) for arg in args)))
+        return vocabulary.checked_call(name, tuple(map(self.convert, args)))
 
     def _convert(self, node: exp.Expr) -> Node:
         if isinstance(node, exp.DPipe) and isinstance(node.expression, exp.Add | exp.Sub):
@@ -112,20 +103,20 @@ class Scope:
                 return self._call("not", node.this)
             case exp.NullSafeNEQ():
                 return Call("not", (self._call("<=>", node.this, node.expression),))
-            case exp.Is() if isinstance(node.expression, exp.Null):
+            case exp.Is(expression=exp.Null()):
                 return self._call("isnull", node.this)
-            case exp.Is() if isinstance(node.expression, exp.Boolean):
+            case exp.Is(expression=exp.Boolean()):
                 return self._call("<=>", node.this, node.expression)
             case exp.Between() if not node.args.get("symmetric"):
                 return self._call("between", node.this, node.args["low"], node.args["high"])
             case exp.In() if node.expressions and isinstance(node.this, exp.Tuple):
                 return _joined("or", [self._same_row(node.this, option) for option in node.expressions])
+            case exp.In() if node.expressions:
+                return self._call("in", node.this, *node.expressions)
             case exp.Escape(this=exp.Like() | exp.ILike() as like):
                 return self._like_with_escape(like, node.expression)
             case exp.CurrentDate() | exp.CurrentTimestamp() if not node.this:
                 return Call("current_date" if isinstance(node, exp.CurrentDate) else "current_timestamp", ())
-            case exp.In() if node.expressions:
-                return self._call("in", node.this, *node.expressions)
             case exp.Case():
                 return self._case(node)
             case exp.Cast():
@@ -196,11 +187,9 @@ class Scope:
         name = ".".join(part.name for part in parts)
         if name.lower() in vocabulary.CLOCK and not parts[0].args.get("quoted"):
             return Call(name.lower(), ())
-        if self.element is None:
-            return Column(name)
-        if name.lower() == self.element.lower():
+        if name.lower() == self.element:
             return Element()
-        if self.element.lower() == parts[0].name.lower():
+        if parts[0].name.lower() == self.element:
             raise PredicateError(f"a lambda's parameter has no fields, so {name!r} cannot be read")
         return Column(name)
 
@@ -250,7 +239,7 @@ class Scope:
             raise PredicateError(f"{name} takes an array and a lambda with one parameter")
         if self.element is not None:
             raise PredicateError("a lambda inside a lambda is not allowed in a predicate")
-        body = replace(self, element=args[1].expressions[0].name).convert(args[1].this)
+        body = replace(self, element=args[1].expressions[0].name.lower()).convert(args[1].this)
         return Call(name, (self.convert(args[0]), Lambda(body)))
 
 

@@ -8,10 +8,11 @@ from decimal import Decimal
 
 from prismadv.predicates.dialect import KEYWORDS
 from prismadv.predicates.errors import PredicateError
-from prismadv.predicates.tree import Call, Cast, Column, Element, Lambda, Literal, Node, walk
+from prismadv.predicates.tree import Call, Cast, Column, Element, Lambda, Literal, Node, columns_of
 from prismadv.predicates.vocabulary import INFIX
 
 _OTHER_OPERATORS = {"not", "negate", "in", "between"}
+_SUFFIXES = {"bigint": "L", "double": "D", "decimal": "BD"}
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -49,8 +50,7 @@ def quote_value(value: object) -> str:
 
 def render(node: Node, alias: Callable[[str], str] | None = None) -> str:
     """Spark 3.5 SQL with the tree's meaning. What `alias` returns for a column's name is written as it is."""
-
-    names = {(alias or str)(part.name).strip("`").lower() for part in walk(node) if isinstance(part, Column)}
+    names = {(alias or str)(name).strip("`").lower() for name in columns_of(node)}
     parameter = "item"
     while parameter in names:
         parameter += "_"
@@ -59,53 +59,42 @@ def render(node: Node, alias: Callable[[str], str] | None = None) -> str:
         match node:
             case Column(name):
                 return (alias or _back_quote)(name)
-            case Literal():
-                return _literal(node)
+            case Literal(constant, of):
+                text = quote_value(constant)
+                return text if of == "decimal" and "." in text else text + _SUFFIXES.get(of, "")
             case Element():
                 return parameter
             case Lambda(body):
                 return f"{parameter} -> {write(body)}"
             case Cast(value, target, strict):
                 return f"{'TRY_CAST' if strict else 'CAST'}({write(value)} AS {target.upper()})"
-            case Call(name, args):
-                return call(name, args)
+            case Call(name, args) if name in INFIX:
+                return f" {name.upper()} ".join(map(operand, args))
+            case Call("not", (value,)):
+                return f"NOT {operand(value)}"
+            case Call("negate", (value,)):
+                return f"- {operand(value)}"
+            case Call("in", (value, *options)):
+                return f"{operand(value)} IN ({', '.join(map(write, options))})"
+            case Call("between", (value, low, high)):
+                return f"{operand(value)} BETWEEN {operand(low)} AND {operand(high)}"
+            case Call("index", (value, position)):
+                return f"{operand(value)}[{write(position)}]"
+            case Call("interval", (Literal(amount), Literal(str(unit)))):
+                return f"INTERVAL '{amount}' {unit.upper()}"
+            case Call("timestampdiff", (Literal(str(unit)), start, end)):
+                return f"timestampdiff({unit.upper()}, {write(start)}, {write(end)})"
+            case Call("case", (*branches, default)):
+                pairs = zip(branches[::2], branches[1::2], strict=True)
+                whens = " ".join(f"WHEN {write(test)} THEN {write(result)}" for test, result in pairs)
+                return f"CASE {whens} ELSE {write(default)} END"
+        return f"{node.name}({', '.join(map(write, node.args))})"
 
     def operand(node: Node) -> str:
         is_operator = isinstance(node, Call) and (node.name in INFIX or node.name in _OTHER_OPERATORS)
         return f"({write(node)})" if is_operator else write(node)
 
-    def call(name: str, args: tuple[Node, ...]) -> str:
-        if name in INFIX:
-            return f" {name.upper()} ".join(map(operand, args))
-        match name, args:
-            case "not", (value,):
-                return f"NOT {operand(value)}"
-            case "negate", (value,):
-                return f"- {operand(value)}"
-            case "in", (value, *options):
-                return f"{operand(value)} IN ({', '.join(map(write, options))})"
-            case "between", (value, low, high):
-                return f"{operand(value)} BETWEEN {operand(low)} AND {operand(high)}"
-            case "index", (value, position):
-                return f"{operand(value)}[{write(position)}]"
-            case "interval", (Literal(amount), Literal(str(unit))):
-                return f"INTERVAL '{amount}' {unit.upper()}"
-            case "timestampdiff", (Literal(str(unit)), start, end):
-                return f"timestampdiff({unit.upper()}, {write(start)}, {write(end)})"
-            case "case", (*branches, default):
-                pairs = zip(branches[::2], branches[1::2], strict=True)
-                whens = " ".join(f"WHEN {write(test)} THEN {write(result)}" for test, result in pairs)
-                return f"CASE {whens} ELSE {write(default)} END"
-        return f"{name}({', '.join(map(write, args))})"
-
     return write(node)
-
-
-def _literal(node: Literal) -> str:
-    text = quote_value(node.value)
-    if node.type == "decimal" and "." not in text:
-        return f"{text}BD"
-    return text + {"bigint": "L", "double": "D"}.get(node.type, "")
 
 
 def _back_quote(name: str) -> str:

@@ -65,6 +65,11 @@ def walk(root: Node) -> Iterator[Node]:
                 pending.append(child)
 
 
+def columns_of(*roots: Node) -> tuple[str, ...]:
+    """The columns that are read, each once, in order of first use."""
+    return tuple(dict.fromkeys(node.name for root in roots for node in walk(root) if isinstance(node, Column)))
+
+
 def rewritten(node: Node, change: Callable[[Node], Node | None]) -> Node:
     """From the root down, each node gives way to what `change` makes of it, unless that is None."""
     if (changed := change(node)) is not None:

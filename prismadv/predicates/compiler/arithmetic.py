@@ -91,7 +91,7 @@ def _integer_divide(left: Value, right: Value) -> Value:
     if common.is_floating:
         raise TypeMismatch(f"DIV takes integers or decimals, not {left.type} and {right.type}")
     dividend, divisor = (expr.cast(pl.Int128) for expr in exprs)
-    whole = decimals.signed_like(divisor, decimals.signed_like(dividend, dividend.abs() // _nonzero(divisor).abs()))
+    whole = decimals.signed_like(divisor, decimals.divided(dividend, _nonzero(divisor).abs()))
     return Value(whole.cast(pl.Int64, wrap_numerical=True), BIGINT)
 
 

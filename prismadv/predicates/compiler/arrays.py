@@ -1,5 +1,6 @@
-"""Functions on arrays. An index out of range gives null, and the size of a null array is -1."""
+"""Functions on arrays. An index out of range gives null, and those on sets keep the order of first appearance."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import compress
 
@@ -8,9 +9,11 @@ from polars.expr.list import ExprListNameSpace
 
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.coercion import implicit, unified, wider
-from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, VOID, Type, array_type
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, INT, STRING, VOID, Type, array_type
 from prismadv.predicates.compiler.values import Function, Value, constant, per_row
 from prismadv.predicates.errors import TypeMismatch
+
+Items = list[object]
 
 
 def element_type(array: Value) -> Type:
@@ -19,30 +22,21 @@ def element_type(array: Value) -> Type:
     return array.type.element
 
 
-def items_of(array: Value) -> ExprListNameSpace:
+def _items(array: Value) -> ExprListNameSpace:
     """Polars' functions on the array, which must be one."""
     element_type(array)
     return array.expr.list
 
 
-def _offset(position: Value) -> pl.Expr:
+def _item_at(offset_of: Callable[[pl.Expr], pl.Expr], array: Value, position: Value) -> Value:
     if not position.type.is_integer and position.type != VOID:
         raise TypeMismatch(f"an array's index must be an integer, not {position.type}")
-    return cast(position, INT).expr
+    return Value(_items(array).get(offset_of(cast(position, INT).expr), null_on_oob=True), element_type(array))
 
 
-def _get(array: Value, offset: pl.Expr) -> Value:
-    return Value(items_of(array).get(offset, null_on_oob=True), element_type(array))
-
-
-def _index(array: Value, position: Value) -> Value:
-    offset = _offset(position)
-    return _get(array, pl.when(offset >= 0).then(offset))
-
-
-def element_at(array: Value, position: Value) -> Value:
-    offset = _offset(position)
-    return _get(array, pl.when(offset > 0).then(offset - 1).when(offset < 0).then(offset))
+# An index counts from 0. `element_at` counts from 1, or from the end if it is negative.
+_index = partial(_item_at, lambda place: pl.when(place >= 0).then(place))
+element_at = partial(_item_at, lambda place: pl.when(place > 0).then(place - 1).when(place < 0).then(place))
 
 
 def _array(*args: Value) -> Value:
@@ -53,9 +47,10 @@ def _array(*args: Value) -> Value:
 
 
 def _size(array: Value) -> Value:
+    """That of a null array is -1."""
     if array.type == VOID:
         return constant(-1, INT)
-    return Value(items_of(array).len().cast(pl.Int64).fill_null(-1), INT)
+    return Value(_items(array).len().cast(pl.Int64).fill_null(-1), INT)
 
 
 def _contains(array: Value, item: Value) -> Value:
@@ -73,7 +68,42 @@ def _join(array: Value, separator: Value) -> Value:
 
 
 def _extreme(is_greatest: bool, array: Value) -> Value:
-    return Value(items_of(array).sort(descending=is_greatest, nulls_last=True).list.first(), element_type(array))
+    return Value(_items(array).sort(descending=is_greatest, nulls_last=True).list.first(), element_type(array))
+
+
+def _of_two(body: Callable[[Items, Items], object], result: Type | None, first: Value, second: Value) -> Value:
+    common = array_type(wider(element_type(first), element_type(second), to_string=False))
+    result = result or common
+    return Value(per_row([cast(first, common).expr, cast(second, common).expr], body, result.dtype), result)
+
+
+def _of_item(body: Callable[[Items, object], object], result: Type | None, array: Value, item: Value) -> Value:
+    common = wider(element_type(array), item.type, to_string=False)
+    result = result or array_type(common)
+    return Value(per_row([cast(array, array_type(common)).expr, cast(item, common).expr], body, result.dtype), result)
+
+
+def _kept(if_shared: bool, first: Items, second: Items) -> Items:
+    others = set(second)
+    return [item for item in dict.fromkeys(first) if (item in others) == if_shared]
+
+
+def _overlap(first: Items, second: Items) -> bool | None:
+    if (set(first) & set(second)) - {None}:
+        return True
+    return None if first and second and None in first + second else False
+
+
+def _sorted(array: Value, rising: Value | None = None, nulls_last: bool = False) -> Value:
+    falls = rising is not None and not implicit(rising, BOOLEAN).constant
+    return Value(_items(array).sort(descending=falls, nulls_last=falls or nulls_last), array.type)
+
+
+def _slice(array: Value, start: Value, length: Value) -> Value:
+    items = _items(array)
+    offset, size = implicit(start, INT).constant, implicit(length, INT).constant
+    taken = items.slice(offset - (offset > 0), size)
+    return Value(pl.when(items.len() >= abs(offset)).then(taken).otherwise(items.head(0)), array.type)
 
 
 def mapped(array: Value, columns: list[pl.Expr], result: Value) -> Value:
@@ -97,22 +127,16 @@ def _truths(results: Value) -> pl.Expr:
 
 
 def _filter(array: Value, results: Value) -> Value:
-    def kept(items: list[object], truths: list[bool | None]) -> list[object]:
-        return list(compress(items, truths))
-
-    return Value(per_row([array.expr, _truths(results)], kept, array.type.dtype), array.type)
-
-
-def _any_is(wanted: bool, results: Value) -> pl.Expr:
-    # Ranking a miss, null and a hit as 0, 1 and 2 makes three-valued OR a maximum.
-    rank = ((pl.element() == wanted).cast(pl.Int8) * 2).fill_null(1)
-    best = _truths(results).list.eval(rank).list.max()
-    return best.replace_strict({0: False, 1: None, 2: True}, return_dtype=pl.Boolean)
+    kept = per_row([array.expr, _truths(results)], lambda *both: list(compress(*both)), array.type.dtype)
+    return Value(kept, array.type)
 
 
 def _quantified(is_universal: bool, array: Value, results: Value) -> Value:
-    found = pl.when(array.expr.list.len() == 0).then(False).otherwise(_any_is(not is_universal, results))
-    return Value(~found if is_universal else found, BOOLEAN)
+    # One false settles `forall`, and one true `exists`. Ranking the other truth, null and that one as 0, 1 and 2 makes
+    # three-valued OR a maximum.
+    rank = ((pl.element() != is_universal).cast(pl.Int8) * 2).fill_null(1)
+    best = pl.when(array.expr.list.len() == 0).then(0).otherwise(_truths(results).list.eval(rank).list.max())
+    return Value(best.replace_strict({0: is_universal, 1: None, 2: not is_universal}, return_dtype=pl.Boolean), BOOLEAN)
 
 
 FUNCTIONS: dict[str, Function] = {
@@ -124,9 +148,20 @@ FUNCTIONS: dict[str, Function] = {
     "try_element_at": element_at,
     "array_contains": _contains,
     "array_join": _join,
-    "array_distinct": lambda array: Value(items_of(array).unique(maintain_order=True), array.type),
+    "array_distinct": lambda array: Value(_items(array).unique(maintain_order=True), array.type),
     "array_min": partial(_extreme, False),
     "array_max": partial(_extreme, True),
+    "array_except": partial(_of_two, partial(_kept, False), None),
+    "array_intersect": partial(_of_two, partial(_kept, True), None),
+    "array_union": partial(_of_two, lambda first, second: list(dict.fromkeys(first + second)), None),
+    "arrays_overlap": partial(_of_two, _overlap, BOOLEAN),
+    "array_remove": partial(_of_item, lambda items, unwanted: [item for item in items if item != unwanted], None),
+    "array_position": partial(_of_item, lambda items, item: items.index(item) + 1 if item in items else 0, BIGINT),
+    "array_compact": lambda array: Value(_items(array).drop_nulls(), array.type),
+    "array_size": lambda array: Value(_items(array).len().cast(pl.Int64), INT),
+    "array_sort": partial(_sorted, nulls_last=True),
+    "sort_array": _sorted,
+    "slice": _slice,
     "transform": lambda _, results: results,
     "filter": _filter,
     "exists": partial(_quantified, False),

@@ -112,7 +112,7 @@ def _from_number(value: Value, target: Type, strict: bool) -> pl.Expr | None:
         return None
     bits = target.bits
     if source.is_decimal:
-        expr = decimals.truncated(value)
+        expr = decimals.divided(expr, decimals.power_of_ten(source.scale))
     if strict:
         return expr.cast(_INTEGER_DTYPES[bits], strict=False).cast(pl.Int64)
     if source.is_floating:

@@ -1,14 +1,15 @@
 """Functions that decode, digest or compare whole strings. Polars lacks them, so they run in Python."""
 
 import hashlib
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from prismadv.predicates.compiler.coercion import in_python
+from prismadv.predicates.compiler.coercion import exactly, in_python
 from prismadv.predicates.compiler.strings import literal_text
-from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, INT, STRING, VOID, array_type
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, INT, STRING, Type, array_type
 from prismadv.predicates.compiler.values import Function, Value
-from prismadv.predicates.errors import TypeMismatch
-from prismadv.predicates.json_text import as_text, read_json, read_json_path, storable, text_at
+from prismadv.predicates.json_text import as_text, read_json, read_json_path, text_at
 
 MAX_EDIT_CELLS = 250_000
 
@@ -51,35 +52,19 @@ def _place_in_set(item: str, listed: str) -> int:
 
 
 def _digest(algorithm: str, value: Value) -> Value:
-    if value.type not in (STRING, VOID):
-        raise TypeMismatch(f"expected string, not {value.type}")
-
     def digest(text: str) -> str:
         return hashlib.new(algorithm, text.encode(), usedforsecurity=False).hexdigest()
 
-    return in_python([STRING], STRING, digest)(value)
+    return in_python([STRING], STRING, digest)(exactly(value, STRING))
 
 
 def _json_at(value: Value, path: Value) -> Value:
     return in_python([STRING], STRING, partial(text_at, path=read_json_path(literal_text(path))))(value)
 
 
-def _json_texts(value: Value, schema: Value) -> Value:
-    def texts(text: str) -> list[str | None] | None:
-        items = read_json(text)
-        return [None if item is None else as_text(item) for item in items] if isinstance(items, list) else None
-
-    return in_python([STRING], array_type(STRING), texts)(value)
-
-
-def _json_length(text: str) -> int | None:
-    value = read_json(text)
-    return len(value) if isinstance(value, list) else None
-
-
-def _json_keys(text: str) -> list[str] | None:
-    value = read_json(text)
-    return list(map(storable, value)) if isinstance(value, dict) else None
+def _of_json(kind: type, result: Type, read: Callable[[Any], object]) -> Function:
+    """It gives null unless the text holds JSON of this kind."""
+    return in_python([STRING], result, lambda text: read(found) if isinstance(found := read_json(text), kind) else None)
 
 
 FUNCTIONS: dict[str, Function] = {
@@ -92,7 +77,7 @@ FUNCTIONS: dict[str, Function] = {
     "sha1": partial(_digest, "sha1"),
     "sha2": lambda value, bits: _digest(f"sha{int(bits.constant) or 256}", value),
     "get_json_object": _json_at,
-    "from_json": _json_texts,
-    "json_array_length": in_python([STRING], INT, _json_length),
-    "json_object_keys": in_python([STRING], array_type(STRING), _json_keys),
+    "from_json": lambda value, _: _of_json(list, array_type(STRING), lambda items: list(map(as_text, items)))(value),
+    "json_array_length": _of_json(list, INT, len),
+    "json_object_keys": _of_json(dict, array_type(STRING), lambda fields: list(map(as_text, fields))),
 }

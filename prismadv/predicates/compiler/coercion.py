@@ -39,6 +39,13 @@ def implicit(value: Value, target: Type) -> Value:
     raise TypeMismatch(f"expected {target}, not {source}")
 
 
+def exactly(value: Value, wanted: Type) -> Value:
+    """An argument that Spark does not cast."""
+    if value.type not in (wanted, VOID):
+        raise TypeMismatch(f"expected {wanted}, not {value.type}")
+    return cast(value, wanted)
+
+
 def typed(parameters: Sequence[Type], result: Type, body: Callable[..., pl.Expr]) -> Function:
     """A function with fixed types, from its Polars expression."""
 

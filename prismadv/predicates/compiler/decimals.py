@@ -29,8 +29,9 @@ def signed_like(digits: pl.Expr, magnitude: pl.Expr) -> pl.Expr:
     return magnitude * (1 - 2 * (digits < 0).cast(pl.Int128))
 
 
-def truncated(value: Value) -> pl.Expr:
-    return signed_like(value.expr, value.expr.abs() // power_of_ten(value.type.scale))
+def divided(dividend: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+    """By a positive divisor, towards zero as in Java. Polars rounds down."""
+    return signed_like(dividend, dividend.abs() // divisor)
 
 
 def drop_digits(digits: pl.Expr, count: int, to_even: bool = False) -> pl.Expr:

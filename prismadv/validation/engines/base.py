@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 import polars as pl
 
 from prismadv.predicates import Node, parse_predicate
-from prismadv.predicates.ranges import Range, range_of
+from prismadv.predicates.single_column import Range, range_of
 from prismadv.suites.constraints.metrics import Compliance, Metric
 
 

@@ -111,5 +111,5 @@ def test_a_compiled_predicate_reads_the_clock_at_each_scan(monkeypatch):
     predicate = compile_predicate(parse_predicate("year(current_date) = 1970"), None)
     rows = pl.DataFrame({"x": [1, 2]})
     assert rows.select(predicate).to_series().to_list() == [False, False]
-    monkeypatch.setattr("prismadv.predicates.compiler.moments.time.time_ns", lambda: 0)
+    monkeypatch.setattr("prismadv.predicates.compiler.dates.time.time_ns", lambda: 0)
     assert rows.select(predicate).to_series().to_list() == [True, True]

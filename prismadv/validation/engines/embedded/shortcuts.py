@@ -11,8 +11,7 @@ from functools import lru_cache, reduce
 import polars as pl
 
 from prismadv.predicates import parse_predicate
-from prismadv.predicates.ranges import Range
-from prismadv.predicates.text_tests import TextTest, text_test_of
+from prismadv.predicates.single_column import Range, TextTest, text_test_of
 from prismadv.suites.constraints.metrics import Compliance
 from prismadv.validation.engines.base import Failure, Measure, Reading, Scan, masked_share
 

@@ -11,7 +11,7 @@ from functools import reduce
 import polars as pl
 
 from prismadv.predicates import quote_name, quote_value
-from prismadv.predicates.ranges import Range
+from prismadv.predicates.single_column import Range
 from prismadv.suites.constraints.metrics import Compliance
 from prismadv.validation.engines.base import BoundColumn, Measure
 

@@ -1,12 +1,17 @@
-"""Recognise a predicate that only keeps one numeric column between constants."""
+"""Recognises the predicates on one column that can be proved without a scan: a range of numbers, or a test of text."""
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from prismadv.predicates.comparisons import ORDERINGS, in_plain_form
+from prismadv.predicates.java_regex import JavaRegex, translate_regex
 from prismadv.predicates.tree import EXACT_INTEGERS, Call, Cast, Column, Literal, Node
+
+# A search that backtracks for longer confirms nothing.
+_TIMEOUT_SECONDS = 0.002
 
 
 class Range(NamedTuple):
@@ -43,3 +48,30 @@ def _side(op: str, limit: float | Decimal) -> Range | None:
     if op[0] == ">":
         return Range(end if op == ">=" else math.nextafter(end, math.inf), math.inf)
     return Range(-math.inf, end if op == "<=" else math.nextafter(end, -math.inf))
+
+
+class TextTest(NamedTuple):
+    """The predicate is true for every text that `confirms` says so of. On a few texts, Python is faster than a scan."""
+
+    confirms: Callable[[str], bool]
+    admits_null: bool = False
+
+
+def text_test_of(node: Node) -> TextTest | None:
+    match node:
+        case Call("coalesce", (test, Literal(True, "boolean"))) | Call("or", (Call("isnull", (Column(),)), test)):
+            found = text_test_of(test)
+            return found and found._replace(admits_null=True)
+        case Call("in" | "=", (Column(), *options)):
+            texts = [option.value for option in options if isinstance(option, Literal) and option.type == "string"]
+            return TextTest(frozenset(texts).__contains__) if len(texts) == len(options) else None
+        case Call("rlike", (Column(), Literal(str(pattern), "string"))):
+            return TextTest(partial(_finds, translate_regex(pattern)))
+    return None
+
+
+def _finds(pattern: JavaRegex, text: str) -> bool:
+    try:
+        return pattern.compiled.search(text, timeout=_TIMEOUT_SECONDS) is not None
+    except TimeoutError:
+        return False
