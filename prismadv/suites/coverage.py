@@ -33,9 +33,8 @@ class Coverage:
     @property
     def tally(self) -> str:
         counts = {"checked": self.checked, "read with no need": self.read, "lost": len(self.lost)}
-        return "fields: " + (
-            ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "none found"
-        )
+        found = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+        return f"fields: {found or 'none found'}"
 
     @property
     def line(self) -> str:
@@ -48,7 +47,7 @@ class Coverage:
     @property
     def losses(self) -> list[str]:
         return [
-            f"{entry.field or 'the record'}{_of(entry)} is lost{_where(entry)}"
+            (entry.field or "the record") + (f" of {entry.table}" if entry.table else "") + f" is lost{_where(entry)}"
             for entry in (*self.record_lost, *self.lost)
         ]
 
@@ -100,10 +99,6 @@ def summarise(suite: Suite) -> Coverage | None:
         record_lost=tuple(entry for entry in suite.coverage if not entry.field and entry.status == "lost"),
         blocking=sum(constraint.severity == "error" for constraint in suite.active),
     )
-
-
-def _of(entry: FieldCoverage) -> str:
-    return f" of {entry.table}" if entry.table else ""
 
 
 def _where(entry: FieldCoverage) -> str:

@@ -82,8 +82,7 @@ def describe_diff(diff: SuiteDiff) -> list[str]:
 def _cause(constraint: Constraint) -> str:
     if (lesson := constraint.lesson) is None:
         return ""
-    outcomes = {"failed": lesson.failed, "succeeded": lesson.succeeded}
-    causes = {f"the task {outcome} on": batches for outcome, batches in outcomes.items()}
+    causes = {"the task failed on": lesson.failed, "the task succeeded on": lesson.succeeded}
     causes["dismissed:"] = lesson.dismissed
     inferred = f"; {len(lesson.inferred)} of these inferred" * bool(lesson.inferred)
     return "".join(f"; {cause} {', '.join(batches)}" for cause, batches in causes.items() if batches) + inferred
@@ -91,6 +90,6 @@ def _cause(constraint: Constraint) -> str:
 
 def describe_versions(old: Suite, new: Suite) -> list[str]:
     """The changes to the constraints, and then to the coverage."""
-    lines = [*describe_diff(diff_suites(old, new))] or ["the constraints are the same"]
+    lines = describe_diff(diff_suites(old, new)) or ["the constraints are the same"]
     before, after = (coverage.line if (coverage := summarise(suite)) else "not recorded" for suite in (old, new))
     return lines if before == after else [*lines, f"coverage: {before} -> {after}"]

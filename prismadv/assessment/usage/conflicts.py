@@ -7,9 +7,8 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from prismadv.assessment.usage.result import Claim, Conflict, Need
-from prismadv.interchange.export.record_logic import SORTS, Statement, all_of, leaves, negated, of_sorts
+from prismadv.interchange.export.record_logic import SORTS, Statement, all_of, is_possible, leaves, negated, of_sorts
 from prismadv.interchange.export.record_rules import RecordRule, RecordRules
-from prismadv.interchange.export.record_search import is_possible
 from prismadv.interchange.export.result import InexpressibleError
 from prismadv.suites.constraints.constraint import Constraint
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from prismadv.interchange.export.gx import export_gx
-from prismadv.interchange.export.json_schema import export_json_schema
+from prismadv.interchange.export.json_schema import json_schema_of
 from prismadv.interchange.export.odcs import export_odcs
 from prismadv.interchange.export.pydeequ import export_pydeequ
 from prismadv.interchange.export.result import Export
@@ -13,7 +13,7 @@ TARGETS: dict[str, Callable[[Suite], Export]] = {
     "pydeequ": export_pydeequ,
     "gx": export_gx,
     "odcs": export_odcs,
-    "jsonschema": export_json_schema,
+    "jsonschema": lambda suite: json_schema_of(suite.constraints, suite.task),
 }
 
 __all__ = ["TARGETS", "Export"]

@@ -1,11 +1,11 @@
 """Checks on views, restated for a table: it has one type in each column, and one null for null and absent alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
-from prismadv.interchange.export.result import InexpressibleError, Part
-from prismadv.interchange.export.shapes import least_share
+from prismadv.interchange.export.result import PARTLY, InexpressibleError
+from prismadv.interchange.export.shapes import certain_columns, is_absolute, least_share
 from prismadv.predicates import Node, parse_predicate, quote_name, render
 from prismadv.predicates.paths import JSON_KINDS, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, rewritten
@@ -14,6 +14,9 @@ from prismadv.suites.constraints.metrics import Compliance, Metric, Presence, St
 from prismadv.suites.suite import Suite
 
 Kinds = frozenset[str]
+# One of the flat checks that together say what a constraint does, or why there is none for some of it.
+_Part = Constraint | str
+_T = TypeVar("_T")
 
 _ALL: Kinds = frozenset(JSON_KINDS)
 _GAPS = frozenset({"absent", "null"})
@@ -35,30 +38,45 @@ class FlatSuite:
         # A value's view is its column only where another type would be rejected anyway.
         self._types = {
             view[0]: wanted
-            for constraint in suite.active
-            if constraint.severity == "error" and constraint.where is None and constraint.min_rows <= 1
+            for constraint in filter(is_absolute, suite.active)
             for name, kinds in _split(constraint)[0].items()
             if (view := parse_view(name)) and (wanted := _type_of(kinds))
         }
         self._certain = certain_columns(suite.active)
-        self.parts = [(constraint, self._parts(constraint)) for constraint in suite.constraints]
-        self.active = [part for _, parts in self.parts for part in parts if isinstance(part, Constraint)]
-        self.notes: tuple[str, ...] = (
-            (_NOTE,) if any(c.has_views and Constraint in map(type, parts) for c, parts in self.parts) else ()
-        )
-        self.notes += (_SUSPICIONS,) * suspects
+        self._flattened = [(constraint, self._parts(constraint)) for constraint in suite.constraints]
+        self.active = [part for _, parts in self._flattened for part in parts if isinstance(part, Constraint)]
+        reads_fields = any(c.has_views and Constraint in map(type, parts) for c, parts in self._flattened)
+        self.notes = (_NOTE,) * reads_fields + (_SUSPICIONS,) * suspects
 
-    def _parts(self, constraint: Constraint) -> list[Part]:
+    def translate(
+        self, write: Callable[[Constraint], _T]
+    ) -> tuple[list[tuple[Constraint, _T]], tuple[tuple[Constraint, str], ...]]:
+        """Each part that translates beside its constraint, and the constraints that lost any part with the reason."""
+        written, left_out = [], []
+        for constraint, parts in self._flattened:
+            reasons = []
+            for part in parts:
+                try:
+                    if isinstance(part, str):
+                        raise InexpressibleError(part)
+                    written.append((constraint, write(part)))
+                except InexpressibleError as reason:
+                    reasons.append(str(reason))
+            if reasons:
+                left_out.append((constraint, PARTLY * (len(reasons) < len(parts)) + "; ".join(dict.fromkeys(reasons))))
+        return written, tuple(left_out)
+
+    def _parts(self, constraint: Constraint) -> list[_Part]:
         if constraint.muted:
-            return [InexpressibleError("it is muted")]
+            return ["it is muted"]
         if constraint.if_missing != "violated" and all(parse_view(n) or n in self._certain for n in constraint.reads):
             # A view is never missing, and a batch that lacks one of these columns is rejected anyway.
             constraint = constraint.revised(if_missing="violated")
         if constraint.metric.kind == "group_compliance":
-            return [InexpressibleError("a check on each group of rows is not exported")]
+            return ["a check on each group of rows is not exported"]
         if not constraint.has_views:
             return [constraint]
-        parts: list[Part] = []
+        parts: list[_Part] = []
         try:
             for name in constraint.reads:
                 _column(name)
@@ -66,14 +84,15 @@ class FlatSuite:
             kinds, rest = _split(constraint)
             for name, allowed in kinds.items():
                 metrics = _kind_metrics(_column(name), allowed)
-                parts += [m if isinstance(m, Exception) else constraint.revised(metric=m, where=where) for m in metrics]
+                parts += [m if isinstance(m, str) else constraint.revised(metric=m, where=where) for m in metrics]
             if rest:
-                parts.append(constraint.revised(metric=Compliance(predicate=self._sql(_all_of(rest))), where=where))
+                others = rest[0] if len(rest) == 1 else Call("and", tuple(rest))
+                parts.append(constraint.revised(metric=Compliance(predicate=self._sql(others)), where=where))
             elif not kinds:
                 parts.append(constraint.revised(metric=self._metric(constraint), where=where))
         except InexpressibleError as reason:
-            parts.append(reason)
-        return parts or [InexpressibleError("it admits every value")]
+            parts.append(str(reason))
+        return parts or ["it admits every value"]
 
     def _metric(self, constraint: Constraint) -> dict[str, Any]:
         metric = constraint.metric
@@ -125,16 +144,6 @@ class FlatSuite:
         return _column(name)
 
 
-def certain_columns(constraints: Iterable[Constraint]) -> set[str]:
-    """Those that every passing batch has under exactly this name."""
-    return {
-        c.metric.column
-        for c in constraints
-        if isinstance(c.metric, Presence) and c.where is None and c.if_missing == "violated"
-        if c.severity == "error" and least_share(c) == 1
-    }
-
-
 def _column(name: str) -> str:
     if (view := parse_view(name)) is None:
         return name
@@ -177,22 +186,20 @@ def kind_test(node: Node) -> tuple[str, Kinds] | None:
     return None
 
 
-def _kind_metrics(column: str, kinds: Kinds) -> Iterator[Metric | InexpressibleError]:
-    """What a table can say of the kinds, and what it cannot."""
+def _kind_metrics(column: str, kinds: Kinds) -> Iterator[Metric | str]:
+    """What a table can say of the kinds, and why it cannot say the rest."""
     if not kinds & _GAPS:
         yield Statistic(kind="completeness", column=column)
     elif not kinds >= _GAPS:
         if "null" in kinds:
             yield Presence(column=column)
-        yield InexpressibleError(_ONE_NULL)
+        yield _ONE_NULL
     if wanted := _type_of(kinds):
         yield TypeShare.model_validate({"column": column, "type": wanted})
         if wanted == "number" and "float" not in kinds:
             yield Compliance(predicate=f"{quote_name(column)} IS NULL OR {quote_name(column)} % 1 = 0")
     elif kinds | _GAPS != _ALL:
-        yield InexpressibleError(
-            f"the target has no type for {' or '.join(sorted(kinds - _GAPS)) or 'no value at all'}"
-        )
+        yield f"the target has no type for {' or '.join(sorted(kinds - _GAPS)) or 'no value at all'}"
 
 
 def _type_of(kinds: Kinds) -> str | None:
@@ -204,10 +211,5 @@ def _type_of(kinds: Kinds) -> str | None:
 
 def is_word(node: Node) -> bool:
     """Not a text that Spark could cast to a number or a boolean."""
-    if not (isinstance(node, Literal) and isinstance(node.value, str)):
-        return False
-    return node.value[:1].isalpha() and node.value.lower() not in ("true", "false", "nan", "inf", "infinity")
-
-
-def _all_of(nodes: list[Node]) -> Node:
-    return nodes[0] if len(nodes) == 1 else Call("and", tuple(nodes))
+    text = node.value if isinstance(node, Literal) and isinstance(node.value, str) else ""
+    return text[:1].isalpha() and text.lower() not in ("true", "false", "nan", "inf", "infinity")

@@ -8,7 +8,7 @@ from typing import Any
 
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.patterns import portable_regex
-from prismadv.interchange.export.result import Export, InexpressibleError, require_columns, translate_each
+from prismadv.interchange.export.result import Export, InexpressibleError, require_columns
 from prismadv.interchange.export.shapes import (
     Members,
     Nullity,
@@ -39,18 +39,22 @@ from prismadv.suites.suite import Suite
 
 _Call = tuple[str, dict[str, Any]]
 
-_SUMMARIES = {"minimum": "min", "maximum": "max", "sum": "sum", "mean": "mean"}
+# The metrics of one column that have an expectation `column_NAME_to_be_between`.
+_SUMMARIES = {
+    "minimum": "min",
+    "maximum": "max",
+    "sum": "sum",
+    "mean": "mean",
+    "completeness": "proportion_of_non_null_values",
+    "distinctness": "proportion_of_unique_values",
+    "distinct_count": "unique_value_count",
+}
 _TYPES = {
     "number": [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)] + ["float32", "float64"],
     "boolean": ["bool"],
 }
-_NEED_VALUES = {f"column_{name}_to_be_between" for name in _SUMMARIES.values()} | {
-    "column_proportion_of_non_null_values_to_be_between",
-    "column_proportion_of_unique_values_to_be_between",
-    "column_unique_value_count_to_be_between",
-    "column_values_to_be_in_type_list",
-    "column_values_to_be_of_type",
-}
+_NEED_VALUES = {f"column_{name}_to_be_between" for name in _SUMMARIES.values()}
+_NEED_VALUES |= {"column_values_to_be_in_type_list", "column_values_to_be_of_type"}
 _SPELLS_NO_TEXT = re.compile(r"true|false|[-+]?(\d+\.?\d*|\.\d+)(E-?\d+)?")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
@@ -58,7 +62,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 def export_gx(suite: Suite) -> Export:
     text_columns = frozenset(suite.input.text_columns)
     flat = FlatSuite(suite)
-    written, left_out = translate_each(flat.parts, partial(_translate, text_columns))
+    written, left_out = flat.translate(partial(_translate, text_columns))
     expectations = [
         {
             "type": f"expect_{name}",
@@ -95,7 +99,7 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
         return [("column_to_exist", {"column": constraint.metric.column})]
     try:
         scope = [] if constraint.where is None else rules_of(constraint.where)
-        conditions = [part for rule in scope for part in _conditions(rule, scope, text_columns)]
+        conditions = _conditions(scope, text_columns)
     except InexpressibleError as reason:
         raise InexpressibleError(f"its filter is no row condition: {reason}") from None
     try:
@@ -104,7 +108,10 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
         if not isinstance(constraint.metric, Compliance) or least_share(constraint) != 1:
             raise
         with suppress(InexpressibleError):
-            return _conditional_calls(constraint.metric.predicate, conditions, text_columns)
+            # "If this then that" becomes a filter for each kind of row that it speaks of.
+            kinds, rules = implication_of(constraint.metric.predicate)
+            calls = [_expectation(rule, text_columns) for rule in rules]
+            return [call for kind in kinds for call in _filtered(calls, conditions + _conditions(kind, text_columns))]
         raise
     if not conditions:
         return calls
@@ -113,13 +120,6 @@ def _translate(text_columns: frozenset[str], constraint: Constraint) -> list[_Ca
             return calls
         raise InexpressibleError("the target would fail it whenever its filter leaves no row")
     return _filtered(calls, conditions)
-
-
-def _conditional_calls(predicate: str, conditions: list[dict[str, Any]], text_columns: frozenset[str]) -> list[_Call]:
-    kinds, rules = implication_of(predicate)
-    calls = [_expectation(rule, text_columns) for rule in rules]
-    filters = [[part for rule in kind for part in _conditions(rule, kind, text_columns)] for kind in kinds]
-    return [call for parts in filters for call in _filtered(calls, conditions + parts)]
 
 
 def _filtered(calls: list[_Call], conditions: list[dict[str, Any]]) -> list[_Call]:
@@ -140,23 +140,22 @@ def _calls(constraint: Constraint, scope: list[Rule], text_columns: frozenset[st
             return [("column_values_to_be_of_type", {"column": column, "type_": "str"})]
         case TypeShare(column=column, type=wanted) if share == 1:
             return [("column_values_to_be_in_type_list", {"column": column, "type_list": _TYPES[wanted]})]
-        case Statistic(kind=kind, column=column) if kind in _SUMMARIES:
-            return [(f"column_{_SUMMARIES[kind]}_to_be_between", {"column": column} | _expected(constraint))]
         case Statistic(kind="deviation"):
             raise InexpressibleError("the target's deviation is the sample's, not the population's")
-        case Statistic(kind="completeness", column=column) if share is None:
-            return [("column_proportion_of_non_null_values_to_be_between", {"column": column} | _expected(constraint))]
+        case Statistic(kind="completeness") if share is not None:
+            pass  # It is a rule on each row.
         case Frequency(kind="uniqueness", columns=(column,)) if share is not None:
             return [("column_values_to_be_unique", {"column": column} | mostly)]
         case Frequency(kind="uniqueness", columns=columns) if share is not None:
             arguments = {"column_list": list(columns), "ignore_row_if": "all_values_are_missing"}
             return [("compound_columns_to_be_unique", arguments | mostly)]
-        case Frequency(kind="distinctness", columns=(column,)):
-            return [("column_proportion_of_unique_values_to_be_between", {"column": column} | _expected(constraint))]
-        case DistinctCount(column=column):
-            if Nullity(column, False) not in scope:
-                raise InexpressibleError("the target does not count null as a value")
-            return [("column_unique_value_count_to_be_between", {"column": column} | _expected(constraint, whole=True))]
+        case DistinctCount(column=column) if Nullity(column, False) not in scope:
+            raise InexpressibleError("the target does not count null as a value")
+        case (
+            Statistic(column=column) | DistinctCount(column=column) | Frequency(kind="distinctness", columns=(column,))
+        ):
+            limits = _expected(constraint, whole=constraint.metric.kind == "distinct_count")
+            return [(f"column_{_SUMMARIES[constraint.metric.kind]}_to_be_between", {"column": column} | limits)]
         case Length(kind=kind, column=column):
             # A floor under the shortest value, or a ceiling over the longest, is one for every value.
             limits = _expected(constraint, whole=True)
@@ -199,24 +198,30 @@ def _expectation(rule: Rule, text_columns: frozenset[str]) -> _Call:
             return "column_pair_values_a_to_be_greater_than_b", pair | {"or_equal": operator == ">="}
 
 
-def _conditions(rule: Rule, scope: list[Rule], text_columns: frozenset[str]) -> list[dict[str, Any]]:
-    # The target pastes a condition into an expression that pandas evaluates, and escapes no back quote.
-    if not re.fullmatch(r"\w([\w .()/-]*[\w)])?", rule.column, re.ASCII):
-        raise InexpressibleError(f"the target does not quote the name {rule.column!r}")
-    column = {"column": {"name": rule.column}}
-    comparison = {"type": "comparison", **column}
-    if isinstance(rule, Nullity):
-        return [{"type": "nullity", **column, "is_null": rule.is_null}]
-    if Nullity(rule.column, False) not in scope:
-        raise InexpressibleError("it lets nulls through")
-    if isinstance(rule, Members):
-        if any("`" in str(value) for value in rule.values):
-            raise InexpressibleError("the target does not escape a back quote")
-        return [comparison | {"operator": "IN" if rule.inside else "NOT_IN", "parameter": _members(rule, text_columns)}]
-    if isinstance(rule, Range) and not rule.of_length:
-        _refuse_cast(rule.column, text_columns)
-        return [comparison | {"operator": bound.operator, "parameter": bound.limit} for bound in rule.bounds]
-    raise InexpressibleError("it tests a pattern, a length or two columns")
+def _conditions(scope: list[Rule], text_columns: frozenset[str]) -> list[dict[str, Any]]:
+    conditions: list[dict[str, Any]] = []
+    for rule in scope:
+        # The target pastes a condition into an expression that pandas evaluates, and escapes no back quote.
+        if not re.fullmatch(r"\w([\w .()/-]*[\w)])?", rule.column, re.ASCII):
+            raise InexpressibleError(f"the target does not quote the name {rule.column!r}")
+        column = {"column": {"name": rule.column}}
+        comparison = {"type": "comparison", **column}
+        match rule:
+            case Nullity(_, is_null):
+                conditions.append({"type": "nullity", **column, "is_null": is_null})
+            case _ if Nullity(rule.column, False) not in scope:
+                raise InexpressibleError("it lets nulls through")
+            case Members(_, values) if any("`" in str(value) for value in values):
+                raise InexpressibleError("the target does not escape a back quote")
+            case Members(_, _, inside):
+                members = _members(rule, text_columns)
+                conditions.append(comparison | {"operator": "IN" if inside else "NOT_IN", "parameter": members})
+            case Range(name, bounds, False):
+                _refuse_cast(name, text_columns)
+                conditions += [comparison | {"operator": bound.operator, "parameter": bound.limit} for bound in bounds]
+            case _:
+                raise InexpressibleError("it tests a pattern, a length or two columns")
+    return conditions
 
 
 def _members(rule: Members, text_columns: frozenset[str]) -> list[Value]:

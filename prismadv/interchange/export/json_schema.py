@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import count, zip_longest
 from typing import Any
 
@@ -21,17 +22,12 @@ from prismadv.interchange.export.record_rules import RecordRule, RecordRules
 from prismadv.interchange.export.result import PARTLY, Export, InexpressibleError, listed
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.suite import Suite
 
 Schema = bool | dict[str, Any]
 
 _MAX_CASES = 64
 _TYPES = ("null", "boolean", "number", "string", "array", "object")
 _OF_ANY_TYPE = {"type", "enum", "not"}
-
-
-def export_json_schema(suite: Suite) -> Export:
-    return json_schema_of(suite.constraints, suite.task)
 
 
 def json_schema_of(constraints: Sequence[Constraint], title: str, description: str | None = None) -> Export:
@@ -87,10 +83,7 @@ def _written(statement: Statement, is_condition: bool = False) -> Schema:
         case Values(path, sorts):
             return _at(path, _value_schema(statement), "absent" in sorts)
         case Junction(True, parts):
-            schema: Schema = True
-            for part in parts:
-                schema = _both(schema, _written(part, is_condition))
-            return schema
+            return reduce(_both, (_written(part, is_condition) for part in parts))
         case Junction(False, parts) if is_condition:
             return {"anyOf": [_written(part, True) for part in parts]}
         case Junction(False, parts):
@@ -168,6 +161,5 @@ def _both(first: Schema, second: Schema) -> Schema:
 def _common_types(first: str | list[str], second: str | list[str]) -> list[str]:
     one, other = ({types} if isinstance(types, str) else set(types) for types in (first, second))
     common = [name for name in _TYPES if name in one & other]
-    return common + ["integer"] * (
-        "number" not in common and all(types & {"integer", "number"} for types in (one, other))
-    )
+    share_integers = "number" not in common and all(types & {"integer", "number"} for types in (one, other))
+    return common + ["integer"] * share_integers

@@ -4,19 +4,20 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from prismadv.interchange.export.flattening import FlatSuite
 from prismadv.interchange.export.record_rules import LIMITS
-from prismadv.interchange.export.result import Export, InexpressibleError, listed, require_columns, translate_each
+from prismadv.interchange.export.result import Export, InexpressibleError, listed, require_columns
 from prismadv.interchange.export.shapes import (
     Members,
     Nullity,
     Range,
     Rule,
-    is_of_every_row,
+    certain_types,
+    is_absolute,
     least_share,
     row_predicate,
     tightest,
@@ -55,12 +56,8 @@ _OF_GROUPS = {
     "unique_value_ratio": "count_if(copies = 1) / nullif(count(*), 0)",
 }
 
-
-class _Entry(NamedTuple):
-    """Fields for one property, or with no column for the whole object."""
-
-    column: str | None
-    fields: dict[str, Any]
+# Fields for one property, or with no column for the whole object.
+_Entry = tuple[str | None, dict[str, Any]]
 
 
 def export_odcs(
@@ -72,12 +69,8 @@ def export_odcs(
     """With a `purpose`, the contract also has that, the `custom` properties, and a list of what was left out."""
     name = name or suite.task
     flat = FlatSuite(suite)
-    types = {
-        constraint.metric.column: _LOGICAL_TYPES[constraint.metric.type]
-        for constraint in flat.active
-        if isinstance(constraint.metric, TypeShare) and _is_absolute(constraint) and constraint.if_missing == "violated"
-    }
-    written, left_out = translate_each(flat.parts, partial(_entries, types))
+    types = certain_types(constraint for constraint in flat.active if constraint.if_missing == "violated")
+    written, left_out = flat.translate(partial(_entries, types))
     properties: dict[str, dict[str, Any]] = {}
     table: dict[str, Any] = {"name": name, "logicalType": "object", "properties": []}
     for _, entries in written:
@@ -117,35 +110,30 @@ def _merge(target: dict[str, Any], fields: dict[str, Any]) -> None:
             target[key] = value
 
 
-def _is_absolute(constraint: Constraint) -> bool:
-    """A schema's field has no severity, filter or share."""
-    return constraint.severity == "error" and constraint.where is None and is_of_every_row(constraint)
-
-
 def _entries(types: dict[str, str], constraint: Constraint) -> list[_Entry]:
     require_columns(constraint)
-    if _is_absolute(constraint):
+    if is_absolute(constraint):
         match constraint.metric:
             case Presence(column=column):
-                return [_Entry(column, {})]
-            case TypeShare(column=column, type=wanted) if types[column] == _LOGICAL_TYPES[wanted]:
-                return [_Entry(column, {"logicalType": types[column]})]
+                return [(column, {})]
+            case TypeShare(column=column, type=wanted) if types[column] == wanted:
+                return [(column, {"logicalType": _LOGICAL_TYPES[wanted]})]
             case Frequency(kind="uniqueness", columns=(column,)):
-                return [_Entry(column, {"unique": True})]
+                return [(column, {"unique": True})]
         # If the schema's fields cannot say it, a query does.
         with suppress(InexpressibleError):
             if rules := row_predicate(constraint):
-                return [_Entry(rule.column, _fields(rule, types.get(rule.column), constraint)) for rule in rules]
-    return [_Entry(None, _quality(constraint, _measurement(constraint)))]
+                return [(rule.column, _fields(rule, types.get(rule.column), constraint)) for rule in rules]
+    return [(None, _quality(constraint, _measurement(constraint)))]
 
 
-def _fields(rule: Rule, logical_type: str | None, constraint: Constraint) -> dict[str, Any]:
-    match rule, logical_type:
+def _fields(rule: Rule, column_type: str | None, constraint: Constraint) -> dict[str, Any]:
+    match rule, column_type:
         case Nullity(_, False), _:
             return {"required": True}
         case Range(_, bounds, False), "number":
             return {"logicalTypeOptions": {LIMITS[end.operator]: end.limit for end in tightest(bounds) if end}}
-        case Range(_, bounds, True), "string" if all(bound.limit >= 0 for bound in bounds):
+        case Range(_, bounds, True), "text" if all(bound.limit >= 0 for bound in bounds):
             return {"logicalTypeOptions": {_LENGTHS[end.operator]: end.limit for end in tightest(bounds) if end}}
         # Nothing is cast there, so only words that no number or boolean could be compared with.
         case Members(_, values, True), _ if all(re.match(r"(?!true$|false$)[^\W\d]", str(value)) for value in values):
@@ -155,9 +143,8 @@ def _fields(rule: Rule, logical_type: str | None, constraint: Constraint) -> dic
 
 
 def _quality(constraint: Constraint, check: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "quality": [{"name": constraint.id, "description": constraint.label, "severity": constraint.severity} | check]
-    }
+    about = {"name": constraint.id, "description": constraint.label, "severity": constraint.severity}
+    return {"quality": [about | check]}
 
 
 def _measurement(constraint: Constraint) -> dict[str, Any]:

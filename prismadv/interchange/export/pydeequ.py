@@ -7,7 +7,7 @@ from importlib.resources import files
 from string import Template
 
 from prismadv.interchange.export.flattening import FlatSuite
-from prismadv.interchange.export.result import Export, InexpressibleError, translate_each
+from prismadv.interchange.export.result import Export, InexpressibleError
 from prismadv.interchange.export.shapes import least_share
 from prismadv.interchange.export.spark_sql import comparison, condition, least_rows, measured_rows
 from prismadv.interchange.pydeequ_methods import OF_A_COLUMN, OF_A_PAIR, OF_COLUMNS
@@ -20,7 +20,7 @@ from prismadv.suites.suite import Suite
 def export_pydeequ(suite: Suite) -> Export:
     flat = FlatSuite(suite)
     aliases = _aliases(name for constraint in flat.active for name in constraint.columns)
-    written, left_out = translate_each(flat.parts, partial(_statement, aliases.__getitem__))
+    written, left_out = flat.translate(partial(_statement, aliases.__getitem__))
     module = Template(files(__package__).joinpath("pydeequ_module.txt").read_text(encoding="utf-8"))
     columns = "".join(f"    {name!r}: {alias!r},\n" for name, alias in aliases.items())
     checks = "\n".join(statement for _, statement in written) or "    pass"

@@ -1,6 +1,7 @@
 """Statements about one record, in two-valued logic, built from the values that a path may hold."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ SORTS = ("absent", "null", "true", "false", "number", "string", "array", "object
 _OPPOSITE_LIMIT = {"minimum": "exclusiveMaximum", "maximum": "exclusiveMinimum"}
 _OPPOSITE_LIMIT |= {opposite: limit for limit, opposite in _OPPOSITE_LIMIT.items()}
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+_MAX_STEPS = 2_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Junction:
 
 
 Statement = bool | Values | Junction
+# For each path, its remaining sorts, each with all the keywords that it must meet.
+_Known = dict[FieldPath, dict[str, list[Keywords]]]
 
 
 def values(path: FieldPath, sorts: Mapping[str, Keywords | None]) -> Statement:
@@ -116,3 +120,44 @@ def _as_one(needs_all: bool, first: Statement, second: Statement) -> Statement |
         else:
             return None
     return values(first.path, sorts)
+
+
+def is_possible(statement: Statement, when_unsure: bool = True) -> bool:
+    """Whether any record could meet it. Paths are taken as independent, so only a no is certain."""
+    ways: list[tuple[list[Statement], _Known]] = [([statement], {})]
+    for _ in range(_MAX_STEPS):
+        if not ways:
+            return False
+        pending, known = ways.pop()
+        if not pending:
+            return True
+        match pending.pop():
+            case True:
+                ways.append((pending, known))
+            case Junction(True, parts):
+                # Choices come last, when most is known.
+                choices = [part for part in parts if isinstance(part, Junction)]
+                ways.append(([*choices, *pending, *(p for p in parts if not isinstance(p, Junction))], known))
+            case Junction(False, parts):
+                ways += [([*pending, part], known) for part in parts]
+            case Values(path, sorts):
+                earlier = known.get(path, {sort: [] for sort in sorts})
+                asked = {sort: [*earlier[sort], sorts[sort]] for sort in sorts.keys() & earlier.keys()}
+                if left := {sort: keywords for sort, keywords in asked.items() if _has_value(sort, keywords)}:
+                    ways.append((pending, known | {path: left}))
+    return when_unsure
+
+
+def _has_value(sort: str, asked: Sequence[Keywords]) -> bool:
+    def given(word: str) -> list[Any]:
+        return [keywords[word] for keywords in asked if word in keywords]
+
+    size = SIZES.get(sort)
+    above = [math.nextafter(limit, math.inf) for limit in given("exclusiveMinimum")]
+    below = [math.nextafter(limit, -math.inf) for limit in given("exclusiveMaximum")]
+    low = max([-math.inf, *above, *given(f"min{size}" if size else "minimum")])
+    high = min([math.inf, *below, *given(f"max{size}" if size else "maximum")])
+    if sets := given("enum"):
+        barred = {value for denied in given("not") if denied.keys() == {"enum"} for value in denied["enum"]}
+        return any(low <= (len(v) if size else v) <= high for v in set(sets[0]).intersection(*sets) - barred)
+    return low <= high

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from prismadv.interchange.export.flattening import certain_columns, is_word, kind_test
+from prismadv.interchange.export.flattening import is_word, kind_test
 from prismadv.interchange.export.patterns import ecma_regex
 from prismadv.interchange.export.record_logic import (
     SIZES,
@@ -25,7 +25,15 @@ from prismadv.interchange.export.record_logic import (
     values,
 )
 from prismadv.interchange.export.result import InexpressibleError
-from prismadv.interchange.export.shapes import Members, Pattern, Range, is_of_every_row, rule_of
+from prismadv.interchange.export.shapes import (
+    Members,
+    Pattern,
+    Range,
+    certain_columns,
+    certain_types,
+    is_of_every_row,
+    rule_of,
+)
 from prismadv.predicates import Node, parse_predicate
 from prismadv.predicates.comparisons import in_plain_form
 from prismadv.predicates.paths import FieldPath, Move, parse_view
@@ -72,11 +80,7 @@ class RecordRules:
     def __init__(self, constraints: Iterable[Constraint]) -> None:
         demands = list(filter(is_demand, constraints))
         self._certain = certain_columns(demands)
-        self._types = {
-            c.metric.column: _SORTS_OF_TYPE[c.metric.type]
-            for c in demands
-            if isinstance(c.metric, TypeShare) and c.where is None and is_of_every_row(c)
-        }
+        self._types = {column: _SORTS_OF_TYPE[wanted] for column, wanted in certain_types(demands).items()}
 
     def rule(self, constraint: Constraint) -> RecordRule:
         if not is_demand(constraint):
@@ -86,8 +90,7 @@ class RecordRules:
             raise InexpressibleError("a batch has a column if any one of its records has the key")
         if not is_of_every_row(constraint):
             raise InexpressibleError("it judges a batch, not each record")
-        if not _is_reachable(constraint.scope):
-            raise InexpressibleError(_UNREACHABLE)
+        scope = _reachable(constraint.scope)
         reading = _Reading(self._types)
         need = reading.need(constraint)
         when = reading.of(parse_predicate(constraint.where), True, False) if constraint.where else True
@@ -95,7 +98,7 @@ class RecordRules:
         when = all_of(*(guard for name in constraint.reads for guard in self._guards(name)), when)
         if any_of(negated(when), need) != plain:
             reading.gaps.append("a column may be missing from the batch, or come from a key that is spelt otherwise")
-        return RecordRule(constraint.scope, when, need, tuple(dict.fromkeys(reading.gaps)))
+        return RecordRule(scope, when, need, tuple(dict.fromkeys(reading.gaps)))
 
     def _guards(self, name: str) -> Iterator[Statement]:
         """Where an ordinary column surely holds the record's value at the path of that name."""
@@ -106,9 +109,6 @@ class RecordRules:
             yield of_sorts(FieldPath(tuple(keys)), SORTS[1:])
         for first, last in combinations(range(len(keys)), 2):
             yield of_sorts(FieldPath((*keys[:first], ".".join(keys[first : last + 1]))), ["absent"])
-
-
-_UNREACHABLE = "JSON Schema cannot count from a list's end or far into it, or look into a text that holds JSON"
 
 
 class _Reading:
@@ -178,7 +178,7 @@ class _Reading:
     def _comparison(self, node: Node, truth: bool, generous: bool) -> Statement:
         rule = rule_of(node, truth)
         path, fact = _place(rule.column)
-        known: dict[str, Keywords | None]
+        known: dict[str, Keywords | None] = {}
         match rule:
             case Members(_, options, inside) if all(isinstance(option, str) for option in options):
                 is_safe = fact in ("text", "value") or (fact is None and all(_is_word(str(o)) for o in options))
@@ -198,8 +198,6 @@ class _Reading:
             case Members(_, options, inside) if self._is_number(rule.column, options):
                 known = {"number": _either_way({"enum": list(options)}, inside)}
                 known |= {sort: {} if (n in options) == inside else None for n, sort in enumerate(("false", "true"))}
-            case _:
-                known = {}
         if fact is None and not generous and (numbers := known.get("number")) is not None:
             # A very long integer makes its column one of text, which a comparison may turn into NULL.
             known["number"] = {"minimum": -EXACT_INTEGERS, "maximum": EXACT_INTEGERS} | numbers
@@ -219,13 +217,15 @@ class _Reading:
 
 def _place(column: str) -> tuple[FieldPath, str | None]:
     path, fact = parse_view(column) or (FieldPath(tuple(column.split("."))), None)
-    if not _is_reachable(path):
-        raise InexpressibleError(_UNREACHABLE)
-    return path, fact
+    return _reachable(path), fact
 
 
-def _is_reachable(path: FieldPath) -> bool:
-    return all(0 <= step <= _MAX_INDEX if isinstance(step, int) else step is not Move.PARSE for step in path.steps)
+def _reachable(path: FieldPath) -> FieldPath:
+    if not all(0 <= step <= _MAX_INDEX if isinstance(step, int) else step is not Move.PARSE for step in path.steps):
+        raise InexpressibleError(
+            "JSON Schema cannot count from a list's end or far into it, or look into a text that holds JSON"
+        )
+    return path
 
 
 def _is_word(text: str) -> bool:

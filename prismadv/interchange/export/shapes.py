@@ -3,6 +3,7 @@
 A list of rules holds where all of them do. Every rule but `Nullity` holds on a row where a column of its own is null.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ from prismadv.predicates.java_regex import escape, like_to_regex
 from prismadv.predicates.tree import Call, Cast, Column, Literal
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import Bound, Expectation
-from prismadv.suites.constraints.metrics import Compliance, Statistic
+from prismadv.suites.constraints.metrics import Compliance, Presence, Statistic, TypeShare
 
 Value = bool | int | float | str
 
@@ -119,6 +120,22 @@ def least_share(constraint: Constraint) -> float | None:
 def is_of_every_row(constraint: Constraint) -> bool:
     """One row can break it, in a batch of any size."""
     return least_share(constraint) == 1 and not constraint.tolerance and constraint.min_rows <= 1
+
+
+def is_absolute(constraint: Constraint) -> bool:
+    """Any row that breaks it blocks its batch. Only such a check fits a schema, which has no severity or filter."""
+    return constraint.severity == "error" and constraint.where is None and is_of_every_row(constraint)
+
+
+def certain_columns(constraints: Iterable[Constraint]) -> set[str]:
+    """Those that every passing batch has under exactly this name."""
+    absolute = (c for c in constraints if is_absolute(c) and c.if_missing == "violated")
+    return {c.metric.column for c in absolute if isinstance(c.metric, Presence)}
+
+
+def certain_types(constraints: Iterable[Constraint]) -> dict[str, str]:
+    """The type that a column has in every passing batch."""
+    return {c.metric.column: c.metric.type for c in constraints if isinstance(c.metric, TypeShare) and is_absolute(c)}
 
 
 def tightest(bounds: tuple[Bound, ...]) -> tuple[Bound | None, Bound | None]:

@@ -4,7 +4,7 @@ import ast
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from prismadv.interchange.pydeequ_import.number_sets import EVERYTHING, NOTHING, NumberSet
 from prismadv.interchange.pydeequ_import.syntax import (
@@ -24,6 +24,7 @@ _ZERO = NumberSet.between(0, 0)
 _INFINITE = NumberSet.between(math.inf, math.inf) | NumberSet.between(-math.inf, -math.inf)
 _TESTS = {"isnan": NOTHING, "isinf": _INFINITE, "isfinite": ~_INFINITE}
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
+_RISING = ("float", "int", "round", "floor", "ceil", "min", "max")
 
 
 def read_lambda(node: ast.expr) -> tuple[str, ast.expr]:
@@ -81,11 +82,9 @@ class _Solver:
             members = reduce(NumberSet.__or__, (NumberSet.between(item, item) for item in listed), NOTHING)
             return self._within(left, members if kind is ast.In else ~members)
         # A metric with no value, or NaN, is judged before its expectation is: these guards always hold.
-        if self.is_metric(left) and (is_none(right) or self.is_metric(right)):
-            if kind in (ast.Is, ast.Eq):
-                return NOTHING if is_none(right) else EVERYTHING
-            if kind in (ast.IsNot, ast.NotEq):
-                return EVERYTHING if is_none(right) else NOTHING
+        is_guard = self.is_metric(left) and (is_none(right) or self.is_metric(right))
+        if is_guard and kind in (ast.Is, ast.Eq, ast.IsNot, ast.NotEq):
+            return NOTHING if is_none(right) == (kind in (ast.Is, ast.Eq)) else EVERYTHING
         if constant_number(right) is None and constant_number(left) is not None:
             left, right, kind = right, left, _MIRRORED.get(kind, kind)
         limit = number(right)
@@ -119,7 +118,7 @@ class _Solver:
             case ast.Call(_, [operand, *rest], []) if (name := function_name(node)) in _RISING:
                 if name in ("min", "max") and len(rest) == 1 and constant_number(operand) is not None:
                     operand, rest = rest[0], [operand]
-                return self._within(operand, wanted.before(_rising(node, name, list(map(number, rest)))))
+                return self._within(operand, wanted.before(partial(_rising, node, name, list(map(number, rest)))))
         raise unsupported(node, "is not supported in an assertion")
 
     def _arithmetic(self, node: ast.BinOp, wanted: NumberSet) -> NumberSet:
@@ -151,19 +150,13 @@ class _Solver:
         return self._within(term, reached & ~passed)
 
 
-_RISING = ("float", "int", "round", "floor", "ceil", "min", "max")
-
-
-def _rising(node: ast.expr, name: str, others: list[float]) -> Callable[[float], float]:
-    def result(value: float) -> float:
-        try:
-            return float(FUNCTIONS[name](value, *others))
-        except OverflowError:
-            return value
-        except TypeError:
-            raise unsupported(node, "has the wrong number of arguments") from None
-
-    return result
+def _rising(node: ast.expr, name: str, others: list[float], value: float) -> float:
+    try:
+        return float(FUNCTIONS[name](value, *others))
+    except OverflowError:
+        return value
+    except TypeError:
+        raise unsupported(node, "has the wrong number of arguments") from None
 
 
 def _choice(test: NumberSet, then: NumberSet, otherwise: NumberSet) -> NumberSet:

@@ -162,8 +162,7 @@ def _histogram_reading(node: ast.AST, parameter: str) -> tuple[str, str] | None:
 
 
 def _column(node: ast.expr) -> str:
-    name = text(node)
-    if not name:
+    if not (name := text(node)):
         raise unsupported(node, "is not a column's name")
     return name[1:-1].replace("``", "`") if re.fullmatch("`(?:[^`]|``)+`", name) else name
 

@@ -29,10 +29,8 @@ def unsupported(node: ast.AST, reason: str) -> UnsupportedCall:
     return UnsupportedCall(f"{ast.unparse(node)[:60]!r} {reason}")
 
 
-def function_name(node: ast.expr) -> str | None:
+def function_name(node: ast.Call) -> str:
     """What a call calls, less the name of a maths module."""
-    if not isinstance(node, ast.Call):
-        return None
     name = ast.unparse(node.func)
     return name.partition(".")[2] if name.startswith(_MODULES) else name
 
@@ -72,8 +70,7 @@ def _fold(node: ast.expr) -> float | None:
 
 
 def number(node: ast.expr) -> float:
-    value = constant_number(node)
-    if value is None:
+    if (value := constant_number(node)) is None:
         raise unsupported(node, "is not a constant number")
     return value
 
