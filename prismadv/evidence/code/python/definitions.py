@@ -8,9 +8,10 @@ from functools import partial
 
 from prismadv.evidence.code.operations import frameworks
 from prismadv.evidence.code.python import classes
-from prismadv.evidence.code.python.walk import Execute, Walk, replaced
+from prismadv.evidence.code.python.walk import Execute, Walk
 from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.code.values import External, Function, Instance, Scope, Value
+from prismadv.evidence.code.values.state import replaced
 
 
 def execute(walk: Walk, proceed: Execute, node: ast.stmt) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from prismadv.evidence.code.operations.frameworks import handlers
 from prismadv.evidence.code.operations.structures.dispatch import methods_of
 from prismadv.evidence.code.operations.typed_records.pydantic import is_model
 from prismadv.evidence.code.python import access
@@ -17,7 +18,7 @@ from prismadv.evidence.code.symbolic.causes import why_missing
 from prismadv.evidence.code.symbolic.logic import conjuncts
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, opaque
-from prismadv.evidence.code.values import Frame, Function, Instance, Items, Method, Value, as_cell, is_tree, unknown
+from prismadv.evidence.code.values import Frame, Function, Instance, Items, Value, as_cell, is_tree, unknown
 from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _ILL_FORMED = (Op.MISSING, Op.UNPARSABLE, Op.MISTYPED, Op.KIND)
@@ -78,7 +79,9 @@ class EntryPoints:
         self._run_callbacks()
 
     def _deliver(self, handler: Value) -> None:
-        self._walk.call(Method(Instance({"function": handler}, type_name="Handler"), "entry"), [])
+        if isinstance(handler, Function):
+            with self._walk.contained():
+                handlers.deliver(self._walk.no_call.on(handler, "entry"))
 
     def _table_parameter(self, function: Function) -> dict[str, Value]:
         guesses = self._guesses(function)

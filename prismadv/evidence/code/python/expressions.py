@@ -14,7 +14,7 @@ from prismadv.evidence.code.operations.structures import containers, dispatch, m
 from prismadv.evidence.code.python import access, classes, operators
 from prismadv.evidence.code.python.assignment import bind
 from prismadv.evidence.code.python.free_names import free_name
-from prismadv.evidence.code.python.walk import Evaluate, Walk, replaced
+from prismadv.evidence.code.python.walk import Evaluate, Walk
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import concatenate, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
@@ -41,7 +41,7 @@ from prismadv.evidence.code.values import (
     plain,
     unknown,
 )
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 
 _MAX_PIECES = 60
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)")

@@ -4,7 +4,7 @@ import ast
 
 from prismadv.evidence.code.operations.structures import mappings, records
 from prismadv.evidence.code.python import definitions
-from prismadv.evidence.code.python.walk import Walk, replaced
+from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.symbolic.logic import beyond, both, either
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE
 from prismadv.evidence.code.values import (
@@ -20,6 +20,7 @@ from prismadv.evidence.code.values import (
     present_on,
     unknown,
 )
+from prismadv.evidence.code.values.state import replaced
 
 MAX_CALL_DEPTH = 30
 

@@ -8,7 +8,7 @@ from prismadv.evidence.code.python import assignment, operators
 from prismadv.evidence.code.python.assignment import bind
 from prismadv.evidence.code.python.expressions import Looped, attribute, iterate, note_renaming
 from prismadv.evidence.code.python.patterns import as_if_chain
-from prismadv.evidence.code.python.walk import Branch, Walk, replaced
+from prismadv.evidence.code.python.walk import Branch, Walk
 from prismadv.evidence.code.symbolic.algebra import arithmetic
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
@@ -16,6 +16,7 @@ from prismadv.evidence.code.symbolic.simplify import simplified
 from prismadv.evidence.code.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, bounded, opaque
 from prismadv.evidence.code.values import Cell, Function, Instance, merge, unknown
 from prismadv.evidence.code.values.handlers import Handler, drops_record
+from prismadv.evidence.code.values.state import replaced
 
 _JUMPS = ast.Return | ast.Continue | ast.Break
 _RECEIVERS = {"poll", "consume", "getone", "getmany", "readline", "loads", "model_validate_json"}

@@ -11,7 +11,7 @@ from prismadv.evidence.code.python.modules import Modules
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term
 from prismadv.evidence.code.syntax.source import Source
 from prismadv.evidence.code.values import Cell, External, Method, Scope, Value
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 from prismadv.evidence.task import Task
 
 MAX_STATEMENTS = 60_000
@@ -118,14 +118,3 @@ class Walk:
             if flow.reads:
                 flow.lose_all("an operation was not understood", line)
             flow.note(f"An operation at {line.file}:{line.line} could not be followed.")
-
-
-@contextmanager
-def replaced(owner: object, **attributes: object) -> Iterator[None]:
-    """Afterwards these attributes are as they were, whatever was put there meanwhile."""
-    before = {name: getattr(owner, name) for name in attributes}
-    vars(owner).update(attributes)
-    try:
-        yield
-    finally:
-        vars(owner).update(before)

@@ -90,9 +90,7 @@ class Database:
                 elif isinstance(node.this, exp.Schema):
                     self.schemas[name] = node.this
                 elif isinstance(node.this, exp.Index) and node.args.get("unique") and target is not None:
-                    frame = query.run(target)
-                    names = [column.name for column in node.this.find_all(exp.Column)]
-                    self._require_unique(frame, names)
+                    self._require_unique(query.run(target), [column.name for column in node.this.find_all(exp.Column)])
                 if node.expression is not None:
                     self.place(f"{made.text('db')}.{name}")
                     if query.engine.dialect == "spark" and not node.find(exp.TemporaryProperty):
@@ -132,7 +130,7 @@ class Database:
                 for column in columns if not_null or (primary and engine.dialect != "sqlite") else ():
                     self._refuse(is_missing(self.state.pick(frame, column).term), "takes no NULL there", frame.rows)
                 if isinstance(rule, exp.CheckColumnConstraint | exp.Check):
-                    self._refuse(query.expressions().test(rule.this)[1], "checks it", frame.rows)
+                    self._refuse(query.expressions.test(rule.this)[1], "checks it", frame.rows)
 
     def _read(self, text: str, engine: Engine) -> list[exp.Expr]:
         try:
@@ -144,7 +142,7 @@ class Database:
 
     def _insert(self, name: str, node: exp.Insert, query: Query) -> None:
         if isinstance(node.expression, exp.Values):
-            values = [list(map(query.expressions().value, row.expressions)) for row in node.expression.expressions]
+            values = [list(map(query.expressions.value, row.expressions)) for row in node.expression.expressions]
             frame = Frame({f"_{position}": term for position, term in enumerate(values[0])}, origin=name)
         else:
             values, frame = [], query.run(node.expression) if node.expression else Frame({})
@@ -162,13 +160,13 @@ class Database:
 
     def _change(self, node: exp.Expr, name: str, frame: Frame, query: Query) -> None:
         query, where = query.over(name, frame), node.args.get("where")
-        chosen = query.expressions().test(where.this)[0] if where else TRUE
+        chosen = query.expressions.test(where.this)[0] if where else TRUE
         if isinstance(node, exp.Copy):
             self.state.use("output", frame)
         elif isinstance(node, exp.Delete):
             frame.rows = both(frame.rows, negate(chosen))
         for change in node.expressions if isinstance(node, exp.Update) else ():
-            term = query.expressions().where(chosen).value(change.expression)
+            term = query.expressions.where(chosen).value(change.expression)
             frame.columns.setdefault(change.this.name, NULL)
             self.state.assign(frame, change.this.name, term, chosen)
         self.tables[name] = frame

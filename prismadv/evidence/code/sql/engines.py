@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from prismadv.evidence.code.dataflow import Role
 from prismadv.evidence.code.symbolic.causes import mistyped
 from prismadv.evidence.code.symbolic.terms import TRUE, Term
 from prismadv.evidence.code.values import Cell
@@ -56,5 +57,5 @@ class Site:
             if term.kind == "number":
                 self.fault("type", mistyped(term, "number"), reason)
 
-    def cell(self, term: Term) -> Cell:
-        return Cell(term, self.rows, vector=True, library="spark")
+    def use(self, role: Role, *terms: Term) -> None:
+        self.state.use(role, *(Cell(term, self.rows) for term in terms))

@@ -18,11 +18,6 @@ from prismadv.evidence.code.values import Frame
 from prismadv.predicates.comparisons import OPPOSITE
 
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_OPERATORS: dict[type, str] = {
-    exp.Add: "add", exp.Sub: "sub", exp.Mul: "mul", exp.Div: "div", exp.IntDiv: "int_div", exp.Mod: "mod",
-    exp.Pow: "pow", exp.DPipe: "d_pipe",
-}  # fmt: skip
-_CONDITIONS = (exp.Not, exp.And, exp.Or, exp.Predicate)
 _ERROR_MARKER = re.compile(r"(?i)(^|[^a-z])(error|invalid|illegal|unexpected|corrupt|malformed)([^a-z]|$)")
 
 
@@ -31,8 +26,8 @@ class Expressions:
     site: Site
     resolve: Callable[[exp.Column], Term]
     subquery: Callable[[exp.Expr, bool], Frame]  # The flag says that it must give a single row.
-    keys: tuple[Term, ...] = ()  # Those of GROUP BY.
-    grouping: Grouping | None = None
+    grouping: Grouping
+    keys: tuple[Term, ...]  # Those of GROUP BY.
 
     def where(self, condition: Term) -> "Expressions":
         return replace(self, site=replace(self.site, rows=both(self.site.rows, condition)))
@@ -82,31 +77,35 @@ class Expressions:
             case exp.Filter():
                 return self.where(self.test(node.expression.this)[0]).value(node.this)
             case exp.Window():
-                node = _with_named_window(node)
                 keys = tuple(self.value(key) for key in node.args.get("partition_by") or [])
-                self.site.state.use("group", *map(self.site.cell, keys))
+                self.site.use("group", *keys)
                 for key in order.expressions if (order := node.args.get("order")) else ():
-                    self.site.state.use("order", self.site.cell(self.value(key)))
+                    self.site.use("order", self.value(key))
                 if isinstance(node.this, exp.RowNumber) and keys:
                     return make(Op.WINDOW, *keys, value="count", kind="number")
                 # With an order or a frame, an aggregate runs along the rows.
                 by = () if order or node.args.get("spec") or self.keys else keys
-                rows = self.grouping.rows if self.grouping else self.site.rows
-                return replace(self, keys=keys, grouping=Grouping(by, rows, "sql")).value(node.this)
+                return replace(self, keys=keys, grouping=Grouping(by, self.grouping.rows, "sql")).value(node.this)
             case exp.AggFunc():
                 return self._aggregate(node)
-        if isinstance(node, _CONDITIONS):
-            return self.test(node)[0]
+            case exp.Not() | exp.And() | exp.Or() | exp.Predicate():
+                return self.test(node)[0]
+            case exp.Try():
+                return opaque(*map(self.resolve, node.find_all(exp.Column)))
         return self._call(node)
 
     def _call(self, node: exp.Expr) -> Term:
-        if isinstance(node, exp.Try):
-            return opaque(*map(self.resolve, node.find_all(exp.Column)))
-        name = node.name if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
-        name = _OPERATORS.get(type(node), name.lower())
+        # An operator goes by the name of its node.
+        name = (
+            node.name
+            if isinstance(node, exp.Anonymous)
+            else node.sql_name()
+            if isinstance(node, exp.Func)
+            else node.key
+        )
         if node.args.get("safe") and isinstance(node, exp.StrToTime):
             name = "try_strptime"
-        return functions.apply(self.site, name, self._arguments(node))
+        return functions.apply(self.site, name.lower(), self._arguments(node))
 
     def _arguments(self, node: exp.Expr) -> list[Term]:
         given = [node.args.get(key) for key in node.arg_types]
@@ -121,8 +120,7 @@ class Expressions:
             return term
         if term.op is Op.AGGREGATE and term.value == "count" and term.args[0] is self.site.rows:
             return make(Op.WINDOW, *self.keys, value="count", kind="number")
-        term = within(term, self.grouping.mark) if self.grouping else term
-        return make(Op.WINDOW, term, make(Op.KEYS, *self.keys), kind=term.kind)
+        return make(Op.WINDOW, within(term, self.grouping.mark), make(Op.KEYS, *self.keys), kind=term.kind)
 
     def _case(self, node: exp.Case | exp.If) -> Term:
         subject = self.value(node.this) if isinstance(node, exp.Case) and node.this else None
@@ -184,8 +182,7 @@ class Expressions:
             case exp.NEQ():
                 return self._compare("=", subject, other)[::-1]
             case exp.Like() | exp.ILike():
-                any_case = isinstance(node, exp.ILike) or self.site.engine.dialect in ("sqlite", "mysql")
-                holds = functions.like(subject, other, any_case)
+                holds = functions.apply(self.site, node.key, [subject, other])
             case _ if type(node) in _COMPARISONS:
                 return self._compare(_COMPARISONS[type(node)], subject, other)
             case _:
@@ -223,14 +220,6 @@ def repeats(op: str, count: Term, limit: Term) -> Term | None:
     once = negate(repeated)
     tests = {(">", 1): repeated, (">=", 2): repeated, ("=", 1): once, ("<=", 1): once, ("<", 2): once}
     return tests.get((op, limit.value)) if limit.is_literal else None
-
-
-def _with_named_window(node: exp.Window) -> exp.Window:
-    """`OVER w` takes its keys and order from the query's WINDOW clause."""
-    for named in (node.parent_select.args.get("windows") or ()) if node.parent_select else ():
-        if named.name == node.alias:
-            return exp.Window(**{**named.args, **{key: part for key, part in node.args.items() if part}})
-    return node
 
 
 def _is_error_marker(term: Term) -> bool:

@@ -25,7 +25,7 @@ from prismadv.evidence.code.symbolic.algebra import (
 from prismadv.evidence.code.symbolic.causes import unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, derived, literal, make, opaque
 
 FUNCTIONS = Registry[Callable[[Site, str, list[Term]], Term]]()
 AGGREGATES = {
@@ -41,7 +41,7 @@ AGGREGATES = {
 }
 _NUMERIC_AGGREGATES = {"sum", "mean", "median", "std", "var", "corr", "quantile"}
 _CALENDAR = {"year": (1, 9999), "month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
-_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "int_div": "/", "mod": "%", "pow": "pow", "power": "pow"}
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "intdiv": "/", "mod": "%", "pow": "pow", "power": "pow"}
 
 
 def apply(site: Site, name: str, args: list[Term]) -> Term:
@@ -94,13 +94,6 @@ def cast(site: Site, term: Term, type_name: str, lenient: bool = False, pattern:
     return result
 
 
-def like(term: Term, pattern: Term, any_case: bool = False) -> Term:
-    if not pattern.is_literal:
-        return opaque(term, pattern, kind="boolean")
-    body = "".join({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in str(pattern.value))
-    return make(Op.MATCHES, term, value=f"{'(?i)' * any_case}^{body}$", kind="boolean")
-
-
 @FUNCTIONS.named(*_OPERATORS, "safe_divide try_divide")
 def _calculate(site: Site, name: str, args: list[Term]) -> Term:
     left, right, op = args[0], args[-1], _OPERATORS.get(name, "/")
@@ -109,11 +102,11 @@ def _calculate(site: Site, name: str, args: list[Term]) -> Term:
         return case(compare("=", right, ZERO), NULL, arithmetic(op, left, right))
     result = derived(op, left, right) if "text" in (left.kind, right.kind) else arithmetic(op, left, right)
     if op in "/%":
-        fault: Fault = "integer division" if name == "int_div" else "division"
+        fault: Fault = "integer division" if name == "intdiv" else "division"
         # DuckDB's remainder is an error for integers and NaN for floats.
         mendable = None if op == "%" and site.engine is ENGINES["duckdb"] else result
         site.fault(fault, compare("=", right, ZERO), "the task divides by it", mendable)
-    return make(Op.TRUNCATE, result, kind="number") if name == "int_div" else result
+    return make(Op.TRUNCATE, result, kind="number") if name == "intdiv" else result
 
 
 @FUNCTIONS.named(*DOMAINS, "abs exp floor ceil sin cos tan sign")
@@ -169,15 +162,12 @@ def _normalise(site: Site, name: str, args: list[Term]) -> Term:
     return derived(name, args[0], kind="text") if args[1:] else make(Op(name), args[0], kind="text")
 
 
-@FUNCTIONS.named("substring substr replace regexp_replace")
+@FUNCTIONS.named("substring substr left replace regexp_replace")
 def _edit_text(site: Site, name: str, args: list[Term]) -> Term:
-    stated = len(args) == 3 or (len(args) == 2 and name.startswith("sub"))
-    return make(Op.SUBSTRING if name.startswith("sub") else Op(name), *args, kind="text") if stated else opaque(*args)
-
-
-@FUNCTIONS.named("left")
-def _left(site: Site, name: str, args: list[Term]) -> Term:
-    return make(Op.SUBSTRING, args[0], literal(1), args[-1], kind="text")
+    op = Op(name) if name.endswith("replace") else Op.SUBSTRING
+    args = [args[0], ONE, args[-1]] if name == "left" else args
+    stated = len(args) == 3 or (len(args) == 2 and op is Op.SUBSTRING)
+    return make(op, *args, kind="text") if stated else opaque(*args)
 
 
 @FUNCTIONS.named("length size year month day hour")
@@ -185,7 +175,7 @@ def _measure(site: Site, name: str, args: list[Term]) -> Term:
     return make(Op(name), args[0], kind="number")
 
 
-@FUNCTIONS.named("d_pipe concat")
+@FUNCTIONS.named("dpipe concat")
 def _concatenate(site: Site, name: str, args: list[Term]) -> Term:
     skips_null = name == "concat" and site.engine.dialect in ("duckdb", "postgres")
     return opaque(*args, kind="text") if skips_null else reduce(concatenate, args)
@@ -209,11 +199,14 @@ def _split_part(site: Site, name: str, args: list[Term]) -> Term:
     return case(missing(args[0]), NULL, coalesce(part, literal("")))
 
 
-@FUNCTIONS.named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains")
+@FUNCTIONS.named("regexp_like rlike regexp_full_match starts_with startswith ends_with endswith contains like ilike")
 def _search(site: Site, name: str, args: list[Term]) -> Term:
     if len(args) < 2 or not args[1].is_literal:
         return opaque(*args, kind="boolean")
     text = str(args[1].value) if name.startswith("r") else re.escape(str(args[1].value))
+    if name in ("like", "ilike"):
+        any_case = name == "ilike" or site.engine.dialect in ("sqlite", "mysql")
+        text = f"{'(?i)' * any_case}^{text.replace('%', '.*').replace('_', '.')}$"
     shapes = {"regexp_full_match": "^(?:{})$", "startswith": "^{}", "endswith": "{}$"}
     pattern = shapes.get(name.replace("s_with", "swith"), "{}").format(text)
     return make(Op.MATCHES, args[0], value=pattern, kind="boolean")

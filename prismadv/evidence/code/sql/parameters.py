@@ -126,7 +126,7 @@ class Execution:
                     for name in sorted(names)
                 )
                 with state.surviving(), state.assuming(both(*uncast)):
-                    state.crash(query.expressions().test(check)[1], "IntegrityError", "its table checks it")
+                    state.crash(query.expressions.test(check)[1], "IntegrityError", "its table checks it")
 
     def _require_unique(self, name: str, table: Table, terms: Mapping[str, Term]) -> None:
         """Code that has looked in the table, or cleared a place in it, has seen to its keys."""

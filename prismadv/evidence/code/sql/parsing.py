@@ -2,8 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import sqlglot
 from sqlglot import exp
@@ -35,25 +33,16 @@ def parse(text: str, engine: Engine) -> tuple[list[exp.Expr], Engine]:
     if engine.dialect == "spark":
         # sqlglot takes Spark's function for the start of a WINDOW clause.
         text = re.sub(r"(?i)(\bgroup\s+by\s+)window(?=\s*\()", r"\1`window`", text)
-    problems = []
+    problems, logger = [], logging.getLogger("sqlglot")
     for candidate in dict.fromkeys([engine, *ENGINES.values()]):
+        logger.addFilter(drop := lambda record: False)  # It logs each statement that it knows only by its first word.
         try:
-            with _quiet():
-                return [tree for tree in sqlglot.parse(text, read=candidate.dialect) if tree], candidate
+            return [tree for tree in sqlglot.parse(text, read=candidate.dialect) if tree], candidate
         except ParseError as error:
             detail = error.errors[0] if error.errors else {}
             problems.append(f"unexpected {detail.get('highlight', 'text')!r} (line {detail.get('line', 1)})")
         except (SqlglotError, RecursionError, ValueError):
             problems.append("a quote is not closed, or it is nested too deeply")
+        finally:
+            logger.removeFilter(drop)
     raise UnreadableError(problems[0])
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """sqlglot logs each statement that it knows only by its first word."""
-    logger = logging.getLogger("sqlglot")
-    logger.addFilter(drop := lambda record: False)
-    try:
-        yield
-    finally:
-        logger.removeFilter(drop)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
+from sqlglot.transforms import eliminate_window_clause
 
 from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.dataframes import joins as between
@@ -53,9 +54,11 @@ class Query:
             return inner.table(node) or self.state.batch("spark", origin=node.name.lower() or node.sql())
         return inner._select(node, single_row) if isinstance(node, exp.Select) else Frame({})
 
-    def expressions(self, *keys: Term) -> Expressions:
+    @property
+    def expressions(self) -> Expressions:
+        """As they are computed on the rows, and in the groups, that the clauses so far have made."""
         site = Site(self.state, self.engine, self.rows)
-        return Expressions(site, self._resolve, self.run, keys, Grouping(keys, self.rows, "sql"))
+        return Expressions(site, self._resolve, self.run, Grouping(self.keys, self.rows, "sql"), self.keys)
 
     def over(self, name: str, frame: Frame) -> "Query":
         return replace(self, tables={name: frame}, rows=frame.rows)
@@ -70,7 +73,7 @@ class Query:
             return self.find_table(f"{node.db}.{node.name}")
         return self.common.get(node.name.lower()) or self.find_table(node.name)
 
-    def project(self, nodes: list[exp.Expr], keys: tuple[Term, ...] = ()) -> dict[str, Term]:
+    def project(self, nodes: list[exp.Expr]) -> dict[str, Term]:
         columns: dict[str, Term] = {}
         for node in nodes:
             for struct_of_all in [s for s in node.find_all(exp.Struct) if s.find(exp.Star)]:
@@ -86,32 +89,33 @@ class Query:
                         columns = columns | {k: v for k, v in frame.columns.items() if k not in {*left_out, *columns}}
                 columns |= self.project(star.args.get("replace") or [])
             elif isinstance(node, exp.Aliases):
-                parts = self.expressions(*keys).value(node.this)
+                parts = self.expressions.value(node.this)
                 if parts.op is Op.ARRAY:
                     columns |= {alias.name: part for alias, part in zip(node.aliases, parts.args, strict=False)}
             else:
                 name = node.alias or (node.name if isinstance(node, exp.Column) else "")
                 name = name if name and name not in columns else f"_{len(columns)}"
-                columns[name] = self.expressions(*keys).value(node)
+                columns[name] = self.expressions.value(node)
         return columns
 
     def _select(self, node: exp.Select, single_row: bool) -> Frame:
+        eliminate_window_clause(node)
         self._open_tables(node)
         self.aliases = {item.alias.lower(): item.this for item in node.expressions if isinstance(item, exp.Alias)}
         where = node.args.get("where")
         if single_row and where and not node.find(exp.AggFunc, exp.Limit, exp.Distinct):
             self._require_single_row(where.this)
         elif where:
-            self.rows = both(self.rows, self.expressions().test(where.this)[0], *self._partners(where.this))
+            self.rows = both(self.rows, self.expressions.test(where.this)[0], *self._partners(where.this))
         keys = self.keys = self._group_keys(node)
         filters = [node.args[clause].this for clause in ("having", "qualify") if node.args.get(clause)]
-        kept = both(*(self.expressions(*keys).test(condition)[0] for condition in filters))
+        kept = both(*(self.expressions.test(condition)[0] for condition in filters))
         needs, start = self.state.flow.needs, len(self.state.flow.needs)
-        columns = self.project(node.expressions, keys)
+        columns = self.project(node.expressions)
         # Nothing is computed for a group that HAVING drops.
         needs[start:] = [replace(n, when=both(n.when, kept)) if n.failure.grouped else n for n in needs[start:]]
         for key in order.expressions if (order := node.args.get("order")) else ():
-            self.state.use("order", self.expressions().site.cell(self.expressions(*keys).value(key)))
+            self.expressions.site.use("order", self.expressions.value(key))
         sums_up = not keys and any(
             found.parent_select is node and not found.find_ancestor(exp.Window)
             for item in node.expressions
@@ -119,7 +123,7 @@ class Query:
         )
         if (distinct := node.args.get("distinct")) and columns:
             on = distinct.args.get("on")
-            unique = [self.expressions().value(key) for key in on.expressions] if on else columns.values()
+            unique = [self.expressions.value(key) for key in on.expressions] if on else columns.values()
             kept = both(kept, negate(duplicate(*unique)))
         origin = None if keys or sums_up else next((t.origin for t in self.tables.values() if t.origin), None)
         return Frame(columns, both(TRUE if sums_up else self.rows, kept), "spark", origin=origin, born=self.state.when)
@@ -133,22 +137,20 @@ class Query:
             if isinstance(part, exp.Exists):
                 tests = conjuncts(self.run(part.this).rows)
             elif isinstance(part, exp.In) and (query := part.args.get("query")) and not part.args.get("negate"):
-                subject = self.expressions().value(part.this)
+                subject = self.expressions.value(part.this)
                 tests = [between.equal(subject, term) for term in self.run(query).columns.values()]
-            keys = between.keys_in(tests)
-            if keys.own:
+            if (keys := between.keys_in(tests)).own:
                 # A subquery sees the outer row's values as those of another row.
                 own = [key.args[0] if key.op is Op.WINDOW else key for key in keys.own]
                 yield negate(unmatched(own, keys.others))
 
     def _group_keys(self, node: exp.Select) -> tuple[Term, ...]:
-        group = node.args.get("group")
-        items = [] if group is None else group.expressions
-        if group is not None and group.args.get("all"):
-            items = [item for item in node.expressions if not item.find(exp.AggFunc)]
+        group = node.args.get("group") or exp.Group()
+        ungrouped = [item for item in node.expressions if not item.find(exp.AggFunc)]
+        items = ungrouped if group.args.get("all") else group.expressions
         by_position = {str(position): item for position, item in enumerate(node.expressions, 1)}
-        keys = tuple(self.expressions().value(by_position.get(i.name, i) if i.is_int else i) for i in items)
-        self.state.use("group", *map(self.expressions().site.cell, keys))
+        keys = tuple(self.expressions.value(by_position.get(i.name, i) if i.is_int else i) for i in items)
+        self.expressions.site.use("group", *keys)
         return keys
 
     def _open_tables(self, node: exp.Select) -> None:
@@ -217,7 +219,7 @@ class Query:
             names = [name for name in joined.columns if any(name in frame.columns for frame in earlier)]
         if names:
             return [between.equal(named(earlier, name), named([joined], name)) for name in names]
-        on, values = join.args.get("on"), self.expressions()
+        on, values = join.args.get("on"), self.expressions
         if on is not None and on != exp.true():
             return list(conjuncts(values.test(on)[0]))
         # Tables that are listed with commas have their keys in WHERE.
@@ -232,7 +234,7 @@ class Query:
 
     def _join(self, join: exp.Join) -> None:
         joined = self.tables.get(join.this.alias_or_name.lower(), Frame({}))
-        on, values = join.args.get("on"), self.expressions()
+        on, values = join.args.get("on"), self.expressions
         parts = [] if on is None else list(on.flatten()) if isinstance(on, exp.And) else [on.unnest()]
         pairs = [(values.value(p.this), values.value(p.expression)) for p in parts if isinstance(p, exp.EQ)]
         pairs += [(values.value(exp.column(name.name)), opaque()) for name in join.args.get("using") or []]
@@ -242,7 +244,7 @@ class Query:
             if not join.side and holds.columns and not any(t.op in (Op.OPAQUE, Op.WINDOW) for t in holds.walk()):
                 self.rows = both(self.rows, holds if not isinstance(part, exp.EQ) or not pairs else TRUE)
         keys = [term for pair in pairs for term in pair if term.columns and term.op is not Op.WINDOW]
-        self.state.use("join", *map(values.site.cell, keys))
+        values.site.use("join", *keys)
         if join.kind in ("ANTI", "SEMI"):
             return
         for key in (term for a, b in pairs if not (a.columns and b.columns) for term in (a, b) if term in keys):
@@ -272,18 +274,16 @@ class Query:
             own = [side for side in sides if isinstance(side, exp.Column) and self._owner(side)]
             keys += [self._resolve(side) for side in own[:1]]
             if not own or any(isinstance(side, exp.Literal) for side in sides):
-                self.rows = both(self.rows, self.expressions().test(part)[0])
+                self.rows = both(self.rows, self.expressions.test(part)[0])
         if keys:
-            repeated = duplicate(*keys)
-            self.expressions().site.fault("subquery", repeated, "a subquery expects one row for it")
+            self.expressions.site.fault("subquery", duplicate(*keys), "a subquery expects one row for it")
 
     def _owner(self, node: exp.Column) -> tuple[Frame, str] | None:
         table = node.table.lower()
         # `a.b` is a column of a table, or a field of a struct.
         wanted = node.name if table in self.tables or not table else ".".join(part.name for part in node.parts)
         for frame in [self.tables[table]] if table in self.tables else self.tables.values():
-            same = [name for name in frame.columns if name.lower() == wanted.lower()]
-            if same:
+            if same := [name for name in frame.columns if name.lower() == wanted.lower()]:
                 return frame, wanted if wanted in same else same[0]
         return None
 
@@ -295,7 +295,7 @@ class Query:
         if owner := self._owner(node):
             return self.state.pick(*owner).term
         if not node.table and (aliased := self.aliases.pop(node.name.lower(), None)):
-            term = self.expressions(*self.keys).value(aliased)
+            term = self.expressions.value(aliased)
             self.aliases[node.name.lower()] = aliased
             return term
         if self.outer is not None and self.outer.tables:

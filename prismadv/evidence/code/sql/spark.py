@@ -11,7 +11,7 @@ from prismadv.evidence.code.operations.dataframes import spark_records, spark_sc
 from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of, for_each_row, struct_field
 from prismadv.evidence.code.operations.dataframes.frames import named_columns, without_gaps
 from prismadv.evidence.code.operations.dataframes.spark_records import declared, null_when, nullable
-from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call, gives_argument, gives_copy
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call, gives_argument, gives_copy, gives_object
 from prismadv.evidence.code.operations.scalars.text import piece
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.database import Database
@@ -25,7 +25,6 @@ from prismadv.evidence.code.values import (
     Cell,
     Frame,
     Groups,
-    Instance,
     Items,
     Value,
     as_cell,
@@ -49,6 +48,7 @@ _MESSAGE_COLUMNS = ("key", "value", "topic", "partition", "offset", "timestamp",
 
 
 SPARK.functions["broadcast"] = gives_argument(0)
+SPARK.functions.update({name: gives_object(name, "f") for name in ("udf", "pandas_udf")})
 SPARK.frame_methods.named("hint checkpoint localCheckpoint observe schema load")(gives_copy())
 SPARK.frame_methods["take"] = gives_copy(shape="records", library="python")
 SPARK.frame_methods["dropDuplicatesWithinWatermark"] = FRAME_METHODS["dropDuplicates"]
@@ -218,11 +218,6 @@ def _expression(call: Call[None]) -> Value:
     return Cell(term, frame.rows, True, "spark", name)
 
 
-@SPARK.functions.named("udf pandas_udf")
-def _udf(call: Call[None]) -> Value:
-    return Instance({"function": call.value(0, "f")}, type_name=call.name)
-
-
 @SPARK.functions.named("when")
 @SPARK.column_methods.named("when otherwise")
 def _branch(call: Call[Any]) -> Value:
@@ -241,12 +236,7 @@ def _cast(call: Call[Cell]) -> Value:
     return cell.with_term(functions.cast(_site(call.state, cell), cell.term, type_, lenient=call.name == "try_cast"))
 
 
-@SPARK.column_methods.named("like ilike")
-def _like(call: Call[Cell]) -> Value:
-    return call.receiver.with_term(functions.like(call.receiver.term, call.cell(0).term, call.name == "ilike"))
-
-
-@SPARK.column_methods.named("rlike contains startswith endswith substr")
+@SPARK.column_methods.named("like ilike rlike contains startswith endswith substr")
 def _as_function(call: Call[Cell]) -> Value:
     terms = [as_cell(arg).term for arg in (call.receiver, *call.args)]
     return call.receiver.with_term(functions.apply(_site(call.state, call.receiver), call.name, terms))

@@ -361,6 +361,17 @@ def source_of(term: Term) -> Term | None:
     return term if term.op is Op.COLUMN else None
 
 
+@contextmanager
+def replaced(owner: object, **attributes: object) -> Iterator[None]:
+    """Afterwards these attributes are as they were, whatever was put there meanwhile."""
+    before = {name: getattr(owner, name) for name in attributes}
+    vars(owner).update(attributes)
+    try:
+        yield
+    finally:
+        vars(owner).update(before)
+
+
 def _carried(term: Term) -> frozenset[str]:
     """The columns whose values a term holds. What an unknown call made of them is no longer theirs."""
     return frozenset[str]().union(*(v.columns for _, v in json_kinds.alternatives(term) if v.op is not Op.OPAQUE))

@@ -10,7 +10,7 @@ from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, 
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, Operation, Operations
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import negate
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE
+from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.code.values import Cell, Function, Instance, Items, Value, constant, unknown
 
 _KAFKA = "bytewax.connectors.kafka"
@@ -26,21 +26,18 @@ def _operators(names: str) -> Callable[[Operation[Stream]], Operation[Stream]]:
 
 
 def _as_function(call: Call[None]) -> Value:
-    stream = call.arg(1, "up")
-    if not isinstance(stream, Stream):
-        stream = open_stream(call, "Bytewax", lambda: Event(unknown()))
-    name = call.short_name
+    stream, name = call.arg(1, "up"), call.short_name
+    stream = stream if isinstance(stream, Stream) else _open(call, None)
     return _OPERATORS[name](replace(call.on(stream, name, call.args[2:]), kwargs=call.keywords("up", "step_id")))
 
 
-def _as_method(call: Call[Instance]) -> Value:
+def _as_method(call: Call[Instance]) -> None:
     """A step's name was optional, and each step went on from the last."""
     flow, name = call.receiver, call.short_name
     args = call.args[1:] if call.args and isinstance(call.args[0], Cell) else call.args
     if isinstance(stream := flow.attributes.get("<stream>"), Stream):
         result = _OPERATORS[name](replace(call.on(stream, name, args), kwargs=call.keywords("step_id")))
         flow.attributes["<stream>"] = result
-    return Cell(NULL)
 
 
 def _functions(call: Call[Stream]) -> list[Value]:
@@ -105,23 +102,21 @@ def _then(call: Call[Instance]) -> Value:
     return call.invoke(call.args[0], [call.value(1), call.receiver, *call.args[2:]], call.kwargs)
 
 
-@_operators("map flat_map filter")
-def _plain(call: Call[Stream]) -> Value:
-    stream = call.receiver
-    return {"map": stream.map, "flat_map": stream.flat_map, "filter": stream.filter}[call.name](_apply(call))
-
-
-@_operators("flatten flat_map_batch key_rm")
-def _reshape(call: Call[Stream]) -> Value:
-    if call.name == "key_rm":
-        return call.receiver.map(lambda value: _pair(call, value)[1])
-    in_batch = call.name != "flatten"
-    return call.receiver.flat_map(lambda value: _apply(call)(_many(call, value)) if in_batch else value)
-
-
-@_operators("filter_map")
-def _filter_map(call: Call[Stream]) -> Value:
-    return call.receiver.map(_apply(call)).filter(lambda value: Cell(is_given(value)))
+@_operators("map flat_map filter filter_map flatten flat_map_batch key_rm merge redistribute")
+def _stateless(call: Call[Stream]) -> Stream:
+    stream, function = call.receiver, _apply(call)
+    match call.name:
+        case "map" | "flat_map" | "filter":
+            return {"map": stream.map, "flat_map": stream.flat_map, "filter": stream.filter}[call.name](function)
+        case "filter_map":
+            return stream.map(function).filter(lambda value: Cell(is_given(value)))
+        case "flatten":
+            return stream.flat_map(lambda value: value)
+        case "flat_map_batch":
+            return stream.flat_map(lambda value: function(_many(call, value)))
+        case "key_rm":
+            return stream.map(lambda value: _pair(call, value)[1])
+    return stream.joined(*call.args)
 
 
 @_operators("map_value filter_map_value flat_map_value filter_value")
@@ -146,31 +141,26 @@ def _branch(call: Call[Stream]) -> Value:
     return Facade({"trues": call.receiver.filter(_apply(call)), "falses": falses})
 
 
-@_operators("merge redistribute")
-def _merge(call: Call[Stream]) -> Value:
-    return call.receiver.joined(call.args)
-
-
 @_operators("inspect")
 def _inspect(call: Call[Stream]) -> Value:
     if not isinstance(inspector := _functions(call)[0], Function):
-        return call.receiver.tap(lambda event: call.state.use("output", event.value))
+        return call.receiver.tap(lambda value: call.state.use("output", value))
     takes_name = len(inspector.node.args.args) - (inspector.receiver is not None) > 1
-    return call.receiver.tap(lambda event: call.invoke(inspector, [*[unknown()] * takes_name, event.value]))
+    return call.receiver.tap(lambda value: call.invoke(inspector, [*[unknown()] * takes_name, value]))
 
 
 @_operators("output capture inspect_debug")
 def _output(call: Call[Stream]) -> Value:
-    def write(event: Event) -> None:
+    def write(value: Value) -> None:
         sink = call.arg(0, "sink", "output")
         if isinstance(sink, Instance) and sink.lineage:
             builder = next((name for name in ("build", "build_part") if sink.find(name)), "")
             partition = call.invoke(attribute_of(call, sink, builder), [])
             takes_one = own_method(partition, "write") and not own_method(partition, "write_batch")
             writer = attribute_of(call, partition, "write" if takes_one else "write_batch")
-            value = _pair(call, event.value)[1] if builder == "build_part" else event.value
-            call.invoke(writer, [value if takes_one else _many(call, value)])
-        call.state.use("output", event.value)
+            item = _pair(call, value)[1] if builder == "build_part" else value
+            call.invoke(writer, [item if takes_one else _many(call, item)])
+        call.state.use("output", value)
 
     return call.receiver.tap(write)
 
@@ -228,4 +218,4 @@ def _many(call: Call[Stream], value: Value) -> Items:
 
 @_operators("stateful stateful_batch join join_named join_window enrich_cached max_window min_window")
 def _unfollowed(call: Call[Stream]) -> Value:
-    return call.receiver.joined(call.args).lose(call.name)
+    return call.receiver.joined(*call.args).lose(call.name)

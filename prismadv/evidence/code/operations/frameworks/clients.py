@@ -9,7 +9,6 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     Facade,
     Native,
     arriving,
-    elsewhere,
     subscribe,
     topic_of,
 )
@@ -31,7 +30,7 @@ from prismadv.evidence.code.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 from prismadv.suites.suite import CodeLine
 
 
@@ -112,6 +111,6 @@ def enqueue(call: Call[Function]) -> Value:
         args, named = spelt_items(call.arg(0, "args")), call.arg(1, "kwargs")
         kwargs = {mappings.SPREAD: named} if mappings.is_mapping(named) else spelt_entries(named)
     is_bound = any("bind=True" in decorator for decorator in call.receiver.decorators)
-    with elsewhere(call.state):
+    with replaced(call.state, handlers=[]):
         call.invoke(call.receiver, [*[unknown()] * is_bound, *args], kwargs)
     return unknown()

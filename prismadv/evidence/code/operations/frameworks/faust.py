@@ -2,9 +2,11 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import imported_name, own_method
+from prismadv.evidence.code.operations.conditions import is_none
 from prismadv.evidence.code.operations.frameworks.objects import (
     Deferred,
     Native,
@@ -20,8 +22,9 @@ from prismadv.evidence.code.operations.frameworks.streams import is_given
 from prismadv.evidence.code.operations.registry import DICT_METHODS, FOREIGN_METHODS, LIST_METHODS, Call, Operations
 from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.operations.structures.records import new_object
+from prismadv.evidence.code.operations.typed_records.model_settings import arguments
 from prismadv.evidence.code.symbolic import kinds
-from prismadv.evidence.code.symbolic.logic import both, negate
+from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE
 from prismadv.evidence.code.values import (
     Cell,
@@ -96,13 +99,15 @@ def _build(call: Call[Any], class_: Instance, data: Value, depth: int = 0) -> Va
     record = new_object(state, class_)
     for name, type_ in class_.fields.items():
         default, found = class_.find(name), mappings.slot(state, data, name)
-        if isinstance(type_, Instance) and type_.type_name == "Optional":
-            type_, default = type_.attributes["<0>"], default or Cell(NULL)
+        if optional := arguments(type_, "Optional"):
+            type_, default = optional[0], default or Cell(NULL)
         if default is None:
             state.crash(found.absent, "TypeError", f"{class_.type_name} has no default for it")
         value = mappings.or_default(found, None)
         if _holds_records(type_) and not _option(class_, "validation"):
-            record.attributes[name] = _on_reading(type_, value, depth)
+            # Faust makes a nested record only when the task asks for it.
+            make = partial(_nested, type_=type_, value=value, depth=depth)
+            record.attributes[name] = Deferred({"<data>": value}, run=make)
             continue
         with state.assuming(TRUE if default is None else is_given(value)):
             made = _nested(call, type_, value, depth) if _holds_records(type_) else _coerced(call, class_, type_, value)
@@ -113,14 +118,8 @@ def _build(call: Call[Any], class_: Instance, data: Value, depth: int = 0) -> Va
     return record
 
 
-def _on_reading(type_: Value, value: Value, depth: int) -> Deferred:
-    """Faust makes a nested record only when the task asks for it."""
-    return Deferred({"<data>": value}, run=lambda call: _nested(call, type_, value, depth))
-
-
 def _holds_records(type_: Value) -> bool:
-    is_list = isinstance(type_, Instance) and type_.type_name in ("List", "list", "Sequence")
-    return is_record_class(type_.attributes["<0>"] if is_list and isinstance(type_, Instance) else type_)
+    return any(map(is_record_class, arguments(type_, "List", "list", "Sequence") or [type_]))
 
 
 def _nested(call: Call[Any], type_: Value, value: Value, depth: int) -> Value:
@@ -148,7 +147,7 @@ def _coerced(call: Call[Any], class_: Instance, type_: Value, value: Value) -> V
         return call.state.lose("the record class has a date parser of its own", value)
     with call.state.assuming(is_given(value)):
         call.state.require_kind(value, kinds.TEXT, "TypeError", "the task parses it as a date")
-        return merge(negate(is_given(value)), Cell(NULL), call.invoke(External(function), [value]))
+        return merge(is_none(value), Cell(NULL), call.invoke(External(function), [value]))
 
 
 @RECORD_METHODS.named("from_data loads")
@@ -202,6 +201,4 @@ def _table(call: Call[None]) -> Value:
     return Entries(has_default=True, factory=factory) if factory else not_ours(call)
 
 
-@DICT_METHODS.named("tumbling hopping relative_to_now relative_to_stream relative_to_field")
-def _windowed(call: Call[Entries]) -> Value:
-    return call.receiver
+DICT_METHODS.named("tumbling hopping relative_to_now relative_to_stream relative_to_field")(lambda call: call.receiver)

@@ -5,11 +5,12 @@ import re
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.frameworks.objects import Native, arriving, holds, message
-from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, OBJECT_METHODS, Call
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.operations.typed_records import pydantic
+from prismadv.evidence.code.operations.typed_records.model_settings import arguments
 from prismadv.evidence.code.symbolic.terms import TRUE, field
-from prismadv.evidence.code.values import Cell, External, Function, Instance, Items, Value, constant, unknown
+from prismadv.evidence.code.values import Cell, External, Function, Instance, Value, constant, for_each, unknown
 from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _INJECTION = re.compile(r"\b(Context|Depends|Header|Path)\(")
@@ -19,9 +20,8 @@ _FRAMEWORKS = ("faststream.", "fastkafka.", "dishka.", "logging.")
 def deliver(call: Call[Function]) -> Value:
     """Call a handler with one record. The call's keywords are the options of its subscription."""
     state, function = call.state, call.receiver
-    inner = function.wrapped or function
-    state.line = state.line_of(inner)
-    record, types, signature = arriving(state, state.line), state.declared(inner), inner.node.args
+    state.line = state.line_of(function.inner)
+    record, types, signature = arriving(state, state.line), state.declared(function.inner), function.inner.node.args
     parameters = [*signature.args[function.receiver is not None :], *signature.kwonlyargs]
     defaults = dict(zip(reversed(signature.args), reversed(signature.defaults), strict=False))
     defaults |= {p: node for p, node in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if node}
@@ -29,10 +29,9 @@ def deliver(call: Call[Function]) -> Value:
     envelope = message(record, "body", "decoded_body")
     envelope.attributes |= {"decode": Native(run=lambda _: record), "raw_message": message(record)}
     with state.assuming(TRUE, per_row=True):
-        if (chooses := call.arg(None, "filter")) is not None:
-            with state.assuming(TRUE):
-                chosen = holds(call, call.invoke(chooses, [envelope]))
-        with state.assuming(TRUE if chooses is None else chosen):
+        with state.assuming(TRUE):
+            chosen = holds(call, call.invoke(call.kwargs["filter"], [envelope])) if "filter" in call.kwargs else TRUE
+        with state.assuming(chosen):
             given = _arguments(call, record, {p.arg: defaults.get(p) for p in own}, types)
             given |= {name: envelope for name, type_ in types.items() if _is_message(type_)}
             args = {p.arg: given.get(p.arg) or unknown() for p in parameters}
@@ -61,10 +60,10 @@ def _arguments(
     if body is None:
         return {}
     type_ = types.get(body)
-    if isinstance(type_, Instance) and type_.type_name in ("list", "List", "Sequence"):
-        return {body: Items(repeated=[(pydantic.conform(call, type_.attributes["<0>"], record), TRUE)])}
+    if listed := arguments(type_, "list", "List", "Sequence"):
+        return {body: for_each(pydantic.conform(call, listed[0], record))}
     if call.option(None, "batch") or type_ == External("list"):
-        return {body: Items(repeated=[(record, TRUE)])}
+        return {body: for_each(record)}
     if type_ in (External("str"), External("bytes")):
         return {body: record}  # The task decodes it itself.
     return {body: pydantic.conform(call, type_, _part_for(call, type_, record))}
@@ -97,9 +96,3 @@ def _subscribe(subscription: Call[None]) -> Value:
         return function
 
     return Native(run=attach)
-
-
-@OBJECT_METHODS.named("Handler.entry")
-def _enter(call: Call[Instance]) -> Value:
-    function = call.receiver.attributes["function"]
-    return deliver(call.on(function, "entry")) if isinstance(function, Function) else unknown()

@@ -1,7 +1,6 @@
 """The objects that frameworks give the task: topics, messages, and functions of their own."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -83,16 +82,6 @@ def attribute_of(call: Call[Any], value: Value, name: str) -> Value:
 def not_ours(call: Call[None]) -> Value:
     """Another library has a method of the same name."""
     return foreign.call_foreign(call.on(Method(unknown(), call.name)))
-
-
-@contextmanager
-def elsewhere(state: State) -> Iterator[None]:
-    """What runs inside is out of reach of the enclosing `except` clauses."""
-    handlers, state.handlers = state.handlers, []
-    try:
-        yield
-    finally:
-        state.handlers = handlers
 
 
 @FOREIGN_METHODS.named("topic")

@@ -1,10 +1,12 @@
 """Quix Streams: streaming dataframes, their series, windows and state."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
 
 from prismadv.evidence.code.operations.arguments import own_method
+from prismadv.evidence.code.operations.conditions import is_none
 from prismadv.evidence.code.operations.frameworks.objects import (
     Facade,
     arriving,
@@ -15,8 +17,8 @@ from prismadv.evidence.code.operations.frameworks.objects import (
     not_ours,
     setting,
 )
-from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, is_given, open_stream, remembered
-from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operation
+from prismadv.evidence.code.operations.frameworks.streams import Event, Stream, open_stream, remembered
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, Operations
 from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both, either, negate
@@ -38,6 +40,7 @@ from prismadv.evidence.code.values import (
 
 Reader = Callable[[Value], Value]
 _AGGREGATIONS = "Sum Mean Min Max Count First Last Earliest Latest Collect Reduce"
+_methods = partial(cast(Operations[Any], OBJECT_METHODS).named, of="Quix")
 
 
 @dataclass(eq=False)
@@ -47,17 +50,8 @@ class Series(Stream):
     read: Reader = field(kw_only=True)
 
 
-def _methods(*names: str, of: str = "Quix") -> Callable[[Callable[[Call[Any]], Value | None]], Operation[Any]]:
-    return OBJECT_METHODS.named(*names, of=of)
-
-
 def _series(origin: Stream, read: Reader) -> Series:
     return Series(type_name="Series", call=origin.call, read=read)
-
-
-def _plain_stream(stream: Stream) -> Stream:
-    """One that takes over the steps that follow. An `apply` that is used as a series never becomes a step."""
-    return Stream(type_name="Quix", call=stream.call, ends=stream.ends)
 
 
 def _value_of(operand: Value, value: Value) -> Value:
@@ -91,17 +85,17 @@ def get_item(stream: Stream, key: Value) -> Value:
         return _series(stream, lambda value: item_of(call, stream.read(value), key))
     if isinstance(key, Series):
         _detach(key)
-        return _plain_stream(stream).filter(key.read)
+        return stream.filter(key.read)
     if isinstance(key, Items):
-        return _plain_stream(stream).map(
+        return stream.map(
             lambda value: Entries({plain(name): item_of(call, value, name) for name in key.fixed}, born=call.state.when)
         )
     return _series(stream, lambda value: item_of(call, value, key))
 
 
 def set_item(stream: Stream, key: Value, given: Value) -> None:
-    def assign(event: Event) -> None:
-        stream.call.invoke(External("operator.setitem"), [event.value, key, _value_of(given, event.value)])
+    def assign(value: Value) -> None:
+        stream.call.invoke(External("operator.setitem"), [value, key, _value_of(given, value)])
 
     _detach(given)
     stream.tap(assign, in_place=True)
@@ -138,7 +132,7 @@ def _callback(call: Call[Stream]) -> Reader:
 
 @_methods("apply")
 def _apply(call: Call[Stream]) -> Value:
-    stream, read = _plain_stream(call.receiver), _callback(call)
+    stream, read = call.receiver, _callback(call)
     if call.option(None, "expand"):
         return stream.flat_map(read)
     return Series(type_name="Quix", call=stream.call, ends=stream.map(read).ends, read=read)
@@ -146,33 +140,32 @@ def _apply(call: Call[Stream]) -> Value:
 
 @_methods("filter")
 def _filter(call: Call[Stream]) -> Value:
-    return _plain_stream(call.receiver).filter(_callback(call))
+    return call.receiver.filter(_callback(call))
 
 
 @_methods("update")
 def _update(call: Call[Stream]) -> Value:
-    change = _callback(call)
-    return call.receiver.tap(lambda event: change(event.value), in_place=True)
+    return call.receiver.tap(_callback(call), in_place=True)
 
 
 @_methods("drop")
 def _drop(call: Call[Stream]) -> Value:
     default: list[Value] = [Cell(NULL)] if call.option(1, "errors") == "ignore" else []
 
-    def drop(event: Event) -> None:
+    def drop(value: Value) -> None:
         for name in call.names(0, "columns"):
-            call.invoke(Method(event.value, "pop"), [constant(name), *default])
+            call.invoke(Method(value, "pop"), [constant(name), *default])
 
     return call.receiver.tap(drop, in_place=True)
 
 
 @_methods("fill")
 def _fill(call: Call[Stream]) -> Value:
-    def fill(event: Event) -> None:
+    def fill(value: Value) -> None:
         for name, filler in ({str(plain(arg)): Cell(NULL) for arg in call.args} | call.kwargs).items():
-            if is_tree(event.value) or isinstance(event.value, Entries):
-                held = mappings.or_default(mappings.slot(call.state, event.value, name), None)
-                mappings.store(call.state, event.value, name, filler, negate(is_given(held)))
+            if is_tree(value) or isinstance(value, Entries):
+                held = mappings.or_default(mappings.slot(call.state, value, name), None)
+                mappings.store(call.state, value, name, filler, is_none(held))
 
     return call.receiver.tap(fill, in_place=True)
 
@@ -186,11 +179,8 @@ def _has_columns(call: Call[Stream]) -> Value:
 @_methods("group_by")
 def _group_by(call: Call[Stream]) -> Value:
     key = call.value(0, "key")
-    return _plain_stream(call.receiver).tap(
-        lambda event: call.state.use(
-            "group", item_of(call, event.value, key) if isinstance(key, Cell) else call.invoke(key, [event.value])
-        )
-    )
+    read: Reader = partial(item_of, call, key=key) if isinstance(key, Cell) else lambda value: call.invoke(key, [value])
+    return call.receiver.tap(lambda value: call.state.use("group", read(value)))
 
 
 @_methods("set_timestamp set_headers")
@@ -199,33 +189,34 @@ def _set_metadata(call: Call[Stream]) -> Value:
         result = call.invoke(call.value(0, "func"), [event.value, unknown(), unknown(), unknown()])
         return [event._replace(time=result) if call.name.endswith("timestamp") else event]
 
-    return _plain_stream(call.receiver).then(step)
+    return call.receiver.then(step)
 
 
 @_methods("to_topic print print_table sink")
 def _write(call: Call[Stream]) -> Value:
-    def write(event: Event) -> None:
+    def write(value: Value) -> None:
         if call.name.endswith("to_topic") and isinstance(key := call.arg(1, "key"), Function):
-            call.invoke(key, [event.value])
+            call.invoke(key, [value])
         if own := own_method(call.arg(0, "sink"), "write"):
-            call.invoke(own, [Items(repeated=[(message(event.value), TRUE)])])
-        call.state.use("output", event.value)
+            call.invoke(own, [Items(repeated=[(message(value), TRUE)])])
+        call.state.use("output", value)
 
     return call.receiver.tap(write, in_place=True)
 
 
-@_methods("concat")
-def _concat(call: Call[Stream]) -> Value:
-    return _plain_stream(call.receiver).joined(call.args)
+@_methods("concat final current")
+def _continue(call: Call[Stream]) -> Value:
+    return call.receiver.joined(*call.args)
 
 
 @_methods(*(f"{kind}_{unit}window" for kind in ("tumbling", "hopping", "sliding") for unit in ("", "count_")))
 def _window(call: Call[Stream]) -> Value:
-    def place(event: Event) -> None:
+    def place(event: Event) -> list[Event]:
         if event.time is not None and "count" not in call.name:
             call.state.require_kind(event.time, kinds.NUMBERS, "TypeError", "the task windows the records by it")
+        return [event]
 
-    return replace(_plain_stream(call.receiver).tap(place), type_name="QuixWindow")
+    return call.receiver.then(place)
 
 
 @FUNCTIONS.named(_AGGREGATIONS, of="quixstreams.dataframe.windows quixstreams.dataframe.windows.aggregations")
@@ -235,7 +226,7 @@ def _aggregation(call: Call[None]) -> Value:
     return Instance({key: value for key, value in given.items() if value is not None}, type_name=name)
 
 
-@_methods("agg", _AGGREGATIONS.lower(), of="QuixWindow")
+@_methods("agg", _AGGREGATIONS.lower())
 def _aggregate(call: Call[Stream]) -> Value:
     wanted = call.kwargs if call.name.endswith(".agg") else {"value": _aggregation(call.on(None))}
 
@@ -267,11 +258,6 @@ def _summary(call: Call[Any], aggregation: Value, value: Value) -> Value:
     if name == "collect":
         return Items(repeated=[(value, TRUE)], depth=state.row_depth)
     return value if name in ("first", "last", "earliest", "latest") else unknown(kind="number")
-
-
-@_methods("final current", of="QuixWindow")
-def _results(call: Call[Stream]) -> Value:
-    return _plain_stream(call.receiver)
 
 
 @_methods("apply isin contains is_ isnot isnull notnull abs", of="Series")

@@ -11,7 +11,7 @@ from prismadv.evidence.code.operations.structures import containers
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, opaque
 from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, unknown
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 from prismadv.suites.suite import CodeLine
 
 
@@ -42,7 +42,7 @@ class Stream(Instance):
         node = Node(step, state.line, state.when)
         for end in self.ends:
             end.following.append(node)
-        result = self if in_place else replace(self, attributes={})
+        result = self if in_place else self.joined()
         result.ends = [node]
         return result
 
@@ -59,9 +59,9 @@ class Stream(Instance):
 
         return self.then(step)
 
-    def tap(self, use: Callable[[Event], object], in_place: bool = False) -> "Stream":
+    def tap(self, use: Callable[[Value], object], in_place: bool = False) -> "Stream":
         def step(event: Event) -> list[Event]:
-            use(event)
+            use(event.value)
             return [event]
 
         return self.then(step, in_place)
@@ -69,8 +69,10 @@ class Stream(Instance):
     def lose(self, name: str) -> "Stream":
         return self.map(lambda value: self.call.state.lose(f"an unknown step of a stream, {name}", value))
 
-    def joined(self, others: Iterable[Value]) -> "Stream":
-        return replace(self, ends=[end for own in (self, *others) if isinstance(own, Stream) for end in own.ends])
+    def joined(self, *others: Value) -> "Stream":
+        """A plain stream, which goes on from the last step of this one and of each of the others."""
+        ends = [end for own in (self, *others) if isinstance(own, Stream) for end in own.ends]
+        return Stream(type_name=self.type_name, call=self.call, ends=ends)
 
 
 def open_stream(call: Call[Any], type_name: str, read: Callable[[], Event]) -> Stream:
@@ -93,9 +95,8 @@ def _pass(state: State, node: Node, event: Event) -> None:
         for result in node.step(event._replace(when=TRUE)):
             for branch in node.following:
                 # What one branch writes into the value, the next does not see.
-                edits = {place: list(own) for place, own in state.edits.items()}
-                _pass(state, branch, result._replace(value=_copied(result.value)))
-                state.edits = edits
+                with replaced(state, edits={place: list(own) for place, own in state.edits.items()}):
+                    _pass(state, branch, result._replace(value=_copied(result.value)))
 
 
 def _copied(value: Value) -> Value:

@@ -138,11 +138,9 @@ def field_options(class_: Instance, name: str) -> dict[str, Value]:
 @FUNCTIONS.named("Field fields.Field StringConstraints", of=_MODULES)
 @FUNCTIONS.named("Field msgspec.field msgspec.Meta")
 def _declare(call: Call[None]) -> Value:
-    given = {name: value for name, value in call.kwargs.items() if name != "default"}
-    default = call.arg(0, "default")
-    if "default_factory" in given:
-        given["default"] = unknown()
-    elif default is not None and not is_ellipsis(default):
+    given = call.keywords("default")
+    default = unknown() if "default_factory" in given else call.arg(0, "default")
+    if default is not None and not is_ellipsis(default):
         given["default"] = default
     return Instance(given, type_name="Field")
 

@@ -1,8 +1,7 @@
 """What a pydantic model asks of the values that it is built from. msgspec's structs are read as strict models."""
 
 import ast
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +35,7 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.handlers import Handler
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 
 MODEL_METHODS = Operations[Instance]()
 _LAX = Mode()
@@ -55,13 +54,9 @@ def conform(call: Call[Any], type_: Value | None, value: Value, mode: Mode = _LA
         return value if type_ is None else _conform(call.on(Instance()), type_, value, {}, mode)
 
 
-@contextmanager
-def _as_validation_error(call: Call[Any]) -> Iterator[None]:
-    call.state.handlers.append(Handler(frozenset({"ValueError", "AssertionError"}), raises="ValidationError"))
-    try:
-        yield
-    finally:
-        call.state.handlers.pop()
+def _as_validation_error(call: Call[Any]) -> AbstractContextManager[None]:
+    handler = Handler(frozenset({"ValueError", "AssertionError"}), raises="ValidationError")
+    return replaced(call.state, handlers=[*call.state.handlers, handler])
 
 
 def construct(call: Call[Instance], by_keyword: Value) -> Value:
@@ -341,9 +336,9 @@ def _decode(call: Call[Any]) -> Value:
 
 @MODEL_METHODS.named("model_construct construct")
 def _construct_unchecked(call: Call[Instance]) -> Value:
-    class_, instance = call.receiver, records.new_object(call.state, call.receiver)
+    class_, spread = call.receiver, call.kwargs.get(mappings.SPREAD)
+    instance = records.new_object(call.state, class_)
     for name in class_.fields:
-        spread = call.kwargs.get(mappings.SPREAD)
         found = _find(call, name, spread) if spread else mappings.Slot(None, TRUE)
         instance.attributes[name] = call.kwargs.get(name) or mappings.or_default(found, _default(class_, name, _LAX))
     return instance

@@ -1,6 +1,6 @@
 """What pydantic's types take from a record, and what they make of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -121,28 +121,25 @@ def conform(state: State, rules: Sequence[Rule], cell: Cell, options: Options) -
         state.require_kind(cell, kinds.Kinds().union(*(rule.takes for rule in rules)), "ValueError", REASON)
         state.crash(by_case(cell.term, lambda value: _refused(rules, value)), "ValueError", REASON, cell.rows)
         cell = cell.with_term(each_case(cell.term, lambda value: _made(rules, value)))
-    if rules[0].makes in ("same", "text") and len(rules) == 1 and "text" in rules[0].takes:
-        for option, op in (("strip_whitespace", Op.TRIM), ("to_lower", Op.LOWER), ("to_upper", Op.UPPER)):
-            if option == "to_lower":
-                require_limits(state, cell, options)
-            cell = cell.with_term(make(op, cell.term, kind="text")) if plain(options.get(option)) else cell
-    else:
-        require_limits(state, cell, options)
+    is_text = rules[0].makes in ("same", "text") and len(rules) == 1 and "text" in rules[0].takes
+    if is_text and plain(options.get("strip_whitespace")):
+        cell = cell.with_term(make(Op.TRIM, cell.term, kind="text"))
+    for failure in _beyond_limits(cell.term, options):
+        state.crash(failure, "ValueError", REASON, cell.rows)
+    for option, op in (("to_lower", Op.LOWER), ("to_upper", Op.UPPER)):
+        cell = cell.with_term(make(op, cell.term, kind="text")) if is_text and plain(options.get(option)) else cell
     return cell
 
 
-def require_limits(state: State, cell: Cell, options: Options) -> None:
-    term, failures = cell.term, []
+def _beyond_limits(term: Term, options: Options) -> Iterator[Term]:
     size = make(Op.SIZE if term.kind == "list" else Op.LENGTH, term, kind="number")
     for option, op in (_BREAKS | _LENGTHS).items():
         if isinstance(limit := plain(options.get(option)), int | float):
-            failures.append(compare(op, size if option in _LENGTHS else term, literal(limit)))
+            yield compare(op, size if option in _LENGTHS else term, literal(limit))
     if isinstance(step := plain(options.get("multiple_of")), int) and step > 0:
-        failures.append(_no_multiple(term, step))
+        yield _no_multiple(term, step)
     if isinstance(pattern := plain(options.get("pattern") or options.get("regex")), str):
-        failures.append(make(Op.MISMATCHES, term, value=pattern, kind="boolean"))
-    for failure in failures:
-        state.crash(failure, "ValueError", REASON, cell.rows)
+        yield make(Op.MISMATCHES, term, value=pattern, kind="boolean")
 
 
 def _refused(rules: Sequence[Rule], value: Term) -> Term:

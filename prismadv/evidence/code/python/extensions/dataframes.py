@@ -67,7 +67,7 @@ class DataFrames:
             case External() | Method() if result := self._call_language(callee, call):
                 return result
             case Instance(type_name="udf" | "pandas_udf", definition=None):
-                return spark.call_udf(call.on(callee.attributes["function"]), callee.type_name != "udf")
+                return spark.call_udf(call.on(callee.attributes["f"]), callee.type_name != "udf")
             case Function() if kinds := [found[1] for d in callee.decorators if (found := _UDF_DECORATOR.match(d))]:
                 return spark.call_udf(call.on(replace(callee, decorators=frozenset())), kinds != ["udf"])
         return proceed(callee, call)

@@ -11,7 +11,7 @@ from prismadv.evidence.code.operations.frameworks.clients import Consumer
 from prismadv.evidence.code.operations.frameworks.objects import subscribe
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.structures.dispatch import lookup
-from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk, replaced
+from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
 from prismadv.evidence.code.several_tables import Words, key_name
 from prismadv.evidence.code.symbolic.algebra import outside
 from prismadv.evidence.code.values import (
@@ -29,7 +29,7 @@ from prismadv.evidence.code.values import (
     is_unknown,
     unknown,
 )
-from prismadv.evidence.code.values.state import State
+from prismadv.evidence.code.values.state import State, replaced
 from prismadv.evidence.task import Task
 
 # These take a file, or its path as their last argument, and give the same file.

@@ -84,10 +84,10 @@ def _none_of(term: Term, kinds: Kinds, values: Iterable[object]) -> Term:
     return both(is_kind(term, kinds), negate(among(term, values)))
 
 
-def _as_number(term: Term, target: str, exception: str = "") -> Faults:
+def _as_number(term: Term, family: str, exception: str = "") -> Faults:
     yield _other_than(term, NUMBERS | TEXT), exception or "TypeError"
     if term.op in (Op.FIELD, Op.STR) or term.kind == "text":
-        yield unreadable(term, target), exception or "ValueError"
+        yield unreadable(term, "integer" if family == "integer" else "number"), exception or "ValueError"
 
 
 def _longer(term: Term, length: int | None) -> Term:
@@ -115,18 +115,16 @@ def _sqlalchemy(term: Term, attribute: Attribute, dialect: str) -> Faults:
     elif dialect == "sqlite" and family in ("date", "time"):
         yield TRUE if term.kind == "text" and term.op is not Op.FIELD else _other_than(term, NOTHING), exception
     elif family in ("float", "decimal") and dialect in ("sqlite", "") and (dialect or term.op is Op.FIELD):
-        yield from _as_number(term, "number", exception)
+        yield from _as_number(term, "float", exception)
 
 
 def _django(term: Term, attribute: Attribute, dialect: str) -> Faults:
     """As `get_prep_value` converts."""
     column, name = attribute.column, attribute.declared.type_name
-    if column.family == "integer":
-        yield from _as_number(term, "integer")
+    if column.family in ("integer", "float", "decimal"):
+        yield from _as_number(term, column.family, "ValidationError" if column.family == "decimal" else "")
         if name.startswith("Positive") and (term.op is Op.FIELD or term.kind == "number"):
             yield compare("<=", term, literal(-1)), "IntegrityError"
-    elif column.family in ("float", "decimal"):
-        yield from _as_number(term, "number", "ValidationError" if column.family == "decimal" else "")
     elif column.family == "boolean":
         texts = ["t", "True", "1", "f", "False", "0", *[""] * column.nullable]
         yield either(_none_of(term, TEXT, texts), _none_of(term, NUMBERS - {"boolean"}, [0, 1])), "ValidationError"
@@ -141,7 +139,7 @@ def _django(term: Term, attribute: Attribute, dialect: str) -> Faults:
 
 def _tortoise(term: Term, attribute: Attribute, dialect: str) -> Faults:
     if attribute.column.family in ("integer", "float"):
-        yield from _as_number(term, "integer" if attribute.column.family == "integer" else "number")
+        yield from _as_number(term, attribute.column.family)
     yield _longer(term, attribute.column.length), "ValidationError"
 
 
@@ -154,7 +152,7 @@ def _peewee(term: Term, attribute: Attribute, dialect: str) -> Faults:
 def _mongoengine(term: Term, attribute: Attribute, dialect: str) -> Faults:
     column, declared, exception = attribute.column, attribute.declared, "ValidationError"
     if column.family in ("integer", "float"):
-        yield from _as_number(term, "integer" if column.family == "integer" else "number", exception)
+        yield from _as_number(term, column.family, exception)
         for option, beyond in (("min_value", "<="), ("max_value", ">=")):
             if isinstance(limit := declared.option(None, option), int | float):
                 if column.family == "integer":  # It is cut to a whole number first.

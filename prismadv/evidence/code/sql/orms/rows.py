@@ -10,9 +10,9 @@ from prismadv.evidence.code.sql.orms.declarations import Model, model_of
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either
 from prismadv.evidence.code.symbolic.simplify import possible
-from prismadv.evidence.code.symbolic.terms import NULL, TRUE, opaque
+from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, opaque
 from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, is_tree, merge, unknown
-from prismadv.evidence.code.values.state import State, Unflushed
+from prismadv.evidence.code.values.state import State, Unflushed, replaced
 
 # An object's None gives way to a default in SQLAlchemy and mongoengine; a statement's never does.
 Write = Literal["object", "statement", "lookup"]
@@ -94,34 +94,28 @@ def save(state: State, row: Value, only: tuple[object, ...] = (), depth: int = 3
 def track(state: State, row: Instance) -> None:
     """A session holds the object. A flush may be out of sight, so its needs stand as of here until one is seen."""
     row.attributes[_TRACKED] = Cell(TRUE)
-    when = state.when
-    if (earlier := state.unflushed.pop(row, None)) is not None:
-        _withdraw(state, earlier)
-        when = either(earlier.when, when)
-    around, count = (state.handlers, state.when), len(state.flow.needs)
-    state.handlers, state.when = [replace(handler, reached=[], skipped=[]) for handler in state.handlers], when
-    try:
+    when = either(_withdraw(state, row), state.when) if row in state.unflushed else state.when
+    count = len(state.flow.needs)
+    with replaced(state, when=when, handlers=[replace(own, reached=[], skipped=[]) for own in state.handlers]):
         save(state, row)
-    finally:
-        state.handlers, state.when = around
     state.unflushed[row] = Unflushed(when, state.line, state.flow.needs[count:])
 
 
 def flush(state: State) -> None:
     """The errors come here, to the handlers that stand here."""
-    line = state.line
     for row, waiting in list(state.unflushed.items()):
         if possible(both(state.when, waiting.when)):
-            _withdraw(state, state.unflushed.pop(row))
-            state.line = waiting.line
-            with state.surviving(), state.assuming(waiting.when):
+            _withdraw(state, row)
+            with replaced(state, line=waiting.line), state.surviving(), state.assuming(waiting.when):
                 save(state, row)
-    state.line = line
 
 
-def _withdraw(state: State, waiting: Unflushed) -> None:
+def _withdraw(state: State, row: Instance) -> Term:
+    """Take back the needs of a change that waits for a flush. Gives the records on which it was made."""
+    waiting = state.unflushed.pop(row)
     stale = set(map(id, waiting.needs))
     state.flow.needs[:] = [need for need in state.flow.needs if id(need) not in stale]
+    return waiting.when
 
 
 def _names(class_: Instance) -> list[str]:
