@@ -8,10 +8,11 @@ from functools import cached_property
 
 from prismadv.evidence.code.sql.catalog import Catalog
 from prismadv.evidence.code.syntax.source import Source
-from prismadv.evidence.code.values.drivers import ANY_DRIVER, Driver, imported_drivers, named_driver
+from prismadv.evidence.code.values.drivers import ANY_DRIVER, DRIVERS, Driver, imported_drivers, named_driver
 
 _CONNECTS = re.compile(r"(?i)\b\w*(connect|connection|pool|cluster)\(")
 _ADAPTS = re.compile(r"\b(register_(adapter|dumper|hstore)|set_(builtin_)?type_codec)\(")
+_PEEWEE = {"SqliteDatabase": "sqlite3", "PostgresqlDatabase": "psycopg2", "MySQLDatabase": "pymysql"}
 
 
 @dataclass
@@ -39,6 +40,16 @@ class Application:
             driver = Driver("", frozenset.intersection(*(other.unbindable for other in found)))
         return replace(driver, unbindable=frozenset(), adapts=True) if self._adapts else driver
 
+    def orm_driver(self) -> Driver | None:
+        """The one that the code names, in a URL or by peewee's class. SQLite beside a server is there for tests."""
+        _, named, imported = self._drivers
+        words = {getattr(n, "id", getattr(n, "attr", "")) for source in self._sources.values() for n in source.nodes}
+        found = [*named, *(DRIVERS[package] for word, package in _PEEWEE.items() if word in words)] or imported[:1]
+        servers = [driver for driver in found if driver.dialect != "sqlite"]
+        if len({driver.dialect for driver in servers}) > 1:
+            return None
+        return min(servers or found, key=lambda driver: driver.is_typed, default=None)
+
     @cached_property
     def _drivers(self) -> list[list[Driver]]:
         """From the surest sign to the weakest."""
@@ -53,7 +64,7 @@ class Application:
     def _texts(self, sign: str) -> list[str]:
         """The constants in the files that show the sign, their docstrings aside."""
         sources = [source for source in self._sources.values() if re.search(sign, "\n".join(source.lines))]
-        nodes = [node for source in sources for node in ast.walk(source.tree)]
+        nodes = [node for source in sources for node in source.nodes]
         docs = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
         constants = (node for node in nodes if isinstance(node, ast.Constant) and id(node) not in docs)
         return [n.value for n in sorted(constants, key=lambda node: node.lineno) if isinstance(n.value, str)]

@@ -5,63 +5,28 @@ from collections.abc import Callable
 
 from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import Call, Registry
-from prismadv.evidence.code.operations.scalars import text as texts
-from prismadv.evidence.code.operations.structures import containers, mappings
+from prismadv.evidence.code.operations.structures import containers
 from prismadv.evidence.code.sql.cursors import spelt_out
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, PARAMETER, Engine
 from prismadv.evidence.code.sql.parsing import STATEMENT
 from prismadv.evidence.code.sql.pasting import query_text
-from prismadv.evidence.code.symbolic.algebra import concatenate, truth
+from prismadv.evidence.code.symbolic.algebra import truth
 from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal
+from prismadv.evidence.code.symbolic.terms import TRUE
 from prismadv.evidence.code.values import (
     Cell,
-    Entries,
     Frame,
     Items,
     Value,
     as_cell,
-    is_tree,
     plain,
     unknown,
 )
-from prismadv.evidence.code.values.state import State
 
-_BLANKS = {
-    "format": re.compile(r"\{\{|\}\}|\{(?P<key>[^{}:!]*)(?P<spec>[^{}]*)\}"),
-    "%": re.compile(r"%%|%(?:\((?P<key>\w+)\))?(?P<spec>[-+#0 ]*[\d.]*[sdifr])"),
-}
 # The call's receiver is the table, if it is a method of one. None leaves the call to the other tables.
 SqlCall = Callable[[Call[Frame | None], Database, Engine], Value | None]
 SQL_CALLS = Registry[SqlCall]()  # By the last part of the name, whatever it is called on.
-
-
-def pasted(value: Value | None) -> Term:
-    """What an f-string, `%` or `str.format` writes into a query."""
-    if isinstance(given := plain(value), tuple):
-        return literal(repr(given))  # As SQL writes a list.
-    term = as_cell(value or unknown()).term
-    return texts.as_str(term) if term.places and isinstance(value, Cell) else literal(query_text(term))
-
-
-def fill_template(state: State, template: str, style: str, args: list[Value], named: Value) -> Cell:
-    """What `str.format` or `%` makes of a query."""
-    following, result, done = iter(args), literal(""), 0
-    for found in _BLANKS[style].finditer(template):
-        key = found["key"] or ""
-        if key.isdecimal() or (not key and found["spec"] is not None):
-            value = next(iter(args[int(key) :]) if key else following, None)
-        elif key.isidentifier() and mappings.is_mapping(named):
-            value = mappings.item(state, named, key)
-        else:
-            value = named.fixed.get(key) if isinstance(named, Entries) else None
-        if style == "format" and is_tree(value):
-            texts.require_format(state, value, (found["spec"] or "").partition(":")[2])
-        filling = literal(found[0][0]) if found["spec"] is None else pasted(value)
-        result = concatenate(concatenate(result, literal(template[done : found.start()])), filling)
-        done = found.end()
-    return Cell(concatenate(result, literal(template[done:])))
 
 
 @SQL_CALLS.named(

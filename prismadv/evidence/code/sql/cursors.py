@@ -1,18 +1,26 @@
-"""Statements that a database driver runs with parameters from a record."""
+"""Statements that a database driver runs with parameters from a record, and the columns that these go into."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sqlglot import exp
+
 from prismadv.evidence.code.operations.arguments import spelt_entries
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.structures import containers, mappings
-from prismadv.evidence.code.sql.columns import bind
+from prismadv.evidence.code.sql.catalog import Table
+from prismadv.evidence.code.sql.columns import Column, admit, bind, column_of
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import PARAMETER, engine_for
-from prismadv.evidence.code.sql.parameters import Execution
 from prismadv.evidence.code.sql.parsing import STATEMENT, UnreadableError, parse, placeholders
 from prismadv.evidence.code.sql.pasting import paste, query_text
-from prismadv.evidence.code.symbolic.terms import Term
+from prismadv.evidence.code.symbolic.kinds import NUMBERS, TEXT, is_kind
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import TRUE, Term, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -33,6 +41,7 @@ from prismadv.evidence.code.values.state import State
 _MANY = {"executemany", "execute_many", "fetchmany", "execute_values", "execute_batch", "copy_records_to_table"}
 _AFTER_CURSOR = {"execute_values", "execute_batch"}
 _KEYWORDS = ("params", "parameters", "args", "vars", "values", "argslist", "vars_list", "seq_of_parameters", "records")
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 _SPELLINGS = re.compile(r"(?is)^\s*(?:replace|upsert)(?=\s+into\b)")
 EXECUTIONS = _MANY | {
     "execute", "executescript", "execute_async", "exec_driver_sql", "execute_insert", "execute_fetchall", "sql",
@@ -118,7 +127,7 @@ def _run(call: Call[Any], database: Database, driver: Driver, query: Term, given
     except UnreadableError:
         statements = []
         state.lose("the SQL that it goes into could not be read", *bound.values(), *map(Cell, pasted.values()))
-    Execution(database, driver, bound, pasted).run(statements)
+    _Execution(database, driver, bound, pasted).run(statements)
 
 
 def _bound(state: State, driver: Driver, given: Value, names: list[str]) -> dict[str, Value]:
@@ -126,13 +135,11 @@ def _bound(state: State, driver: Driver, given: Value, names: list[str]) -> dict
     if mappings.is_mapping(given) and not (isinstance(given, Cell) and all(map(str.isdecimal, names))):
         exception = "ProgrammingError" if driver.dialect == "sqlite" else "KeyError"
         values = {name: mappings.item(state, given, name, exception, "the statement names it") for name in names}
-    elif isinstance(given, Entries):
-        values = {name: mappings.slot(state, given, name).value or unknown() for name in names}
+    elif isinstance(given, Entries) or (is_tree(given) and given.term.kind == "list"):
+        keys = {name: name if isinstance(given, Entries) else int(name) - 1 for name in names}
+        values = {name: mappings.slot(state, given, key).value or unknown() for name, key in keys.items()}
     elif isinstance(given, Frame):
-        known = spelt_out(given)
-        values = {name: known[name] for name in names if name in known}
-    elif is_tree(given) and given.term.kind == "list":
-        values = {name: mappings.slot(state, given, int(name) - 1).value or unknown() for name in names}
+        values = {name: value for name, value in spelt_out(given).items() if name in names}
     elif isinstance(given, Items | Instance):
         values = spelt_out(given)
         for item, rows in containers.elements(given):
@@ -143,3 +150,125 @@ def _bound(state: State, driver: Driver, given: Value, names: list[str]) -> dict
     elif names and plain(given, ...) is ...:
         state.lose("the statement's parameters are not spelt out", as_cell(given))
     return {f"{PARAMETER}{name}": value for name, value in values.items()}
+
+
+@dataclass
+class _Execution:
+    """One run of a statement. Each parameter gets the needs of the column that it goes into."""
+
+    database: Database
+    driver: Driver
+    bound: Mapping[str, Value]  # By the name that stands for each in the text.
+    pasted: Mapping[str, Term]
+    placed: set[str] = field(default_factory=set)
+
+    def run(self, statements: list[exp.Expr]) -> None:
+        for statement in statements:
+            for insert in statement.find_all(exp.Insert):
+                self._insert(insert)
+            for node in statement.find_all(exp.Column):
+                if node.name not in self.placed:
+                    self._elsewhere(node)
+            self.database.consulted |= {
+                table.name.lower() for table in statement.find_all(exp.Table) if not _is_inserted_into(table)
+            }
+        for name in (name for name in self.bound if name not in self.placed):
+            bind(self.database.state, self.bound[name], self.driver)
+
+    def _insert(self, node: exp.Insert) -> None:
+        named = isinstance(node.this, exp.Schema)
+        name = (node.this.this if named else node.this).name.lower()
+        table = self.database.catalog.table(name, self.driver.dialect)
+        names = [part.name.lower() for part in node.this.expressions] if named else list(table.columns)
+        source, way = node.expression, node.text("alternative").upper()
+        if isinstance(source, exp.Values):
+            rows = [row.expressions for row in source.expressions]
+        else:
+            rows = [source.expressions] if isinstance(source, exp.Select) else []
+        # MySQL then stores what it can of a bad value, and SQLite skips the row.
+        forgives = bool(node.args.get("ignore")) or way == "IGNORE"
+        for row in (row for row in rows if len(row) == len(names) and "" not in names):
+            terms = {}
+            for own, item in zip(names, row, strict=True):
+                column = Column(own) if forgives else table.columns.get(own, Column(own))
+                mended = way == "REPLACE" and self.driver.dialect == "sqlite" and own in table.defaults
+                terms[own] = self._put(item.unalias(), replace(column, nullable=True) if mended else column)
+            self.database.tables[name] = frame = Frame(terms, origin=name)
+            if not forgives:
+                self._check(table, frame)
+            if isinstance(source, exp.Values) and not (forgives or way or node.args.get("conflict")):
+                self._require_unique(name, table, terms)
+
+    def _put(self, node: exp.Expr, column: Column) -> Term:
+        node = node.unnest()
+        if isinstance(node, exp.Coalesce):
+            self._put(node.this, replace(column, nullable=True))
+        elif isinstance(node, exp.Cast) and (value := self._value(node.this)):
+            admit(self.database.state, value, self.driver, Column(column.name, nullable=column.nullable))
+        elif value := self._value(node):
+            self.placed.add(node.name)
+            if node.name in self.bound:
+                bind(self.database.state, value, self.driver, column)
+            admit(self.database.state, value, self.driver, column)
+            return as_cell(value).term
+        return opaque()
+
+    def _value(self, node: exp.Expr) -> Value | None:
+        if not isinstance(node, exp.Column):
+            return None
+        return Cell(self.pasted[node.name]) if node.name in self.pasted else self.bound.get(node.name)
+
+    def _elsewhere(self, node: exp.Column) -> None:
+        """In a cast, after SET, or in a comparison."""
+        parent, value = node.parent, self._value(node)
+        if value is None or parent is None:
+            return
+        if type(parent) is exp.Cast and self.driver.dialect in ("postgres", "duckdb"):
+            # An explicit cast takes more kinds than a column does, and cuts long text.
+            column = replace(column_of("", parent.to, self.driver.dialect), length=None)
+            if self.driver.is_typed:
+                self._put(node, column)
+            else:
+                with self.database.state.assuming(is_kind(as_cell(value).term, TEXT)):
+                    admit(self.database.state, value, self.driver, column)
+        elif isinstance(parent, _COMPARISONS) and isinstance(parent.this, exp.Column) and parent.this is not node:
+            column = self._column(parent.this)
+            if isinstance(parent.parent, exp.Update | exp.OnConflict) and parent.arg_key == "expressions":
+                self._put(node, column)
+            elif self.driver.dialect in ("postgres", "duckdb") and node.arg_key != "field":
+                bits = column.bits if self.driver.is_typed else None
+                self._put(node, Column(column.name, column.family, bits=bits))
+
+    def _column(self, node: exp.Column) -> Column:
+        statement = node.find_ancestor(exp.Select, exp.Update, exp.Delete, exp.Insert) or node
+        tables = [table for table in statement.find_all(exp.Table) if node.table in ("", table.alias_or_name)]
+        found = (self.database.catalog.table(table.name, self.driver.dialect).columns for table in tables)
+        return next(filter(None, (columns.get(node.name.lower()) for columns in found)), Column(node.name))
+
+    def _check(self, table: Table, frame: Frame) -> None:
+        state, query = self.database.state, self.database.query(engine_for(self.driver.dialect)).over("", frame)
+        for check in table.checks:
+            names = {column.name.lower() for column in check.find_all(exp.Column)}
+            if names <= frame.columns.keys() & table.columns.keys():
+                # A value of another kind is cast before it is checked.
+                uncast = (
+                    is_kind(term, TEXT if table.columns[name].family == "text" else NUMBERS)
+                    if (term := frame.columns[name]).op is Op.FIELD
+                    else TRUE
+                    for name in sorted(names)
+                )
+                with state.surviving(), state.assuming(both(*uncast)):
+                    state.crash(query.expressions.test(check)[1], "IntegrityError", "its table checks it")
+
+    def _require_unique(self, name: str, table: Table, terms: Mapping[str, Term]) -> None:
+        """Code that has looked in the table, or cleared a place in it, has seen to its keys."""
+        if name in self.database.consulted or self.driver.dialect == "cassandra":
+            return
+        for key in table.keys:
+            if key and all(own in terms and terms[own].places and terms[own].op is not Op.OPAQUE for own in key):
+                repeated = duplicate(*(terms[own] for own in key))
+                self.database.state.crash(repeated, "IntegrityError", "the table that it goes into takes each key once")
+
+
+def _is_inserted_into(table: exp.Table) -> bool:
+    return isinstance(table.parent.parent if isinstance(table.parent, exp.Schema) else table.parent, exp.Insert)

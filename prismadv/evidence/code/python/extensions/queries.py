@@ -10,12 +10,12 @@ from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
 from prismadv.evidence.code.sql import cursors
 from prismadv.evidence.code.sql.application import Application
-from prismadv.evidence.code.sql.calls import SQL_CALLS, fill_template, pasted
+from prismadv.evidence.code.sql.calls import SQL_CALLS
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import ENGINES, Engine
-from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, driver_of
+from prismadv.evidence.code.sql.orms.declarations import LIBRARIES
 from prismadv.evidence.code.sql.parsing import STATEMENT
-from prismadv.evidence.code.sql.pasting import query_text
+from prismadv.evidence.code.sql.pasting import fill_template, pasted, query_text
 from prismadv.evidence.code.symbolic.algebra import concatenate
 from prismadv.evidence.code.values import Cell, Entries, External, Frame, Items, Method, Value, as_cell, constant, plain
 
@@ -29,7 +29,7 @@ class Queries:
         self._files = {module.file: module.code for module in walk.task.modules if module.file.endswith(".sql")}
         self.database = Database(walk.state, self._table_variable, application=Application(walk.sources, self._files))
         if not walk.packages.isdisjoint({*LIBRARIES, "flask_sqlalchemy"}):
-            walk.state.orm_driver = driver_of((source.tree for source in walk.sources.values()), walk.packages)
+            walk.state.orm_driver = self.database.application.orm_driver()
 
     def evaluate(self, proceed: Evaluate, node: ast.expr) -> Value:
         return self._query_text(node) or proceed(node)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from prismadv.evidence.code.operations.arguments import own_method
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, Operations
 from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.operations.structures.records import new_object
@@ -14,7 +15,6 @@ from prismadv.evidence.code.values import (
     Cell,
     Entries,
     External,
-    Function,
     Instance,
     Items,
     Method,
@@ -56,7 +56,7 @@ def follow(call: Call[Value]) -> Value | None:
     """The receiver is what is called. None leaves the call to the other tables."""
     callee, name = call.receiver, call.short_name
     if isinstance(callee, Instance):
-        is_plain = callee.definition and model_of(callee) and not isinstance(callee.find("__init__"), Function)
+        is_plain = callee.definition and model_of(callee) and not own_method(callee, "__init__")
         return _build(call.on(new_object(call.state, callee))) if is_plain else None
     if isinstance(callee, External) and (found := _library_call(call, callee.name)) is not None:
         return found
@@ -168,14 +168,13 @@ def _create(call: Call[Query]) -> Value:
     if class_.definition is None:
         return unknown()  # A table is created.
     given = _keywords(call, "defaults", "create_defaults", "using_db")
-    if (defaults := call.arg(None, "create_defaults", "defaults")) is not None:
-        if isinstance(defaults, Entries) or mappings.is_mapping(defaults):
-            mappings.spread(state, given, defaults)
-        else:
-            state.lose("what is given to the model is not known", defaults)
+    defaults = call.arg(None, "create_defaults", "defaults") or Entries()
+    if isinstance(defaults, Entries) or mappings.is_mapping(defaults):
+        mappings.spread(state, given, defaults)
+    else:
+        state.lose("what is given to the model is not known", defaults)
     row = rows.fill(state, new_object(state, class_), given)
-    own = class_.find("save")
-    call.invoke(replace(own, receiver=row) if isinstance(own, Function) else Method(row, "save"), [])
+    call.invoke(own_method(row, "save") or Method(row, "save"), [])
     return row if call.name == "create" else Items([row, unknown(kind="boolean")])
 
 
@@ -207,8 +206,7 @@ def _state_values(call: Call[Query]) -> Value:
 def _upsert(call: Call[Query]) -> Value:
     """The row to insert is checked first. What replaces an existing one depends on the table."""
     call.state.hand_on(*call.arguments)
-    ignores = str(call.option(0, "action")).lower() == "ignore"
-    return replace(call.receiver, skips_faults=ignores)
+    return replace(call.receiver, skips_faults=str(call.option(0, "action")).lower() == "ignore")
 
 
 @_QUERIES.named("prefix_with on_conflict_ignore")

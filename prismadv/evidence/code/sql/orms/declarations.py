@@ -1,7 +1,6 @@
-"""The columns that a model's class or a table declares, and the database that they are in."""
+"""The columns that a model's class or a table declares."""
 
 import ast
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,7 +17,6 @@ from prismadv.evidence.code.values import (
     presence,
     unknown,
 )
-from prismadv.evidence.code.values.drivers import DRIVERS, Driver, imported_drivers, named_driver
 
 MODEL = "<model>"  # The attribute under which a class keeps its `Model`.
 LIBRARIES = {
@@ -133,23 +131,6 @@ def table(columns: list[Value]) -> Instance:
     attributes = {name: _alchemy_attribute(name, own, None) for name, own in named.items() if isinstance(name, str)}
     model = Model(library="sqlalchemy", columns=attributes, is_open=not named or len(named) < len(columns) - 2)
     return Instance({MODEL: _with_keys(model)}, type_name="sqlalchemy.Table")
-
-
-def driver_of(trees: Iterable[ast.Module], packages: Iterable[str]) -> Driver | None:
-    """The one that the code names. SQLite beside a server is there for tests."""
-    named: list[Driver | None] = []
-    for node in (node for tree in trees for node in ast.walk(tree)):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            named.append(named_driver(node.value))
-        elif isinstance(node, ast.Name | ast.Attribute):
-            name = node.id if isinstance(node, ast.Name) else node.attr
-            if name in ("SqliteDatabase", "PostgresqlDatabase", "MySQLDatabase"):
-                named.append(named_driver(f"{name.removesuffix('Database').lower()}://"))
-    found = [driver for driver in named if driver] or imported_drivers(set(packages))[:1]
-    servers = [driver for driver in found if driver.dialect != "sqlite"]
-    if len({driver.dialect for driver in servers}) > 1:
-        return None
-    return min(servers, key=lambda driver: driver.is_typed) if servers else DRIVERS["sqlite3"] if found else None
 
 
 def type_word(name: str) -> str:
