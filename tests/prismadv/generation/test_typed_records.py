@@ -238,6 +238,12 @@ PROGRAMS = {
             o: Optional[int]
         def handle(r): M.parse_obj(r).s.upper()""",
         {"n": 1, "s": "a", "o": 1}, {"n": 2.5, "s": 7}, {"n": "x", "s": "a"}, {"n": 1, "s": None}),
+    "pydantic 1 with a field that may be null but not absent": ("""
+        class M(v1.BaseModel):
+            n: int
+            o: Optional[int] = v1.Field(...)
+        def handle(r): M.parse_obj(r)""",
+        {"n": 1, "o": 1}, {"n": 1, "o": None}, {"n": 1}, {"n": 1, "o": "x"}),
     "two fields' times": ("""
         def handle(r): datetime.fromisoformat(r["b"]) - datetime.fromisoformat(r["a"])""",
         {"a": AT, "b": AT}, {"a": AT + "Z", "b": AT + "+01:00"}, {"a": AT + "Z", "b": AT}, {"a": AT, "b": AT + "Z"}),

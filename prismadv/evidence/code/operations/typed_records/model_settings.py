@@ -138,11 +138,8 @@ def field_options(class_: Instance, name: str) -> dict[str, Value]:
 @FUNCTIONS.named("Field fields.Field StringConstraints", of=_MODULES)
 @FUNCTIONS.named("Field msgspec.field msgspec.Meta")
 def _declare(call: Call[None]) -> Value:
-    given = call.keywords("default")
-    default = unknown() if "default_factory" in given else call.arg(0, "default")
-    if default is not None and not is_ellipsis(default):
-        given["default"] = default
-    return Instance(given, type_name="Field")
+    default = unknown() if "default_factory" in call.kwargs else call.arg(0, "default")
+    return Instance(call.kwargs | ({"default": default} if default else {}), type_name="Field")
 
 
 def is_ellipsis(value: Value) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import imported_name
+from prismadv.evidence.code.operations.typed_records.model_settings import is_ellipsis
 from prismadv.evidence.code.sql.columns import Column, column_of
 from prismadv.evidence.code.symbolic.terms import FALSE
 from prismadv.evidence.code.values import (
@@ -184,8 +185,8 @@ def _alchemy_attribute(name: str, own: Declaration, annotation: Value | None) ->
 
 
 def _sqlmodel_column(given: Value | None) -> Declaration:
-    options: dict[str, Value] = {} if given is None else {"default": given}
-    options = dict(given.attributes) if isinstance(given, Instance) else options
+    written = given.attributes if isinstance(given, Instance) else {"default": given} if given else {}
+    options = {key: value for key, value in written.items() if not is_ellipsis(value)}
     if isinstance(column := options.get("sa_column"), Declaration):
         defaults = {key: value for key, value in options.items() if key in _DEFAULTS and presence(value) is not FALSE}
         return replace(column, options=column.options | defaults)
