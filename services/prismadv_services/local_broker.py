@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ import click
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.kafka import Cluster
 from prismadv.validation.engines.spark.jars import resolve_jars
+from prismadv_services.timing import ticks
 
 KAFKA = "org.apache.kafka:kafka_2.13:4.1.1"
 
@@ -117,13 +117,12 @@ class LocalBroker:
         self.stop()
 
     def _await_answer(self, process: subprocess.Popen[bytes]) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while process.poll() is None and time.monotonic() < deadline:
-            try:
+        for _ in ticks(_START_SECONDS, 0.1):
+            if process.poll() is not None:
+                break
+            with suppress(OSError, BrokerError):
                 socket.create_connection(("127.0.0.1", self._port), timeout=1).close()
                 return Cluster(self.address).check()
-            except (OSError, BrokerError):
-                time.sleep(0.1)
         raise BrokerError(f"the local broker did not start: {self._last_words()}")
 
     def _last_words(self) -> str:

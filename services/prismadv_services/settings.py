@@ -84,8 +84,8 @@ class ServiceSettings(BaseSettings):
     def load(cls, config: Path | None = None, **overrides: object) -> Self:
         """`overrides` other than None come first, then the environment, then the file."""
         from_file = _read(config) if config else {}
+        given = {name: value for name, value in overrides.items() if value is not None}
         try:
-            given = {name: value for name, value in overrides.items() if value is not None}
             return cls(**{**from_file, **EnvSettingsSource(cls)(), **given})
         except ValidationError as error:
             raise ConfigError(f"invalid setting {first_problem(error)}") from error

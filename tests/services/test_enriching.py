@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 from click.testing import CliRunner
@@ -137,7 +137,7 @@ def test_a_large_tables_sample_keeps_the_latest_rows_that_the_sources_sample_nam
     create_topic(settings.cluster, topic, 1)
     changes = [{"key": "c98"}, {"key": "c97", "value": '{"id": "c97"}'}, {"key": "c97", "value": "broken"}]
     produce(broker, topic, [*map(customer, range(100)), *changes])
-    with closing(open_logs(settings, "default")) as logs:
+    with open_logs(settings, "default") as logs:
         drawn = tables.sample_table(logs, topic, settings, {"c97", "c98", "c99"})
     rows = list(map(json.loads, drawn.content.splitlines()))
     assert rows[:3] == [{"id": "c97"}, {"id": "c99", "country": "de"}, {"id": "c0", "country": "de"}]

@@ -29,10 +29,11 @@ from prismadv.suites.suite import InputOptions
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.doctor.roles import GRANTS
 from prismadv_services.kafka.admin import (
+    as_wide_as_source,
     create_control_topics,
     create_task_topics,
     create_topic,
-    grow_task_topics,
+    grow_topics,
     topic_config,
 )
 from prismadv_services.kafka.events import EventWriter
@@ -283,7 +284,7 @@ def test_the_validator_may_follow_a_source_that_grows(site):
     prepare(site, "grown")
     assert site.register("red", "grown", "grown").exit_code == 0
     with pytest.raises(BrokerError, match="needs Alter on the topic"):
-        grow_task_topics(site.cluster("red"), TOPICS, "grown", 2)
+        grow_topics(site.cluster("red"), as_wide_as_source(TOPICS, "grown", "", "copy"), 2)
     admin = Cluster(site.address).admin()
     admin.create_partitions([NewPartitions("grown", 2)])["grown"].result()
     eventually(lambda: Cluster(site.address).partition_counts()[TOPICS.gated("grown")] == 2)

@@ -31,7 +31,9 @@ class Copies:
         self._source = source
 
     def read(self, start: int = 0, end: int | None = None) -> Iterator[Copy]:
-        return filter(None, map(self._copy, self._logs.read(self._topic, {self._partition: self._span(start, end)})))
+        return filter(
+            None, map(self._copy, self._logs.read(self._topic, {self._partition: self.bounds.span(start, end)}))
+        )
 
     def in_order(self, start: int = 0, end: int | None = None) -> Iterator[Copy]:
         return (copy for copy in self.read(start, end) if not copy.is_released)
@@ -42,7 +44,7 @@ class Copies:
         def unreleased(message: Message) -> Copy | None:
             return copy if (copy := self._copy(message)) and not copy.is_released else None
 
-        return self._logs.last(self._topic, self._partition, self._span(0, end), unreleased)
+        return self._logs.last(self._topic, self._partition, self.bounds.span(0, end), unreleased)
 
     def around(self, origin: int) -> tuple[Copy | None, Copy | None]:
         """Of the unreleased records, the last from below this source offset, and the first from there on."""
@@ -71,9 +73,6 @@ class Copies:
         """From this source offset on."""
         after = self.around(origin)[1]
         return self.read(after.offset) if after else iter(())
-
-    def _span(self, start: int, end: int | None) -> range:
-        return range(max(start, self.bounds.first), self.bounds.stable if end is None else min(end, self.bounds.stable))
 
     def _copy(self, message: Message) -> Copy | None:
         if (place := headers.place_of(message)) is None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
@@ -52,7 +52,7 @@ class Drawer:
         """From all partitions and times; given `before`, only from below those offsets."""
         deadline = time.monotonic() + self._seconds
         spans = {
-            number: range(at.first, at.stable if before is None else min(at.stable, before.get(number, 0)))
+            number: at.span(stop=None if before is None else before.get(number, 0))
             for number, at in self._logs.bounds(self.topic).items()
         }
         return self._draw(self._rounds({number: span for number, span in spans.items() if span}, deadline), deadline)
@@ -61,7 +61,7 @@ class Drawer:
         """The end of each partition, for a share of `records` that goes by its length."""
         deadline = time.monotonic() + self._seconds
         bounds = self._logs.bounds(self.topic)
-        spans = {number: range(at.first, at.stable) for number, at in bounds.items() if at.stable > at.first}
+        spans = {number: at.span() for number, at in bounds.items() if at.span()}
         total = sum(map(len, spans.values()))
         tails = {number: span[-(records * len(span) // total + 2) :] for number, span in spans.items()}
         # The newest first, since large records use up the budget early.
@@ -80,8 +80,9 @@ class Drawer:
         for step in range(1, _STRETCHES):
             if time.monotonic() > deadline - self._seconds / 2:
                 break
-            for number, offset in self._logs.at_time(self.topic, since + (now - since) * step // _STRETCHES).items():
-                if offset in spans.get(number, ()):
+            moment = since + (now - since) * step // _STRETCHES
+            for number, offset in self._logs.at_time(self.topic, spans, moment).items():
+                if offset in spans[number]:
                     starts[number].add(offset)
         rounds: list[dict[int, range]] = [{} for _ in range(max(map(len, starts.values())) + 1)]
         for number, span in spans.items():
@@ -97,14 +98,15 @@ class Drawer:
         pool, left = Pool(), sum(map(len, rounds))
         records, size = MAX_RECORDS, MAX_BYTES
         for stretches in filter(None, rounds):
-            messages = []
             for message in self._within(stretches, records / left, size / left):
-                messages.append(message)
+                if isinstance(found := self._record(message), Drawn):
+                    pool.records.append(found)
+                else:
+                    pool.skipped[found] += 1
                 records, size = records - 1, size - len(message)
                 pool.is_cut_short = time.monotonic() > deadline
                 if pool.is_cut_short or size <= 0:
                     break
-            self._decode(messages, pool)
             left -= len(stretches)
             if pool.is_cut_short or size <= 0 or records <= 0:
                 break
@@ -122,13 +124,6 @@ class Drawer:
             return counts[number] >= records or sizes[number] >= size
 
         return self._logs.read(self.topic, stretches, is_enough)
-
-    def _decode(self, messages: Iterable[Message], pool: Pool) -> None:
-        for message in messages:
-            if isinstance(found := self._record(message), Drawn):
-                pool.records.append(found)
-            else:
-                pool.skipped[found] += 1
 
     def _record(self, message: Message) -> Drawn | str:
         """Or why it is none."""

@@ -8,6 +8,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 
 from prismadv.errors import PrismaDVError
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv_services.kafka.admin import ignoring
 
 # A move leaves these as the metadata of the offsets on the topic that the group left, and on the one that it came to.
 # The group's next commit replaces them. The digit is the format; they are valid base64, which Kafka Streams expects.
@@ -43,13 +44,9 @@ class Group:
         self._admin = cluster.admin()
 
     def members(self) -> int:
-        with broker_errors(f"cannot describe the group {self.name}"):
-            try:
-                return len(self._ask(self._admin.describe_consumer_groups, self.name).members)
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-                    raise
-                return 0
+        with broker_errors(f"cannot describe the group {self.name}"), ignoring(KafkaError.GROUP_ID_NOT_FOUND):
+            return len(self._ask(self._admin.describe_consumer_groups, self.name).members)
+        return 0
 
     def committed(self, topic: str, partitions: Collection[int]) -> dict[int, Committed]:
         """Waits for a transaction that holds offsets of the group."""
@@ -68,24 +65,18 @@ class Group:
         if not offsets:
             return
         given = [TopicPartition(topic, number, offset, mark) for number, offset in offsets.items()]
-        with broker_errors(f"cannot set the offsets of the group {self.name} on {topic}"):
-            try:
-                self._ask(self._admin.alter_consumer_group_offsets, ConsumerGroupTopicPartitions(self.name, given))
-            except KafkaException as error:
-                if error.args[0].code() in _HAS_MEMBERS:
-                    raise NotYet(f"a consumer has joined the group {self.name}") from error
-                raise
+        with broker_errors(f"cannot set the offsets of the group {self.name} on {topic}"), ignoring(*_HAS_MEMBERS):
+            self._ask(self._admin.alter_consumer_group_offsets, ConsumerGroupTopicPartitions(self.name, given))
+            return
+        raise NotYet(f"a consumer has joined the group {self.name}")
 
     def _ask(self, method: Callable[..., Any], request: object, **options: bool) -> Any:
         """The admin client does not wait for a coordinator that is changing."""
         deadline = time.monotonic() + REQUEST_SECONDS
         while True:
-            try:
+            with ignoring(*(_PASSING if time.monotonic() < deadline else ())):
                 answer = method([request], request_timeout=REQUEST_SECONDS, **options)[self.name].result()
                 for fault in (at.error for at in getattr(answer, "topic_partitions", ()) if at.error is not None):
                     raise KafkaException(fault)
                 return answer
-            except KafkaException as error:
-                if error.args[0].code() not in _PASSING or time.monotonic() > deadline:
-                    raise
             time.sleep(0.2)

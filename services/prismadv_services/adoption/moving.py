@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal
@@ -11,7 +12,7 @@ from prismadv.stream.events import LiveSuite
 from prismadv_services.adoption.groups import CAME, LEFT, AdoptionError, Committed, Group, NotYet
 from prismadv_services.adoption.positions import Position, Survey
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.logs import Bounds, Logs
+from prismadv_services.kafka.logs import Logs
 from prismadv_services.quarantine.reading import Quarantine
 
 Reset = Literal["earliest", "latest"]
@@ -55,7 +56,8 @@ class Route:
     def standing(self, committed: Mapping[int, Committed]) -> dict[int, int]:
         """Where the group would read on in each partition of the origin."""
         bounds = self.logs.bounds(self.origin)
-        unknown = [number for number, at in bounds.items() if number not in committed and self._holds_any(number, at)]
+        spans = {number: at.span() for number, at in bounds.items() if number not in committed}
+        unknown = [number for number, span in spans.items() if self.logs.first(self.origin, number, span) is not None]
         if unknown and self.reset is None:
             which = f"partition {', '.join(map(str, unknown[:10]))} of " if committed else ""
             raise AdoptionError(
@@ -65,9 +67,6 @@ class Route:
             )
         resets = {number: at.stable if self.reset == "latest" else at.first for number, at in bounds.items()}
         return resets | {number: at.offset for number, at in committed.items()}
-
-    def _holds_any(self, partition: int, bounds: Bounds) -> bool:
-        return next(self.logs.read(self.origin, {partition: range(bounds.first, bounds.stable)}), None) is not None
 
 
 class Mover:
@@ -103,10 +102,10 @@ class Mover:
             if not self._is_back:
                 # The consumer need not be down while the gate catches up, nor be stopped for a refusal.
                 standing = route.standing(route.committed(route.origin))
-                self._retrying(lambda: self.plan(standing), deadline)
+                _retrying(lambda: self.plan(standing), deadline)
             if seconds:
                 self._say(f"Stop the consumers of the group {route.group.name} now. Waiting for that...")
-        return self._retrying(self._move, deadline)
+        return _retrying(self._move, deadline)
 
     def left_behind(self, positions: Mapping[int, Position]) -> tuple[int, int]:
         """After the way back: the quarantined records that the group does not get, and the parked ones that it does."""
@@ -141,19 +140,16 @@ class Mover:
         route.group.commit(route.origin, standing, LEFT)
         return positions
 
-    def _retrying(
-        self, attempt: Callable[[], dict[int, Position] | None], deadline: float
-    ) -> dict[int, Position] | None:
-        while True:
-            try:
-                return attempt()
-            except NotYet:
-                if time.monotonic() >= deadline:
-                    raise
-            time.sleep(_PAUSE_SECONDS)
-
     def _survey(self) -> Survey:
         return Survey(self._route.logs, self._settings.topics, self._live.task, self._live.source)
+
+
+def _retrying(attempt: Callable[[], dict[int, Position] | None], deadline: float) -> dict[int, Position] | None:
+    while time.monotonic() < deadline:
+        with suppress(NotYet):
+            return attempt()
+        time.sleep(_PAUSE_SECONDS)
+    return attempt()
 
 
 def first_offsets(

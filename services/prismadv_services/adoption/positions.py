@@ -144,8 +144,7 @@ class Survey:
         return Survey(self._logs, self._topics, self._task, self.source)
 
     def _offsets(self, partition: int, span: range) -> Iterator[int]:
-        bounds = self.bounds[self.source][partition]
-        there = range(max(span.start, bounds.first), min(span.stop, bounds.stable))
+        there = self.bounds[self.source][partition].span(span.start, span.stop)
         return (message.offset() or 0 for message in self._logs.read(self.source, {partition: there}))
 
     def _released(self, partition: int, start: int, below: int) -> int:

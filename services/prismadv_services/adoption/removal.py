@@ -2,26 +2,27 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import fsspec
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
-from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors, describe
+from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors
 from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.admin import ignoring
 from prismadv_services.kafka.decisions import Decisions
 from prismadv_services.kafka.deliveries import live_tasks, was_never_copied
 from prismadv_services.kafka.groups import Groups, Lag, find_groups, lags
 from prismadv_services.kafka.logs import open_logs
 from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.quarantine.reading import Quarantine
-from prismadv_services.storage.location import storage_errors
+from prismadv_services.storage.location import delete_stored, sample_name
 from prismadv_services.tasks.registration import request_change
 from prismadv_services.tasks.status import readers_of
+from prismadv_services.timing import ticks
 
 Parked = Literal["drain", "keep", "discard"]
 
@@ -35,7 +36,6 @@ class RemovalError(PrismaDVError):
 
 @dataclass
 class Removed:
-    task: str
     source: str
     # False if an earlier run had removed it.
     was_live: bool
@@ -64,11 +64,19 @@ def remove_task(
     known = before.live if isinstance(before.live, LiveSuite) else before.removal
     if known is None:
         raise RemovalError(f"the generator's answer says nothing of {task}")
-    result = Removed(task, known.source, was_live=before.live is not None, is_shared=_is_shared(known))
+    result = Removed(known.source, was_live=before.live is not None, is_shared=_is_shared(known))
     objections, result.warnings = remover.concerns(known, before.tasks, delete_topics)
     if objections and not force:
         raise RemovalError(f"{'; '.join(objections)}. Nothing was changed; --force removes {task} all the same")
     result.warnings += objections
+
+    def drain(what: str, drained: str, kept: str) -> None:
+        remover.drain(known)
+        result.done.append(f"drained {what}")
+        # Those records are new to the gated topic, or to the quarantine.
+        if delete_topics and not force and (objections := remover.concerns(known, before.tasks, True)[0]):
+            raise RemovalError(f"{drained} is drained, but {'; '.join(objections)}. {kept} is not removed")
+
     if isinstance(known, LiveSuite) and result.is_shared and (waiting := remover.behind(known)):
         if parked is None and not force:
             raise RemovalError(
@@ -78,21 +86,14 @@ def remove_task(
         if parked != "drain":
             result.warnings.append(f"no decision covers {waiting} of {known.source}, which only the source keeps")
         else:
-            remover.drain(known)
-            result.done.append(f"drained {waiting} of {known.source}")
-            if delete_topics and not force and (objections := remover.concerns(known, before.tasks, True)[0]):
-                raise RemovalError(f"{task} is drained, but {'; '.join(objections)}. It is not removed")
+            drain(f"{waiting} of {known.source}", task, "It")
     if waiting := remover.parked(known.source):
         if parked is None and (result.was_live or delete_topics):
             raise RemovalError(
                 f"{remover.pending} holds {waiting}. Nothing was changed; choose --parked drain, keep or discard"
             )
         if parked == "drain":
-            remover.drain(known)
-            result.done.append(f"drained {waiting} from {remover.pending}")
-            # Those records are new to the gated topic, or to the quarantine.
-            if delete_topics and not force and (objections := remover.concerns(known, before.tasks, True)[0]):
-                raise RemovalError(f"{remover.pending} is drained, but {'; '.join(objections)}. {task} is not removed")
+            drain(f"{waiting} from {remover.pending}", remover.pending, task)
     answer = remover.ask(removal="remove")
     remover.await_quiet()
     if waiting := remover.parked(known.source):
@@ -176,15 +177,14 @@ class _Remover:
             raise RemovalError(f"{self._task} is removed already: register it again to have {self.pending} drained")
         self.ask(policy={"on_failure": "deliver"})
         where = f"the backlog in {known.source}" if _is_shared(known) else self.pending
-        deadline = time.monotonic() + self._seconds
         try:
-            while waiting := self.parked(known.source) or (_is_shared(known) and self.behind(known)):
-                if time.monotonic() > deadline:
-                    raise RemovalError(
-                        f"{where} still holds {waiting} after {self._seconds:g} s, so {self._task} is not "
-                        "removed: see the validator's log, or give a longer --wait"
-                    )
-                time.sleep(0.5)
+            for _ in ticks(self._seconds, 0.5):
+                if not (waiting := self.parked(known.source) or (_is_shared(known) and self.behind(known))):
+                    return
+            raise RemovalError(
+                f"{where} still holds {waiting} after {self._seconds:g} s, so {self._task} is not "
+                "removed: see the validator's log, or give a longer --wait"
+            )
         finally:
             # The removal may yet be refused, and the task must not stay open to unvalidated records.
             self.ask(policy={"on_failure": known.policy.on_failure})
@@ -216,17 +216,13 @@ class _Remover:
             # First, since the other topics tell a second run that the task was shared.
             names.insert(0, decisions)
         for name in names:
-            try:
+            problem = f"{self._task} is removed, but cannot delete {name}"
+            with broker_errors(problem), ignoring(KafkaError.UNKNOWN_TOPIC_OR_PART):
                 admin.delete_topics([name], request_timeout=REQUEST_SECONDS)[name].result()
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    raise BrokerError(
-                        f"{self._task} is removed, but cannot delete {name}: {describe(error)}"
-                    ) from error
         # Brokers forget a topic a moment after the controller has answered.
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while self._cluster.partition_counts().keys() & names and time.monotonic() < deadline:
-            time.sleep(0.05)
+        for _ in ticks(REQUEST_SECONDS, 0.05):
+            if not self._cluster.partition_counts().keys() & names:
+                break
         return names
 
     def _delete_before(self, offsets: Mapping[Partition, int]) -> None:
@@ -245,7 +241,7 @@ class _Remover:
         others = [live for live in live_tasks(self._cluster, topics).values() if live.source == known.source]
         if any(map(_is_shared, others)):
             return False
-        with closing(open_logs(self._settings, self._owner)) as logs:
+        with open_logs(self._settings, self._owner) as logs:
 
             def is_named(task: str) -> bool:
                 decisions = Decisions(logs, topics.decisions(known.source), task)
@@ -284,14 +280,9 @@ def _records(lag: Lag) -> str | None:
 
 
 def _delete_sample(storage: str | None, removal: Removal, sample: str, is_shared: bool) -> str:
-    name = f"samples/{removal.owner}/{sample}"
+    name = sample_name(removal.owner, sample)
     if is_shared:
         return f"kept {name}, which another task uses"
     if storage is None:
         raise RemovalError(f"{removal.task} is removed, but deleting its sample needs PRISMADV_STORAGE")
-    with storage_errors(f"cannot delete {name}"):
-        files, path = fsspec.url_to_fs(f"{storage.rstrip('/')}/{name}")
-        if not files.exists(path):
-            return f"{name} is not in the storage"
-        files.rm_file(path)
-    return f"deleted {name}"
+    return f"deleted {name}" if delete_stored(storage, name) else f"{name} is not in the storage"

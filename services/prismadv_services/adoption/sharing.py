@@ -32,10 +32,10 @@ class Sharing:
                 begins = covers[0].start
             elif self._decisions.reach(number):
                 continue
-            gap = range(max(offset, held.first), min(begins, held.stable))
-            if (unread := next(self._logs.read(self._source, {number: gap}), None)) is not None:
+            gap = held.span(offset, begins)
+            if (unread := self._logs.first(self._source, number, gap)) is not None:
                 yield (
-                    f"no decision covers the offsets {unread.offset()} to {gap.stop - 1} in partition {number} of "
+                    f"no decision covers the offsets {unread} to {gap.stop - 1} in partition {number} of "
                     f"{self._source}, which the group has not read. Let the consumer read past them, "
                     "or adopt it under a new --name"
                 )
@@ -48,10 +48,7 @@ class Sharing:
         read = group.offsets(self._gated, bounds)
         for number, held in bounds.items():
             copies, offset = Copies(self._logs, self._gated, number, held, self._source), read.get(number, 0)
-            if (
-                next(self._logs.read(self._gated, {number: range(max(offset, held.first), held.stable)}), None)
-                is not None
-            ):
+            if self._logs.first(self._gated, number, held.span(offset)) is not None:
                 yield f"the group has not read partition {number} of {self._gated} to its end"
             elif (last := copies.last()) and last.origin >= standing.get(number, 0):
                 yield f"in partition {number} of {self._source} it stands before records that it had from {self._gated}"

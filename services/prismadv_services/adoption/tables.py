@@ -14,14 +14,13 @@ from prismadv_services.kafka.logs import Logs
 from prismadv_services.storage.location import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageSettings
 
 _RECORDS_A_CALL = 5_000
+_MAX_TABLE_BYTES = 4 * MAX_SAMPLE_BYTES
 
 
-def read_topic_table(
-    logs: Logs, topic: str, settings: StorageSettings, limit: int = 4 * MAX_SAMPLE_BYTES
-) -> dict[bytes, bytes]:
-    """For each key, its latest record that is a JSON object. They may have `limit` bytes in all."""
+def read_topic_table(logs: Logs, topic: str, settings: StorageSettings) -> dict[bytes, bytes]:
+    """For each key, its latest record that is a JSON object."""
     decoder = RegistryDecoder(settings.schema_registry) if settings.schema_registry else None
-    messages = logs.read(topic, {n: range(bounds.first, bounds.stable) for n, bounds in logs.bounds(topic).items()})
+    messages = logs.read(topic, {n: bounds.span() for n, bounds in logs.bounds(topic).items()})
     rows, size = dict[bytes, bytes](), 0
     while some := list(islice(messages, _RECORDS_A_CALL)):
         filled = [message for message in some if message.value() is not None]
@@ -34,8 +33,8 @@ def read_topic_table(
             elif isinstance(text := next(texts), bytes) and isinstance(_parsed(text), dict):
                 size += len(text) - len(rows.get(key, b""))
                 rows[key] = text
-        if size > limit:
-            raise InputError(f"{topic} holds over {limit // 2**20} MiB, which is too much to read here")
+        if size > _MAX_TABLE_BYTES:
+            raise InputError(f"{topic} holds over {_MAX_TABLE_BYTES // 2**20} MiB, which is too much to read here")
     return rows
 
 

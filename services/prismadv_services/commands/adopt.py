@@ -1,7 +1,6 @@
 """`prismadv adopt`."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -106,7 +105,7 @@ def adopt(
     if live and delivery not in (None, live.policy.delivery):
         raise AdoptionError(f"the task {name} has another delivery: move it with `prismadv mode {name} --delivery`")
     gated, is_shared = settings.topics.gated(name), (live.policy.delivery if live else delivery) == "shared"
-    with closing(open_logs(settings, owner)) as logs:
+    with open_logs(settings, owner) as logs:
         logs.bounds(gated if back else source)
         ends = (gated, source) if back else (source, gated)
         route = Route(logs, Group(settings.cluster, group), *ends, uncommitted, force)

@@ -119,13 +119,11 @@ def how_to_consume(topics: "Topics", task: str, source: str, policy: "Policy") -
 @contextmanager
 def reading(kind: Callable[..., Topic], broker: str | None) -> Iterator[Topic]:
     """A catalogue that has read its topic to the end."""
-    from prometheus_client import CollectorRegistry
 
-    from prismadv_services.kafka.malformed import EventParser
     from prismadv_services.settings import ServiceSettings
 
     settings = ServiceSettings.load(broker=broker)
-    with closing(kind(settings.cluster, settings.topics, EventParser(CollectorRegistry()))) as catalogue:
+    with closing(kind(settings.cluster, settings.topics)) as catalogue:
         with _logging_to_stderr():
             catalogue.catch_up()
         yield catalogue

@@ -20,7 +20,7 @@ def prompts() -> None:
 @broker_option
 def list_(source: str, broker: str | None) -> None:
     """Every version, oldest first."""
-    from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
+    from prismadv_services.kafka.catalogue import PromptCatalogue
 
     with reading(PromptCatalogue, broker) as catalogue:
         if history := catalogue.history(source):
@@ -36,7 +36,7 @@ def list_(source: str, broker: str | None) -> None:
 @broker_option
 def diff(source: str, old: str, new: str | None, broker: str | None) -> None:
     """Compare two versions, named by number or hash; by default the previous and the live one."""
-    from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
+    from prismadv_services.kafka.catalogue import PromptCatalogue
 
     with reading(PromptCatalogue, broker) as catalogue:
         before = catalogue.find(source, old)[1].instruction

@@ -1,6 +1,5 @@
 """`prismadv register`, and the options and steps that `prismadv adopt` shares with it."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -209,7 +208,7 @@ def _start_at(settings: "StorageSettings", owner: str, task: str, source: str, g
     from prismadv_services.adoption.sharing import Sharing
     from prismadv_services.kafka.logs import open_logs
 
-    with closing(open_logs(settings, owner)) as logs:
+    with open_logs(settings, owner) as logs:
         standing = Group(settings.cluster, group).offsets(source, logs.bounds(source))
         return Sharing(logs, settings.topics, task, source).first_offsets(standing) if standing else None
 
@@ -245,7 +244,7 @@ def _samples(
         check_sample_size(path)
     if lacking := [(name, topic) for name, topic in references if files[name] is None]:
         sought = set(scalars(read_sample(paths[first], reading).records()))
-        with closing(open_logs(settings, owner)) as logs:
+        with open_logs(settings, owner) as logs:
             for name, topic in lacking:
                 drawn = sample_table(logs, topic, settings, sought)
                 click.echo(printable(drawn.report[0]))
@@ -260,7 +259,7 @@ def _drawn(settings: "StorageSettings", owner: str, source: str, group: str | No
     from prismadv_services.kafka.logs import open_logs
     from prismadv_services.storage.location import MAX_INLINE_BYTES
 
-    with closing(open_logs(settings, owner)) as logs:
+    with open_logs(settings, owner) as logs:
         # What the consumer has not got past may be the very record that breaks it.
         consumed = Group(settings.cluster, group).offsets(source, logs.bounds(source)) if group else None
         drawn = sample_topic(Drawer(logs, source, settings.schema_registry), before=consumed, packed=MAX_INLINE_BYTES)

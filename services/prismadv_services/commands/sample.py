@@ -1,6 +1,5 @@
 """`prismadv sample`."""
 
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -30,7 +29,7 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     if output.suffix.lower() not in (".jsonl", ".ndjson"):
         refuse_other_kind(output, "sample", b'{"')
     settings = ServiceSettings.load(broker=broker)
-    with closing(open_logs(settings, acting_owner(settings, owner))) as logs:
+    with open_logs(settings, acting_owner(settings, owner)) as logs:
         drawn = sample_topic(Drawer(logs, topic, settings.schema_registry, seconds), records)
     write_whole(output, drawn.content)
     for line in drawn.report:

@@ -9,8 +9,9 @@ from prismadv.suites.wording import printable
 from prismadv_services.commands.control import broker_option, describe_policy, reading
 
 if TYPE_CHECKING:
+    from prismadv_services.kafka.groups import Lag
     from prismadv_services.tasks.inferring import Inference
-    from prismadv_services.tasks.status import Drifts, Lag, TaskStatus
+    from prismadv_services.tasks.status import Drifts, TaskStatus
 
 
 @click.command()

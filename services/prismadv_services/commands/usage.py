@@ -1,6 +1,5 @@
 """`prismadv usage`."""
 
-from contextlib import closing
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -84,7 +83,7 @@ def _drawn(topic: str, broker: str | None, owner: str | None) -> "Table | None":
     settings = ServiceSettings.load(broker=broker)
     team = acting_owner(settings, owner)
     try:
-        with closing(open_logs(settings, team)) as logs:
+        with open_logs(settings, team) as logs:
             pool = Drawer(logs, topic, settings.schema_registry).spread()
     except PrismaDVError as error:
         say(f"cannot draw a sample from {topic}: {error}")

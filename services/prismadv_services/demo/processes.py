@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPConnection
@@ -14,6 +13,7 @@ import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
 from prismadv.errors import PrismaDVError
+from prismadv_services.timing import ticks
 
 _START_SECONDS = 300  # The first start with Spark downloads Deequ.
 _STOP_SECONDS = 20
@@ -71,14 +71,12 @@ class ServiceProcess:
             raise DemoError(f"the {self.name} stopped: {last_words.removeprefix('prismadv: ')}")
 
     def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while time.monotonic() < deadline:
+        for _ in ticks(_START_SECONDS, 0.1):
             self.check()
             self._port = self._port or self._announced_port()
             with suppress(OSError):
                 if self._port and self.get("/readyz")[0] == 200:
                     return
-            time.sleep(0.1)
         raise DemoError(f"the {self.name} was not ready within {_START_SECONDS} s")
 
     def get(self, path: str) -> tuple[int, str]:

@@ -1,6 +1,5 @@
 """What the demo runs on: a broker, topics of its own and the three services."""
 
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -18,6 +17,7 @@ from prismadv_services.demo.processes import DemoError, ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from prismadv_services.kafka.follower import Follower
 from prismadv_services.settings import ServiceSettings
+from prismadv_services.timing import ticks
 
 OWNER = "demo"
 BATCH_ROWS = 20
@@ -33,15 +33,12 @@ class Stage:
     services: dict[str, ServiceProcess]
 
     def wait_for(self, what: str, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
+        for _ in ticks(PATIENCE_SECONDS, 0.1):
             for service in self.services.values():
                 service.check()
             if condition():
                 return
-            if time.monotonic() > deadline:
-                raise DemoError(f"waited {PATIENCE_SECONDS} s in vain for {what}")
-            time.sleep(0.1)
+        raise DemoError(f"waited {PATIENCE_SECONDS} s in vain for {what}")
 
     def read(self, topic: str) -> list[Message]:
         messages: list[Message] = []

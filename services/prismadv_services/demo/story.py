@@ -7,7 +7,6 @@ from pathlib import Path
 
 import orjson
 from confluent_kafka import Message, Producer
-from prometheus_client import CollectorRegistry
 
 from prismadv.evidence.task import load_task
 from prismadv.stream.events import Outcome, Registration, VerdictEvent
@@ -20,7 +19,6 @@ from prismadv_services.demo.stage import BATCH_ROWS, OWNER, Stage, set_stage
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.follower import Follower
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.storage.location import pack_sample
 from prismadv_services.tasks.registration import send_registration
 
@@ -36,7 +34,7 @@ def run_demo(broker: str | None, engine: str) -> None:
         for task in _RIDE_TASKS:
             _register(stage, task, EXAMPLES / f"{task}.py", stage.rides, EXAMPLES / "sample.jsonl")
         _register(stage, _APPLICATION, MAINTENANCE / "workshop/main.py", stage.fleet, MAINTENANCE / "sample.jsonl")
-        catalogue = Catalogue(stage.cluster, stage.topics, EventParser(CollectorRegistry()))
+        catalogue = Catalogue(stage.cluster, stage.topics)
         with closing(catalogue), consuming(stage) as consumers, closing(_Stream(stage, consumers)) as stream:
             _await_suites(stage, catalogue)
             verdicts = stream.send(stage.rides, rides)

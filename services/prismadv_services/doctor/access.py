@@ -5,18 +5,24 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
 from prismadv.stream.topics import Topics
-from prismadv_services.doctor.findings import Finding
 from prismadv_services.doctor.roles import GRANTS, SHARED, Grant
+from prismadv_services.kafka.admin import ignoring
 
 _DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
+
+
+class Finding(NamedTuple):
+    status: Literal["ok", "skipped", "warning", "failed"]
+    text: str
+    mend: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,12 @@ def allowed_operations(cluster: Cluster, resource: str, names: Collection[str]) 
         answers = admin.describe_consumer_groups(list(names), **options)
     allowed: dict[str, set[str] | None] = {}
     for name, answer in answers.items():
-        with broker_errors(f"cannot describe {name}"):
-            try:
+        allowed[name] = set()
+        with broker_errors(f"cannot describe {name}"), ignoring(*_DENIED):
+            operations = ()
+            with ignoring(*_ABSENT):
                 operations = answer.result().authorized_operations or ()
-                allowed[name] = {operation.name.title().replace("_", "") for operation in operations} or None
-            except KafkaException as error:
-                if error.args[0].code() not in (*_DENIED, *_ABSENT):
-                    raise
-                allowed[name] = set() if error.args[0].code() in _DENIED else None
+            allowed[name] = {operation.name.title().replace("_", "") for operation in operations} or None
     return allowed
 
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.kafka import Cluster
-from prismadv_services.doctor.access import Scope, allowed_operations, check_acls, check_transactions
-from prismadv_services.doctor.findings import Finding
+from prismadv_services.doctor.access import Finding, Scope, allowed_operations, check_acls, check_transactions
 from prismadv_services.doctor.layout import check_limits, check_partitions
 from prismadv_services.doctor.surroundings import check_registry, check_spark, check_storage
 from prismadv_services.gate_settings import ValidatorSettings

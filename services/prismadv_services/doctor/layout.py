@@ -1,14 +1,12 @@
 """Whether the topics exist, with the partitions and settings that they need."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka import KafkaError
 
-from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv_services.doctor.access import Scope, allowed_operations
-from prismadv_services.doctor.findings import Finding
+from prismadv.stream.kafka import Cluster
+from prismadv_services.doctor.access import Finding, Scope, allowed_operations
+from prismadv_services.kafka.admin import as_wide_as_source, topic_configs
 from prismadv_services.kafka.topic_settings import Wish, control_wishes, decision_wishes, task_wishes
 
 
@@ -39,13 +37,12 @@ def check_partitions(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
 
 def _as_wide_as(scope: Scope) -> dict[str, str]:
     """The topics that must have a source's partitions, each with that source."""
-    topics, sources = scope.topics, {}
-    for task, source in scope.tasks.items():
-        if source and task in scope.shared:
-            sources[topics.decisions(source)] = source
-        elif source:
-            sources |= {kind(task): source for kind in (topics.gated, topics.quarantine, topics.audit, topics.pending)}
-    return sources
+    return {
+        name: source
+        for task, source in scope.tasks.items()
+        if source
+        for name in as_wide_as_source(scope.topics, task, source, "shared" if task in scope.shared else "copy")
+    }
 
 
 def _how_to_create(scope: Scope, name: str) -> str:
@@ -93,17 +90,6 @@ def _unmet(topic: str, wishes: list[Wish], config: Mapping[str, str]) -> Iterato
             yield Finding("failed" if is_grave else "warning", text, f"set {wish.name}={wish.values[0]} on {topic}")
 
 
-def _configs(cluster: Cluster, names: list[str]) -> dict[str, dict[str, Any]]:
+def _configs(cluster: Cluster, names: list[str]) -> dict[str, dict[str, str]]:
     """Of those that this principal may ask about."""
-    if not names:
-        return {}
-    admin, configs = cluster.admin(), {}
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
-    for resource, answer in admin.describe_configs(resources, request_timeout=REQUEST_SECONDS).items():
-        with broker_errors(f"cannot read the configuration of {resource.name}"):
-            try:
-                configs[resource.name] = {name: entry.value for name, entry in answer.result().items()}
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                    raise
-    return configs
+    return topic_configs(cluster, names, KafkaError.TOPIC_AUTHORIZATION_FAILED)

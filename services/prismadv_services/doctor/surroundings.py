@@ -10,8 +10,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from prismadv.errors import EngineError
-from prismadv_services.doctor.access import Scope
-from prismadv_services.doctor.findings import Finding
+from prismadv_services.doctor.access import Finding, Scope
 from prismadv_services.settings import Properties
 from prismadv_services.storage.location import storage_errors
 

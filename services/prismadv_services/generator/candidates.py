@@ -1,6 +1,6 @@
 """What becomes of a suite or of prompts that the optimizer proposes."""
 
-from prismadv.stream.events import Pointer, PromptsCandidate, SuiteCandidate
+from prismadv.stream.events import Cause, Pointer, PromptsCandidate, SuiteCandidate
 from prismadv_services.generator.generating import is_too_large
 from prismadv_services.generator.registry import Registry
 from prismadv_services.settings import ServiceSettings
@@ -33,13 +33,8 @@ def _decide_on_suite(registry: Registry, candidate: SuiteCandidate) -> str | Non
     if prompts and prompts != registry.prompts.live_prompts(live.source).version:
         return "its prompts are no longer live"
     registry.store_suite(suite)
-    registry.advance(
-        live,
-        suite.version,
-        "new prompts" if prompts else "calibrated",
-        candidate.cause,
-        prompts=prompts or live.prompts,
-    )
+    cause: Cause = "new prompts" if prompts else "calibrated"
+    registry.advance(live, suite.version, cause, candidate.cause, prompts=prompts or live.prompts)
     return None
 
 

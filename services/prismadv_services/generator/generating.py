@@ -3,6 +3,7 @@
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from prismadv.errors import PrismaDVError
 from prismadv.evidence.probing.inputs import NamedSample
@@ -11,11 +12,15 @@ from prismadv.evidence.task import SUITE
 from prismadv.generation import generate_suite
 from prismadv.generation.evidence import Proposer
 from prismadv.generation.keep_edits import keep_edits
-from prismadv.stream.events import NO_SAMPLE, Registration, Sample
+from prismadv.model import ModelError, Prompts
+from prismadv.stream.events import NO_SAMPLE, Registration, Sample, TaskRecord
 from prismadv.suites.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import Table, read_sample
 from prismadv_services.storage.location import unpack_sample
 from prismadv_services.tasks.registration import RegistrationError
+
+if TYPE_CHECKING:
+    from prismadv.model import ModelProposer
 
 
 def generate(
@@ -41,6 +46,17 @@ def generate(
             suite = keep_edits(suite, previous, task, reads)
     if is_too_large(suite):
         raise RegistrationError(f"the suite would be larger than the limit of {MAX_SUITE_BYTES // 2**20} MiB")
+    return suite
+
+
+def regenerate(
+    record: TaskRecord, previous: Suite, model: "ModelProposer | None", prompts: Prompts, storage: str | None
+) -> Suite:
+    """From the stored registration. Raises rather than do without some of the model's work."""
+    model = None if model is None else model.renewed().with_prompts(prompts)
+    suite = generate(record.owner, record.registration, previous, model, storage)
+    if model is not None and (missed := model.usage.failures + model.usage.refused):
+        raise ModelError(f"{missed} calls to the model failed or were over the budget")
     return suite
 
 

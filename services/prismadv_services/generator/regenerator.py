@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import structlog
-from prometheus_client import Counter
 
 from prismadv.errors import PrismaDVError
-from prismadv.model import ModelError, Prompts, default_prompts
+from prismadv.model import Prompts, default_prompts
 from prismadv.stream.events import SuiteDraft, TaskRecord
 from prismadv.suites.suite import Suite
-from prismadv_services.generator.generating import generate
+from prismadv_services.generator.generating import regenerate
 from prismadv_services.generator.registry import Registry
-from prismadv_services.runtime.process import Runtime
+from prismadv_services.runtime.process import Runtime, counter
 from prismadv_services.storage.location import StorageSettings
 
 if TYPE_CHECKING:
@@ -50,11 +49,10 @@ class Regenerator:
         self._model = model
         self._stopping = runtime.stopping
         self._setbacks: dict[str, _Setback] = {}
-        self._results = Counter(
-            "prismadv_regenerations", "Regenerations with new prompts.", ["result"], registry=runtime.registry
+        results = ("drafted", "unchanged", "outdated", "failed")
+        self._results = counter(
+            runtime.registry, "prismadv_regenerations", "Regenerations with new prompts.", result=results
         )
-        for result in ("drafted", "unchanged", "outdated", "failed"):
-            self._results.labels(result)
 
     def run(self) -> None:
         while not self._stopping.wait(_LOOK_SECONDS):
@@ -88,7 +86,8 @@ class Regenerator:
     def _attempt(self, job: _Job) -> None:
         task = job.live.task
         try:
-            result = self._hand_in(job, self._regenerate(job))
+            # Without the lock, so that a slow model holds up no rollback.
+            result = self._hand_in(job, regenerate(job.record, job.live, self._model, job.prompts, self._storage))
         except Exception as error:
             # One task's trouble must not end the thread that serves all.
             earlier = self._setbacks.get(task)
@@ -101,14 +100,6 @@ class Regenerator:
             self._setbacks.pop(task, None)
             log.info("regenerated", task=task, prompts=job.prompts.version, result=result)
         self._results.labels(result).inc()
-
-    def _regenerate(self, job: _Job) -> Suite:
-        """Runs without the lock, so a slow model holds up no rollback."""
-        model = self._model.renewed().with_prompts(job.prompts)
-        suite = generate(job.record.owner, job.record.registration, job.live, model, self._storage)
-        if missed := model.usage.failures + model.usage.refused:
-            raise ModelError(f"{missed} calls to the model failed or were over the budget")
-        return suite
 
     def _hand_in(self, job: _Job, suite: Suite) -> str:
         version = job.prompts.version

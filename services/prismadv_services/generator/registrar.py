@@ -2,24 +2,25 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-import structlog
-
-from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.events import LiveSuite, Policy, Registration, RegistrationAnswer
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
-from prismadv_services.generator.changes import changed_policy, check_clock, check_references, is_newer
+from prismadv_services.generator.admission import (
+    changed_policy,
+    check_clock,
+    check_named,
+    check_route,
+    is_newer,
+    reason_for,
+)
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
-from prismadv_services.generator.routes import check_route
 from prismadv_services.storage.location import StorageSettings
 from prismadv_services.tasks.inferring import check_dead_letters
 from prismadv_services.tasks.registration import RegistrationError
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer
-
-log = structlog.get_logger(__name__)
 
 
 class Registrar:
@@ -49,15 +50,10 @@ class Registrar:
             asked = self._model if registration.task.needs_sample else None
             model = None if asked is None else asked.renewed().with_prompts(prompts)
             suite = generate(owner, registration, previous, model, self._settings.storage)
-        except BrokerError:
-            raise
-        except PrismaDVError as error:
-            return self._refuse(owner, registration, str(error))
         except Exception as error:
-            # Trying again would fail again, and hold up every other owner.
-            log.exception("generation failed", task=registration.task.name)
-            reason = f"generation failed with {type(error).__name__}; the generator's log has the details"
-            return self._refuse(owner, registration, reason)
+            reason = reason_for(error, "generation", registration.task.name)
+            self._registry.withdraw(owner, registration.task.name)
+            return RegistrationAnswer(registration=registration.id, status="refused", reason=reason)
         if refusal := _refusal_if_blind(registration, suite):
             self._registry.withdraw(owner, registration.task.name)
             return refusal
@@ -65,17 +61,10 @@ class Registrar:
         live = self._registry.register(owner, registration, suite, policy, used)
         return _accepted(registration, "published", live, suite)
 
-    def _refuse(self, owner: str, registration: Registration, reason: str) -> RegistrationAnswer:
-        self._registry.withdraw(owner, registration.task.name)
-        return RegistrationAnswer(registration=registration.id, status="refused", reason=reason[:2000])
-
     def _admit(self, owner: str, registration: Registration) -> None:
         task = registration.task.name
-        if not self._settings.may_name(owner, registration.source):
-            raise RegistrationError(
-                f"the owner {owner} may not name the source {registration.source}: see the setting `owners`"
-            )
-        check_references(self._settings, owner, registration.references.values())
+        check_named(self._settings, owner, "source", registration.source)
+        check_named(self._settings, owner, "reference topic", *registration.references.values())
         if self._registry.owner_of(task) not in (None, owner):
             raise RegistrationError(f"the task name {task} belongs to another owner: choose another with --name")
         check_clock(registration)

@@ -5,8 +5,6 @@ import time
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from confluent_kafka import Message
-
 from prismadv.model.prompts import Prompts, default_prompts
 from prismadv.stream.events import (
     Cause,
@@ -20,18 +18,14 @@ from prismadv.stream.events import (
     SuiteDraft,
     SuiteVersion,
     TaskRecord,
-    candidate_type,
 )
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import Suite
-from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.catalogue import Catalogue, Drafts, PromptCatalogue, TaskRecords
 from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.follower import Follower
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
-from prismadv_services.kafka.task_records import TaskRecords
-from prismadv_services.kafka.versioned import history_key
+from prismadv_services.kafka.versioned import history_key, name_in
 
 Live = TypeVar("Live", bound=LiveSuite | LivePrompts)
 
@@ -41,23 +35,13 @@ class Registry:
 
     def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser, writer: EventWriter) -> None:
         self.lock = threading.Lock()
-        self._records = TaskRecords(cluster, topics, parser)
-        self.tasks = self._records.records
-        self.removals = self._records.removals
+        records, drafts = TaskRecords(cluster, topics, parser), Drafts(cluster, topics, parser)
+        self.tasks, self.removals, self.drafts = records.records, records.removals, drafts.latest
         self.catalogue = Catalogue(cluster, topics, parser)
         self.prompts = PromptCatalogue(cluster, topics, parser)
-        self.drafts: dict[str, SuiteDraft] = {}
-        self._cluster = cluster
         self._topics = topics
-        self._parser = parser
         self._writer = writer
-        self._readers: tuple[TaskRecords, Catalogue, PromptCatalogue, Follower] = (
-            self._records,
-            self.catalogue,
-            self.prompts,
-            Follower(cluster, topics.candidates, self._note_draft),
-        )
-        parser.watch(topics.candidates)
+        self._readers = (records, self.catalogue, self.prompts, drafts)
 
     def catch_up(self) -> None:
         for reader in self._readers:
@@ -161,10 +145,7 @@ class Registry:
 
     def point(self, live: Live, **changes: object) -> Live:
         changed = live.model_copy(update={"time": datetime.now(UTC), **changes})
-        if isinstance(live, LiveSuite):
-            topic, name = self._topics.suites, live.task
-        else:
-            topic, name = self._topics.prompts, live.source
+        topic, name = self._topics.suites if isinstance(live, LiveSuite) else self._topics.prompts, name_in(changed)
         self._writer.write(topic, history_key(name, changed.number), changed)
         self._writer.write(topic, name, changed)
         return changed  # type: ignore[return-value]
@@ -185,9 +166,3 @@ class Registry:
         serials = [live.start.serial + 1 for live in self.catalogue.live.values() if live.start]
         start = Start(serial=max([time.time_ns() // 10**6, *serials]), offsets=registration.start)
         return {"group": registration.group, "start": start}
-
-    def _note_draft(self, message: Message) -> None:
-        if candidate_type(message.key()) is SuiteDraft and (
-            draft := self._parser.parse(SuiteDraft, message.value(), self._topics.candidates, offset=message.offset())
-        ):
-            self.drafts[draft.suite.task] = draft

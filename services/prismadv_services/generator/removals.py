@@ -1,26 +1,24 @@
 """What becomes of an owner's request to remove a task. Its topics and its sample are the sender's to delete."""
 
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Removal
-from prismadv_services.generator.changes import check_clock, check_order
+from prismadv_services.generator.admission import check_order, owned
 from prismadv_services.generator.registry import Registry
 from prismadv_services.settings import ServiceSettings
 from prismadv_services.tasks.registration import RegistrationError
 
 
 def decide(settings: ServiceSettings, registry: Registry, owner: str, request: ChangeRequest) -> ChangeAnswer:
-    """Raises only `BrokerError`, after which it is safe to call again."""
-    registry.catch_up()
     task = request.task or ""
-    try:
-        check_clock(request)
-        has_changed = _apply(registry, owner, task, request)
-    except RegistrationError as error:
-        return ChangeAnswer(request=request.id, status="refused", reason=str(error))
+    has_changed = _apply(registry, owner, task, request)
     registry.catch_up()
     live = registry.catalogue.live.get(task)
     removal = None if live else registry.removals[task]
-    own = [name for name, record in registry.tasks.items() if record.owner == owner]
-    samples = {sample for name in own for sample in (_stored_sample(registry, name), *_other_samples(registry, name))}
+    samples = {
+        sample.sha256
+        for record in registry.tasks.values()
+        for sample in (record.registration.sample, *record.registration.other_samples.values())
+        if record.owner == owner and sample.content is None
+    }
     gated = settings.topics.gated(task)
     return ChangeAnswer(
         request=request.id,
@@ -34,11 +32,7 @@ def decide(settings: ServiceSettings, registry: Registry, owner: str, request: C
 
 
 def _apply(registry: Registry, owner: str, task: str, request: ChangeRequest) -> bool:
-    known = registry.catalogue.live.get(task) or registry.removals.get(task)
-    if known is None:
-        raise RegistrationError(f"no task {task} is registered")
-    if known.owner != owner:
-        raise RegistrationError(f"the task {task} belongs to another owner")
+    known = owned(registry.catalogue.live.get(task) or registry.removals.get(task), owner, task)
     if isinstance(known, Removal):
         clears = request.removal == "cleared" and known.parked and request.time >= known.requested
         if clears:
@@ -55,10 +49,11 @@ def _apply(registry: Registry, owner: str, task: str, request: ChangeRequest) ->
 def _removal(registry: Registry, live: LiveSuite, request: ChangeRequest) -> Removal:
     earlier = registry.removals.get(live.task)
     # With no record, this removal was interrupted after it had deleted it.
-    sample = _stored_sample(registry, live.task) if live.task in registry.tasks or not earlier else earlier.sample
-    others = (
-        _other_samples(registry, live.task) if live.task in registry.tasks or not earlier else earlier.other_samples
-    )
+    sample, others = (earlier.sample, earlier.other_samples) if earlier else (None, ())
+    if record := registry.tasks.get(live.task):
+        first = record.registration.sample
+        sample = first.sha256 if first.content is None else None
+        others = tuple(other.sha256 for other in record.registration.other_samples.values() if other.content is None)
     return Removal(
         task=live.task,
         owner=live.owner,
@@ -69,13 +64,3 @@ def _removal(registry: Registry, live: LiveSuite, request: ChangeRequest) -> Rem
         sample=sample,
         other_samples=others,
     )
-
-
-def _other_samples(registry: Registry, task: str) -> tuple[str, ...]:
-    samples = registry.tasks[task].registration.other_samples.values() if task in registry.tasks else ()
-    return tuple(sample.sha256 for sample in samples if sample.content is None)
-
-
-def _stored_sample(registry: Registry, task: str) -> str | None:
-    record = registry.tasks.get(task)
-    return record.registration.sample.sha256 if record and record.registration.sample.content is None else None

@@ -2,23 +2,18 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import structlog
-
-from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Regeneration
 from prismadv.suites.coverage import summarise
 from prismadv.suites.diff import describe_versions
 from prismadv.suites.suite import Suite
-from prismadv_services.generator.changes import check_clock, check_order, owned
-from prismadv_services.generator.generating import generate
+from prismadv_services.generator.admission import check_order, owned
+from prismadv_services.generator.generating import regenerate
 from prismadv_services.generator.registry import Registry
 from prismadv_services.storage.location import StorageSettings
 from prismadv_services.tasks.registration import RegistrationError
 
 if TYPE_CHECKING:
     from prismadv.model import ModelProposer
-
-log = structlog.get_logger(__name__)
 
 _REMEMBERED = 32
 
@@ -38,29 +33,16 @@ class Renewals:
         self._shown: dict[str, _Renewal] = {}
 
     def decide(self, owner: str, request: ChangeRequest) -> ChangeAnswer:
-        """Raises only `BrokerError`, after which it is safe to call again."""
-        self._registry.catch_up()
         if request.task is None:
             tasks = sorted(task for task, live in self._registry.catalogue.live.items() if live.owner == owner)
             return ChangeAnswer(request=request.id, status="unchanged", tasks=tuple(tasks))
-        try:
-            check_clock(request)
-            live = owned(self._registry, owner, request.task)
-            check_order(request, live)
-            if live.pinned:
-                raise RegistrationError(f"its suite is pinned: run `prismadv suites unpin {live.task}` first")
-            if isinstance(request.regenerate, Regeneration):
-                return self._publish(live, request, request.regenerate)
-            return ChangeAnswer(request=request.id, status="unchanged", live=live, regeneration=self._look(live))
-        except BrokerError:
-            raise
-        except PrismaDVError as error:
-            reason = str(error)[:2000]
-        except Exception as error:
-            # Trying again would fail again, and hold up every other owner.
-            log.exception("generation failed", task=request.task)
-            reason = f"generation failed with {type(error).__name__}; the generator's log has the details"
-        return ChangeAnswer(request=request.id, status="refused", reason=reason)
+        live = owned(self._registry.published(request.task), owner, request.task)
+        check_order(request, live)
+        if live.pinned:
+            raise RegistrationError(f"its suite is pinned: run `prismadv suites unpin {live.task}` first")
+        if isinstance(request.regenerate, Regeneration):
+            return self._publish(live, request, request.regenerate)
+        return ChangeAnswer(request=request.id, status="unchanged", live=live, regeneration=self._look(live))
 
     def _look(self, live: LiveSuite) -> Regeneration:
         self._shown.pop(live.task, None)
@@ -98,11 +80,8 @@ class Renewals:
         if record is None or previous is None or registry.is_registering(live.task):
             raise RegistrationError("its registration or its live suite is not stored whole: register it again")
         prompts = registry.prompts.live_prompts(live.source)
-        asked = self._model if record.registration.task.needs_sample else None
-        model = None if asked is None else asked.renewed().with_prompts(prompts)
-        suite = generate(live.owner, record.registration, previous, model, self._storage)
-        if model is not None and (missed := model.usage.failures + model.usage.refused):
-            raise RegistrationError(f"{missed} calls to the model failed or were over the budget")
+        model = self._model if record.registration.task.needs_sample else None
+        suite = regenerate(record, previous, model, prompts, self._storage)
         if record.registration.strict and (coverage := summarise(suite)) and coverage.is_blind:
             raise RegistrationError(f"it was registered with --strict, and the suite is blind: {coverage.warning}")
         return _Renewal(live.version, suite, None if model is None else prompts.version)

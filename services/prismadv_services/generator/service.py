@@ -2,15 +2,17 @@
 
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import cast
 
-import faust
 import structlog
-from prometheus_client import Counter, Histogram
+from confluent_kafka import Message
+from prometheus_client import Histogram
 
 from prismadv.errors import BrokerError
 from prismadv.stream.events import (
+    ChangeAnswer,
     ChangeRequest,
     PromptsCandidate,
     Registration,
@@ -19,6 +21,7 @@ from prismadv.stream.events import (
     candidate_type,
 )
 from prismadv_services.generator import candidates, changes, removals
+from prismadv_services.generator.admission import check_clock, reason_for
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.generator.registrar import Registrar
 from prismadv_services.generator.registry import Registry
@@ -27,10 +30,10 @@ from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.sweeper import sweep_until
-from prismadv_services.runtime.faust_app import add_agent, create_app, run_app
-from prismadv_services.runtime.group import GroupReader, Message
-from prismadv_services.runtime.model import configured_model
-from prismadv_services.runtime.process import Runtime, running
+from prismadv_services.runtime.faust_app import Work, run_app
+from prismadv_services.runtime.group import GroupReader
+from prismadv_services.runtime.model import configured_models
+from prismadv_services.runtime.process import Runtime, counter, running
 from prismadv_services.settings import ConfigError
 from prismadv_services.storage.location import StorageSettings
 from prismadv_services.tasks.registration import (
@@ -57,7 +60,7 @@ def serve(config: Path | None) -> None:
     with running("generator", settings) as runtime:
         create_control_topics(settings.cluster, settings.topics, settings.owners)
         with closing(Generator(settings, runtime)) as generator:
-            run_app(generator.build_app, runtime)
+            run_app("generator", settings, runtime, [generator.take], generator.work())
 
 
 class Generator:
@@ -68,26 +71,21 @@ class Generator:
         self._parser = EventParser(runtime.registry)
         self._writer = EventWriter(settings.cluster)
         self._registry = Registry(settings.cluster, settings.topics, self._parser, self._writer)
-        model = configured_model(runtime.registry)
+        model = configured_models(runtime.registry)[0]
         self._registrar = Registrar(settings, self._registry, model)
         self._renewals = Renewals(settings, self._registry, model)
         self._regenerator = None if model is None else Regenerator(settings, self._registry, model, runtime)
-        self._candidates = Counter(
-            "prismadv_candidates", "Candidates decided on.", ["kind", "status"], registry=runtime.registry
-        )
-        for kind in ("suite", "prompts"):
-            for status in ("published", "refused"):
-                self._candidates.labels(kind, status)
-        self._answers = Counter(
-            "prismadv_registrations", "Registrations answered.", ["owner", "status"], registry=runtime.registry
+        count = partial(counter, runtime.registry)
+        kinds, statuses = ("suite", "prompts"), ("published", "refused")
+        self._candidates = count("prismadv_candidates", "Candidates decided on.", kind=kinds, status=statuses)
+        self._answers = count(
+            "prismadv_registrations", "Registrations answered.", owner=settings.owners, status=(*statuses, "unchanged")
         )
         self._seconds = Histogram(
             "prismadv_registration_seconds", "Time to decide on a registration.", registry=runtime.registry
         )
-        for topic, owner in self._owners.items():
+        for topic in self._owners:
             self._parser.watch(topic)
-            for status in ("published", "unchanged", "refused"):
-                self._answers.labels(owner, status)
         self._registry.catch_up()
         topics = [*self._owners, settings.topics.candidates]
         self._requests = GroupReader(settings.cluster, f"{settings.topic_prefix}prismadv-generator", topics)
@@ -97,18 +95,23 @@ class Generator:
         )
         self._sweeper.start()
 
-    def build_app(self) -> faust.App:
-        app = create_app("generator", self._settings)
-        add_agent(app, self._requests, self._handle, self._runtime)
+    def work(self) -> Work:
+        if self._regenerator is not None:
+            # A daemon, so that stopping never waits for a model.
+            threading.Thread(target=self._regenerator.run, name="regenerator", daemon=True).start()
+        self._runtime.ready.set()
+        while not self._runtime.stopping.is_set():
+            if (message := self._requests.read()) is not None:
+                yield self.take, message
 
-        async def announce() -> None:
-            if self._regenerator is not None:
-                # A daemon, so that stopping never waits for a model.
-                threading.Thread(target=self._regenerator.run, name="regenerator", daemon=True).start()
-            self._runtime.ready.set()
-
-        app.task(announce)
-        return app
+    def take(self, message: Message) -> None:
+        try:
+            if not self._handle(message):
+                return
+        except Exception:
+            # Trying again would fail again, and hold up every later record.
+            log.exception("skipped a record", topic=message.topic(), offset=message.offset())
+        self._requests.commit(message)
 
     def close(self) -> None:
         self._runtime.stopping.set()
@@ -119,36 +122,36 @@ class Generator:
 
     def _handle(self, message: Message) -> bool:
         """False if the service stopped first; the message then comes again after the restart."""
-        request = self._request_in(message)
+        request, topic = self._request_in(message), message.topic() or ""
         while not self._runtime.stopping.is_set():
             try:
                 with self._registry.lock:
                     if isinstance(request, Registration):
-                        self._answer(message.topic, request)
+                        self._answer(topic, request)
                     elif isinstance(request, ChangeRequest):
-                        self._change(message.topic, request)
+                        self._change(topic, request)
                     elif request is not None:
                         self._consider(request)
                 return True
             except BrokerError as error:
-                log.warning("will try a request again", topic=message.topic, cause=str(error))
+                log.warning("will try a request again", topic=topic, cause=str(error))
                 self._runtime.stopping.wait(_RETRY_SECONDS)
         return False
 
     def _request_in(self, message: Message) -> Request | None:
-        key, position = message.key or b"", {"partition": message.partition, "offset": message.offset}
+        key = message.key() or b""
         kind: type[Request | SuiteDraft]
-        if message.topic == self._settings.topics.candidates:
+        if message.topic() == self._settings.topics.candidates:
             if (kind := candidate_type(key)) is SuiteDraft:
                 return None
         elif key.startswith(ANSWER_KEY_PREFIX.encode()):
             return None
-        elif len(message.value or b"") > MAX_REGISTRATION_BYTES:
-            self._parser.skip(f"larger than {MAX_REGISTRATION_BYTES // 2**20} MiB", message.topic, **position)
+        elif len(message) > MAX_REGISTRATION_BYTES:
+            self._parser.skip(f"larger than {MAX_REGISTRATION_BYTES // 2**20} MiB", message)
             return None
         else:
             kind = ChangeRequest if key.startswith(CHANGE_KEY_PREFIX.encode()) else Registration
-        return cast("Request | None", self._parser.parse(kind, message.value, message.topic, **position))
+        return cast("Request | None", self._parser.parse(kind, message))
 
     def _consider(self, candidate: SuiteCandidate | PromptsCandidate) -> None:
         refusal = candidates.decide(self._settings, self._registry, candidate)
@@ -159,10 +162,17 @@ class Generator:
 
     def _change(self, topic: str, request: ChangeRequest) -> None:
         owner = self._owners[topic]
-        if request.regenerate:
-            answer = self._renewals.decide(owner, request)
-        else:
-            answer = (removals if request.removal else changes).decide(self._settings, self._registry, owner, request)
+        self._registry.catch_up()
+        try:
+            check_clock(request)
+            if request.regenerate:
+                answer = self._renewals.decide(owner, request)
+            else:
+                decide = removals.decide if request.removal else changes.decide
+                answer = decide(self._settings, self._registry, owner, request)
+        except Exception as error:
+            reason = reason_for(error, "generation" if request.regenerate else "the change", request.task)
+            answer = ChangeAnswer(request=request.id, status="refused", reason=reason)
         self._writer.write(topic, ANSWER_KEY_PREFIX + request.id, answer)
         log.info(answer.status, owner=owner, task=request.task, source=request.source, reason=answer.reason)
 

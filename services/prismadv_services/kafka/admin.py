@@ -1,8 +1,8 @@
 """Creating PrismaDV's topics. Each function returns the names of those that it created."""
 
 import logging
-import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
@@ -11,10 +11,9 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 from prismadv.errors import BrokerError
 from prismadv.stream.events import Delivery
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors, describe
-from prismadv.stream.parts import MAX_EVENT_BYTES as MAX_EVENT_BYTES
 from prismadv.stream.topics import Topics
-from prismadv_services.kafka.topic_settings import HEADER_ALLOWANCE as HEADER_ALLOWANCE
 from prismadv_services.kafka.topic_settings import Wish, control_wishes, decision_wishes, task_wishes
+from prismadv_services.timing import ticks
 
 # The standard library's, whose warnings reach standard error in a command and the log in a service.
 log = logging.getLogger(__name__)
@@ -33,10 +32,10 @@ def create_task_topics(
     counts = cluster.partition_counts()
     if source not in counts:
         raise BrokerError(f"the source topic {source} does not exist")
-    following = [topics.decisions(source)] if delivery == "shared" else _outputs(topics, task)
-    wider = [name for name in following if counts.get(name, 0) > counts[source]]
-    if problem := partition_mismatch(counts, source, wider):
-        raise BrokerError(problem)
+    following = as_wide_as_source(topics, task, source, delivery)
+    for name in following:
+        if counts.get(name, 0) > counts[source]:
+            raise BrokerError(f"{name} has {counts[name]} partitions but its source {source} has {counts[source]}")
     grow_topics(cluster, following, counts[source])
     of_source = {} if _is_in_process(cluster) else topic_config(cluster, source)
     wishes = task_wishes(topics, task, of_source)
@@ -48,8 +47,10 @@ def create_task_topics(
     return created + _create(cluster, {name: wishes[name] for name in own}, 1)
 
 
-def grow_task_topics(cluster: Cluster, topics: Topics, task: str, partitions: int) -> list[str]:
-    return grow_topics(cluster, _outputs(topics, task), partitions)
+def as_wide_as_source(topics: Topics, task: str, source: str, delivery: Delivery) -> tuple[str, ...]:
+    """The topics that need as many partitions as the task's source has."""
+    own = (topics.gated, topics.quarantine, topics.audit, topics.pending)
+    return (topics.decisions(source),) if delivery == "shared" else tuple(name(task) for name in own)
 
 
 def grow_topics(cluster: Cluster, names: Iterable[str], partitions: int) -> list[str]:
@@ -75,28 +76,10 @@ def grow_topics(cluster: Cluster, names: Iterable[str], partitions: int) -> list
     return grown
 
 
-def _outputs(topics: Topics, task: str) -> tuple[str, ...]:
-    return topics.gated(task), topics.quarantine(task), topics.audit(task), topics.pending(task)
-
-
 def _await_partitions(cluster: Cluster, names: Collection[str], partitions: int, seconds: float) -> bool:
     """Brokers learn of a change a moment after the controller has answered."""
-    deadline = time.monotonic() + seconds
-    while True:
-        counts = cluster.partition_counts()
-        if all(counts.get(name, 0) >= partitions for name in names):
-            return True
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.05)
-
-
-def partition_mismatch(counts: Mapping[str, int], source: str, outputs: Iterable[str]) -> str | None:
-    """What is wrong, if an existing output topic cannot keep the source's partitions."""
-    for name in outputs:
-        if name in counts and counts[name] != counts[source]:
-            return f"{name} has {counts[name]} partitions but its source {source} has {counts[source]}"
-    return None
+    seen = (cluster.partition_counts() for _ in ticks(seconds, 0.05))
+    return any(all(counts.get(name, 0) >= partitions for name in names) for counts in seen)
 
 
 def create_topic(cluster: Cluster, name: str, partitions: int = 1, config: Mapping[str, str] | None = None) -> bool:
@@ -129,12 +112,10 @@ class _NewTopic:
     def create(self, wishes: Sequence[Wish]) -> bool:
         """With as much of the wishes as the broker allows; false if a rival came first."""
         try:
-            try:
+            with ignoring(*_FORBIDDEN):
                 self._ask({wish.name: wish.values[0] for wish in wishes})
-            except KafkaException as error:
-                if error.args[0].code() not in _FORBIDDEN:
-                    raise
-                self._settle(wishes)
+                return True
+            self._settle(wishes)
         except KafkaException as error:
             if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
                 return False
@@ -187,7 +168,24 @@ def _is_in_process(cluster: Cluster) -> bool:
 
 
 def topic_config(cluster: Cluster, topic: str) -> dict[str, str]:
-    admin, resource = cluster.admin(), ConfigResource(ResourceType.TOPIC, topic)
-    with broker_errors(f"cannot read the configuration of {topic}"):
-        config = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
-    return {name: entry.value for name, entry in config.items()}
+    return topic_configs(cluster, [topic])[topic]
+
+
+def topic_configs(cluster: Cluster, names: Sequence[str], *ignored: int) -> dict[str, dict[str, str]]:
+    """Without the topics for which the broker answers with an `ignored` code."""
+    admin, configs = cluster.admin(), {}
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+    for resource, answer in admin.describe_configs(resources, request_timeout=REQUEST_SECONDS).items() if names else ():
+        with broker_errors(f"cannot read the configuration of {resource.name}"), ignoring(*ignored):
+            configs[resource.name] = {name: entry.value for name, entry in answer.result().items()}
+    return configs
+
+
+@contextmanager
+def ignoring(*codes: int) -> Iterator[None]:
+    """Like `suppress`, for the broker's errors that have these codes."""
+    try:
+        yield
+    except KafkaException as error:
+        if error.args[0].code() not in codes:
+            raise

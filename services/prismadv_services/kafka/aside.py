@@ -3,23 +3,22 @@
 import hashlib
 import io
 import re
-import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-import fsspec
 import orjson
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
-from pydantic import Field, ValidationError
+from confluent_kafka import Message
+from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.errors import BrokerError, InputError, first_problem
+from prismadv.errors import validation_errors
 from prismadv.stream.events import Source
-from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv.stream.kafka import Cluster
 from prismadv_services.kafka.batching import Record, SourceBatch, as_record
-from prismadv_services.storage.location import StorageError, replace_file, storage_errors
+from prismadv_services.kafka.scan import open_reader, read_spans
+from prismadv_services.storage.location import StorageError, read_stored, write_stored
 
 # How the reason begins for a record that is in quarantine only because it could not be delivered.
 SET_ASIDE = "set aside"
@@ -50,11 +49,9 @@ class Stub(Document):
 
     @classmethod
     def read(cls, message: Message) -> "Stub":
-        try:
+        where = f"offset {message.offset()} of {message.topic()}"
+        with validation_errors(f"{where} is not a stub that this release can read"):
             return cls.model_validate_json(message.value() or b"")
-        except ValidationError as error:
-            where = f"offset {message.offset()} of {message.topic()}"
-            raise InputError(f"{where} is not a stub that this release can read: {first_problem(error)}") from error
 
     def record(self) -> Record:
         """With a key and the present time, which any topic takes."""
@@ -79,9 +76,7 @@ def store(storage: str, batch: SourceBatch, records: Sequence[Record]) -> str:
     )
     content = b"".join(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in lines)
     name = f"aside/{batch.source}@{batch.partition}-{records[0][4]}-{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
-    with storage_errors("cannot save records that are set aside"):
-        files, root = fsspec.url_to_fs(storage.rstrip("/"))
-        replace_file(files, f"{root}/{name}", content)
+    write_stored(storage, name, content)
     return name
 
 
@@ -117,13 +112,8 @@ def _gone(stub: Stub, storage: str | None) -> Original:
 
 
 def _stored(storage: str, name: str) -> Iterator[Original]:
-    with storage_errors("cannot read records that were set aside"):
-        try:
-            with fsspec.open(f"{storage.rstrip('/')}/{name}") as file:
-                content = file.read()
-        except FileNotFoundError:
-            return
-    if hashlib.sha256(content).hexdigest()[:16] not in name:
+    content = read_stored(storage, name, "records that were set aside")
+    if content is None or hashlib.sha256(content).hexdigest()[:16] not in name:
         return
     for line in map(orjson.loads, io.BytesIO(content)):
         if line["format"] != 1:
@@ -134,24 +124,10 @@ def _stored(storage: str, name: str) -> Iterator[Original]:
 
 
 def _in_source(cluster: Cluster, group: str, stub: Stub, first: int, last: int) -> Iterator[Original]:
-    if stub.partition >= cluster.partition_counts().get(stub.source, 0):
-        return
-    fixed: dict[str, Any] = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
-    with (
-        broker_errors(f"cannot read {stub.source}"),
-        closing(Consumer(cluster.consumer_config(group, {"queued.max.messages.kbytes": 16_384}) | fixed)) as consumer,
-    ):
-        consumer.assign([TopicPartition(stub.source, stub.partition, first)])
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while (message := consumer.poll(max(deadline - time.monotonic(), 0))) is not None:
-            if (error := message.error()) is not None:
-                if error.code() == KafkaError._PARTITION_EOF:
-                    return
-                raise KafkaException(error)
-            yield Original(*as_record(message))
-            if (message.offset() or 0) >= last:
-                return
-    raise BrokerError(f"cannot read {stub.source}: nothing came for {REQUEST_SECONDS:.0f} s")
+    if stub.partition < cluster.partition_counts().get(stub.source, 0):
+        with closing(open_reader(cluster, group, rewinds=True)) as reader:
+            for message in read_spans(reader, {(stub.source, stub.partition): range(first, last + 1)}):
+                yield Original(*as_record(message))
 
 
 def _digest(record: Record) -> str:

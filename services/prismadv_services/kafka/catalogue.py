@@ -1,17 +1,35 @@
-"""What the `suites` topic says: every version of each task's suite, and which is live."""
+"""What the control topics say: the suites, the prompts, the tasks and the drafts."""
 
-from typing import Any
+from confluent_kafka import Message
 
-from prismadv.stream.events import LiveSuite, SuiteVersion
+from prismadv.model import Prompts
+from prismadv.model.prompts import default_prompts
+from prismadv.stream.events import (
+    LivePrompts,
+    LiveSuite,
+    PromptsVersion,
+    Removal,
+    SuiteDraft,
+    SuiteVersion,
+    TaskRecord,
+    candidate_type,
+)
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import Suite
+from prismadv_services.kafka.follower import TopicView
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.versioned import VersionedTopic
 
+REMOVAL_KEY_PREFIX = "removed/"
+
 
 class Catalogue(VersionedTopic[LiveSuite, Suite]):
-    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser) -> None:
+    """Every version of each task's suite, and which is live."""
+
+    _pointer, _version = LiveSuite, SuiteVersion
+
+    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser | None = None) -> None:
         super().__init__(cluster, topics.suites, parser)
 
     def live_suite(self, task: str) -> Suite | None:
@@ -28,10 +46,48 @@ class Catalogue(VersionedTopic[LiveSuite, Suite]):
         entries = super().history(name)
         return [entry for entry in entries if not entry.awaits_suite and entry.owner == entries[-1].owner]
 
-    def _read_pointer(self, value: bytes, position: dict[str, Any]) -> tuple[str, LiveSuite] | None:
-        event = self._parser.parse(LiveSuite, value, self.topic, **position)
-        return (event.task, event) if event else None
 
-    def _read_version(self, value: bytes, position: dict[str, Any]) -> tuple[str, Suite] | None:
-        event = self._parser.parse(SuiteVersion, value, self.topic, **position)
-        return (event.suite.task, event.suite) if event else None
+class PromptCatalogue(VersionedTopic[LivePrompts, Prompts]):
+    """Every version of each source's prompts, and which is live."""
+
+    _pointer, _version = LivePrompts, PromptsVersion
+
+    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser | None = None) -> None:
+        super().__init__(cluster, topics.prompts, parser)
+
+    def live_prompts(self, source: str) -> Prompts:
+        """The defaults if the source has none, or if its live version is missing or malformed."""
+        pointer = self.live.get(source)
+        return self.versions.get((source, pointer.version), default_prompts()) if pointer else default_prompts()
+
+
+class TaskRecords(TopicView):
+    """Each task's owner, code and sample, and which tasks were removed."""
+
+    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser) -> None:
+        super().__init__(cluster, topics.tasks, parser)
+        self.records: dict[str, TaskRecord] = {}
+        self.removals: dict[str, Removal] = {}
+
+    def _take(self, key: str, message: Message) -> None:
+        if key.startswith(REMOVAL_KEY_PREFIX):
+            if message.value() is None:
+                self.removals.pop(key.removeprefix(REMOVAL_KEY_PREFIX), None)
+            elif removal := self._parser.parse(Removal, message):
+                self.removals[removal.task] = removal
+        elif message.value() is None:
+            self.records.pop(key, None)
+        elif record := self._parser.parse(TaskRecord, message):
+            self.records[record.registration.task.name] = record
+
+
+class Drafts(TopicView):
+    """The last suite that the generator has drafted for each task."""
+
+    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser) -> None:
+        super().__init__(cluster, topics.candidates, parser)
+        self.latest: dict[str, SuiteDraft] = {}
+
+    def _take(self, key: str, message: Message) -> None:
+        if candidate_type(message.key()) is SuiteDraft and (draft := self._parser.parse(SuiteDraft, message)):
+            self.latest[draft.suite.task] = draft

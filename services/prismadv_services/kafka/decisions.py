@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from confluent_kafka import Message
-from pydantic import ValidationError
 
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import validation_errors
 from prismadv.stream.decisions import BatchDecision, Ranges
 from prismadv_services.kafka.logs import Bounds, Logs
 
@@ -48,10 +47,8 @@ class Decisions:
         self._found: dict[int, Cover] = {}
 
     def refresh(self) -> None:
-        before, self._bounds = (
-            self._bounds,
-            self._logs.bounds(self._topic) if self._logs.partitions(self._topic) else {},
-        )
+        before = self._bounds
+        self._bounds = self._logs.bounds(self._topic) if self._logs.partitions(self._topic) else {}
         for number, held in self._bounds.items():
             start = max(held.first, held.stable - _LOOK_BACK, before[number].stable if number in before else 0)
             if latest := self._logs.last(self._topic, number, range(start, held.stable), self._cover):
@@ -95,12 +92,9 @@ class Decisions:
     def _cover(self, message: Message) -> Cover | None:
         if f'"{self._task}"'.encode() not in (value := message.value() or b""):
             return None
-        try:
+        at = message.offset() or 0
+        with validation_errors(f"offset {at} of {self._topic} is not a decision that this release can read"):
             found = BatchDecision.model_validate_json(value)
-        except ValidationError as error:
-            where = f"offset {message.offset()} of {self._topic}"
-            raise InputError(f"{where} is not a decision that this release can read: {first_problem(error)}") from error
         if (share := found.tasks.get(self._task)) is None:
             return None
-        at = message.offset() or 0
         return Cover(at, found.batch, found.start, found.first_offset, found.last_offset, share.withheld)

@@ -3,18 +3,15 @@
 from collections.abc import Collection
 from contextlib import closing, suppress
 
-from prometheus_client import CollectorRegistry
-
 from prismadv.errors import BrokerError
 from prismadv.stream.events import Delivery, LiveSuite
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.malformed import EventParser
 
 
 def live_tasks(cluster: Cluster, topics: Topics) -> dict[str, LiveSuite]:
-    with closing(Catalogue(cluster, topics, EventParser(CollectorRegistry()))) as catalogue:
+    with closing(Catalogue(cluster, topics)) as catalogue:
         catalogue.catch_up()
         return catalogue.live
 

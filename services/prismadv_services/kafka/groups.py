@@ -13,6 +13,7 @@ from prismadv.documents import Document
 from prismadv.errors import BrokerError
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv_services.kafka.admin import ignoring
 from prismadv_services.kafka.cursors import cursor_in
 from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.kafka.scan import scan
@@ -104,13 +105,10 @@ def standings(admin: AdminClient, group: str, topic: str, partitions: int) -> di
     if not partitions:
         raise BrokerError(f"the topic {topic} does not exist, or the ACLs hide it")
     asked = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, number) for number in range(partitions)])
+    members = []
     with broker_errors(f"cannot describe the group {group}"):
-        try:
+        with ignoring(KafkaError.GROUP_ID_NOT_FOUND):
             members = admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result().members
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-                raise
-            members = []
         found = admin.list_consumer_group_offsets([asked], request_timeout=REQUEST_SECONDS)[group].result()
         for fault in (at.error for at in found.topic_partitions if at.error is not None):
             raise KafkaException(fault)

@@ -1,14 +1,15 @@
 """Looking into topics at many places, with one client that joins no group and commits nothing."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing
+from typing import NamedTuple, TypeVar
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka import KafkaError, KafkaException, Message
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
+from prismadv_services.kafka.offsets import Offsets
+from prismadv_services.kafka.scan import open_reader, read_spans
 from prismadv_services.settings import ServiceSettings
 
 Found = TypeVar("Found")
@@ -21,7 +22,6 @@ _DEFAULTS = {
     "fetch.wait.max.ms": 10,
     "fetch.queue.backoff.ms": 5,
 }
-_FIXED = {"enable.partition.eof": True, "allow.auto.create.topics": False}
 _FIRST_STEP, _LONGEST_STEP = 16, 2**16
 
 
@@ -32,16 +32,19 @@ class Bounds(NamedTuple):
     # Taken before `stable`, so if it is no greater, all that was written by then has been settled.
     end: int
 
+    def span(self, start: int = 0, stop: int | None = None) -> range:
+        """What can be read now of these offsets."""
+        return range(max(start, self.first), self.stable if stop is None else min(stop, self.stable))
+
 
 class Logs:
     """Only committed records are read. One reading must be finished or dropped before the next begins."""
 
     def __init__(self, cluster: Cluster, group: str) -> None:
         """The client needs the name of a `group` that it may describe."""
-        self._counts = cluster.partition_counts()
-        self._admin = cluster.admin()
-        with broker_errors("the Kafka client properties are not valid"):
-            self._consumer = Consumer(cluster.consumer_config(group, _DEFAULTS) | _FIXED)
+        cluster.check()
+        self._offsets = Offsets(cluster, REQUEST_SECONDS)
+        self._consumer = open_reader(cluster, group, _DEFAULTS)
 
     def partitions(self, topic: str) -> int:
         """0 if there is no such topic."""
@@ -54,45 +57,26 @@ class Logs:
 
     def bounds(self, topic: str) -> dict[int, Bounds]:
         """For each partition."""
-        self._counts[topic] = self.partitions(topic)
-        if not self._counts[topic]:
+        if not (partitions := [(topic, number) for number in range(self.partitions(topic))]):
             raise BrokerError(f"the topic {topic} does not exist")
-        spec: Any = OffsetSpec
-        ends = self._offsets(topic, spec.latest(), IsolationLevel.READ_UNCOMMITTED)
-        stable, first = self._offsets(topic, spec.latest()), self._offsets(topic, spec.earliest())
-        return {number: Bounds(first[number], stable[number], ends[number]) for number in sorted(ends)}
+        ends = self._offsets.ends(partitions)
+        stable, first = self._offsets.stable_ends(partitions), self._offsets.starts(partitions)
+        return {at[1]: Bounds(first[at], stable[at], ends[at]) for at in partitions}
 
-    def at_time(self, topic: str, milliseconds: int) -> dict[int, int]:
-        """The first offset of that time or later, in the partitions that have one."""
-        found = self._offsets(topic, OffsetSpec.for_timestamp(max(milliseconds, 0)))
-        return {number: offset for number, offset in found.items() if offset >= 0}
+    def at_time(self, topic: str, partitions: Iterable[int], milliseconds: int) -> dict[int, int]:
+        found = self._offsets.at_time([(topic, number) for number in partitions], milliseconds)
+        return {number: offset for (_, number), offset in found.items()}
 
     def read(
         self, topic: str, spans: Mapping[int, range], is_enough: Callable[[Message], bool] = lambda _: False
     ) -> Iterator[Message]:
         """Each partition's records within its span, up to the one that `is_enough`."""
-        ends = {number: span.stop for number, span in spans.items() if span}
-        if not ends:
-            return
-        with broker_errors(f"cannot read {topic}"):
-            self._consumer.assign([TopicPartition(topic, number, spans[number].start) for number in ends])
-            deadline = time.monotonic() + REQUEST_SECONDS
-            while ends:
-                if (message := self._consumer.poll(0.1)) is None:
-                    if time.monotonic() > deadline:
-                        raise BrokerError(f"cannot read {topic}: nothing came for {REQUEST_SECONDS:.0f} s")
-                    continue
-                if (error := message.error()) is not None and error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
-                if (number := message.partition() or 0) not in ends:
-                    continue
-                offset = message.offset() or 0
-                if is_wanted := error is None and offset < ends[number]:
-                    yield message
-                if not is_wanted or is_enough(message) or offset + 1 == ends[number]:
-                    del ends[number]
-                    self._consumer.incremental_unassign([TopicPartition(topic, number)])
-                deadline = time.monotonic() + REQUEST_SECONDS
+        return read_spans(self._consumer, {(topic, number): span for number, span in spans.items()}, is_enough)
+
+    def first(self, topic: str, partition: int, span: range) -> int | None:
+        """The offset of the span's first record. Markers and aborted records take offsets too, so it may have none."""
+        found = list(self.read(topic, {partition: span}, lambda _: True))
+        return found[0].offset() if found else None
 
     def last(self, topic: str, partition: int, span: range, take: Callable[[Message], Found | None]) -> Found | None:
         """What `take` makes of the last record that it takes. Markers and aborted records may fill any stretch."""
@@ -109,15 +93,7 @@ class Logs:
     def close(self) -> None:
         self._consumer.close()
 
-    def _offsets(
-        self, topic: str, which: Any, isolation: IsolationLevel = IsolationLevel.READ_COMMITTED
-    ) -> dict[int, int]:
-        asked = {TopicPartition(topic, number): which for number in range(self._counts[topic])}
-        with broker_errors(f"cannot list the offsets of {topic}"):
-            answers = self._admin.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_SECONDS)
-            return {at.partition: answer.result().offset for at, answer in answers.items()}
 
-
-def open_logs(settings: ServiceSettings, owner: str) -> Logs:
+def open_logs(settings: ServiceSettings, owner: str) -> AbstractContextManager[Logs]:
     """Under the group's name that the owner's commands use already."""
-    return Logs(settings.cluster, f"{settings.topics.registrations(owner)}.answers")
+    return closing(Logs(settings.cluster, f"{settings.topics.registrations(owner)}.answers"))

@@ -1,23 +1,22 @@
 """A compacted topic of immutable versions, with a live pointer and a history for each name."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import structlog
 from confluent_kafka import Message
 
 from prismadv.errors import PrismaDVError
-from prismadv.stream.events import Pointer
+from prismadv.stream.events import Event, LivePrompts, LiveSuite, Pointer, PromptsVersion, SuiteVersion
 from prismadv.stream.kafka import Cluster
-from prismadv_services.kafka.follower import Follower, TopicView
+from prismadv_services.kafka.follower import TopicView
 from prismadv_services.kafka.malformed import EventParser
 
 PREVIOUS = "previous"
 
 Live = TypeVar("Live", bound=Pointer)
 Content = TypeVar("Content")
-Read = TypeVar("Read")
+Named = TypeVar("Named", bound=Event)
 
 log = structlog.get_logger(__name__)
 
@@ -30,16 +29,23 @@ def history_key(name: str, number: int) -> str:
     return f"{name}/#{number}"
 
 
-class VersionedTopic(TopicView, ABC, Generic[Live, Content]):
-    def __init__(self, cluster: Cluster, topic: str, parser: EventParser) -> None:
-        self.topic = topic
+def name_in(event: Event) -> str:
+    """The task or the source that a pointer or a version is of."""
+    if isinstance(event, LivePrompts | PromptsVersion):
+        return event.source
+    return event.suite.task if isinstance(event, SuiteVersion) else cast(LiveSuite, event).task
+
+
+class VersionedTopic(TopicView, Generic[Live, Content]):
+    _pointer: type[Live]
+    _version: type[SuiteVersion | PromptsVersion]
+
+    def __init__(self, cluster: Cluster, topic: str, parser: EventParser | None) -> None:
+        super().__init__(cluster, topic, parser)
         self.live: dict[str, Live] = {}
         self.versions: dict[tuple[str, str], Content] = {}
         self._history: dict[str, dict[str, Live]] = {}
         self._last_copy: dict[str, Live] = {}
-        self._parser = parser
-        self._follower = Follower(cluster, topic, self._apply)
-        parser.watch(topic)
 
     def history(self, name: str) -> list[Live]:
         """Oldest first, ending with the live pointer. An entry beyond it is from a publication that never finished."""
@@ -59,26 +65,18 @@ class VersionedTopic(TopicView, ABC, Generic[Live, Content]):
             raise VersionError(f"version {entry.number} of {name} is missing from {self.topic}, or malformed")
         return entry, self.versions[name, entry.version]
 
-    @abstractmethod
-    def _read_pointer(self, value: bytes, position: dict[str, Any]) -> tuple[str, Live] | None:
-        """The name that the event gives, and the pointer; None if it is malformed."""
-
-    @abstractmethod
-    def _read_version(self, value: bytes, position: dict[str, Any]) -> tuple[str, Content] | None:
-        """The same for a version."""
-
-    def _apply(self, message: Message) -> None:
-        name, _, part = (message.key() or b"").decode(errors="replace").partition("/")
-        position = {"partition": message.partition(), "offset": message.offset()}
-        if (value := message.value()) is None:
+    def _take(self, key: str, message: Message) -> None:
+        name, _, part = key.partition("/")
+        if message.value() is None:
             self._forget(name, part)
         elif part.startswith("#"):
-            if entry := self._about(name, self._read_pointer(value, position), position):
+            if entry := self._event(self._pointer, name, message):
                 self._history.setdefault(name, {})[part] = self._last_copy[name] = entry
         elif part:
-            if (content := self._about(name, self._read_version(value, position), position)) is not None:
-                self.versions[name, part] = content
-        elif pointer := self._about(name, self._read_pointer(value, position), position):
+            if event := self._event(self._version, name, message):
+                content = event.suite if isinstance(event, SuiteVersion) else event.prompts
+                self.versions[name, part] = cast(Content, content)
+        elif pointer := self._event(self._pointer, name, message):
             self.live[name] = pointer
         elif name not in self.live:
             # Compaction may have left only the malformed event under this key.
@@ -87,11 +85,11 @@ class VersionedTopic(TopicView, ABC, Generic[Live, Content]):
             recovered = name in self.live
             log.error("the live pointer is malformed", topic=self.topic, name=name[:250], taken_from_history=recovered)
 
-    def _about(self, name: str, read: tuple[str, Read] | None, position: dict[str, Any]) -> Read | None:
-        if read is not None and read[0] != name:
-            self._parser.skip("the key gives another name than the event", self.topic, **position)
+    def _event(self, kind: type[Named], name: str, message: Message) -> Named | None:
+        if (event := self._parser.parse(kind, message)) and name_in(event) != name:
+            self._parser.skip("the key gives another name than the event", message)
             return None
-        return None if read is None else read[1]
+        return event
 
     def _forget(self, name: str, part: str) -> None:
         if part:

@@ -5,16 +5,17 @@ So this reader assigns itself the partitions, and the app's agents read what it 
 """
 
 import re
-import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import structlog
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.documents import NAME_PATTERN
 from prismadv.stream.kafka import Cluster, describe
 from prismadv.stream.topics import Topics
+from prismadv_services.kafka.scan import open_reader
+from prismadv_services.timing import Every
 
 log = structlog.get_logger(__name__)
 
@@ -35,11 +36,9 @@ class Feed:
         self._replaying: set[tuple[str, int]] | None = None
         self._topics = topics
         self._reach_seconds = cluster.reach_seconds
-        self._discovery_seconds = discovery_seconds
-        self._next_discovery = 0.0
+        self._discover_if_due = Every(discovery_seconds, self._discover)
         self._reached_end: dict[tuple[str, int], bool] = {}
-        config = cluster.consumer_config(f"{topics.prefix}prismadv-optimizer")
-        self._consumer = Consumer(config | {"enable.partition.eof": True, "auto.offset.reset": "earliest"})
+        self._consumer = open_reader(cluster, f"{topics.prefix}prismadv-optimizer", {}, rewinds=True)
 
     @property
     def caught_up(self) -> bool:
@@ -58,9 +57,7 @@ class Feed:
 
     def read(self) -> list[Record]:
         """The committed records that arrive within a moment."""
-        if time.monotonic() >= self._next_discovery:
-            self._discover()
-            self._next_discovery = time.monotonic() + self._discovery_seconds
+        self._discover_if_due()
         records = []
         for message in self._consumer.consume(500, 0.1):
             key, replaying = (message.topic() or "", message.partition() or 0), self._replaying or set()

@@ -138,10 +138,8 @@ class History:
         self._change(verdict.batch, old, old._replace(judged=judged), is_new)
 
     def add_outcome(self, outcome: Outcome, position: Position, is_new: bool) -> None:
-        reported, old = (
-            Reported(FAILED.get(outcome.outcome), outcome.code_version, position),
-            self._find(outcome.batch),
-        )
+        reported = Reported(FAILED.get(outcome.outcome), outcome.code_version, position)
+        old = self._find(outcome.batch)
         # A sender whose clock runs ahead must not hide a later silence.
         self._last_outcome = max(self._last_outcome, min(position.timestamp, int(time.time() * 1000)))
         was_inferred = self.inferred.pop(outcome.batch, None) is not None

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,24 +28,16 @@ if TYPE_CHECKING:
 Tasks = Sequence[tuple[TaskRecord, Suite]]
 
 
+@dataclass
 class PromptLearner:
-    def __init__(
-        self,
-        settings: OptimizerSettings,
-        store: Store,
-        examples: Examples,
-        runs: Runs,
-        models: "tuple[ModelProposer, Connection | None]",
-        send: Callable[[PromptsCandidate], None],
-    ) -> None:
-        self._settings = settings
-        self._store = store
-        self._examples = examples
-        self._runs = runs
-        self._model, self._proposer = models
-        self._send = send
-        self._thread: Thread | None = None
-        self._ended: dict[str, float] = {}
+    _settings: OptimizerSettings
+    _store: Store
+    _examples: Examples
+    _runs: Runs
+    _models: "tuple[ModelProposer, Connection | None]"
+    _send: Callable[[PromptsCandidate], None]
+    _thread: Thread | None = field(default=None, init=False)
+    _ended: dict[str, float] = field(default_factory=dict, init=False)
 
     def start_if_due(self, source: str, prompts: Prompts, tasks: Tasks) -> None:
         if self._thread and self._thread.is_alive():
@@ -69,8 +62,9 @@ class PromptLearner:
 
     def _retrain(self, source: str, prompts: Prompts, tasks: Tasks) -> Ending:
         cases = [case for record, suite in tasks if (case := self._case(record, suite))]
-        proposer = self._proposer.renewed() if self._proposer else None
-        retrained = retrain(cases, self._model.renewed().with_prompts(prompts), proposer, self._settings.sifta)
+        model, proposer = self._models
+        proposer = proposer.renewed() if proposer else None
+        retrained = retrain(cases, model.renewed().with_prompts(prompts), proposer, self._settings.sifta)
         if not retrained.improved:
             return Ending("unchanged", retrained.summary)
         cause = retrained.summary[:MAX_CAUSE_LENGTH]

@@ -5,9 +5,9 @@ from confluent_kafka import Message
 from prismadv.stream.events import Removal
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
-from prismadv_services.kafka.follower import Follower, TopicView
+from prismadv_services.kafka.catalogue import REMOVAL_KEY_PREFIX
+from prismadv_services.kafka.follower import TopicView
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.kafka.task_records import REMOVAL_KEY_PREFIX
 from prismadv_services.optimizer.store import Store
 
 
@@ -15,16 +15,13 @@ class Removals(TopicView):
     """Of a task's record it reads only the key, so it holds no code or sample."""
 
     def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser, store: Store) -> None:
-        self._topics = topics
-        self._parser = parser
-        self._store = store
-        self._follower = Follower(cluster, topics.tasks, self._apply)
+        super().__init__(cluster, topics.tasks, parser)
+        self._topics, self._store = topics, store
 
-    def _apply(self, message: Message) -> None:
-        key, value = (message.key() or b"").decode(errors="replace"), message.value()
-        if value is None:
+    def _take(self, key: str, message: Message) -> None:
+        if message.value() is None:
             return
         if not key.startswith(REMOVAL_KEY_PREFIX):
             self._store.readmit(key)
-        elif removal := self._parser.parse(Removal, value, self._topics.tasks, offset=message.offset()):
+        elif removal := self._parser.parse(Removal, message):
             self._store.remove(removal.task, removal.time, self._topics.outcomes(removal.task))

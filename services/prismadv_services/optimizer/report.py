@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -41,11 +41,13 @@ def _by_decision(batches: Counter[Kind]) -> dict[str, dict[str, int]]:
     }
 
 
-class PrecisionCollector(Collector):
-    """Gauges, not counters: batches leave the store, and a later outcome corrects an earlier one."""
+@dataclass(eq=False)
+class _StoreCollector(Collector):
+    _store: Store
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+
+class PrecisionCollector(_StoreCollector):
+    """Gauges, not counters: batches leave the store, and a later outcome corrects an earlier one."""
 
     def collect(self) -> Iterator[Metric]:
         batches = GaugeMetricFamily(
@@ -79,11 +81,8 @@ class PrecisionCollector(Collector):
         yield from (batches, inferred, unmatched, firings, precision)
 
 
-class OutcomeCollector(Collector):
+class OutcomeCollector(_StoreCollector):
     """What has arrived since the service started. A task's series leave the store with it."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
 
     def collect(self) -> Iterator[Metric]:
         outcomes = CounterMetricFamily("prismadv_outcomes", "Outcomes, less repetitions.", labels=["task", "outcome"])
@@ -108,11 +107,8 @@ class OutcomeCollector(Collector):
         yield from (outcomes, inferred, misses, false_alarms, last)
 
 
-class DriftCollector(Collector):
+class DriftCollector(_StoreCollector):
     """Fields and categories come from users, so only the log and `status` name them."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
 
     def collect(self) -> Iterator[Metric]:
         drifts = CounterMetricFamily("prismadv_drifts", "Windows that drifted.", labels=["task", "kind"])

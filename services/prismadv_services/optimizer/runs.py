@@ -3,19 +3,21 @@
 from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
-from itertools import product
+from threading import Event, Thread
 from typing import Literal, NamedTuple, get_args
 
 import structlog
-from prometheus_client import CollectorRegistry, Counter
+from prometheus_client import CollectorRegistry
 
 from prismadv.errors import PrismaDVError
+from prismadv_services.runtime.process import counter
 
 log = structlog.get_logger(__name__)
 
 RunKind = Literal["calibration", "sifta", "backtest", "history"]
 RunResult = Literal["published", "unchanged", "failed"]
 MAX_CAUSE_LENGTH = 2000
+_STOP_SECONDS = 5
 
 
 class Ending(NamedTuple):
@@ -26,9 +28,8 @@ class Ending(NamedTuple):
 class Runs:
     def __init__(self, registry: CollectorRegistry) -> None:
         self._latest: deque[dict[str, str]] = deque(maxlen=100)
-        self._count = Counter("prismadv_optimizer_runs", "Attempts to learn.", ["kind", "result"], registry=registry)
-        for labels in product(get_args(RunKind), get_args(RunResult)):
-            self._count.labels(*labels)
+        labels = {"kind": get_args(RunKind), "result": get_args(RunResult)}
+        self._count = counter(registry, "prismadv_optimizer_runs", "Attempts to learn.", **labels)
 
     def attempt(self, kind: RunKind, subject: str, work: Callable[[], Ending]) -> bool:
         """False if it failed. One task's trouble must not stop the others' learning."""
@@ -57,3 +58,24 @@ def survive(what: str, step: Callable[[], None]) -> bool:
         log.warning(f"cannot {what}", cause=str(error), exc_info=not isinstance(error, PrismaDVError))
         return False
     return True
+
+
+class Loop(Thread):
+    """Runs `turn` again and again with a pause between, from `start` until `close`."""
+
+    def __init__(self, name: str, turn: Callable[[], object], pause: float) -> None:
+        super().__init__(name=name, daemon=True)
+        self.stopping = Event()
+        self._turn, self._pause = turn, pause
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            self._turn()
+            self.stopping.wait(self._pause)
+
+    def close(self) -> bool:
+        """False if a turn takes too long to wait for."""
+        self.stopping.set()
+        if self.is_alive():
+            self.join(_STOP_SECONDS)
+        return not self.is_alive()

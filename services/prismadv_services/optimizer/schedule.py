@@ -1,38 +1,34 @@
 """The optimizer's periodic work, off the event loop: learn, write the snapshot, prune the kept batches."""
 
-import time
 from collections import defaultdict
 from datetime import datetime
-from threading import Event, Lock, Thread
+from functools import partial
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import structlog
-from confluent_kafka import Message
 
-from prismadv.stream.events import PromptsCandidate, SuiteCandidate, SuiteDraft, TaskRecord, candidate_type
+from prismadv.stream.events import PromptsCandidate, SuiteCandidate, TaskRecord
 from prismadv.suites.suite import Suite
-from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.follower import Follower
+from prismadv_services.kafka.catalogue import Catalogue, Drafts, PromptCatalogue, TaskRecords
+from prismadv_services.kafka.events import EventWriter
+from prismadv_services.kafka.follower import TopicView
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.kafka.prompt_catalogue import PromptCatalogue
-from prismadv_services.kafka.task_records import TaskRecords
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.prompts import PromptLearner
-from prismadv_services.optimizer.runs import Runs, survive
+from prismadv_services.optimizer.runs import Loop, Runs, survive
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
 from prismadv_services.optimizer.suites import SuiteLearner
 from prismadv_services.storage.kept_batches import prune
 from prismadv_services.storage.task_files import HistoryFiles
-from prismadv_services.tasks.registration import EventWriter
+from prismadv_services.timing import Every
 
 if TYPE_CHECKING:
     from prismadv.model import Connection, ModelProposer
 
 log = structlog.get_logger(__name__)
-
-_STOP_SECONDS = 5
 
 
 class Schedule:
@@ -51,7 +47,6 @@ class Schedule:
         self._storage = storage
         self._store = store
         self._snapshots = snapshots
-        self._parser = parser
         self._writer = EventWriter(cluster)
         self._examples = Examples(store, storage, settings.learning_batches)
         self._catalogue = Catalogue(cluster, topics, parser)
@@ -61,43 +56,31 @@ class Schedule:
         self._histories = HistoryFiles(storage, settings.topic_prefix)
         self._written_windows: dict[str, int] = {}
         self._erased: dict[str, datetime] = {}
-        self._drafts: dict[str, SuiteDraft] = {}
-        self._followed: list[Catalogue | Follower | PromptCatalogue | TaskRecords] = [
-            self._catalogue,
-            Follower(cluster, topics.candidates, self._note_draft),
-        ]
+        self._drafts = Drafts(cluster, topics, parser)
+        self._followed: list[TopicView] = [self._catalogue, self._drafts]
         self._sifta = None
         if models:
             self._sifta = PromptLearner(settings, store, self._examples, runs, models, self._send)
             self._prompts, self._tasks = PromptCatalogue(cluster, topics, parser), TaskRecords(cluster, topics, parser)
             self._followed += [self._prompts, self._tasks]
         self._is_current = False
-        self._next_pruning = 0.0
+        self._prune_if_due = Every(settings.prune_seconds, partial(survive, "prune the kept batches", self._prune))
         self._saved_changes = 0
         self._saving = Lock()
-        self._stopping = Event()
-        self._thread = Thread(target=self._run, name="schedule", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
+        self.loop = Loop("schedule", self._turn, settings.calibrate_seconds)
 
     def close(self) -> None:
         """A run that takes longer is abandoned; it is made again after the next start."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(_STOP_SECONDS)
+        has_ended = self.loop.close()
         survive("write the snapshot", self._save)
-        if not self._thread.is_alive():
-            for topic in self._followed:
-                topic.close()
+        for topic in self._followed if has_ended else ():
+            topic.close()
 
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            if survive("learn", self._learn):
-                survive("prune the kept batches", self._prune)
-            survive("write the snapshot", self._save)
-            survive("write the histories", self._write_histories)
-            self._stopping.wait(self._settings.calibrate_seconds)
+    def _turn(self) -> None:
+        if survive("learn", self._learn):
+            self._prune_if_due()
+        survive("write the snapshot", self._save)
+        survive("write the histories", self._write_histories)
 
     def _learn(self) -> None:
         for topic in self._followed:
@@ -108,9 +91,9 @@ class Schedule:
         self._is_current = True
         histories = self._store.metric_histories()
         for task, live in self._catalogue.live.items():
-            if self._stopping.is_set():
+            if self.loop.stopping.is_set():
                 return
-            self._suites.learn(live, self._drafts.get(task), histories.get(task))
+            self._suites.learn(live, self._drafts.latest.get(task), histories.get(task))
         if self._sifta:
             self._retrain(self._sifta)
 
@@ -124,9 +107,6 @@ class Schedule:
                 sifta.start_if_due(source, self._prompts.live_prompts(source), tasks)
 
     def _prune(self) -> None:
-        if time.monotonic() < self._next_pruning:
-            return
-        self._next_pruning = time.monotonic() + self._settings.prune_seconds
         suites = filter(None, map(self._catalogue.live_suite, self._catalogue.live))
         spare = {example.kept for suite in suites for example in self._examples.chosen(suite)}
         seconds, size = self._settings.kept_days * 86_400, int(self._settings.kept_megabytes * 2**20)
@@ -151,9 +131,3 @@ class Schedule:
 
     def _send(self, candidate: SuiteCandidate | PromptsCandidate) -> None:
         self._writer.write(self._settings.topics.candidates, candidate.key, candidate)
-
-    def _note_draft(self, message: Message) -> None:
-        if candidate_type(message.key()) is SuiteDraft:
-            topic = self._settings.topics.candidates
-            if draft := self._parser.parse(SuiteDraft, message.value(), topic, offset=message.offset()):
-                self._drafts[draft.suite.task] = draft

@@ -1,15 +1,11 @@
 """The optimizer as a Faust app: one agent takes in verdicts, another outcomes, and the schedule learns from both."""
 
-import asyncio
-import time
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, cast
 
-import faust
 import structlog
-from faust.types import EventT, StreamT
 from prometheus_client import Gauge
 
 from prismadv.stream.events import Outcome, VerdictEvent
@@ -25,9 +21,10 @@ from prismadv_services.optimizer.schedule import Schedule
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store
-from prismadv_services.runtime.faust_app import create_app, run_app
+from prismadv_services.runtime.faust_app import Work, run_app
 from prismadv_services.runtime.model import configured_models
 from prismadv_services.runtime.process import Runtime, running
+from prismadv_services.timing import Every
 
 log = structlog.get_logger(__name__)
 
@@ -40,7 +37,9 @@ def serve(config: Path | None) -> None:
     with running("optimizer", settings) as runtime:
         create_control_topics(settings.cluster, settings.topics)
         with closing(Optimizer(settings, runtime)) as optimizer:
-            run_app(optimizer.build_app, runtime)
+            run_app(
+                "optimizer", settings, runtime, [optimizer.take_verdicts, optimizer.take_outcomes], optimizer.work()
+            )
 
 
 class Optimizer:
@@ -50,7 +49,6 @@ class Optimizer:
         snapshots = SnapshotFile(settings.storage, settings.topic_prefix) if settings.storage else None
         snapshot = snapshots.load() if snapshots else None
         self._store = Store(settings.kept_batches, settings.max_tasks, snapshot, settings.blank_history)
-        self._next_finishing = 0.0
         self._parser = EventParser(runtime.registry)
         self._parser.watch(settings.topics.verdicts)
         self._removals = Removals(settings.cluster, settings.topics, self._parser, self._store)
@@ -62,57 +60,50 @@ class Optimizer:
             self._schedule = Schedule(settings, settings.storage, self._store, snapshots, self._parser, runs, models)
         self._feed = Feed(settings.cluster, settings.topics, settings.discovery_seconds, self._store.offsets())
         self._watcher = Watcher(settings, self._store)
-        runtime.registry.register(self._watcher)
         states = self._announce(has_model=model is not None)
-        runtime.registry.register(PrecisionCollector(self._store))
-        runtime.registry.register(OutcomeCollector(self._store))
-        runtime.registry.register(DriftCollector(self._store))
+        runtime.registry.register(self._watcher)
+        for collector in (PrecisionCollector, OutcomeCollector, DriftCollector):
+            runtime.registry.register(collector(self._store))
         runtime.reports["/precision"] = lambda: precision_report(self._store)
         runtime.reports["/learning"] = lambda: {"format": 1, **states, "runs": runs.latest()}
 
-    def build_app(self) -> faust.App:
-        app = create_app("optimizer", self._settings)
-        verdicts, outcomes = app.channel(), app.channel()
+    def work(self) -> Work:
+        verdicts, seconds = self._settings.topics.verdicts, self._settings.discovery_seconds
+        finish_windows = Every(seconds, lambda: self._store.finish_windows(datetime.now(UTC) - _GRACE))
+        while not self._runtime.stopping.is_set():
+            records = self._feed.read()
+            self._removals.poll()
+            if judged := [record for record in records if record.message.topic() == verdicts]:
+                yield self.take_verdicts, judged
+            if reported := [record for record in records if record.message.topic() != verdicts]:
+                yield self.take_outcomes, reported
+            for task in self._feed.tasks:
+                self._store.expect(task)
+            # Learning or pruning on part of the store would lose batches that have outcomes.
+            if self._feed.caught_up and not self._runtime.ready.is_set():
+                if self._schedule:
+                    self._schedule.loop.start()
+                self._watcher.loop.start()
+                self._runtime.ready.set()
+            if self._feed.caught_up and not judged:
+                finish_windows()
 
-        @app.agent(verdicts)
-        async def take_verdicts(stream: StreamT[Any]) -> None:
-            async for records in stream:
-                for record in records:
-                    self._take_verdict(record)
-                taken.release()
+    def take_verdicts(self, records: Iterable[Record]) -> None:
+        for message, is_new in records:
+            if verdict := self._parser.parse(VerdictEvent, message):
+                self._store.add_verdict(verdict, is_new)
+            self._store.advance(message.topic() or "", message.partition() or 0, (message.offset() or 0) + 1)
 
-        @app.agent(outcomes)
-        async def take_outcomes(stream: StreamT[Any]) -> None:
-            async for records in stream:
-                for record in records:
-                    self._take_outcome(record)
-                taken.release()
-
-        async def feed_agents() -> None:
-            await app.agents.wait_until_agents_started()
-            while not self._runtime.stopping.is_set():
-                records = await asyncio.to_thread(self._feed.read)
-                self._removals.poll()
-                judged = [record for record in records if record.message.topic() == self._settings.topics.verdicts]
-                reported = [record for record in records if record.message.topic() != self._settings.topics.verdicts]
-                for channel, part in ((verdicts, judged), (outcomes, reported)):
-                    if part:
-                        await channel.put(cast("EventT[Any]", part))  # A channel carries any object.
-                        await taken.acquire()
-                for task in self._feed.tasks:
-                    self._store.expect(task)
-                # Learning or pruning on part of the store would lose batches that have outcomes.
-                if self._feed.caught_up and not self._runtime.ready.is_set():
-                    if self._schedule:
-                        self._schedule.start()
-                    self._watcher.start()
-                    self._runtime.ready.set()
-                if self._feed.caught_up and not judged:
-                    self._finish_windows()
-
-        taken = asyncio.Semaphore(0)
-        app.task(feed_agents)
-        return app
+    def take_outcomes(self, records: Iterable[Record]) -> None:
+        for message, is_new in records:
+            topic, partition, offset = message.topic() or "", message.partition() or 0, message.offset() or 0
+            self._parser.watch(topic)
+            task, outcome = self._feed.task_of(topic), self._parser.parse(Outcome, message)
+            if task and outcome and outcome.task in (None, task):
+                self._store.add_outcome(task, outcome, Position(partition, offset, message.timestamp()[1]), is_new)
+            elif outcome:
+                self._parser.skip("the outcome names another task than its topic", message)
+            self._store.advance(topic, partition, offset + 1)
 
     def close(self) -> None:
         self._watcher.close()
@@ -133,29 +124,3 @@ class Optimizer:
         for kind, state in states.items():
             active.labels(kind).set(state == "on")
         return states
-
-    def _finish_windows(self) -> None:
-        if time.monotonic() >= self._next_finishing:
-            self._next_finishing = time.monotonic() + self._settings.discovery_seconds
-            self._store.finish_windows(datetime.now(UTC) - _GRACE)
-
-    def _take_verdict(self, record: Record) -> None:
-        message, topic = record.message, self._settings.topics.verdicts
-        partition, offset = message.partition() or 0, message.offset() or 0
-        verdict = self._parser.parse(VerdictEvent, message.value(), topic, partition=partition, offset=offset)
-        if verdict:
-            self._store.add_verdict(verdict, record.is_new)
-        self._store.advance(topic, partition, offset + 1)
-
-    def _take_outcome(self, record: Record) -> None:
-        message = record.message
-        topic, partition, offset = message.topic() or "", message.partition() or 0, message.offset() or 0
-        self._parser.watch(topic)
-        task = self._feed.task_of(topic)
-        outcome = self._parser.parse(Outcome, message.value(), topic, partition=partition, offset=offset)
-        if task and outcome and outcome.task in (None, task):
-            self._store.add_outcome(task, outcome, Position(partition, offset, message.timestamp()[1]), record.is_new)
-        elif outcome:
-            cause = "the outcome names another task than its topic"
-            self._parser.skip(cause, topic, partition=partition, offset=offset)
-        self._store.advance(topic, partition, offset + 1)

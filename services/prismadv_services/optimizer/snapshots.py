@@ -3,27 +3,21 @@
 import gzip
 import zlib
 
-import fsspec
 from pydantic import ValidationError
 
 from prismadv.errors import first_problem
 from prismadv_services.optimizer.store import Snapshot
-from prismadv_services.storage.location import StorageError, replace_file, storage_errors
+from prismadv_services.storage.location import StorageError, read_stored, write_stored
 
 
 class SnapshotFile:
     def __init__(self, storage: str, topic_prefix: str) -> None:
-        self._name = f"optimizer/{topic_prefix}store.json.gz"
-        with storage_errors("cannot keep the optimizer's store"):
-            self._files, self._path = fsspec.url_to_fs(f"{storage.rstrip('/')}/{self._name}")
+        self._storage, self._name = storage, f"optimizer/{topic_prefix}store.json.gz"
 
     def load(self) -> Snapshot:
         """Raises rather than starting empty, since the next snapshot would replace the unread one."""
-        with storage_errors(f"cannot read {self._name}"):
-            try:
-                content = self._files.cat_file(self._path)
-            except FileNotFoundError:
-                return Snapshot()
+        if (content := read_stored(self._storage, self._name)) is None:
+            return Snapshot()
         try:
             return Snapshot.model_validate_json(gzip.decompress(content))
         except (ValidationError, OSError, EOFError, zlib.error) as error:
@@ -33,6 +27,4 @@ class SnapshotFile:
             ) from error
 
     def save(self, snapshot: Snapshot) -> None:
-        content = gzip.compress(snapshot.model_dump_json().encode(), compresslevel=3)
-        with storage_errors(f"cannot write {self._name}"):
-            replace_file(self._files, self._path, content)
+        write_stored(self._storage, self._name, gzip.compress(snapshot.model_dump_json().encode(), compresslevel=3))

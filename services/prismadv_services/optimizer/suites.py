@@ -1,7 +1,7 @@
 """Candidates for a task's suite: from its outcomes, from its history, or by backtesting the generator's draft."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from prismadv.assessment.history import History
@@ -9,34 +9,25 @@ from prismadv.stream.events import LiveSuite, SuiteCandidate, SuiteDraft
 from prismadv.suites.diff import describe_diff, diff_suites
 from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.optimizer.examples import Examples
-from prismadv_services.optimizer.replaying import keeps_lookups, replayable, restored
+from prismadv_services.optimizer.examples import Examples, keeps_lookups, replayable, restored
 from prismadv_services.optimizer.revising import drift_checks, revised
-from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, Runs
+from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, RunKind, Runs
 from prismadv_services.optimizer.store import Store
 from sifta.calibration import calibrate_checked, describe, is_no_worse
 from sifta.observed import Observed
 
 
+@dataclass
 class SuiteLearner:
     """Only proposes: the generator alone makes a suite live, so a crash here changes none."""
 
-    def __init__(
-        self,
-        store: Store,
-        examples: Examples,
-        catalogue: Catalogue,
-        runs: Runs,
-        send: Callable[[SuiteCandidate], None],
-        learn_from_history: bool = True,
-    ) -> None:
-        self._store = store
-        self._examples = examples
-        self._catalogue = catalogue
-        self._runs = runs
-        self._send = send
-        self._learn_from_history = learn_from_history
-        self._has_sent = False
+    _store: Store
+    _examples: Examples
+    _catalogue: Catalogue
+    _runs: Runs
+    _send: Callable[[SuiteCandidate], None]
+    _learn_from_history: bool = True
+    _has_sent: bool = field(default=False, init=False)
 
     def learn(self, live: LiveSuite, draft: SuiteDraft | None, history: History | None = None) -> None:
         suite = self._catalogue.live_suite(live.task)
@@ -49,22 +40,22 @@ class SuiteLearner:
         # Outcomes say more, and only one child of the live suite can be accepted.
         if history and history.closed and not self._has_sent:
             state = f"{history.closed} {live.policy.on_drift} {suite.code_version}"
-            work = partial(self._revise, live, suite, history)
-            if self._store.mark(live.task, "history") != state and self._runs.attempt("history", live.task, work):
-                self._store.set_mark(live.task, "history", state)
+            self._once("history", live.task, state, partial(self._revise, live, suite, history))
 
     def _learn_from_outcomes(self, live: LiveSuite, suite: Suite, draft: SuiteDraft | None) -> None:
         outcomes = f"{self._store.revision(live.task)} {suite.code_version}"
         if draft and draft.parent == live.version and (live.task, draft.suite.version) not in self._catalogue.versions:
             state = f"{outcomes} {draft.suite.version} {draft.parent}"
-            if self._store.mark(live.task, "backtest") != state:
-                if self._runs.attempt("backtest", live.task, partial(self._backtest, draft, suite)):
-                    self._store.set_mark(live.task, "backtest", state)
+            if self._once("backtest", live.task, state, partial(self._backtest, draft, suite)):
                 # Calibration waits a turn, since only one child of the live suite can be accepted.
                 return
-        is_due = self._store.mark(live.task, "calibration") != outcomes
-        if is_due and self._runs.attempt("calibration", live.task, partial(self._calibrate, suite)):
-            self._store.set_mark(live.task, "calibration", outcomes)
+        self._once("calibration", live.task, outcomes, partial(self._calibrate, suite))
+
+    def _once(self, kind: RunKind, task: str, state: str, work: Callable[[], Ending]) -> bool:
+        """Attempt the work, unless it has succeeded in this state. True if it was attempted."""
+        if (is_due := self._store.mark(task, kind) != state) and self._runs.attempt(kind, task, work):
+            self._store.set_mark(task, kind, state)
+        return is_due
 
     def _recover(self, live: LiveSuite) -> None:
         """A candidate that came too late is learned anew. One that went live is not, so a rollback stands."""

@@ -1,6 +1,5 @@
 """Answering a wrong rejection: the suite learns first and the batch follows, so that a repetition finishes either."""
 
-import time
 from dataclasses import dataclass
 
 from prismadv.stream.events import LiveSuite, SuiteCandidate
@@ -9,10 +8,12 @@ from prismadv.suites.verdict import Result
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
-from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError
+from prismadv_services.quarantine.reading import REJECTED, Held, QuarantineError
 from prismadv_services.quarantine.releasing import Planned, Releaser, still_held
 from prismadv_services.quarantine.teaching import is_demand, taught
-from prismadv_services.validator.judging import CHECKS_NAMED
+from prismadv_services.timing import ticks
+from prismadv_services.validator.findings import blocking_in
+from prismadv_services.validator.rulings import CHECKS_NAMED
 
 _POLL_SECONDS = 0.2
 
@@ -30,8 +31,8 @@ class Dismissal:
 class Dismisser:
     def __init__(self, settings: ValidatorSettings, catalogue: Catalogue, task: str) -> None:
         self._settings, self._catalogue, self._task = settings, catalogue, task
-        self._quarantine = Quarantine(settings.cluster, settings.topics, task, settings.storage)
         self.releaser = Releaser(settings, task, catalogue.references(task))
+        self._quarantine = self.releaser.quarantine
 
     def plan(self, batch: str, by: str, override_demands: bool) -> Dismissal:
         """Writes nothing."""
@@ -45,9 +46,7 @@ class Dismisser:
         verdict = self._quarantine.verdicts([held]).get(batch)
         is_whole = held.rows == held.size and (not verdict.partial if verdict else held.has_every_offset)
         ruling = self.releaser.rule(held, suite)
-        blocking = [
-            result for result in ruling.verdict.results if (result.status, result.severity) == ("violated", "error")
-        ]
+        blocking = blocking_in(ruling.verdict.results)
         if not is_whole:
             blocking = self._of_the_batch(held, blocking)
         live = self._catalogue.live[self._task]
@@ -68,15 +67,13 @@ class Dismisser:
         """The new version's number. Only the generator writes `suites`, so it is asked as the optimizer asks it."""
         candidate = SuiteCandidate(suite=dismissal.after, parent=dismissal.before.version, cause=dismissal.cause)
         EventWriter(self._settings.cluster).write(self._settings.topics.candidates, candidate.key, candidate)
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        for _ in ticks(seconds, _POLL_SECONDS):
             self._catalogue.catch_up()
             for entry in self._catalogue.history(self._task):
                 if entry.number > dismissal.live.number and entry.version == dismissal.after.version:
                     return entry.number
                 if entry.number > dismissal.live.number or (entry.number == dismissal.live.number and entry.pinned):
                     raise QuarantineError("the suite was changed or pinned meanwhile: nothing was released; try again")
-            time.sleep(_POLL_SECONDS)
         raise QuarantineError(
             f"no generator published the new suite within {seconds:g} s, so nothing was released. "
             "The request waits for one; run this command again to release the batch"

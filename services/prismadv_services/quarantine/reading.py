@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from confluent_kafka import OFFSET_BEGINNING, Message
 from pydantic import ValidationError
 
-from prismadv.errors import PrismaDVError, first_problem
+from prismadv.errors import PrismaDVError, validation_errors
 from prismadv.stream import headers
 from prismadv.stream.events import Release, VerdictEvent
 from prismadv.stream.kafka import Cluster
@@ -119,10 +119,8 @@ class Quarantine:
         found = {}
         for message in scan_topic(self._cluster, self._topics.releases, settled=settled):
             if (batch := keys.get(message.key() or b"")) is not None:
-                try:
+                with validation_errors(f"cannot read the release of {batch}", QuarantineError):
                     found[batch] = Release.model_validate_json(message.value() or b"")
-                except ValidationError as error:
-                    raise QuarantineError(f"cannot read the release of {batch}: {first_problem(error)}") from error
         return found
 
     def verdicts(self, batches: Collection[Held]) -> dict[str, VerdictEvent]:

@@ -21,8 +21,10 @@ from prismadv_services.kafka.scan import partitions_of
 from prismadv_services.kafka.versioned import history_key
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError, release_key
 from prismadv_services.validator.evaluation import Evaluator
-from prismadv_services.validator.judging import GatedTask, Judge, Ruling
+from prismadv_services.validator.findings import blocking_in
+from prismadv_services.validator.judging import Judge
 from prismadv_services.validator.reference_topics import ReferenceTopics
+from prismadv_services.validator.rulings import GatedTask, Ruling
 from prismadv_services.validator.sending import Parcel, Sender
 
 _REFERENCE_SECONDS = 600
@@ -66,13 +68,13 @@ class Releaser:
         self._references = references or {}
         self._settings = settings.model_copy(update={"engine": "embedded", "storage": None, "mask_values": False})
         self._task, self._gated = task, settings.topics.gated(task)
-        self._quarantine = Quarantine(settings.cluster, settings.topics, task, settings.storage)
+        self.quarantine = Quarantine(settings.cluster, settings.topics, task, settings.storage)
 
     def plan(
         self, batches: Collection[str], suite: Suite | None, by: str, force: bool, passing: bool = False
     ) -> list[Planned]:
         """Writes nothing. Raises unless every batch may be released or, with `passing`, some record of any."""
-        loaded, earlier = self._quarantine.load(batches), self._quarantine.releases(batches)
+        loaded, earlier = self.quarantine.load(batches), self.quarantine.releases(batches)
         if suite is None and not force:
             raise QuarantineError(f"{self._task} has no live suite: {_ADVICE}")
         whole, plan = self._whole(loaded), []
@@ -147,7 +149,7 @@ class Releaser:
             _check_some_are_left(possible)
             # Any other release for this task has now either committed, and is seen here, or can commit no more.
             parts = {planned.event.batch: planned.event.part for planned in plan}
-            for batch, earlier in self._quarantine.releases(parts, settled=True).items():
+            for batch, earlier in self.quarantine.releases(parts, settled=True).items():
                 if earlier.part >= parts[batch]:
                     raise _repeated(earlier)
             try:
@@ -201,8 +203,7 @@ class Releaser:
             cause = reason.partition(": ")[2]
             raise QuarantineError(f"{held.batch} has records that cannot be decoded ({cause}): {_ADVICE}")
         if ruling.quarantined:
-            results = ruling.verdict.results
-            failed = "; ".join(r.label for r in results if (r.status, r.severity) == ("violated", "error"))
+            failed = "; ".join(result.label for result in blocking_in(ruling.verdict.results))
             raise QuarantineError(
                 f"{held.batch} still fails the suite {suite.version} ({failed}): {_ADVICE}. "
                 f"If the rejection is wrong, run `prismadv quarantine dismiss {self._task} {held.batch}`"
@@ -212,7 +213,7 @@ class Releaser:
         """The batches whose records are just those that were judged. In doubt, an outcome had better teach nothing."""
         rejected = [held for held in loaded if held.kinds == {REJECTED} and held.rows == held.size]
         # Tombstones and transaction markers leave gaps too, so then only the verdict can tell.
-        verdicts = self._quarantine.verdicts([held for held in rejected if not held.has_every_offset])
+        verdicts = self.quarantine.verdicts([held for held in rejected if not held.has_every_offset])
         whole = {batch for batch, verdict in verdicts.items() if verdict.is_of_whole_batch}
         return whole | {held.batch for held in rejected if held.has_every_offset}
 

@@ -6,21 +6,21 @@ channels, which confluent-kafka readers fill.
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import faust
-import structlog
 from faust.types import EventT, StreamT
 
 from prismadv.errors import BrokerError
-from prismadv_services.runtime.group import GroupReader, Message
 from prismadv_services.runtime.process import Runtime
 from prismadv_services.settings import ServiceSettings
 
-log = structlog.get_logger(__name__)
-
 _HEALTHY_SECONDS = 60
+
+Agent = Callable[[Any], None]
+# Each item with the agent that is to take it. The next is asked for only once that agent is done.
+Work = Iterator[tuple[Agent, object]]
 
 
 class _App(faust.App):
@@ -28,7 +28,7 @@ class _App(faust.App):
         """There are no tables, so nothing belongs on disk."""
 
 
-def create_app(name: str, settings: ServiceSettings) -> faust.App:
+def _create_app(name: str, settings: ServiceSettings) -> faust.App:
     """Call this inside the event loop."""
     if settings.log_level != "debug":
         for library in ("faust", "mode", "aiokafka", __name__):
@@ -49,42 +49,30 @@ def create_app(name: str, settings: ServiceSettings) -> faust.App:
     return app
 
 
-def add_agent(app: faust.App, reader: GroupReader, handle: Callable[[Message], bool], runtime: Runtime) -> None:
-    """Hand each record to `handle` in a thread, and commit it unless that says false because the service stops."""
-    records, taken = app.channel(), asyncio.Semaphore(0)
+def run_app(name: str, settings: ServiceSettings, runtime: Runtime, agents: Sequence[Agent], work: Work) -> None:
+    """Until the runtime stops. `work` and the agents may block, since they are run in threads."""
+    asyncio.run(_run(name, settings, runtime, agents, work))
 
-    def settle(message: Message) -> None:
-        try:
-            if not handle(message):
-                return
-        except Exception:
-            # Trying again would fail again, and hold up every later record.
-            log.exception("skipped a record", topic=message.topic, offset=message.offset)
-        reader.commit(message)
 
-    @app.agent(records)
-    async def take(stream: StreamT[Any]) -> None:
-        async for message in stream:
-            await asyncio.to_thread(settle, message)
-            taken.release()
+async def _run(name: str, settings: ServiceSettings, runtime: Runtime, agents: Sequence[Agent], work: Work) -> None:
+    app, taken = _create_app(name, settings), asyncio.Semaphore(0)
+    channels = {agent: app.channel() for agent in agents}
+    for agent, channel in channels.items():
+
+        async def take(stream: StreamT[Any], agent: Agent = agent) -> None:
+            async for item in stream:
+                await asyncio.to_thread(agent, item)
+                taken.release()
+
+        app.agent(channel, name=agent.__name__)(take)
 
     async def feed() -> None:
         await app.agents.wait_until_agents_started()
-        while not runtime.stopping.is_set():
-            if message := await asyncio.to_thread(reader.read):
-                await records.put(cast("EventT[Any]", message))  # A channel carries any object.
-                await taken.acquire()
+        while job := await asyncio.to_thread(lambda: next(work, None)):
+            await channels[job[0]].put(cast("EventT[Any]", job[1]))  # A channel carries any object.
+            await taken.acquire()
 
     app.task(feed)
-
-
-def run_app(build: Callable[[], faust.App], runtime: Runtime) -> None:
-    """Run the app that `build` makes until the runtime stops."""
-    asyncio.run(_run(build, runtime))
-
-
-async def _run(build: Callable[[], faust.App], runtime: Runtime) -> None:
-    app = build()
     starting = asyncio.ensure_future(app.start())
     try:
         while not runtime.stopping.is_set():

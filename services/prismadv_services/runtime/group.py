@@ -1,10 +1,9 @@
 """A member of a consumer group that takes one record at a time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import structlog
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import Cluster, broker_errors, describe
@@ -17,14 +16,6 @@ _REFUSALS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_AUTHORIZATI
 _PATIENT = {"max.poll.interval.ms": 86_400_000}
 # For so long, the parts of an unfinished event keep the group's offset from passing them.
 _UNFINISHED_SECONDS = 600
-
-
-class Message(NamedTuple):
-    topic: str
-    partition: int
-    offset: int
-    key: bytes | None
-    value: bytes | None
 
 
 class GroupReader:
@@ -42,9 +33,7 @@ class GroupReader:
         if (found := self._consumer.poll(0.1)) is None:
             return None
         if (error := found.error()) is None:
-            if not self._joiner.completes(found):
-                return None
-            return Message(found.topic() or "", found.partition() or 0, found.offset() or 0, found.key(), found.value())
+            return found if self._joiner.completes(found) else None
         if error.fatal() or error.code() in _REFUSALS:
             raise BrokerError(f"cannot read as the group {self._group}: {error.str()}")
         log.warning("cannot read", group=self._group, cause=error.str())
@@ -52,13 +41,13 @@ class GroupReader:
 
     def commit(self, message: Message) -> None:
         # An event may lie between another's parts, which a successor must still read.
-        waiting = self._joiner.partitions[message.topic, message.partition].first_waiting(_UNFINISHED_SECONDS)
-        offset = message.offset + 1 if waiting is None else min(waiting, message.offset + 1)
-        position = TopicPartition(message.topic, message.partition, offset)
+        topic, partition, offset = message.topic() or "", message.partition() or 0, message.offset() or 0
+        waiting = self._joiner.partitions[topic, partition].first_waiting(_UNFINISHED_SECONDS)
+        position = TopicPartition(topic, partition, offset + 1 if waiting is None else min(waiting, offset + 1))
         try:
             self._consumer.commit(offsets=[position], asynchronous=False)
         except KafkaException as error:
-            log.warning("a record may come again", topic=message.topic, offset=message.offset, cause=describe(error))
+            log.warning("a record may come again", topic=topic, offset=offset, cause=describe(error))
 
     def close(self) -> None:
         self._consumer.close()

@@ -2,13 +2,14 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import product
 from threading import Event
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 
 from prismadv_services.runtime.http import serve_http
 from prismadv_services.runtime.logs import configure_logging
@@ -38,6 +39,14 @@ class Runtime:
 
     def is_ready(self) -> bool:
         return self.ready.is_set() and not self.stopping.is_set()
+
+
+def counter(registry: CollectorRegistry, name: str, description: str, **labels: Iterable[str]) -> Counter:
+    """Each combination of the labels' values starts at zero, so that its first event shows as an increase."""
+    family = Counter(name, description, list(labels), registry=registry)
+    for values in product(*labels.values()):
+        family.labels(*values)
+    return family
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import fsspec
 import polars as pl
 
 from prismadv.tables import Table, decode_records
-from prismadv_services.storage.location import StorageError, storage_errors
+from prismadv_services.storage.location import StorageError, read_stored, storage_errors, url_of
 
 _FORMAT = {"prismadv.format": "1"}
 # A verdict supplies the name, so it must not be able to point anywhere else.
@@ -21,21 +21,15 @@ def keep_batch(storage: str, source: str, partition: int, offsets: tuple[int, in
     """Returns the batch's name. The text is kept, not a table: its odd values are what we learn from."""
     name, content = f"batches/{source}@{partition}-{offsets[0]}-{offsets[1]}.parquet", io.BytesIO()
     pl.Series("record", records, pl.Binary).to_frame().write_parquet(content, statistics=False, metadata=_FORMAT)
-    with storage_errors("cannot keep a batch"), fsspec.open(f"{storage.rstrip('/')}/{name}", "wb") as file:
+    with storage_errors("cannot keep a batch"), fsspec.open(url_of(storage, name), "wb") as file:
         file.write(content.getbuffer())
     return name
 
 
 def load_batch(storage: str, name: str) -> Table | None:
     """None if the batch has expired, or is not one that a validator wrote whole."""
-    if not _NAME.fullmatch(name):
+    if not _NAME.fullmatch(name) or (content := read_stored(storage, name, "a kept batch")) is None:
         return None
-    with storage_errors("cannot read a kept batch"):
-        try:
-            with fsspec.open(f"{storage.rstrip('/')}/{name}") as file:
-                content = file.read()
-        except FileNotFoundError:
-            return None
     try:
         if not _FORMAT.items() <= pl.read_parquet_metadata(content).items():
             raise StorageError(f"{name} is in a format that this release cannot read")

@@ -1,4 +1,4 @@
-"""How a sample travels: inside the registration when small, otherwise through the shared storage location."""
+"""Files in the shared storage location. A sample goes there only if it is too large for its registration."""
 
 import base64
 import gzip
@@ -7,7 +7,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -45,7 +45,10 @@ def pack_sample(file: Path, options: InputOptions, owner: str, storage: str | No
             f"{file} is over {MAX_INLINE_BYTES // 2**10} KiB when compressed: use fewer rows, "
             "or set PRISMADV_STORAGE to the location that the generator has"
         )
-    with storage_errors("cannot store the sample"), fsspec.open(_location(storage, owner, digest), "wb") as stored:
+    with (
+        storage_errors("cannot store the sample"),
+        fsspec.open(url_of(storage, sample_name(owner, digest)), "wb") as stored,
+    ):
         stored.write(content)
     return Sample(file=name, sha256=digest, input=options)
 
@@ -60,7 +63,8 @@ def unpack_sample(sample: Sample, owner: str, storage: str | None) -> bytes:
     elif storage is None:
         raise StorageError("the sample is in shared storage, but the generator has no PRISMADV_STORAGE")
     else:
-        with storage_errors("cannot read the sample"), fsspec.open(_location(storage, owner, sample.sha256)) as stored:
+        url = url_of(storage, sample_name(owner, sample.sha256))
+        with storage_errors("cannot read the sample"), fsspec.open(url) as stored:
             content = stored.read(MAX_SAMPLE_BYTES + 1)
     if len(content) > MAX_SAMPLE_BYTES:
         raise _too_large(sample.file)
@@ -78,21 +82,45 @@ def _too_large(name: str) -> InputError:
     return InputError(f"{name} is larger than the limit of {MAX_SAMPLE_BYTES // 2**20} MiB for a sample")
 
 
-def _location(storage: str, owner: str, digest: str) -> str:
+def sample_name(owner: str, digest: str) -> str:
     # An event supplies only the digest, so it cannot point outside its owner's folder.
-    return f"{storage.rstrip('/')}/samples/{owner}/{digest}"
+    return f"samples/{owner}/{digest}"
 
 
-def replace_file(files: fsspec.AbstractFileSystem, path: str, content: bytes) -> None:
+def url_of(storage: str, name: str) -> str:
+    return f"{storage.rstrip('/')}/{name}"
+
+
+def read_stored(storage: str, name: str, what: str | None = None, limit: int = -1) -> bytes | None:
+    """None if there is no such file. `what` stands for its name in an error."""
+    url = url_of(storage, name)
+    with storage_errors(f"cannot read {what or name}"), suppress(FileNotFoundError), fsspec.open(url) as file:
+        return bytes(file.read(limit))
+    return None
+
+
+def write_stored(storage: str, name: str, content: bytes) -> None:
     """Renamed into place, so that a crash leaves the earlier file whole."""
-    partial = f"{path}.{uuid4().hex[:8]}.partial"
-    files.makedirs(path.rpartition("/")[0], exist_ok=True)
-    try:
-        files.pipe_file(partial, content)
-        files.mv(partial, path)
-    finally:
-        if files.exists(partial):
-            files.rm_file(partial)
+    with storage_errors(f"cannot write {name}"):
+        files, path = fsspec.url_to_fs(url_of(storage, name))
+        partial = f"{path}.{uuid4().hex[:8]}.partial"
+        files.makedirs(path.rpartition("/")[0], exist_ok=True)
+        try:
+            files.pipe_file(partial, content)
+            files.mv(partial, path)
+        finally:
+            if files.exists(partial):
+                files.rm_file(partial)
+
+
+def delete_stored(storage: str, name: str) -> bool:
+    """False if there was no such file."""
+    with storage_errors(f"cannot delete {name}"), suppress(FileNotFoundError):
+        files, path = fsspec.url_to_fs(url_of(storage, name))
+        if files.exists(path):
+            files.rm_file(path)
+            return True
+    return False
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What the services and `status` share of inferred outcomes: what may be read, and what the optimizer last saw."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -28,8 +29,7 @@ class Inference(Document):
     untraced_letters: int = 0
 
 
-class InferenceFiles(TaskFiles[Inference]):
-    folder, kind = "inferred", Inference
+InferenceFiles = partial(TaskFiles[Inference], folder="inferred", kind=Inference)
 
 
 def group_of(live: LiveSuite, topics: Topics) -> str:

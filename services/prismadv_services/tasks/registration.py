@@ -1,19 +1,17 @@
 """The owner's side of registering a task and of changing it."""
 
-import time
 from contextlib import closing
 from typing import TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from pydantic import ValidationError
 
-from prismadv.errors import BrokerError, PrismaDVError, first_problem
+from prismadv.errors import BrokerError, PrismaDVError, validation_errors
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, Delivery, Event, Registration, RegistrationAnswer
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv.stream.topics import Topics
 from prismadv_services.kafka.admin import create_task_topics
-from prismadv_services.kafka.events import EventJoiner
-from prismadv_services.kafka.events import EventWriter as EventWriter
+from prismadv_services.kafka.events import EventJoiner, EventWriter
+from prismadv_services.timing import ticks
 
 DEFAULT_OWNER = "default"
 ANSWER_KEY_PREFIX = "answer/"
@@ -98,14 +96,12 @@ def _ask(
             end.offset = consumer.get_watermark_offsets(end, REQUEST_SECONDS)[1]
         consumer.assign(ends)
         EventWriter(cluster).write(topic, key, request)
-        deadline, joiner = time.monotonic() + seconds, EventJoiner()
-        while time.monotonic() < deadline:
+        joiner = EventJoiner()
+        for _ in ticks(seconds, 0):
             message = consumer.poll(0.1)
             if message is None or message.error() is not None:
                 continue
             if joiner.completes(message) and message.key() == answer_key:
-                try:
+                with validation_errors("cannot read the generator's answer", RegistrationError):
                     return answer.model_validate_json(message.value() or b"")
-                except ValidationError as error:
-                    raise RegistrationError(f"cannot read the generator's answer: {first_problem(error)}") from error
     raise RegistrationError(f"no generator answered within {seconds:g} s; the request waits on {topic} for one")

@@ -18,8 +18,8 @@ from prismadv.stream.topics import Topics
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.groups import Groups, Reader, find_groups, lags
-from prismadv_services.kafka.groups import Lag as Lag
+from prismadv_services.kafka.follower import key_of
+from prismadv_services.kafka.groups import Groups, Lag, Reader, find_groups, lags
 from prismadv_services.kafka.scan import scan_topic
 from prismadv_services.storage.location import StorageError
 from prismadv_services.storage.task_files import HistoryFiles
@@ -89,13 +89,10 @@ class TaskStatus(Document):
 
 
 def statuses(
-    settings: ValidatorSettings,
-    tasks: Sequence[LiveSuite],
-    window_seconds: float,
-    suites: Mapping[str, Suite | None] | None = None,
-) -> list[TaskStatus]:
+    settings: ValidatorSettings, tasks: Sequence[LiveSuite], window_seconds: float, suites: Mapping[str, Suite | None]
+) -> Iterator[TaskStatus]:
     """`suites` has each task's live suite."""
-    topics, now = settings.topics, datetime.now(UTC)
+    topics = settings.topics
     tallies = _tallies(settings, {live.task for live in tasks}, window_seconds)
     named = {group for live in tasks for group in (group_of(live, topics), settings.group_of(live.source))}
     groups = find_groups(settings.cluster, named, {topics.gated(live.task) for live in tasks})
@@ -106,33 +103,25 @@ def statuses(
             readers |= {(validators, live.source), (validators, topics.pending(live.task))}
         readers |= {(group, topic) for group in names if groups.has_offsets(group, topic)}
     behind = lags(settings.cluster, readers, groups)
-    consumers = {live.task: _consumers(live, topics, groups, behind) for live in tasks}
-    return [
-        TaskStatus(
-            task=live.task,
-            owner=live.owner,
-            source=live.source,
-            policy=live.policy,
-            references=live.references,
+    for live in tasks:
+        validators, consumers = settings.group_of(live.source), _consumers(live, topics, groups, behind)
+        age = (datetime.now(UTC) - (live.since or live.time)).total_seconds()
+        yield TaskStatus(
+            **live.model_dump(include={"task", "owner", "source", "policy", "references", "pinned"}),
             suite_version=live.version or None,
             suite_number=live.number or None,
-            suite_age_seconds=None if live.awaits_suite else round((now - (live.since or live.time)).total_seconds()),
-            pinned=live.pinned,
+            suite_age_seconds=None if live.awaits_suite else round(age),
             rates=_rates(tallies[live.task], window_seconds),
-            validator_lag=behind.get((settings.group_of(live.source), live.source)),
-            parked=behind.get((settings.group_of(live.source), topics.pending(live.task))),
-            waiting=None
-            if settings.group_of(live.source) in groups.hidden
-            else groups.waiting(settings.group_of(live.source), live),
-            consumer_lag=next((consumer.lag for consumer in consumers[live.task]), None),
-            consumers=consumers[live.task],
+            validator_lag=behind.get((validators, live.source)),
+            parked=behind.get((validators, topics.pending(live.task))),
+            waiting=None if validators in groups.hidden else groups.waiting(validators, live),
+            consumer_lag=consumers[0].lag if consumers else None,
+            consumers=consumers,
             remarks=tuple(_remarks(settings, live, groups)),
-            coverage=_fields((suites or {}).get(live.task)),
+            coverage=_fields(suites[live.task]),
             drift=_drifts(settings, live.task),
             inferred=_inferred(settings, live.task) if live.policy.infer_outcomes else None,
         )
-        for live in tasks
-    ]
 
 
 def readers_of(live: LiveSuite, topics: Topics, groups: Groups) -> tuple[str, list[str]]:
@@ -227,7 +216,7 @@ def _tallies(settings: ValidatorSettings, tasks: Collection[str], window_seconds
     tallies = {task: Counter[str]() for task in tasks}
     since = time.time() - window_seconds
     for message in scan_topic(settings.cluster, settings.topics.verdicts, since):
-        tally = tallies.get((message.key() or b"").decode(errors="replace"))
+        tally = tallies.get(key_of(message))
         if tally is not None and message.timestamp()[1] >= since * 1000:
             with suppress(ValidationError):
                 verdict = VerdictEvent.model_validate_json(message.value() or b"")

@@ -7,7 +7,7 @@ offset of the source's consumer group, so the same transactions and the same fen
 import time
 from collections.abc import Callable, Collection, Mapping
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, Message, TopicPartition
 
 from prismadv.errors import BrokerError
 from prismadv.stream import headers
@@ -16,8 +16,8 @@ from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.aside import Stub, fetch
 from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.kafka.offsets import Offsets, Partition
+from prismadv_services.kafka.scan import is_end, open_reader
 
-_DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 # Long enough for the markers of our own last transaction to be written.
 _SETTLE_SECONDS = 0.5
 
@@ -29,7 +29,6 @@ class Backlog:
         self._next: dict[Partition, int] = {}
         self._offsets = offsets
         self._settings, self._group = settings, settings.group_of(source)
-        self._config = settings.cluster.consumer_config(self._group, _DEFAULTS)
         self._consumer: Consumer | None = None
         self._reading: tuple[Partition, int] | None = None
 
@@ -49,7 +48,7 @@ class Backlog:
         self, partition: Partition, is_enough: Callable[[list[SourceBatch]], bool]
     ) -> list[tuple[SourceBatch, int]]:
         """The next whole batches, each with the offset after it. Finding that there are none ends the backlog."""
-        consumer = self._consumer = self._consumer or Consumer(self._config | {"enable.partition.eof": True})
+        consumer = self._consumer = self._consumer or open_reader(self._settings.cluster, self._group)
         found: list[tuple[SourceBatch, int]] = []
         batch: SourceBatch | None = None
         stubs: list[Stub] = []
@@ -58,7 +57,7 @@ class Backlog:
                 consumer.assign([TopicPartition(*partition, self._next[partition])])
             self._reading, patience = None, REACH_SECONDS
             while (message := consumer.poll(patience)) is not None:
-                if (error := message.error()) is None:
+                if not is_end(message):
                     batch, is_whole = _extended(batch, message)
                     if headers.is_stub(message):
                         stubs.append(Stub.read(message))
@@ -69,8 +68,6 @@ class Backlog:
                         if is_enough([whole for whole, _ in found]):
                             self._reading = (partition, found[-1][1])
                             break
-                elif error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
                 elif found or self._ends_at(partition, message.offset() or 0, batch):
                     break
                 else:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from prismadv.stream.decisions import BatchDecision, Ranges, Share
 from prismadv_services.kafka.batching import SourceBatch
-from prismadv_services.validator.judging import Judgement, Ruling
+from prismadv_services.validator.rulings import Judgement, Ruling
 
 _EVERYTHING = Share()
 

@@ -12,6 +12,7 @@ from prismadv.errors import EngineError
 from prismadv.suites.suite import Suite
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.runtime.children import ChildError, Message, OutOfTime
+from prismadv_services.timing import Every
 from prismadv_services.validator.findings import Finding, packed
 from prismadv_services.validator.waiting import Wait
 from prismadv_services.validator.workers import Tables, Workers
@@ -48,9 +49,7 @@ class Evaluator:
         Without `workers` it has its own, for as long as it lives.
         """
         self._settings = settings
-        self._keep_alive = keep_alive
-        self._slow_seconds = settings.keep_alive_seconds
-        self._keep_alive_at = time.monotonic() + self._slow_seconds
+        self._meanwhile = Every(settings.keep_alive_seconds, keep_alive, at_once=False)
         self._overruns: dict[str, _Overrun] = {}
         self._workers = workers or Workers(settings)
         if workers is None:
@@ -143,11 +142,6 @@ class Evaluator:
     def _overrun(self, suite: Suite) -> _Overrun | None:
         overrun = self._overruns.get(suite.task)
         return overrun if overrun and overrun.version == suite.version else None
-
-    def _meanwhile(self) -> None:
-        if time.monotonic() >= self._keep_alive_at:
-            self._keep_alive()
-            self._keep_alive_at = time.monotonic() + self._slow_seconds
 
 
 def _has_errors(answer: Message) -> bool:

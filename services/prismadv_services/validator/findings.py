@@ -1,7 +1,7 @@
 """What a worker is given of a batch, and what it says of it."""
 
 from array import array
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from io import BytesIO
 from typing import Literal
 
@@ -20,6 +20,10 @@ class Finding(Document):
     # The rows, counted from 0, without which a rejected batch passes.
     held: tuple[int, ...] | None = None
     summary: BatchSummary | None = None
+
+
+def blocking_in(results: Iterable[Result]) -> list[Result]:
+    return [result for result in results if result.status == "violated" and result.severity == "error"]
 
 
 def packed(texts: Collection[bytes]) -> bytes:

@@ -7,25 +7,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.admin import grow_task_topics, grow_topics
+from prismadv_services.kafka.admin import as_wide_as_source, grow_topics
 from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.kafka.cursors import Cursors
 from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.validator.backlog import Backlog
-from prismadv_services.validator.judging import Case, GatedTask, Judgement
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.packing import prepare
 from prismadv_services.validator.panel import Panel
 from prismadv_services.validator.reader import SourceReader
 from prismadv_services.validator.rereader import Rereader
 from prismadv_services.validator.roster import Roster
+from prismadv_services.validator.rulings import Case, GatedTask, Judgement
 from prismadv_services.validator.waiting import cut_by_time
 from prismadv_services.validator.writer import CommitError, Writer
 
@@ -139,23 +139,16 @@ class Gate:
     def _grown(self, tasks: Sequence[GatedTask], counts: Mapping[str, int]) -> Mapping[str, int]:
         """The counts, once the tasks' topics have followed the source's."""
         cluster, topics, wanted = self._parts.settings.cluster, self._parts.settings.topics, counts[self._source]
-        kinds = (topics.gated, topics.quarantine, topics.audit, topics.pending)
-        own = {name: counts[name] for task in tasks for kind in kinds if (name := kind(task.name)) in counts}
-        narrow = [
-            task.name
-            for task in tasks
-            if not task.is_shared and any(own.get(kind(task.name), wanted) < wanted for kind in kinds)
-        ]
-        if (decisions := topics.decisions(self._source)) in counts and any(task.is_shared for task in tasks):
-            own[decisions] = counts[decisions]
-            narrow += [decisions] if own[decisions] < wanted else []
-        self._stunted &= set(narrow)
-        for name in narrow:
+        # Shared tasks have the same one, which is then grown once.
+        following = {as_wide_as_source(topics, t.name, self._source, t.policy.delivery): t.name for t in tasks}
+        # A task that has become shared may still have parked records, and gets copies of those.
+        copied = (name for task in tasks for name in as_wide_as_source(topics, task.name, self._source, "copy"))
+        own = {name: counts[name] for name in chain(copied, *following) if name in counts}
+        narrow = {task: names for names, task in following.items() if any(own.get(n, wanted) < wanted for n in names)}
+        self._stunted &= narrow.keys()
+        for name, names in narrow.items():
             try:
-                if name == decisions:
-                    own |= dict.fromkeys(grow_topics(cluster, [name], wanted), wanted)
-                else:
-                    own |= dict.fromkeys(grow_task_topics(cluster, topics, name, wanted), wanted)
+                own |= dict.fromkeys(grow_topics(cluster, names, wanted), wanted)
             except BrokerError as error:
                 if name not in self._stunted:
                     log.warning("task waits in the added partitions", task=name, cause=str(error))
@@ -204,9 +197,8 @@ class Gate:
             parked = self._backlog.read(partition, self._reader.batcher.fills_a_transaction)
         except PrismaDVError as error:
             log.warning("task cannot be served", task=name, partition=partition[1], cause=str(error))
-            self._unreadable_until[partition] = (
-                time.monotonic() + _UNREADABLE_RETRIES * self._parts.settings.retry_seconds
-            )
+            pause = _UNREADABLE_RETRIES * self._parts.settings.retry_seconds
+            self._unreadable_until[partition] = time.monotonic() + pause
             return False
         judgements, offset = [], 0
         for batch, end in parked:

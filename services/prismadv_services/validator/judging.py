@@ -1,101 +1,30 @@
 """Deciding where a batch's records go. Nothing here touches Kafka."""
 
-import time
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import structlog
 
-from prismadv.stream.events import Policy, Start, VerdictEvent
+from prismadv.stream.events import VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.batching import Record, SourceBatch
+from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.storage.kept_batches import keep_batch
 from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.contents import Contents, Opener
 from prismadv_services.validator.evaluation import Evaluation, Evaluator
 from prismadv_services.validator.findings import Finding
+from prismadv_services.validator.lookups import evaluate_with_lookups
 from prismadv_services.validator.reference_topics import (
     Need,
-    NotYetRead,
     ReferenceTopics,
-    Unavailable,
-    lookups_of,
-    needs_of,
 )
-from prismadv_services.validator.waiting import Wait, given_the_doubt, may_pass_later, wait_for_keys, wait_for_table
+from prismadv_services.validator.rulings import Case, GatedTask, Judgement, Ruling
 
 log = structlog.get_logger(__name__)
-
-# How many of the failed checks a quarantined record names.
-CHECKS_NAMED = 20
-
-
-@dataclass(frozen=True)
-class GatedTask:
-    name: str
-    policy: Policy
-    suite: Suite | None
-    # Why its suite is not to be tried now.
-    trouble: str | None = None
-    start: Start | None = None
-    # The topic of each of its reference tables.
-    references: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def needs(self) -> frozenset[tuple[str, Need]]:
-        return needs_of(self.suite if self.policy.mode != "off" else None, self.references)
-
-    @property
-    def key_wait_seconds(self) -> int:
-        return self.policy.key_wait_seconds if self.policy.mode == "enforce" and self.needs else 0
-
-    @property
-    def waits_for_a_verdict(self) -> bool:
-        return self.policy.mode == "enforce" and self.policy.on_failure == "hold"
-
-    @property
-    def is_shared(self) -> bool:
-        return self.policy.delivery == "shared"
-
-    @property
-    def is_split(self) -> bool:
-        return self.policy.mode == "enforce" and self.policy.quarantine == "rows"
-
-
-class Case(NamedTuple):
-    batch: SourceBatch
-    tasks: Sequence[GatedTask]
-
-
-@dataclass(frozen=True)
-class Ruling:
-    verdict: VerdictEvent
-    # Why each of these records is held back from the task. The others, tombstones always, are delivered.
-    quarantined: Mapping[int, str]
-
-
-@dataclass
-class Judgement:
-    """Records are named by their position in the batch."""
-
-    batch: SourceBatch
-    judged: Sequence[int] = ()
-    undecodable: Mapping[int, str] = field(default_factory=dict)
-    rulings: list[Ruling] = field(default_factory=list)
-    # The tasks that get no ruling yet, and for each task whose evaluation failed just now the cause.
-    parked: list[str] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-    # Of the parked tasks, those that wait for a reference topic, which is no failure.
-    waits: dict[str, Wait] = field(default_factory=dict)
-    # The tasks that get a decision in place of a copy, each with the partition of its quarantine to use.
-    shared: dict[str, int] = field(default_factory=dict)
-    # Most tasks receive the same records, so `packing` makes those once.
-    copies: dict[object, tuple[list[Record], Sequence[Record]]] = field(default_factory=dict)
 
 
 class Judge:
@@ -136,7 +65,7 @@ class Judge:
         ):
             opened = {at: contents for at in alike if (contents := self._opener.records(cases[at].batch)).texts}
             texts = [contents.texts.values() for contents in opened.values()]
-            evaluations = self._evaluator.evaluate_each(suites, texts, _splitting(tasks))
+            evaluations = self._evaluator.evaluate_each(suites, texts, [task.name for task in tasks if task.is_split])
             for (at, contents), evaluation in zip(opened.items(), evaluations, strict=False):
                 evaluated[at] = contents, evaluation
         return evaluated
@@ -151,43 +80,14 @@ class Judge:
                 for task in filter(_is_judged, tasks):
                     groups[task.needs].append(task)
                 evaluation = Evaluation()
-                for needs, group in groups.items():
-                    part = self._evaluated_against(needs, batch, contents, group)
+                for group in groups.values():
+                    part = evaluate_with_lookups(self._evaluator, self._references, batch, contents, group)
                     evaluation.found |= part.found
                     evaluation.undecodable |= part.undecodable
                     evaluation.waits |= part.waits
                 return contents, evaluation
         finding = contents.failure or Finding(decision="reject" if contents.unreadable else "pass")
         return contents, Evaluation(dict.fromkeys((suite.task for suite in suites), finding))
-
-    def _evaluated_against(
-        self, needs: frozenset[tuple[str, Need]], batch: SourceBatch, contents: Contents, tasks: Sequence[GatedTask]
-    ) -> Evaluation:
-        asked = time.time()
-        try:
-            tables = [(name, self._references.current(need)) for name, need in needs] if self._references else []
-        except Unavailable as error:
-            return Evaluation({task.name: str(error) for task in tasks})
-        except NotYetRead:
-            return Evaluation(waits={task.name: wait_for_table() for task in tasks})
-        serials, suites = [(rows, rows.serial) for _, rows in tables], _suites(tasks)
-        if contents.file is not None:
-            evaluation = self._evaluator.evaluate(suites, contents.file, contents.file.stat().st_size, (), tables)
-        else:
-            splitting = () if batch.is_reference else _splitting(tasks)
-            evaluation = self._evaluator.evaluate(suites, contents.texts.values(), batch.size, splitting, tables)
-        for task, suite in zip(tasks, suites, strict=True) if tables else ():
-            finding, lookups = evaluation.found[task.name], lookups_of(suite, task.references)
-            if not isinstance(finding, Finding) or not may_pass_later(finding, lookups, task.is_split):
-                continue
-            if (wait := wait_for_keys(batch, task.policy.key_wait_seconds, serials, asked)) is None:
-                continue
-            if task.policy.mode == "enforce":
-                del evaluation.found[task.name]
-                evaluation.waits[task.name] = wait
-            else:
-                evaluation.found[task.name] = given_the_doubt(finding, lookups)
-        return evaluation
 
     def _judgement(
         self, batch: SourceBatch, tasks: Sequence[GatedTask], contents: Contents, evaluation: Evaluation
@@ -260,10 +160,6 @@ def _suites(tasks: Sequence[GatedTask]) -> list[Suite]:
 
 def _is_judged(task: GatedTask) -> bool:
     return task.suite is not None and task.policy.mode != "off" and not task.trouble
-
-
-def _splitting(tasks: Sequence[GatedTask]) -> list[str]:
-    return [task.name for task in tasks if task.is_split]
 
 
 def is_drawn(name: str, share: float) -> bool:

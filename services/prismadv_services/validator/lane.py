@@ -14,10 +14,11 @@ from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.offsets import Offsets
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.gate import Gate, Parts
-from prismadv_services.validator.judging import GatedTask, Judge
+from prismadv_services.validator.judging import Judge
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.panel import Panel
 from prismadv_services.validator.reference_topics import ReferenceTopics
+from prismadv_services.validator.rulings import GatedTask
 from prismadv_services.validator.workers import Workers
 from prismadv_services.validator.writer import Writer
 

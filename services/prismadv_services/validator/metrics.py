@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.coverage import summarise
 from prismadv_services.kafka.batching import SourceBatch
-from prismadv_services.validator.judging import GatedTask, Judgement
+from prismadv_services.validator.rulings import GatedTask, Judgement
 
 _DECISIONS = ("pass", "reject", "shadow_reject", "unvalidated", "off")
 _STATUSES = ("checked", "read", "lost")
@@ -63,9 +63,8 @@ class ValidatorMetrics:
         for task in tasks:
             self._missing.labels(task.name).set(task.suite is None)
             self._cover(task)
-            self.check_errors.labels(task.name)
-            self._set_aside.labels(task.name)
-            self._key_waits.labels(task.name)
+            for counter in (self.check_errors, self._set_aside, self._key_waits):
+                counter.labels(task.name)
             for severity in ("error", "warning"):
                 self._violations.labels(task.name, severity)
             for decision in _DECISIONS:

@@ -12,7 +12,8 @@ from prismadv_services.kafka.aside import SET_ASIDE, Stub, store
 from prismadv_services.kafka.batching import Header, Record
 from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.deciding import decision_texts
-from prismadv_services.validator.judging import CHECKS_NAMED, Judgement, Ruling
+from prismadv_services.validator.findings import blocking_in
+from prismadv_services.validator.rulings import CHECKS_NAMED, Judgement, Ruling
 from prismadv_services.validator.sending import Parcel
 
 log = structlog.get_logger(__name__)
@@ -68,7 +69,7 @@ class Packer:
         if is_copied:
             yield self._without(gated, reasons, verdict.unvalidated)
         if reasons:
-            failed = [r.id for r in verdict.results if r.status == "violated" and r.severity == "error"]
+            failed = [result.id for result in blocking_in(verdict.results)]
             shared = [(headers.SUITE, verdict.suite_version), (headers.CHECKS, ",".join(failed[:CHECKS_NAMED]))]
             marks = {at: [*shared, (headers.REASON, reason)] for at, reason in sorted(reasons.items())}
             parcel = self._with_stubs(quarantine, marks, stubbed)

@@ -6,7 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import LifoQueue
 
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.validator.judging import Case, Judge, Judgement
+from prismadv_services.timing import Every
+from prismadv_services.validator.judging import Judge
+from prismadv_services.validator.rulings import Case, Judgement
 
 
 class Panel:
@@ -20,8 +22,7 @@ class Panel:
         observe: Callable[[float], None],
     ) -> None:
         self.size = settings.evaluations
-        self._keep_alive, self._keep_alive_seconds = keep_alive, settings.keep_alive_seconds
-        self._keep_alive_at = time.monotonic() + self._keep_alive_seconds
+        self._keep_alive = Every(settings.keep_alive_seconds, keep_alive, at_once=False)
         self._observe = observe
         self._threads = ThreadPoolExecutor(self.size, "judge")
         self._judges = LifoQueue[Judge]()
@@ -33,10 +34,8 @@ class Panel:
 
     def result(self, judging: Future[list[Judgement]]) -> list[Judgement]:
         while True:
-            if time.monotonic() >= self._keep_alive_at:
-                self._keep_alive()
-                self._keep_alive_at = time.monotonic() + self._keep_alive_seconds
-            if wait([judging], self._keep_alive_at - time.monotonic()).done:
+            self._keep_alive()
+            if wait([judging], self._keep_alive.due - time.monotonic()).done:
                 return judging.result()
 
     def close(self) -> None:

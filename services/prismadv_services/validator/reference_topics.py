@@ -18,6 +18,7 @@ from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import Suite
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.offsets import Offsets
+from prismadv_services.kafka.scan import is_end
 from prismadv_services.validator.reference_rows import Rows, rows_of
 
 log = structlog.get_logger(__name__)
@@ -148,13 +149,8 @@ class _Follower:
                     ends = self._ends()
                 look_at = time.monotonic() + self._settings.retry_seconds
             messages = consumer.consume(_RECORDS_A_CALL, _POLL_SECONDS)
-            reached = {}
-            for message in messages:
-                error, number = message.error(), message.partition() or 0
-                if error is not None and error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
-                # Transaction markers and compaction leave offsets that no record has.
-                reached[number] = (message.offset() or 0) + (error is None)
+            # Transaction markers and compaction leave offsets that no record has.
+            reached = {m.partition() or 0: (m.offset() or 0) + (not is_end(m)) for m in messages}
             self._apply([message for message in messages if message.error() is None], decoder)
             with self._changed:
                 self._reached |= reached

@@ -3,15 +3,14 @@
 import time
 from collections.abc import Generator
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from prismadv.stream.kafka import REACH_SECONDS, broker_errors
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.batching import Batcher, SourceBatch
+from prismadv_services.kafka.scan import is_end, open_reader
 
 _RECORDS_A_CALL = 2_000
-_DEFAULTS = {"queued.max.messages.kbytes": 16_384, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
-_FIXED = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
 
 
 class Rereader:
@@ -24,19 +23,17 @@ class Rereader:
 
     def read(self, partition: int, start: int, end: int, tasks: int) -> Generator[SourceBatch | None]:
         """The batches from `start` to just before `end`, and then None if that was all. It gives up on silence."""
-        config = self._settings.cluster.consumer_config(self._settings.group_of(self._source), _DEFAULTS)
+        cluster, group = self._settings.cluster, self._settings.group_of(self._source)
         batcher, heard = Batcher(self._source, self._settings), time.monotonic()
+        # Which of them are shared is not known here, so the limits allow for both kinds.
         batcher.serve(tasks, shared=1)
         with broker_errors(f"cannot read {self._source} again"):
-            consumer = self._consumer = self._consumer or Consumer(config | _FIXED)
+            consumer = self._consumer = self._consumer or open_reader(cluster, group, rewinds=True)
             consumer.assign([TopicPartition(self._source, partition, start)])
             try:
                 while time.monotonic() < heard + REACH_SECONDS:
                     messages = consumer.consume(_RECORDS_A_CALL, 0.02)
-                    for error in filter(None, (message.error() for message in messages)):
-                        if error.code() != KafkaError._PARTITION_EOF:
-                            raise KafkaException(error)
-                    records = [m for m in messages if m.error() is None and (m.offset() or 0) < end]
+                    records = [m for m in messages if not is_end(m) and (m.offset() or 0) < end]
                     yield from batcher.add(records, time.monotonic())
                     if messages and (messages[-1].offset() or 0) >= end:
                         yield from filter(None, [batcher.unfinished(partition)])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.validator.judging import GatedTask, Judgement
+from prismadv_services.validator.rulings import GatedTask, Judgement
 from prismadv_services.validator.waiting import Wait
 
 log = structlog.get_logger(__name__)

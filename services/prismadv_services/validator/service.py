@@ -17,10 +17,10 @@ from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.runtime.process import Runtime, running
-from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.lane import Configuration, Lane
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.reference_topics import ReferenceTopics
+from prismadv_services.validator.rulings import GatedTask
 from prismadv_services.validator.workers import Workers
 from prismadv_services.validator.writer import Writer
 

@@ -4,18 +4,16 @@ The wait is counted from the records' own timestamps, so neither a restart nor a
 """
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import length_hint
 
 from prismadv_services.kafka.batching import SourceBatch
-from prismadv_services.validator.findings import Finding
 from prismadv_services.validator.reference_rows import Rows
 
 _MIN_PAUSE_SECONDS = 0.5
 # However busy the table is, judging a batch again takes a tenth of the time at most.
 _REST = 9
-_NOTE = "The key may still arrive: in enforce mode the batch would wait for it."
 
 
 @dataclass(frozen=True)
@@ -47,23 +45,6 @@ def wait_for_keys(batch: SourceBatch, seconds: int, tables: Sequence[tuple[Rows,
     if not seconds or not began - seconds < newest < now + seconds:
         return None
     return Wait(newest, now + max(_MIN_PAUSE_SECONDS, _REST * (now - began)), newest + seconds, tables)
-
-
-def may_pass_later(finding: Finding, lookups: Collection[str], is_split: bool) -> bool:
-    """Whether a key that comes would spare some record."""
-    blocking = [r.id in lookups for r in finding.results if (r.status, r.severity) == ("violated", "error")]
-    return any(blocking) and (is_split or all(blocking))
-
-
-def given_the_doubt(finding: Finding, lookups: Collection[str]) -> Finding:
-    """For shadow mode, which delays nothing and so cannot tell a late key from one that never comes."""
-    results = tuple(
-        result.model_copy(update={"severity": "warning", "detail": f"{result.detail}. {_NOTE}"})
-        if result.id in lookups and result.status == "violated"
-        else result
-        for result in finding.results
-    )
-    return finding.model_copy(update={"decision": "pass", "results": results})
 
 
 def cut_by_time(batches: Iterable[SourceBatch | None], wait: int, span: float) -> Iterator[SourceBatch | None]:

@@ -4,7 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Condition, Thread
 
@@ -223,10 +223,8 @@ class Workers:
             with self.borrow(engine, lambda: None):
                 pass
 
-    @contextmanager
-    def borrow(self, engine: str, meanwhile: Callable[[], None]) -> Iterator[Worker]:
-        with self._pools[engine].borrow(meanwhile) as worker:
-            yield worker
+    def borrow(self, engine: str, meanwhile: Callable[[], None]) -> AbstractContextManager[Worker]:
+        return self._pools[engine].borrow(meanwhile)
 
     def reap(self) -> None:
         for pool in self._pools.values():

@@ -12,8 +12,8 @@ from confluent_kafka import KafkaException, Producer, TopicPartition
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import REQUEST_SECONDS, describe
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.validator.judging import Judgement
 from prismadv_services.validator.packing import Packer
+from prismadv_services.validator.rulings import Judgement
 from prismadv_services.validator.sending import Sender
 
 log = structlog.get_logger(__name__)

@@ -10,12 +10,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 
 from prismadv.cli.main import cli
 from prismadv.stream.kafka import Cluster
-from prismadv_services.kafka.admin import (
-    create_task_topics,
-    create_topic,
-    grow_task_topics,
-    topic_config,
-)
+from prismadv_services.kafka.admin import as_wide_as_source, create_task_topics, create_topic, grow_topics, topic_config
 from prismadv_services.settings import ServiceSettings
 from tests.support.kafka import produce, read_all
 
@@ -83,10 +78,11 @@ def test_rivals_grow_each_output_once_and_creation_grows_too(broker, topics):
     outputs = [topics.audit("churn"), topics.gated("churn"), topics.pending("churn"), topics.quarantine("churn")]
     create_topic(cluster, source, 1)
     create_task_topics(cluster, topics, "churn", source)
+    churn, absent = (as_wide_as_source(topics, task, "", "copy") for task in ("churn", "absent"))
     with ThreadPoolExecutor(4) as rivals:
-        grown = list(rivals.map(lambda _: grow_task_topics(cluster, topics, "churn", 3), range(4)))
+        grown = list(rivals.map(lambda _: grow_topics(cluster, churn, 3), range(4)))
     assert sorted(name for names in grown for name in names) == outputs
-    assert grow_task_topics(cluster, topics, "churn", 2) == grow_task_topics(cluster, topics, "absent", 2) == []
+    assert grow_topics(cluster, churn, 2) == grow_topics(cluster, absent, 2) == []
     create_topic(cluster, f"{source}2", 5)
     assert create_task_topics(cluster, topics, "churn", f"{source}2") == []
     assert [cluster.partition_counts()[name] for name in outputs] == [5] * 4

@@ -12,8 +12,8 @@ from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics, create_topic
 from prismadv_services.kafka.cursors import MAX_CURSORS, Cursors
 from prismadv_services.validator import gate
-from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.roster import Roster
+from prismadv_services.validator.rulings import GatedTask
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually, produce, publish_suite, read_all
 
@@ -120,14 +120,14 @@ def test_a_new_source_is_read_from_its_start_past_aborted_records_once_there_is_
 
 @pytest.mark.kafka
 def test_added_partitions_are_read_and_a_task_whose_topics_cannot_grow_waits_there_alone(scene, monkeypatch):
-    forbidden, grow_task_topics = {"stunted"}, gate.grow_task_topics
+    forbidden, grow_topics = {scene.topics.gated("stunted")}, gate.grow_topics
 
-    def grow_if_allowed(cluster, topics, task, partitions):
-        if task in forbidden:
+    def grow_if_allowed(cluster, names, partitions):
+        if forbidden.intersection(names):
             raise BrokerError("not permitted")
-        return grow_task_topics(cluster, topics, task, partitions)
+        return grow_topics(cluster, names, partitions)
 
-    monkeypatch.setattr(gate, "grow_task_topics", grow_if_allowed)
+    monkeypatch.setattr(gate, "grow_topics", grow_if_allowed)
     for task in ("sound", "stunted"):
         scene.register(task, "n > 0")
     scene.send(rows(1))

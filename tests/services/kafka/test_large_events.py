@@ -69,6 +69,11 @@ def test_events_survive_compaction_and_leave_no_parts_behind(broker, topics):
     }
 
 
+def next_event(reader):
+    """A message with an empty value is false, so it is wrapped while it is awaited."""
+    return eventually(lambda: [message] if (message := reader.read()) is not None else [])[0]
+
+
 def test_a_successor_finds_the_parts_around_a_committed_event(broker, topics):
     cluster, topic, large = Cluster(broker), topics.candidates, encoded(event(0))
     create_topic(cluster, topic)
@@ -76,6 +81,6 @@ def test_a_successor_finds_the_parts_around_a_committed_event(broker, topics):
     records = [first, (b"between", b"{}"), *rest, split(b"broken", large)[-1]]
     produce(broker, topic, [{"key": key, "value": value} for key, value in records])
     with closing(GroupReader(cluster, topic, [topic])) as reader:
-        reader.commit(eventually(reader.read))
+        reader.commit(next_event(reader))
     with closing(GroupReader(cluster, topic, [topic])) as reader:
-        assert [eventually(reader.read).value for _ in range(3)] == [b"{}", large, b""]
+        assert [next_event(reader).value() for _ in range(3)] == [b"{}", large, b""]

@@ -1,3 +1,4 @@
+from confluent_kafka import Message
 from prometheus_client import CollectorRegistry
 from pydantic import BaseModel, model_validator
 
@@ -15,5 +16,5 @@ class Share(BaseModel):
 
 def test_an_event_that_breaks_its_own_checks_is_counted_and_skipped():
     registry = CollectorRegistry()
-    assert EventParser(registry).parse(Share, b'{"whole": 0}', "shares") is None
+    assert EventParser(registry).parse(Share, Message(topic="shares", value=b'{"whole": 0}')) is None
     assert registry.get_sample_value("prismadv_malformed_events_total", {"topic": "shares"}) == 1

@@ -11,9 +11,9 @@ from prismadv_services.kafka.admin import create_topic
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.validator import service
 from prismadv_services.validator.gate import Gate
-from prismadv_services.validator.judging import GatedTask
 from prismadv_services.validator.reader import SourceReader
 from prismadv_services.validator.roster import Roster
+from prismadv_services.validator.rulings import GatedTask
 from prismadv_services.validator.writer import Writer
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually, produce, publish_suite

@@ -7,8 +7,8 @@ from prismadv.suites.verdict import OffendingRow
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.aside import Stub, fetch
 from prismadv_services.kafka.batching import SourceBatch
-from prismadv_services.validator.judging import Judgement, Ruling
 from prismadv_services.validator.packing import MAX_VERDICT_BYTES, Packer, verdict_text
+from prismadv_services.validator.rulings import Judgement, Ruling
 from tests.support.events import verdict
 
 FORMATS = Path(__file__).parents[2] / "fixtures/formats"

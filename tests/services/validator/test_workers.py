@@ -18,7 +18,8 @@ from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.validator import jvm, worker, workers
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.findings import packed, unpacked
-from prismadv_services.validator.judging import GatedTask, Judge
+from prismadv_services.validator.judging import Judge
+from prismadv_services.validator.rulings import GatedTask
 from tests.support.gate import rows, suite
 from tests.support.kafka import eventually
 from tests.support.suites import check

@@ -65,10 +65,7 @@ class WatchedConsumer:
         stalls = [(n, p.wait) for n, p in partitions if p.wait and p.wait.is_stall(look.policy)]
         for number, wait in stalls:
             if wait.is_blamed:
-                return (
-                    "stuck",
-                    f"on {wait.next.place.batch}, at offset {wait.next.offset} of partition {number}",
-                )
+                return "stuck", f"on {wait.next.place.batch}, at offset {wait.next.offset} of partition {number}"
         if not any(progress.standing.member for _, progress in partitions):
             return "stopped", f"no member of the group is assigned {self.gated.topic}"
         if stalls:

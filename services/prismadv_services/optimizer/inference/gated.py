@@ -1,7 +1,7 @@
 """Which batches lie at which offsets of a gated topic."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ class Gated:
         start = span.start
         while start < span.stop and len(found) < limit:
             stretch, start = range(start, span.stop), span.stop
-            for offset, place in self._placed({partition: stretch}):
+            for offset, place in filter(None, map(_delivered, self._logs.read(self.topic, {partition: stretch}))):
                 if place.position == 0:
                     opened = Delivered(offset, place)
                 if not (ahead := place.size - 1 - place.position):
@@ -101,9 +101,6 @@ class Gated:
             if (content := content_of(message)) in contents and (place := place_of(message)):
                 found[content][place.batch] = place
         return found
-
-    def _placed(self, spans: Mapping[int, range]) -> Iterator[Delivered]:
-        return filter(None, map(_delivered, self._logs.read(self.topic, spans)))
 
 
 def _delivered(message: Message) -> Delivered | None:

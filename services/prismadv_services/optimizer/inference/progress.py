@@ -139,7 +139,7 @@ class Progress:
         """`tried_seconds` is None unless the last look saw the same member."""
         is_new = self.wait is None
         if self.wait is None:
-            unseen = range(max(offset, self._empty_until, bounds.first), bounds.stable)
+            unseen = bounds.span(max(offset, self._empty_until))
             if (found := self._gated.first(self._partition, unseen)) is None:
                 self._empty_until = bounds.stable
                 self._is_steady = self.standing.member is not None

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from threading import Event, Thread
+from functools import partial
 from typing import get_args
 
 import structlog
-from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -17,19 +16,16 @@ from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.decisions import Decisions
 from prismadv_services.kafka.groups import standings
 from prismadv_services.kafka.logs import Logs
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.inference.consumer import WatchedConsumer
 from prismadv_services.optimizer.inference.gated import Gated
 from prismadv_services.optimizer.inference.progress import Look
 from prismadv_services.optimizer.inference.shared import Shared
-from prismadv_services.optimizer.runs import survive
+from prismadv_services.optimizer.runs import Loop, survive
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
 from prismadv_services.tasks.inferring import Inference, InferenceFiles, State, check_dead_letters, group_of
 
 log = structlog.get_logger(__name__)
-
-_STOP_SECONDS = 5
 
 
 class Watcher(Collector):
@@ -42,16 +38,11 @@ class Watcher(Collector):
         self._consumers: dict[str, tuple[tuple[str, ...], WatchedConsumer]] = {}
         self._found: dict[str, Inference] = {}
         self._written: dict[str, Inference] = {}
-        self._stopping = Event()
-        self._thread = Thread(target=self._run, name="inference", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
+        self.loop = Loop("inference", partial(survive, "infer outcomes", self._watch), settings.discovery_seconds)
 
     def close(self) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(_STOP_SECONDS)
+        if self.loop.close() and self._logs:
+            self._logs.close()
 
     def collect(self) -> Iterator[Metric]:
         states = GaugeMetricFamily(
@@ -62,22 +53,14 @@ class Watcher(Collector):
                 states.add_metric([task, state], state == found.state)
         yield states
 
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            survive("infer outcomes", self._watch)
-            self._stopping.wait(self._settings.discovery_seconds)
-        if self._logs:
-            self._logs.close()
-
     def _watch(self) -> None:
         # The schedule's catalogue counts what is malformed.
-        parser = EventParser(CollectorRegistry())
-        with closing(Catalogue(self._settings.cluster, self._settings.topics, parser)) as catalogue:
+        with closing(Catalogue(self._settings.cluster, self._settings.topics)) as catalogue:
             catalogue.catch_up()
             while True:
                 self.look(catalogue)
                 survive("write what was inferred", self._write)
-                if self._stopping.wait(self._settings.discovery_seconds):
+                if self.loop.stopping.wait(self._settings.discovery_seconds):
                     return
                 catalogue.poll()
 
@@ -88,7 +71,7 @@ class Watcher(Collector):
                 self._forget(task)
         found = {}
         for task, live in tasks.items():
-            if self._stopping.is_set():
+            if self.loop.stopping.is_set():
                 return
             suite = catalogue.live_suite(task)
             found[task] = self._infer(live, Look(time.monotonic(), live.policy, suite.code_version if suite else None))
@@ -139,8 +122,7 @@ class Watcher(Collector):
         if not any(held.stable > held.first for held in bounds.values()):
             return False
         found = standings(self._admin, group, gated, len(bounds))
-        unread = {n: range(max(found[n].offset or 0, held.first), held.stable) for n, held in bounds.items()}
-        return next(logs.read(gated, unread), None) is not None
+        return any(logs.first(gated, n, held.span(found[n].offset or 0)) is not None for n, held in bounds.items())
 
     def _watched(self, live: LiveSuite) -> tuple[str, ...]:
         return group_of(live, self._settings.topics), live.policy.dead_letters, live.policy.delivery, live.source
