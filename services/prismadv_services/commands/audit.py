@@ -8,6 +8,7 @@ import click
 from prismadv.cli.evidence_options import schema_option, writer_schema
 from prismadv.evidence.probing.kafka import is_consumer_command
 from prismadv.suites.wording import printable
+from prismadv_services.commands.options import broker_option
 
 
 @click.command()
@@ -29,7 +30,7 @@ from prismadv.suites.wording import printable
 @click.option("--idle", type=click.FloatRange(0), metavar="SECONDS", help="Stop once no batch has come for so long.")
 @click.option("--code-version", help="The version to report. Default: that of the suite which rejected the batch.")
 @click.option("--location", "locations", multiple=True, help="Where referenced files may be read; repeatable.")
-@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@broker_option
 def audit(
     task: str,
     run: str,

@@ -6,17 +6,16 @@ import click
 
 from prismadv.assessment import Consumer
 from prismadv.suites.suite import load_suite
-from prismadv_services.commands.control import Command, broker_option, reading
+from prismadv_services.commands.options import broker_option, stacked
 
-_source_option = click.option("--source", metavar="TOPIC", help="Take the live suites of this topic's consumers.")
-_suite_option = click.option(
-    "--suite", "suite_files", metavar="SUITE.json", multiple=True, help="Take this file, with no Kafka; repeatable."
+# What `find_consumers` takes.
+consumer_options = stacked(
+    click.option("--source", metavar="TOPIC", help="Take the live suites of this topic's consumers."),
+    click.option(
+        "--suite", "suite_files", metavar="SUITE.json", multiple=True, help="Take this file, with no Kafka; repeatable."
+    ),
+    broker_option,
 )
-
-
-def consumer_options(command: Command) -> Command:
-    """Adds the parameters `source`, `suite_files` and `broker`, which `find_consumers` takes."""
-    return _source_option(_suite_option(broker_option(command)))
 
 
 def find_consumers(source: str | None, suite_files: Sequence[str], broker: str | None) -> list[Consumer]:
@@ -25,6 +24,7 @@ def find_consumers(source: str | None, suite_files: Sequence[str], broker: str |
         raise click.UsageError("give either --source TOPIC or --suite SUITE.json")
     if suite_files:
         return [Consumer(suite.task, None, None, suite) for suite in map(load_suite, dict.fromkeys(suite_files))]
+    from prismadv_services.commands.control import reading
     from prismadv_services.kafka.catalogue import Catalogue
 
     with reading(Catalogue, broker) as catalogue:

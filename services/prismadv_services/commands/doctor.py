@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from prismadv.suites.wording import printable
-from prismadv_services.commands.control import delivery_option
-from prismadv_services.commands.topics import check_names
+from prismadv_services.commands.options import broker_option, check_names, delivery_option
 from prismadv_services.doctor.roles import GRANTS
+from prismadv_services.gate_settings import ValidatorSettings
 
 
 @click.command()
 @click.option("--role", type=click.Choice(list(GRANTS)), default="operator", show_default=True, help="Who connects.")
 @click.option("--config", type=click.Path(path_type=Path), help="The service's settings, beside the environment.")
-@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@broker_option
 @click.option("--owner", "owners", multiple=True, callback=check_names, help="Default: those in PRISMADV_OWNERS.")
 @click.option("--task", "tasks", multiple=True, callback=check_names, help="Default: all, if the role can read them.")
 @click.option("--source", metavar="TOPIC", help="The topic that those tasks consume.")
@@ -35,7 +35,6 @@ def doctor(
     It is safe beside running services. Exits 0 if no check failed, 1 if one did, and 2 if it could not do its job.
     """
     from prismadv_services.doctor.examination import examine
-    from prismadv_services.gate_settings import ValidatorSettings
     from prismadv_services.optimizer.settings import OptimizerSettings
 
     if (role == "owner" and not owners) or (role == "consumer" and not tasks):

@@ -9,8 +9,7 @@ from prismadv.cli.options import StatedInput, input_options
 from prismadv.cli.outputs import refuse_overwriting
 from prismadv.documents import write_whole
 from prismadv_services.commands.consumers import consumer_options, find_consumers
-
-_OUTPUT = click.Path(path_type=Path, dir_okay=False)
+from prismadv_services.commands.options import FILE
 
 
 @click.command()
@@ -21,8 +20,8 @@ _OUTPUT = click.Path(path_type=Path, dir_okay=False)
 @click.option("--entry", metavar="NAME", help="The message or record type, in a schema that has several.")
 @click.option("--strict", is_flag=True, help="Exit 1 unless every consumer is safe.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--markdown", type=_OUTPUT, help="Also write the answer as Markdown, for a pull request.")
-@click.option("--junit", type=_OUTPUT, help="Also write it as JUnit XML, with a test for each consumer.")
+@click.option("--markdown", type=FILE, help="Also write the answer as Markdown, for a pull request.")
+@click.option("--junit", type=FILE, help="Also write it as JUnit XML, with a test for each consumer.")
 @input_options
 def impact(
     file: str,

@@ -11,13 +11,20 @@ from typing import TYPE_CHECKING
 import click
 
 from prismadv.cli.display import describe_violation, say
-from prismadv.errors import PrismaDVError
+from prismadv.errors import os_errors
+from prismadv.stream.events import Release
+from prismadv.suites.diff import describe_diff, diff_suites
 from prismadv.suites.wording import printable
-from prismadv_services.commands.control import broker_option, reading, wait_option
+from prismadv_services.commands.control import echo, reading
+from prismadv_services.commands.options import broker_option, wait_option
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.aside import SET_ASIDE
+from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.quarantine.export import as_lines
+from prismadv_services.quarantine.reading import REJECTED, Quarantine, QuarantineError
+from prismadv_services.storage.location import StorageSettings
 
 if TYPE_CHECKING:
-    from prismadv.stream.events import Release
-    from prismadv_services.quarantine.reading import Quarantine
     from prismadv_services.quarantine.releasing import Planned
 
 _SHOWN_BYTES = 300
@@ -38,10 +45,6 @@ def quarantine() -> None:
 @broker_option
 def list_(task: str, limit: int, broker: str | None) -> None:
     """The quarantined batches, oldest first."""
-    from prismadv_services.kafka.aside import SET_ASIDE
-    from prismadv_services.kafka.catalogue import Catalogue
-    from prismadv_services.quarantine.reading import REJECTED
-
     store = _quarantine(task, broker)
     batches, total = store.latest(limit)
     if not batches:
@@ -55,18 +58,15 @@ def list_(task: str, limit: int, broker: str | None) -> None:
     click.echo(f"{'BATCH':<{width}}  {'TIME':<20}  {'ROWS':>6}  {'STATE':<8}  {'REASON':<11}  FAILED CHECKS")
     waiting = []
     for held in batches:
-        state, rows, reason = (
-            "held",
-            held.rows,
-            ",".join(sorted(held.kinds | {SET_ASIDE} if held.has_stubs else held.kinds)),
-        )
+        state, rows = "held", held.rows
+        reason = ",".join(sorted(held.kinds | {SET_ASIDE} if held.has_stubs else held.kinds))
         if event := released.get(held.batch):
             state, rows = ("partly", min(len(event.held), rows)) if event.held else ("released", rows)
         if state != "released" and REJECTED in held.kinds:
             waiting.append(held.batch)
         checks = "; ".join(labels.get((held.suite_version, check), check) for check in held.checks) or "-"
         line = f"{held.batch:<{width}}  {_time(held.time):<20}  {rows:>6}  {state:<8}  {reason:<11}  {checks}"
-        click.echo(printable(line))
+        echo(line)
     if total > len(batches):
         say(f"these are the newest {len(batches)} of {total} batches; --limit lists more")
     if waiting:
@@ -82,17 +82,11 @@ def list_(task: str, limit: int, broker: str | None) -> None:
 @broker_option
 def show(task: str, batch: str, rows: int, raw: bool, output: Path | None, broker: str | None) -> None:
     """A batch's verdict and first records."""
-    from prismadv_services.quarantine.export import as_lines
-    from prismadv_services.quarantine.reading import REJECTED
-
     store = _quarantine(task, broker)
     (held,) = store.load([batch])
     if raw or output:
-        try:
-            with click.open_file(output or "-", "w") as file:
-                file.writelines(json.dumps(line) + "\n" for line in as_lines(held))
-        except OSError as error:
-            raise PrismaDVError(f"cannot write {output or 'the records'}: {error.strerror}") from error
+        with os_errors(f"cannot write {output or 'the records'}"), click.open_file(output or "-", "w") as file:
+            file.writelines(json.dumps(line) + "\n" for line in as_lines(held))
         for offset, original in held.originals.items():
             if original.flaw:
                 say(printable(f"warning: offset {offset} is incomplete: {original.flaw}"))
@@ -116,7 +110,7 @@ def show(task: str, batch: str, rows: int, raw: bool, output: Path | None, broke
             lines.append(f"  set aside by reference: {stub.cause}; {found.flaw if found.is_gone else copy}")
     if held.rows > rows:
         lines.append(f"and {held.rows - rows} more; --raw prints all")
-    click.echo("\n".join(map(printable, lines)))
+    echo(*lines)
     if REJECTED in held.reasons and (earlier is None or earlier.held):
         say(_answers(task, batch))
 
@@ -133,8 +127,6 @@ def release(
     task: str, batches: tuple[str, ...], force: bool, passing: bool, dry_run: bool, by: str | None, broker: str | None
 ) -> None:
     """Deliver quarantined batches to this task, if all pass its live suite now."""
-    from prismadv_services.gate_settings import ValidatorSettings
-    from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.releasing import Releaser
 
     if force and passing:
@@ -163,9 +155,6 @@ def dismiss(
     task: str, batch: str, override_demands: bool, dry_run: bool, by: str | None, wait: int, broker: str | None
 ) -> None:
     """Answer a wrong rejection: relax the checks that blocked the batch, and release it."""
-    from prismadv.suites.diff import describe_diff, diff_suites
-    from prismadv_services.gate_settings import ValidatorSettings
-    from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.quarantine.dismissing import Dismisser
 
     _quarantine(task, broker)
@@ -179,8 +168,7 @@ def dismiss(
         else:
             live = f"version {dismisser.publish(dismissal, wait)} ({dismissal.after.version}) is live"
             click.echo(f"{task}: {live}; `prismadv suites rollback {task} {dismissal.live.number}` undoes it")
-    for line in describe_diff(diff_suites(dismissal.before, dismissal.after)):
-        click.echo(printable(f"  {line}"))
+    echo(*(f"  {line}" for line in describe_diff(diff_suites(dismissal.before, dismissal.after))))
     if not dismissal.releases:
         click.echo(f"{batch} was already released")
         return
@@ -191,7 +179,7 @@ def _report(plan: "list[Planned]", dry_run: bool) -> None:
     for planned in plan:
         event, verb = planned.event, "would release" if dry_run else "released"
         for offset, cause in sorted(planned.kept.items())[:_KEPT_NAMED]:
-            click.echo(printable(f"kept offset {offset} of {event.batch}, which cannot be delivered: {cause}"))
+            echo(f"kept offset {offset} of {event.batch}, which cannot be delivered: {cause}")
         if len(planned.kept) > _KEPT_NAMED:
             click.echo(f"kept {len(planned.kept) - _KEPT_NAMED} more of {event.batch} that cannot be delivered")
         if not planned.held.records:
@@ -205,10 +193,7 @@ def _report(plan: "list[Planned]", dry_run: bool) -> None:
     say("warning: released records arrive after newer ones, also after later updates and deletions of their keys")
 
 
-def _quarantine(task: str, broker: str | None) -> "Quarantine":
-    from prismadv_services.quarantine.reading import Quarantine, QuarantineError
-    from prismadv_services.storage.location import StorageSettings
-
+def _quarantine(task: str, broker: str | None) -> Quarantine:
     settings = StorageSettings.load(broker=broker)
     store = Quarantine(settings.cluster, settings.topics, task, settings.storage)
     if store.topic not in settings.cluster.partition_counts():
@@ -216,11 +201,11 @@ def _quarantine(task: str, broker: str | None) -> "Quarantine":
     return store
 
 
-def _describe(event: "Release") -> str:
+def _describe(event: Release) -> str:
     return f"{'partly ' * bool(event.held)}released by {event.by} at {_time(event.time.timestamp())}, {_how(event)}"
 
 
-def _how(event: "Release") -> str:
+def _how(event: Release) -> str:
     how = "forced" if event.forced else f"passing the suite {event.suite_version}"
     return how + f"; {len(event.held)} still held" * bool(event.held)
 

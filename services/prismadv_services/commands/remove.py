@@ -7,7 +7,9 @@ import click
 
 from prismadv.documents import NAME_PATTERN
 from prismadv.suites.wording import printable
-from prismadv_services.commands.control import acting_owner, change_options
+from prismadv_services.commands.control import acting_owner, echo
+from prismadv_services.commands.options import change_options
+from prismadv_services.gate_settings import ValidatorSettings
 
 if TYPE_CHECKING:
     from prismadv_services.adoption.removal import Parked
@@ -36,7 +38,6 @@ def remove(
 ) -> None:
     """Stop gating a task. Run it again to finish a removal that was interrupted, or to delete more."""
     from prismadv_services.adoption.removal import remove_task
-    from prismadv_services.gate_settings import ValidatorSettings
 
     if not re.fullmatch(NAME_PATTERN, task):
         raise click.UsageError(f"{task!r} cannot name a task")
@@ -52,13 +53,8 @@ def remove(
         seconds=wait,
     )
     state = "is removed" if removed.was_live else "was removed already"
-    end = (
-        "it gets no more decisions on"
-        if removed.is_shared
-        else f"{settings.topics.gated(task)} gets no more records of"
-    )
-    click.echo(printable(f"{task} {state}; {end} {removed.source}"))
-    for line in removed.done:
-        click.echo(printable(line))
+    gated = settings.topics.gated(task)
+    end = "it gets no more decisions on" if removed.is_shared else f"{gated} gets no more records of"
+    echo(f"{task} {state}; {end} {removed.source}", *removed.done)
     for line in removed.warnings:
         click.echo(printable(f"prismadv: warning: {line}"), err=True)

@@ -6,8 +6,10 @@ import click
 
 from prismadv.cli.outputs import refuse_other_kind
 from prismadv.documents import write_whole
-from prismadv.suites.wording import printable
-from prismadv_services.commands.control import acting_owner, broker_option, owner_option
+from prismadv_services.commands.control import acting_owner, echo
+from prismadv_services.commands.options import broker_option, owner_option
+from prismadv_services.kafka.logs import open_logs
+from prismadv_services.settings import ServiceSettings
 
 
 @click.command()
@@ -21,8 +23,6 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     """Draw records from all over a topic, with its rare kinds and without its rare oddities."""
     from prismadv_services.adoption.drawing import Drawer
     from prismadv_services.adoption.sampling import sample_topic
-    from prismadv_services.kafka.logs import open_logs
-    from prismadv_services.settings import ServiceSettings
 
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".pq", ".arrow", ".feather"):
         raise click.UsageError("a sample is written as JSON Lines, so end its name in .jsonl")
@@ -32,5 +32,4 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     with open_logs(settings, acting_owner(settings, owner)) as logs:
         drawn = sample_topic(Drawer(logs, topic, settings.schema_registry, seconds), records)
     write_whole(output, drawn.content)
-    for line in drawn.report:
-        click.echo(printable(line))
+    echo(*drawn.report)

@@ -6,10 +6,13 @@ import click
 
 from prismadv.errors import PrismaDVError
 from prismadv.suites.wording import printable
-from prismadv_services.commands.control import broker_option, describe_policy, reading
+from prismadv_services.commands.control import describe_policy, reading
+from prismadv_services.commands.options import broker_option
+from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.groups import Lag
 
 if TYPE_CHECKING:
-    from prismadv_services.kafka.groups import Lag
     from prismadv_services.tasks.inferring import Inference
     from prismadv_services.tasks.status import Drifts, TaskStatus
 
@@ -28,8 +31,6 @@ if TYPE_CHECKING:
 @broker_option
 def status(task: str | None, window: int, as_json: bool, broker: str | None) -> None:
     """Each task's policy, suite, coverage, rates, lag and drift."""
-    from prismadv_services.gate_settings import ValidatorSettings
-    from prismadv_services.kafka.catalogue import Catalogue
     from prismadv_services.tasks.status import statuses
 
     with reading(Catalogue, broker) as catalogue:
@@ -50,12 +51,12 @@ def _describe(found: "TaskStatus", window: int) -> list[str]:
         suite = f"version {found.suite_number} ({found.suite_version}), live for {age}{', pinned' * found.pinned}"
     share = "" if rates.rejected_share is None else f" ({rates.rejected_share:.1%})"
     # A shared task has no pending topic, unless it was once copied.
-    held = [f"parked {_lag(found.parked)}"] * (
-        found.policy.delivery == "copy" or bool(found.parked and found.parked.records)
-    )
-    held += [f"waiting {_lag(found.waiting)}"] * (
-        found.policy.delivery == "shared" or bool(found.waiting and found.waiting.records)
-    )
+    queues = {"copy": ("parked", found.parked), "shared": ("waiting", found.waiting)}
+    held = [
+        f"{name} {_lag(lag)}"
+        for delivery, (name, lag) in queues.items()
+        if delivery == found.policy.delivery or (lag and lag.records)
+    ]
     return [
         f"{found.task} on {found.source}, owned by {found.owner}",
         f"  policy   {describe_policy(found.policy)}",
@@ -97,7 +98,7 @@ def _drift(drift: "Drifts") -> list[str]:
     return [f"  DRIFT    {window}", *(f"           {found.kind}: {found.text}" for found in drift.found)]
 
 
-def _lag(lag: "Lag | None") -> str:
+def _lag(lag: Lag | None) -> str:
     return "unknown" if lag is None else f"{'' if lag.exact else 'up to '}{lag.records:,}"
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import orjson
@@ -15,17 +15,17 @@ from prismadv.suites.suite import load_suite, save_suite
 from prismadv.suites.wording import printable
 from prismadv_services.commands.control import (
     RefusalError,
+    add_version_commands,
     ask,
-    broker_option,
     change,
-    change_options,
     describe_policy,
+    echo,
     print_history,
     reading,
 )
-
-if TYPE_CHECKING:
-    from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.commands.options import broker_option, change_options
+from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.versioned import VersionError
 
 
 @click.group()
@@ -39,7 +39,7 @@ def suites() -> None:
 def list_(task: str, broker: str | None) -> None:
     """Every version, oldest first."""
     with _catalogue(task, broker) as catalogue:
-        print_history([*catalogue.history(task)])
+        print_history(catalogue.history(task))
         click.echo(describe_policy(catalogue.live[task].policy))
 
 
@@ -70,33 +70,10 @@ def diff(names: tuple[str, ...], broker: str | None) -> None:
             old, new = (catalogue.find(names[0], version)[1] for version in names[1:])
     else:
         raise click.UsageError("give a task and two versions, or two files")
-    for line in describe_versions(old, new):
-        click.echo(printable(line))
+    echo(*describe_versions(old, new))
 
 
-@suites.command()
-@click.argument("task")
-@change_options
-def pin(task: str, **sending: Any) -> None:
-    """Keep the live version, whatever is learned."""
-    change(sending, task=task, pinned=True)
-
-
-@suites.command()
-@click.argument("task")
-@change_options
-def unpin(task: str, **sending: Any) -> None:
-    """Let what is learned replace the live version again."""
-    change(sending, task=task, pinned=False)
-
-
-@suites.command()
-@click.argument("task")
-@click.argument("version", default="previous")
-@change_options
-def rollback(task: str, version: str, **sending: Any) -> None:
-    """Make an earlier version live, and pin it; by default the previous one."""
-    change(sending, task=task, rollback=version)
+add_version_commands(suites, "task")
 
 
 @suites.command()
@@ -121,9 +98,7 @@ def _regenerate(task: str, yes: bool, sending: dict[str, Any]) -> bool:
         if found is None or found.version == found.parent:
             click.echo(f"{task}: the suite is up to date")
             return True
-        click.echo(f"{task}: {found.parent} -> {found.version}")
-        for line in found.changes:
-            click.echo(printable(f"  {line}"))
+        echo(f"{task}: {found.parent} -> {found.version}", *(f"  {line}" for line in found.changes))
         if yes or _confirmed(f"Publish this suite for {task}?"):
             change(sending, task=task, regenerate=found.model_copy(update={"changes": ()}))
         else:
@@ -144,10 +119,7 @@ def _confirmed(question: str) -> bool:
 
 
 @contextmanager
-def _catalogue(task: str, broker: str | None) -> Iterator["Catalogue"]:
-    from prismadv_services.kafka.catalogue import Catalogue
-    from prismadv_services.kafka.versioned import VersionError
-
+def _catalogue(task: str, broker: str | None) -> Iterator[Catalogue]:
     with reading(Catalogue, broker) as catalogue:
         if task not in catalogue.live:
             raise VersionError(printable(f"no task {task} is registered"))

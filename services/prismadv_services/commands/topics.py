@@ -1,26 +1,16 @@
 """`prismadv topics`."""
 
-import re
-from typing import TYPE_CHECKING
-
 import click
 
-from prismadv.documents import NAME_PATTERN
-from prismadv_services.commands.control import delivery_option
-
-if TYPE_CHECKING:
-    from prismadv.stream.events import Delivery
-
-
-def check_names(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
-    for name in names:
-        if not re.fullmatch(NAME_PATTERN, name):
-            raise click.BadParameter(f"{name!r}: use up to 100 letters, digits, '_' and '-'")
-    return names
+from prismadv.stream.events import Delivery
+from prismadv_services.commands.options import broker_option, check_names, delivery_option
+from prismadv_services.kafka.admin import create_control_topics, create_task_topics
+from prismadv_services.kafka.deliveries import present_delivery
+from prismadv_services.settings import ServiceSettings
 
 
 @click.command()
-@click.option("--broker", metavar="HOST:PORT", help="Default: PRISMADV_BROKER, or localhost:9092.")
+@broker_option
 @click.option("--topic-prefix", help="Default: PRISMADV_TOPIC_PREFIX, or none.")
 @click.option("--owner", "owners", multiple=True, callback=check_names, help="An owner beside PRISMADV_OWNERS.")
 @click.option("--task", "tasks", multiple=True, callback=check_names, help="A task whose topics to create too.")
@@ -35,14 +25,10 @@ def topics(
     owners: tuple[str, ...],
     tasks: tuple[str, ...],
     source: str | None,
-    delivery: "Delivery | None",
+    delivery: Delivery | None,
     replication_factor: int | None,
 ) -> None:
     """Create the topics that the services and a task need. Existing ones only gain the partitions that they lack."""
-    from prismadv_services.kafka.admin import create_control_topics, create_task_topics
-    from prismadv_services.kafka.deliveries import present_delivery
-    from prismadv_services.settings import ServiceSettings
-
     if bool(tasks) != (source is not None):
         raise click.UsageError("--task and --source go together")
     if delivery and not tasks:

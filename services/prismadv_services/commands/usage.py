@@ -12,21 +12,19 @@ from prismadv.documents import write_whole
 from prismadv.errors import InputError, PrismaDVError
 from prismadv.suites.wording import printable
 from prismadv_services.commands.consumers import consumer_options, find_consumers
-from prismadv_services.commands.control import acting_owner, owner_option
+from prismadv_services.commands.options import FILE, owner_option
 
 if TYPE_CHECKING:
     from prismadv.tables import Table
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
-
 
 @click.command()
 @consumer_options
-@click.option("--sample", type=_FILE, help="Records with the source's own fields. Default: drawn from the topic.")
+@click.option("--sample", type=FILE, help="Records with the source's own fields. Default: drawn from the topic.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-@click.option("--html", type=_FILE, help="Write a page of fields against consumers.")
-@click.option("--odcs", type=_FILE, help="Write all demands as one ODCS contract.")
-@click.option("--json-schema", type=_FILE, help="Write all demands as one JSON Schema.")
+@click.option("--html", type=FILE, help="Write a page of fields against consumers.")
+@click.option("--odcs", type=FILE, help="Write all demands as one ODCS contract.")
+@click.option("--json-schema", type=FILE, help="Write all demands as one JSON Schema.")
 @owner_option
 def usage(
     source: str | None,
@@ -77,6 +75,7 @@ def _drawn(topic: str, broker: str | None, owner: str | None) -> "Table | None":
     from prismadv.tables import table_of_records
     from prismadv_services.adoption.drawing import Drawer
     from prismadv_services.adoption.sampling import tally
+    from prismadv_services.commands.control import acting_owner
     from prismadv_services.kafka.logs import open_logs
     from prismadv_services.settings import ServiceSettings
 
