@@ -15,7 +15,7 @@ from prismadv.stream.topics import Topics
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher
-from prismadv_services.optimizer.report import DriftCollector, OutcomeCollector, PrecisionCollector
+from prismadv_services.optimizer.report import StoreCollector
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
 from prismadv_services.runtime.process import Runtime
@@ -70,9 +70,7 @@ def families(broker):
     collectors = (
         of_references,
         watcher,
-        PrecisionCollector(store),
-        OutcomeCollector(store),
-        DriftCollector(store),
+        StoreCollector(store),
         ProcessCollector(registry=None),
     )
     return found + [family for collector in collectors for family in collector.collect()]

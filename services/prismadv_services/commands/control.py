@@ -84,7 +84,6 @@ def how_to_consume(topics: Topics, task: str, source: str, policy: Policy) -> st
 @contextmanager
 def reading(kind: Callable[..., Topic], broker: str | None) -> Iterator[Topic]:
     """A catalogue that has read its topic to the end."""
-
     settings = ServiceSettings.load(broker=broker)
     with closing(kind(settings.cluster, settings.topics)) as catalogue:
         # A note about a malformed event must not end up in a suite that is piped to a file.

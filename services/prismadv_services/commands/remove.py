@@ -1,7 +1,7 @@
 """`prismadv remove`."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from prismadv.suites.wording import printable
 from prismadv_services.commands.control import acting_owner, echo
 from prismadv_services.commands.options import change_options
 from prismadv_services.gate_settings import ValidatorSettings
-
-if TYPE_CHECKING:
-    from prismadv_services.adoption.removal import Parked
 
 
 @click.command()
@@ -26,32 +23,14 @@ if TYPE_CHECKING:
 @click.option("--delete-sample", is_flag=True, help="Also delete its stored sample, unless another task uses it.")
 @click.option("--force", is_flag=True, help="Go on although it is being read, or unread records would be deleted.")
 @change_options
-def remove(
-    task: str,
-    parked: "Parked | None",
-    delete_topics: bool,
-    delete_sample: bool,
-    force: bool,
-    owner: str | None,
-    broker: str | None,
-    wait: int,
-) -> None:
+def remove(task: str, owner: str | None, broker: str | None, wait: int, **choices: Any) -> None:
     """Stop gating a task. Run it again to finish a removal that was interrupted, or to delete more."""
     from prismadv_services.adoption.removal import remove_task
 
     if not re.fullmatch(NAME_PATTERN, task):
         raise click.UsageError(f"{task!r} cannot name a task")
     settings = ValidatorSettings.load(broker=broker)
-    removed = remove_task(
-        settings,
-        acting_owner(settings, owner),
-        task,
-        parked=parked,
-        delete_topics=delete_topics,
-        delete_sample=delete_sample,
-        force=force,
-        seconds=wait,
-    )
+    removed = remove_task(settings, acting_owner(settings, owner), task, seconds=wait, **choices)
     state = "is removed" if removed.was_live else "was removed already"
     gated = settings.topics.gated(task)
     end = "it gets no more decisions on" if removed.is_shared else f"{gated} gets no more records of"

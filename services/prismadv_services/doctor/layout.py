@@ -1,6 +1,6 @@
 """Whether the topics exist, with the partitions and settings that they need."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from confluent_kafka import KafkaError
 
@@ -61,24 +61,28 @@ def _how_to_create(scope: Scope, name: str) -> str:
 
 def check_limits(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
     counts = cluster.partition_counts()
-    of_sources = _configs(cluster, [source for source in scope.sources if source in counts])
+
+    def readable(names: Iterable[str]) -> dict[str, dict[str, str]]:
+        """The settings of those that exist, and that this principal may ask about."""
+        return topic_configs(cluster, [name for name in names if name in counts], KafkaError.TOPIC_AUTHORIZATION_FAILED)
+
+    of_sources = readable(scope.sources)
     wishes = control_wishes(scope.topics, scope.owners)
     for task, source in scope.tasks.items():
         if source and source in of_sources:
             wishes |= task_wishes(scope.topics, task, of_sources[source])
             if task in scope.shared:
                 wishes[scope.topics.decisions(source)] = decision_wishes(of_sources[source])
-    visible = [name for name in wishes if name in counts]
-    configs = _configs(cluster, visible)
+    configs = readable(wishes)
     found = [finding for name, config in configs.items() for finding in _unmet(name, wishes[name], config)]
-    for name, config in _configs(cluster, [name for name in scope.references if name in counts]).items():
+    for name, config in readable(scope.references).items():
         if "delete" in config.get("cleanup.policy", "") and config.get("retention.ms") != "-1":
             text = f"the reference topic {name} deletes old records, whose keys then count as missing"
             found.append(Finding("warning", text, f"set cleanup.policy=compact on {name}"))
     yield from found
     if configs and not found:
         yield Finding("ok", f"{len(configs)} topics have the sizes, retention and timestamps that they need")
-    if not configs or len(configs) < len(visible) or len(of_sources) < len(scope.sources):
+    if not configs or len(configs) < len(wishes.keys() & counts.keys()) or len(of_sources) < len(scope.sources):
         yield Finding("skipped", "some topics' settings were not read: the operator's DescribeConfigs allows it")
 
 
@@ -88,8 +92,3 @@ def _unmet(topic: str, wishes: list[Wish], config: Mapping[str, str]) -> Iterato
             is_grave = wish.essential or isinstance(wish.values[0], str)
             text = f"{topic} has {wish.name}={actual}, so {wish.risk}"
             yield Finding("failed" if is_grave else "warning", text, f"set {wish.name}={wish.values[0]} on {topic}")
-
-
-def _configs(cluster: Cluster, names: list[str]) -> dict[str, dict[str, str]]:
-    """Of those that this principal may ask about."""
-    return topic_configs(cluster, names, KafkaError.TOPIC_AUTHORIZATION_FAILED)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from itertools import chain
 from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -41,81 +42,73 @@ def _by_decision(batches: Counter[Kind]) -> dict[str, dict[str, int]]:
     }
 
 
-@dataclass(eq=False)
-class _StoreCollector(Collector):
-    _store: Store
+class StoreCollector(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        return chain(_precision(self._store), _outcomes(self._store), _drift(self._store))
 
 
-class PrecisionCollector(_StoreCollector):
+def _gauge(name: str, description: str, *labels: str) -> GaugeMetricFamily:
+    """Its first label is the task."""
+    return GaugeMetricFamily(name, description, labels=["task", *labels])
+
+
+def _counter(name: str, description: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(name, description, labels=["task", *labels])
+
+
+def _precision(store: Store) -> Iterator[Metric]:
     """Gauges, not counters: batches leave the store, and a later outcome corrects an earlier one."""
-
-    def collect(self) -> Iterator[Metric]:
-        batches = GaugeMetricFamily(
-            "prismadv_observed_batches", "Batches in the store.", labels=["task", "decision", "outcome"]
-        )
-        inferred = GaugeMetricFamily(
-            "prismadv_inferred_batches", "Batches with an inferred outcome.", labels=["task", "decision", "outcome"]
-        )
-        unmatched = GaugeMetricFamily(
-            "prismadv_unmatched_outcomes", "Outcomes whose verdict is not in the store.", labels=["task"]
-        )
-        firings = GaugeMetricFamily(
-            "prismadv_constraint_firings", "Batches it fired on.", labels=["task", "constraint", "outcome"]
-        )
-        precision = GaugeMetricFamily(
-            "prismadv_failure_precision",
-            "Of the batches with a known outcome on which the constraint fired, the share on which the task failed.",
-            labels=["task", "constraint"],
-        )
-        for task, report in precision_report(self._store)["tasks"].items():
-            unmatched.add_metric([task], report["unmatched_outcomes"])
-            for family, part in ((batches, "batches"), (inferred, "inferred")):
-                for decision, counts in report.get(part, {}).items():
-                    for outcome, count in counts.items():
-                        family.add_metric([task, decision, outcome], count)
-            for constraint in report["constraints"]:
-                for outcome, count in constraint["fired"].items():
-                    firings.add_metric([task, constraint["id"], outcome], count)
-                if constraint["failure_precision"] is not None:
-                    precision.add_metric([task, constraint["id"]], constraint["failure_precision"])
-        yield from (batches, inferred, unmatched, firings, precision)
+    batches = _gauge("prismadv_observed_batches", "Batches in the store.", "decision", "outcome")
+    inferred = _gauge("prismadv_inferred_batches", "Batches with an inferred outcome.", "decision", "outcome")
+    unmatched = _gauge("prismadv_unmatched_outcomes", "Outcomes whose verdict is not in the store.")
+    firings = _gauge("prismadv_constraint_firings", "Batches it fired on.", "constraint", "outcome")
+    precision = _gauge(
+        "prismadv_failure_precision",
+        "Of the batches with a known outcome on which the constraint fired, the share on which the task failed.",
+        "constraint",
+    )
+    for task, report in precision_report(store)["tasks"].items():
+        unmatched.add_metric([task], report["unmatched_outcomes"])
+        for family, part in ((batches, "batches"), (inferred, "inferred")):
+            for decision, counts in report.get(part, {}).items():
+                for outcome, count in counts.items():
+                    family.add_metric([task, decision, outcome], count)
+        for constraint in report["constraints"]:
+            for outcome, count in constraint["fired"].items():
+                firings.add_metric([task, constraint["id"], outcome], count)
+            if constraint["failure_precision"] is not None:
+                precision.add_metric([task, constraint["id"]], constraint["failure_precision"])
+    yield from (batches, inferred, unmatched, firings, precision)
 
 
-class OutcomeCollector(_StoreCollector):
+def _outcomes(store: Store) -> Iterator[Metric]:
     """What has arrived since the service started. A task's series leave the store with it."""
-
-    def collect(self) -> Iterator[Metric]:
-        outcomes = CounterMetricFamily("prismadv_outcomes", "Outcomes, less repetitions.", labels=["task", "outcome"])
-        inferred = CounterMetricFamily(
-            "prismadv_inferred_outcomes", "Outcomes that no consumer reported.", labels=["task", "outcome", "sign"]
-        )
-        misses = CounterMetricFamily("prismadv_misses", "Passed batches on which the task failed.", labels=["task"])
-        false_alarms = CounterMetricFamily(
-            "prismadv_false_alarms", "Rejected batches on which the task succeeded.", labels=["task"]
-        )
-        last = GaugeMetricFamily(
-            "prismadv_last_outcome_timestamp_seconds", "When the last outcome was written; 0 if none.", labels=["task"]
-        )
-        for task, summary in self._store.summaries().items():
-            for outcome in ("succeeded", "failed", "infrastructure_failure"):
-                outcomes.add_metric([task, outcome], summary.news[outcome])
-            for sign, failed in FAILURE_BY_SIGN.items():
-                inferred.add_metric([task, OUTCOME_NAMES[failed], sign], summary.news[sign])
-            misses.add_metric([task], summary.news["miss"])
-            false_alarms.add_metric([task], summary.news["false_alarm"])
-            last.add_metric([task], summary.last_outcome / 1000)
-        yield from (outcomes, inferred, misses, false_alarms, last)
+    outcomes = _counter("prismadv_outcomes", "Outcomes, less repetitions.", "outcome")
+    inferred = _counter("prismadv_inferred_outcomes", "Outcomes that no consumer reported.", "outcome", "sign")
+    misses = _counter("prismadv_misses", "Passed batches on which the task failed.")
+    false_alarms = _counter("prismadv_false_alarms", "Rejected batches on which the task succeeded.")
+    last = _gauge("prismadv_last_outcome_timestamp_seconds", "When the last outcome was written; 0 if none.")
+    for task, summary in store.summaries().items():
+        for outcome in ("succeeded", "failed", "infrastructure_failure"):
+            outcomes.add_metric([task, outcome], summary.news[outcome])
+        for sign, failed in FAILURE_BY_SIGN.items():
+            inferred.add_metric([task, OUTCOME_NAMES[failed], sign], summary.news[sign])
+        misses.add_metric([task], summary.news["miss"])
+        false_alarms.add_metric([task], summary.news["false_alarm"])
+        last.add_metric([task], summary.last_outcome / 1000)
+    yield from (outcomes, inferred, misses, false_alarms, last)
 
 
-class DriftCollector(_StoreCollector):
+def _drift(store: Store) -> Iterator[Metric]:
     """Fields and categories come from users, so only the log and `status` name them."""
-
-    def collect(self) -> Iterator[Metric]:
-        drifts = CounterMetricFamily("prismadv_drifts", "Windows that drifted.", labels=["task", "kind"])
-        windows = GaugeMetricFamily("prismadv_history_windows", "Finished windows in the history.", labels=["task"])
-        for task, counts in self._store.drifts().items():
-            for kind in DRIFT_KINDS:
-                drifts.add_metric([task, kind], counts[kind])
-        for task, history in self._store.metric_histories().items():
-            windows.add_metric([task], len(history.times))
-        yield from (drifts, windows)
+    drifts = _counter("prismadv_drifts", "Windows that drifted.", "kind")
+    windows = _gauge("prismadv_history_windows", "Finished windows in the history.")
+    for task, counts in store.drifts().items():
+        for kind in DRIFT_KINDS:
+            drifts.add_metric([task, kind], counts[kind])
+    for task, history in store.metric_histories().items():
+        windows.add_metric([task], len(history.times))
+    yield from (drifts, windows)

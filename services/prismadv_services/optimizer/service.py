@@ -15,7 +15,7 @@ from prismadv_services.optimizer.feed import Feed, Record
 from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher
 from prismadv_services.optimizer.removals import Removals
-from prismadv_services.optimizer.report import DriftCollector, OutcomeCollector, PrecisionCollector, precision_report
+from prismadv_services.optimizer.report import StoreCollector, precision_report
 from prismadv_services.optimizer.runs import Runs
 from prismadv_services.optimizer.schedule import Schedule
 from prismadv_services.optimizer.settings import OptimizerSettings
@@ -62,8 +62,7 @@ class Optimizer:
         self._watcher = Watcher(settings, self._store)
         states = self._announce(has_model=model is not None)
         runtime.registry.register(self._watcher)
-        for collector in (PrecisionCollector, OutcomeCollector, DriftCollector):
-            runtime.registry.register(collector(self._store))
+        runtime.registry.register(StoreCollector(self._store))
         runtime.reports["/precision"] = lambda: precision_report(self._store)
         runtime.reports["/learning"] = lambda: {"format": 1, **states, "runs": runs.latest()}
 

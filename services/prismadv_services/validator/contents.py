@@ -9,9 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import ValidationError
 
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import InputError, validation_errors
 from prismadv.stream.decoding import RegistryDecoder, UnusableSchema
 from prismadv.stream.reference import BatchReference, LocationError
 from prismadv_services.gate_settings import ValidatorSettings
@@ -68,10 +67,8 @@ def _decoded(decoder: RegistryDecoder, batch: SourceBatch, values: Mapping[int, 
 
 def _fetch(value: bytes, allowed: Sequence[str], folder: Path) -> Path:
     """A file on a mounted volume stays where it is; any other is copied to `folder`."""
-    try:
+    with validation_errors("not a reference"):
         reference = BatchReference.model_validate_json(value)
-    except ValidationError as error:
-        raise InputError(f"not a reference: {first_problem(error)}") from error
     with storage_errors("cannot read a referenced batch"):
         files, path = reference.locate(allowed)
         file = Path(path) if isinstance(files, LocalFileSystem) else folder / "batch.parquet"

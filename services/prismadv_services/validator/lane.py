@@ -44,33 +44,28 @@ class _Stopped(BaseException):
     """Leaves an evaluation. It is no `Exception`, which the gate would take for a reason to wait."""
 
 
+@dataclass(eq=False)
 class Lane:
     """Only its own thread touches the gate."""
 
-    def __init__(
-        self,
-        source: str,
-        settings: ValidatorSettings,
-        metrics: ValidatorMetrics,
-        workers: Workers,
-        references: ReferenceTopics,
-    ) -> None:
+    _source: str
+    _settings: ValidatorSettings
+    _metrics: ValidatorMetrics
+    _workers: Workers
+    _references: ReferenceTopics
+
+    def __post_init__(self) -> None:
         self.ended: Future[None] = Future()
         self.has_started = False
         self.is_stopping = False
         self.seen_at = time.monotonic()
         # When it last got partitions. Their previous owner may have known a newer task.
         self.assigned_at = float("-inf")
-        self._source = source
-        self._settings = settings
-        self._metrics = metrics
-        self._workers = workers
-        self._references = references
         self._configuration: Configuration | None = None
         self._applied: Configuration | None = None
         self._tasks_known = self._tasks_served = frozenset[tuple[str, int]]()
         self._woken = Event()
-        Thread(target=self._run, name=f"gate {source}", daemon=True).start()
+        Thread(target=self._run, name=f"gate {self._source}", daemon=True).start()
 
     def configure(self, configuration: Configuration | None) -> None:
         """With None, the gate only stays in its group."""

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import structlog
@@ -87,7 +86,7 @@ def run(settings: ValidatorSettings, runtime: Runtime) -> None:
 class _Lanes:
     def __init__(self, settings: ValidatorSettings, metrics: ValidatorMetrics, workers: Workers) -> None:
         self._references = ReferenceTopics(settings, _REFERENCE_SECONDS, metrics.skip_references)
-        self._new_lane = partial(Lane, settings=settings, metrics=metrics, workers=workers, references=self._references)
+        self._settings, self._workers = settings, workers
         self._metrics = metrics
         # A lane that is stopping keeps its place, since its successor will have the same transactional id.
         self._lanes: dict[str, Lane] = {}
@@ -106,7 +105,7 @@ class _Lanes:
             self._lanes[source].stop()
         for source, tasks in by_source.items():
             if source not in self._lanes:
-                self._lanes[source] = self._new_lane(source)
+                self._lanes[source] = Lane(source, self._settings, self._metrics, self._workers, self._references)
             self._lanes[source].configure(Configuration(tasks, counts, as_of))
 
     def pause(self) -> None:
