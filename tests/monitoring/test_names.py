@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prismadv.stream.events import LiveSuite, Outcome
 from prismadv.stream.topics import Topics
 from prismadv_services.generator.regenerator import Regenerator
-from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher
+from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.report import StoreCollector
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store

@@ -18,8 +18,8 @@ from prismadv.suites.wording import printable
 from prismadv_services.commands.control import echo, reading
 from prismadv_services.commands.options import broker_option, wait_option
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.aside import SET_ASIDE
 from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.set_aside import SET_ASIDE
 from prismadv_services.quarantine.export import as_lines
 from prismadv_services.quarantine.reading import REJECTED, Quarantine, QuarantineError
 from prismadv_services.storage.location import StorageSettings

@@ -6,7 +6,7 @@ Such a batch comes without the task's other tables, so the checks that need one 
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import Suite
-from prismadv_services.optimizer.history import Example
+from prismadv_services.optimizer.outcomes import Example
 from prismadv_services.optimizer.store import Store
 from prismadv_services.storage.kept_batches import load_batch
 from sifta.observed import Observed

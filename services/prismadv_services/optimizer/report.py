@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from prismadv.assessment.history.drift import DRIFT_KINDS
 from prismadv.suites.verdict import Decision
-from prismadv_services.optimizer.history import FAILURE_BY_SIGN, Kind, TaskSummary
+from prismadv_services.optimizer.outcomes import FAILURE_BY_SIGN, Kind, TaskSummary
 from prismadv_services.optimizer.store import Store
 
 OUTCOME_NAMES = {True: "failed", False: "succeeded", None: "unknown"}

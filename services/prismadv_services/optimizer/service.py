@@ -12,8 +12,8 @@ from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.feed import Feed, Record
-from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.watcher import Watcher
+from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.removals import Removals
 from prismadv_services.optimizer.report import StoreCollector, precision_report
 from prismadv_services.optimizer.runs import Runs

@@ -10,7 +10,8 @@ from prismadv.assessment.history import DriftKind
 from prismadv.assessment.history import History as MetricHistory
 from prismadv.documents import Document, Name
 from prismadv.stream.events import Outcome, VerdictEvent
-from prismadv_services.optimizer.history import (
+from prismadv_services.optimizer.drift import SavedWatch, Watch
+from prismadv_services.optimizer.outcomes import (
     FAILURE_BY_SIGN,
     Example,
     History,
@@ -19,7 +20,6 @@ from prismadv_services.optimizer.history import (
     Sign,
     TaskSummary,
 )
-from prismadv_services.optimizer.watch import SavedWatch, Watch
 
 # The mark by which a history says after which removal of its task it began.
 _AFTER_REMOVAL = "after removal"

@@ -15,9 +15,9 @@ from prismadv.stream import headers
 from prismadv.stream.events import Release, VerdictEvent
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
-from prismadv_services.kafka.aside import Original, Stub, fetch
 from prismadv_services.kafka.batching import Record, SourceBatch
 from prismadv_services.kafka.scan import partitions_of, scan, scan_topic
+from prismadv_services.kafka.set_aside import Original, Stub, fetch
 
 MAX_LOADED_BYTES = 256 * 2**20
 REJECTED = "rejected"

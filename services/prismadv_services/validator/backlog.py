@@ -13,10 +13,10 @@ from prismadv.errors import BrokerError
 from prismadv.stream import headers
 from prismadv.stream.kafka import REACH_SECONDS, broker_errors
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.aside import Stub, fetch
 from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.kafka.offsets import Offsets, Partition
 from prismadv_services.kafka.scan import is_end, open_reader
+from prismadv_services.kafka.set_aside import Stub, fetch
 
 # Long enough for the markers of our own last transaction to be written.
 _SETTLE_SECONDS = 0.5

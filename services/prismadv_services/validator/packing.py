@@ -8,10 +8,10 @@ import structlog
 from prismadv.stream import headers
 from prismadv.stream.events import VerdictEvent
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.aside import SET_ASIDE, Stub, store
 from prismadv_services.kafka.batching import Header, Record
+from prismadv_services.kafka.set_aside import SET_ASIDE, Stub, store
 from prismadv_services.storage.location import StorageError
-from prismadv_services.validator.deciding import decision_texts
+from prismadv_services.validator.decisions import decision_texts
 from prismadv_services.validator.findings import blocking_in
 from prismadv_services.validator.rulings import CHECKS_NAMED, Judgement, Ruling
 from prismadv_services.validator.sending import Parcel

@@ -14,8 +14,8 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.kafka.batching import Record
-from prismadv_services.validator.blaming import Item, find_one, find_rules
 from prismadv_services.validator.limits import Limits, size_of
+from prismadv_services.validator.refusals import Item, find_one, find_rules
 
 _DEFAULTS: dict[str, str | int] = {
     # Small enough that the broker stores one part of a batch while the next is being written.

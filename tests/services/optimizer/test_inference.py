@@ -12,11 +12,11 @@ from prismadv.stream.events import LiveSuite, Outcome, Policy
 from prismadv_services.commands.status import _inferred
 from prismadv_services.kafka.groups import Standing
 from prismadv_services.kafka.logs import Bounds, Logs
-from prismadv_services.optimizer.history import Position
 from prismadv_services.optimizer.inference.consumer import WatchedConsumer
 from prismadv_services.optimizer.inference.gated import Gated
 from prismadv_services.optimizer.inference.progress import Look
 from prismadv_services.optimizer.inference.watcher import Watcher
+from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Snapshot, Store

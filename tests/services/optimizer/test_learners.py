@@ -12,7 +12,7 @@ from prismadv.model import ModelProposer, default_prompts
 from prismadv.stream.events import LiveSuite, Outcome, Registration, SuiteDraft, TaskRecord
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv_services.optimizer.examples import Examples
-from prismadv_services.optimizer.history import Position
+from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.prompts import PromptLearner
 from prismadv_services.optimizer.runs import Runs
 from prismadv_services.optimizer.settings import OptimizerSettings

@@ -6,7 +6,7 @@ import pytest
 
 from prismadv.assessment.constraint_outcomes import Firings
 from prismadv.stream.events import Outcome
-from prismadv_services.optimizer.history import Position
+from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.report import precision_report
 from prismadv_services.optimizer.snapshots import SnapshotFile
 from prismadv_services.optimizer.store import Store

@@ -9,8 +9,8 @@ import pytest
 
 from prismadv.stream import headers
 from prismadv.stream.events import VerdictEvent
-from prismadv_services.kafka.aside import Stub, fetch
-from tests.services.kafka.test_aside import HOUR, NOW, lenient_source, padded, strict_task, without_a_suite
+from prismadv_services.kafka.set_aside import Stub, fetch
+from tests.services.kafka.test_set_aside import HOUR, NOW, lenient_source, padded, strict_task, without_a_suite
 from tests.support.gate import suite
 from tests.support.kafka import eventually, publish_suite, read_all
 from tests.support.wire import CODECS, produce_raw

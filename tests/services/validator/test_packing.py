@@ -5,8 +5,8 @@ import pytest
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.verdict import OffendingRow
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.aside import Stub, fetch
 from prismadv_services.kafka.batching import SourceBatch
+from prismadv_services.kafka.set_aside import Stub, fetch
 from prismadv_services.validator.packing import MAX_VERDICT_BYTES, Packer, verdict_text
 from prismadv_services.validator.rulings import Judgement, Ruling
 from tests.support.events import verdict

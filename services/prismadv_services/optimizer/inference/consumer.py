@@ -8,10 +8,10 @@ from confluent_kafka import Message
 
 from prismadv_services.kafka.groups import Standing
 from prismadv_services.kafka.logs import Bounds, Logs
-from prismadv_services.optimizer.history import FAILURE_BY_SIGN, Sign
 from prismadv_services.optimizer.inference.gated import UNDECIDED, Gated
 from prismadv_services.optimizer.inference.letters import Ledger, trace
 from prismadv_services.optimizer.inference.progress import Look, Progress
+from prismadv_services.optimizer.outcomes import FAILURE_BY_SIGN, Sign
 from prismadv_services.optimizer.store import Store
 from prismadv_services.tasks.inferring import State
 

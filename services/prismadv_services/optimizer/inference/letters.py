@@ -10,8 +10,8 @@ from confluent_kafka import Message
 from prismadv.stream import headers
 from prismadv.stream.headers import Place
 from prismadv_services.kafka.logs import Bounds
-from prismadv_services.optimizer.history import Sign
 from prismadv_services.optimizer.inference.gated import Gated, content_of
+from prismadv_services.optimizer.outcomes import Sign
 
 # Spring Kafka's are `kafka_dlt-original-offset` and so on, and Kafka Connect's `__connect.errors.offset`.
 _ORIGIN = re.compile(r"(.*original[-_.]|__connect\.errors\.)(topic|partition|offset)")

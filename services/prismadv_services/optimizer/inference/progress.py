@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from prismadv.stream.events import Policy
 from prismadv_services.kafka.groups import Standing
 from prismadv_services.kafka.logs import Bounds
-from prismadv_services.optimizer.history import Sign
 from prismadv_services.optimizer.inference.gated import Delivered, Gated, Whole
+from prismadv_services.optimizer.outcomes import Sign
 
 # Batches beyond these get no outcome, which bounds the memory and the reading.
 _UNSETTLED, _BATCHES_A_LOOK = 1_000, 100

@@ -17,7 +17,7 @@ from prismadv.stream.client import GatedConsumer
 from prismadv.stream.events import LiveSuite
 from prismadv.stream.topics import Topics
 from prismadv_services.kafka.admin import create_task_topics, create_topic, topic_config
-from prismadv_services.kafka.aside import Stub
+from prismadv_services.kafka.set_aside import Stub
 from prismadv_services.validator import sending
 from tests.support.gate import Scene, rows, suite
 from tests.support.kafka import eventually, produce, publish_suite, read_all
