@@ -73,7 +73,7 @@ class Logs:
         """Each partition's records within its span, up to the one that `is_enough`."""
         return read_spans(self._consumer, {(topic, number): span for number, span in spans.items()}, is_enough)
 
-    def first(self, topic: str, partition: int, span: range) -> int | None:
+    def first_offset(self, topic: str, partition: int, span: range) -> int | None:
         """The offset of the span's first record. Markers and aborted records take offsets too, so it may have none."""
         found = list(self.read(topic, {partition: span}, lambda _: True))
         return found[0].offset() if found else None

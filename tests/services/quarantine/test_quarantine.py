@@ -128,9 +128,9 @@ def test_of_two_operators_who_race_only_one_releases(site, monkeypatch):
     other.begin_transaction()
     other.produce(scene.topics.releases, b"{}", b"other/batch")
     other.flush()
-    quick._quarantine.releases, releases = (lambda *_, **__: {}), quick._quarantine.releases
+    quick.quarantine.releases, releases = (lambda *_, **__: {}), quick.quarantine.releases
     quick.release(plan)
-    quick._quarantine.releases = releases
+    quick.quarantine.releases = releases
     (ending := Timer(1, other.abort_transaction, [30])).start()
     with pytest.raises(QuarantineError, match="already released"):
         quick.release(plan)
