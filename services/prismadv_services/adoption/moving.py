@@ -57,7 +57,9 @@ class Route:
         """Where the group would read on in each partition of the origin."""
         bounds = self.logs.bounds(self.origin)
         spans = {number: at.span() for number, at in bounds.items() if number not in committed}
-        unknown = [number for number, span in spans.items() if self.logs.first(self.origin, number, span) is not None]
+        unknown = [
+            number for number, span in spans.items() if self.logs.first_offset(self.origin, number, span) is not None
+        ]
         if unknown and self.reset is None:
             which = f"partition {', '.join(map(str, unknown[:10]))} of " if committed else ""
             raise AdoptionError(

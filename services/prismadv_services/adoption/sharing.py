@@ -33,7 +33,7 @@ class Sharing:
             elif self._decisions.reach(number):
                 continue
             gap = held.span(offset, begins)
-            if (unread := self._logs.first(self._source, number, gap)) is not None:
+            if (unread := self._logs.first_offset(self._source, number, gap)) is not None:
                 yield (
                     f"no decision covers the offsets {unread} to {gap.stop - 1} in partition {number} of "
                     f"{self._source}, which the group has not read. Let the consumer read past them, "
@@ -48,7 +48,7 @@ class Sharing:
         read = group.offsets(self._gated, bounds)
         for number, held in bounds.items():
             copies, offset = Copies(self._logs, self._gated, number, held, self._source), read.get(number, 0)
-            if self._logs.first(self._gated, number, held.span(offset)) is not None:
+            if self._logs.first_offset(self._gated, number, held.span(offset)) is not None:
                 yield f"the group has not read partition {number} of {self._gated} to its end"
             elif (last := copies.last()) and last.origin >= standing.get(number, 0):
                 yield f"in partition {number} of {self._source} it stands before records that it had from {self._gated}"

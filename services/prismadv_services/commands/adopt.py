@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from prismadv.cli.display import show
 from prismadv.stream.events import LiveSuite
 from prismadv.suites.suite import Suite
 from prismadv_services.adoption.groups import AdoptionError, Group
 from prismadv_services.adoption.moving import Reset, Route
-from prismadv_services.commands.control import acting_owner, describe_policy, echo, reading, stated_policy
+from prismadv_services.commands.control import acting_owner, describe_policy, reading, stated_policy
 from prismadv_services.commands.options import (
     change_options,
     delivery_option,
@@ -92,9 +93,9 @@ def adopt(
         ends = (gated, source) if back else (source, gated)
         route = Route(logs, Group(settings.cluster, group), *ends, uncommitted, force)
         if not is_shared and route.is_done():
-            echo(f"The group {group} is on {route.destination} already.")
+            show(f"The group {group} is on {route.destination} already.")
             if live and live.policy.changed(stated) != live.policy:
-                echo("Its policy stays as it is: change it with `prismadv mode`.")
+                show("Its policy stays as it is: change it with `prismadv mode`.")
             return
         adoption = Adoption(settings, route, owner, dry_run, stated, is_shared)
         if code and not back:
@@ -102,19 +103,19 @@ def adopt(
             is_live = suite is not None and code.code_version in (suite.code_version, suite.version)
             is_live = is_live and live is not None and options.references in ({}, live.references)
             if live and suite and is_live and (live.group, live.policy.changed(stated)) == (group, live.policy):
-                echo(f"{name}: version {live.number} ({live.version}) is already live", describe_policy(live.policy))
+                show(f"{name}: version {live.number} ({live.version}) is already live", describe_policy(live.policy))
                 refuse_if_blind(suite)
             else:
                 adoption.register(Path(task), code, options, live, suite, wait)
                 live = _live(name, broker)[0]
         if not is_shared and (not back or route.group.members()):
-            echo(_CLOSING)
+            show(_CLOSING)
         if live and is_shared:
             (adoption.leave if back else adoption.stay)(live)
         elif live:
             adoption.move(live, move_wait)
         if dry_run:
-            echo("Nothing was changed.")
+            show("Nothing was changed.")
 
 
 def _live(name: str, broker: str | None) -> tuple[LiveSuite | None, Suite | None]:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from prismadv.cli.display import describe_suite
+from prismadv.cli.display import describe_suite, show
 from prismadv.evidence.task import Task
 from prismadv.stream.events import LiveSuite, PolicyChange
 from prismadv.suites.coverage import summarise
@@ -19,7 +19,7 @@ from prismadv_services.adoption.moving import Mover, Route, first_offsets
 from prismadv_services.adoption.replay import replay
 from prismadv_services.adoption.sharing import Sharing
 from prismadv_services.adoption.tables import read_topic_table
-from prismadv_services.commands.control import echo, how_to_consume
+from prismadv_services.commands.control import how_to_consume
 from prismadv_services.commands.registering import TaskOptions, build_registration, submit
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.generator.generating import generate
@@ -47,20 +47,20 @@ class Adoption:
             local = settings.model_copy(update={"storage": scratch})
             request = build_registration(file, task, options, local, owner, source, policy, True, route.group.name)
             suite = generate(owner, request, request.edited or old, None, scratch)
-        echo(*describe_suite("the suite", suite), *(f"note: {note}" for note in suite.notes))
+        show(*describe_suite("the suite", suite), *(f"note: {note}" for note in suite.notes))
         refuse_if_blind(suite)
         by_rows = live is None or live.policy.quarantine == "rows"
         tables = {
             name: read_topic_table(route.logs, topic, settings).values() for name, topic in request.references.items()
         }
-        echo(*replay(Drawer(route.logs, source, settings.schema_registry), suite, settings, by_rows, tables))
+        show(*replay(Drawer(route.logs, source, settings.schema_registry), suite, settings, by_rows, tables))
         if self.is_shared:
             start = Sharing(route.logs, settings.topics, task.name, source).first_offsets(standing)
         else:
             start = first_offsets(route.logs, settings, task.name, source, standing)
         if self.dry_run:
             how = "again" if live else f"in shadow mode with row quarantine, from {_offsets(start)} of {source}"
-            echo(f"{task.name} would be registered {how}.")
+            show(f"{task.name} would be registered {how}.")
             return
         files = options.files(source).values()
         for path, sample in zip(files, [request.sample, *request.other_samples.values()], strict=False):
@@ -80,7 +80,7 @@ class Adoption:
             gate = Group(settings.cluster, settings.group_of(live.source)).offsets(live.source, standing)
             sharing = Sharing(route.logs, settings.topics, live.task, live.source)
             self._refuse("would miss records", sharing.passed_over(live, standing, gate))
-        echo(
+        show(
             f"The group {route.group.name} stays on {live.source}, and need not stop.",
             how_to_consume(settings.topics, live.task, live.source, live.policy),
         )
@@ -90,7 +90,7 @@ class Adoption:
         standing = {number: at.offset for number, at in route.committed(live.source).items()}
         harms = Sharing(route.logs, topics, live.task, live.source).left_in_gated(route.group, standing)
         self._refuse("cannot leave yet", (f"{harm}. Let it follow the decisions for longer" for harm in harms))
-        echo(
+        show(
             f"The group {route.group.name} is on {live.source} already: a plain consumer goes on from its offsets.",
             f"What was withheld before those stays behind in {topics.quarantine(live.task)}.",
         )
@@ -99,37 +99,37 @@ class Adoption:
         for harm in harms:
             if not self.route.force:
                 raise AdoptionError(f"the group {self.route.group.name} {what}: {harm}; --force accepts that")
-            echo(f"forced: {harm}")
+            show(f"forced: {harm}")
 
     def move(self, live: LiveSuite, seconds: int) -> None:
         route, group = self.route, self.route.group.name
-        mover = Mover(self.settings, live, route, echo)
+        mover = Mover(self.settings, live, route, show)
         try:
             positions = (
                 mover.plan(route.standing(route.committed(route.origin))) if self.dry_run else mover.move(seconds)
             )
         except NotYet as reason:
-            echo(f"The group is not moved yet: {reason}.", "Run this command again to move it.")
+            show(f"The group is not moved yet: {reason}.", "Run this command again to move it.")
             click.get_current_context().exit(1)
         if positions is None:
-            echo(f"The group {group} is on {route.destination} already.")
+            show(f"The group {group} is on {route.destination} already.")
             return
         offsets = _offsets({number: at.offset for number, at in positions.items()})
-        echo(f"The group {group} {'would be' if self.dry_run else 'is'} moved to {offsets} of {route.destination}.")
-        echo(*(f"forced: {harm}" for at in positions.values() for harm in at.harms))
+        moved = f"The group {group} {'would be' if self.dry_run else 'is'} moved to {offsets} of {route.destination}."
+        show(moved, *(f"forced: {harm}" for at in positions.values() for harm in at.harms))
         is_back = route.destination == live.source
         if not self.dry_run:
-            echo(
+            show(
                 f"Start the consumer on {route.destination}{'' if is_back else ' with isolation.level=read_committed'}."
             )
         if is_back:
             held, parked = mover.left_behind(positions)
-            echo(
+            show(
                 f"{held:,} quarantined records stay behind in {self.settings.topics.quarantine(live.task)}. "
                 f"{parked:,} parked records stay too, but the group gets those from the source."
             )
         elif again := sum(at.into_batch for at in positions.values()):
-            echo(
+            show(
                 f"Switch to GatedConsumer only later: it begins at a batch's start, and would repeat {again:,} records."
             )
 

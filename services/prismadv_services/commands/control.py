@@ -10,6 +10,7 @@ import click
 import structlog
 from pydantic import ValidationError
 
+from prismadv.cli.display import show
 from prismadv.documents import NAME_PATTERN
 from prismadv.errors import PrismaDVError, first_problem
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LivePrompts, LiveSuite, Pointer, Policy, PolicyChange
@@ -64,7 +65,7 @@ def change(sending: dict[str, Any], **fields: Any) -> LiveSuite | LivePrompts:
         raise PrismaDVError("the generator's answer does not say what is in force")
     state = f"version {live.number} ({live.version}) is live{' and pinned' * live.pinned}"
     policy = f"; {describe_policy(live.policy)}" if isinstance(live, LiveSuite) else ""
-    echo(f"{name_in(live)}: {state}{policy}")
+    show(f"{name_in(live)}: {state}{policy}")
     return live
 
 
@@ -128,9 +129,4 @@ def print_history(history: Sequence[Pointer]) -> None:
         time = (entry.since or entry.time).isoformat(timespec="seconds")
         state = "live" + ", pinned" * entry.pinned if entry is history[-1] else "-"
         cause = entry.cause + (f": {entry.detail}" if entry.detail else "")
-        echo(f"{entry.number:<7} {entry.version:<13} {time:<26} {entry.parent or '-':<13} {state:<13} {cause}")
-
-
-def echo(*lines: str) -> None:
-    for line in lines:
-        click.echo(printable(line))
+        show(f"{entry.number:<7} {entry.version:<13} {time:<26} {entry.parent or '-':<13} {state:<13} {cause}")

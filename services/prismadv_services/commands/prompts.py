@@ -4,8 +4,9 @@ from difflib import unified_diff
 
 import click
 
+from prismadv.cli.display import show
 from prismadv.model.prompts import ALL_MODULES, default_prompts
-from prismadv_services.commands.control import add_version_commands, echo, print_history, reading
+from prismadv_services.commands.control import add_version_commands, print_history, reading
 from prismadv_services.commands.options import broker_option
 from prismadv_services.kafka.catalogue import PromptCatalogue
 
@@ -24,7 +25,7 @@ def list_(source: str, broker: str | None) -> None:
         if history := catalogue.history(source):
             print_history(history)
         else:
-            echo(f"{source} has no prompts of its own; the defaults are {default_prompts().version}")
+            show(f"{source} has no prompts of its own; the defaults are {default_prompts().version}")
 
 
 @prompts.command()
@@ -42,7 +43,7 @@ def diff(source: str, old: str, new: str | None, broker: str | None) -> None:
         for name in ALL_MODULES
         for line in unified_diff(before(name).splitlines(), after(name).splitlines(), name, name, lineterm="")
     ]
-    echo(*lines or ["the prompts are the same"])
+    show(*lines or ["the prompts are the same"])
 
 
 add_version_commands(prompts, "source")

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from prismadv.cli.display import describe_violation, say
+from prismadv.cli.display import describe_violation, say, show
 from prismadv.errors import os_errors
 from prismadv.stream.events import Release
 from prismadv.suites.diff import describe_diff, diff_suites
 from prismadv.suites.wording import printable
-from prismadv_services.commands.control import echo, reading
+from prismadv_services.commands.control import reading
 from prismadv_services.commands.options import broker_option, wait_option
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
@@ -66,21 +66,21 @@ def list_(task: str, limit: int, broker: str | None) -> None:
             waiting.append(held.batch)
         checks = "; ".join(labels.get((held.suite_version, check), check) for check in held.checks) or "-"
         line = f"{held.batch:<{width}}  {_time(held.time):<20}  {rows:>6}  {state:<8}  {reason:<11}  {checks}"
-        echo(line)
+        show(line)
     if total > len(batches):
         say(f"these are the newest {len(batches)} of {total} batches; --limit lists more")
     if waiting:
         say(_answers(task, waiting[-1]))
 
 
-@quarantine.command()
+@quarantine.command("show")
 @click.argument("task")
 @click.argument("batch")
 @click.option("--rows", type=click.IntRange(0), default=5, show_default=True, help="How many records to show.")
 @click.option("--raw", is_flag=True, help="Print all records as JSON Lines instead.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Save all records here as JSON Lines instead.")
 @broker_option
-def show(task: str, batch: str, rows: int, raw: bool, output: Path | None, broker: str | None) -> None:
+def show_(task: str, batch: str, rows: int, raw: bool, output: Path | None, broker: str | None) -> None:
     """A batch's verdict and first records."""
     store = _quarantine(task, broker)
     (held,) = store.load([batch])
@@ -110,7 +110,7 @@ def show(task: str, batch: str, rows: int, raw: bool, output: Path | None, broke
             lines.append(f"  set aside by reference: {stub.cause}; {found.flaw if found.is_gone else copy}")
     if held.rows > rows:
         lines.append(f"and {held.rows - rows} more; --raw prints all")
-    echo(*lines)
+    show(*lines)
     if REJECTED in held.reasons and (earlier is None or earlier.held):
         say(_answers(task, batch))
 
@@ -168,7 +168,8 @@ def dismiss(
         else:
             live = f"version {dismisser.publish(dismissal, wait)} ({dismissal.after.version}) is live"
             click.echo(f"{task}: {live}; `prismadv suites rollback {task} {dismissal.live.number}` undoes it")
-    echo(*(f"  {line}" for line in describe_diff(diff_suites(dismissal.before, dismissal.after))))
+    for line in describe_diff(diff_suites(dismissal.before, dismissal.after)):
+        show(f"  {line}")
     if not dismissal.releases:
         click.echo(f"{batch} was already released")
         return
@@ -179,7 +180,7 @@ def _report(plan: "list[Planned]", dry_run: bool) -> None:
     for planned in plan:
         event, verb = planned.event, "would release" if dry_run else "released"
         for offset, cause in sorted(planned.kept.items())[:_KEPT_NAMED]:
-            echo(f"kept offset {offset} of {event.batch}, which cannot be delivered: {cause}")
+            show(f"kept offset {offset} of {event.batch}, which cannot be delivered: {cause}")
         if len(planned.kept) > _KEPT_NAMED:
             click.echo(f"kept {len(planned.kept) - _KEPT_NAMED} more of {event.batch} that cannot be delivered")
         if not planned.held.records:

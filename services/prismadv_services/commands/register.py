@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from prismadv.cli.display import warn_if_blind
+from prismadv.cli.display import show, warn_if_blind
 from prismadv.cli.options import strict_option
 from prismadv.stream.events import Policy
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import save_suite
-from prismadv_services.commands.control import acting_owner, echo, how_to_consume, stated_policy
+from prismadv_services.commands.control import acting_owner, how_to_consume, stated_policy
 from prismadv_services.commands.options import (
     MODE,
     broker_option,
@@ -74,12 +74,12 @@ def register(
     if answer.status == "refused":
         click.echo(f"{task.name}: nothing is published or changed, because of --strict")
     if coverage := summarise(suite):
-        echo(coverage.line)
+        show(coverage.line)
     if answer.status == "refused":
         warn_if_blind(suite)
         click.get_current_context().exit(1)
-    echo(*(f"note: {note}" for note in suite.notes))
-    click.echo(how_to_consume(settings.topics, task.name, source, answer.policy or Policy()))
+    usage = how_to_consume(settings.topics, task.name, source, answer.policy or Policy())
+    show(*(f"note: {note}" for note in suite.notes), usage)
     if delivery == "shared":
         click.echo(f"{settings.topics.gated(task.name)} gets only the records that are released from quarantine.")
     warn_if_blind(suite)

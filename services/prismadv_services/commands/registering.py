@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 from pydantic import ValidationError
 
-from prismadv.cli.display import say
+from prismadv.cli.display import say, show
 from prismadv.cli.evidence_options import probed
 from prismadv.cli.options import StatedInput
 from prismadv.cli.samples import read_samples, sample_files
@@ -30,7 +30,7 @@ from prismadv_services.adoption.groups import Group
 from prismadv_services.adoption.sampling import sample_topic
 from prismadv_services.adoption.sharing import Sharing
 from prismadv_services.adoption.tables import sample_table, scalars
-from prismadv_services.commands.control import describe_policy, echo
+from prismadv_services.commands.control import describe_policy
 from prismadv_services.kafka.deliveries import present_delivery
 from prismadv_services.kafka.logs import open_logs
 from prismadv_services.storage.location import MAX_INLINE_BYTES, StorageSettings, check_sample_size, pack_sample
@@ -194,7 +194,7 @@ def _samples(
         with open_logs(settings, owner) as logs:
             for name, topic in lacking:
                 drawn = sample_table(logs, topic, settings, sought)
-                echo(drawn.report[0])
+                show(drawn.report[0])
                 paths[name].write_bytes(drawn.content)
     return read_samples(paths, reading)
 
@@ -204,7 +204,7 @@ def _drawn(settings: StorageSettings, owner: str, source: str, group: str | None
         # What the consumer has not got past may be the very record that breaks it.
         consumed = Group(settings.cluster, group).offsets(source, logs.bounds(source)) if group else None
         drawn = sample_topic(Drawer(logs, source, settings.schema_registry), before=consumed, packed=MAX_INLINE_BYTES)
-    echo(*drawn.report)
+    show(*drawn.report)
     file.write_bytes(drawn.content)
     return file
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
+from prismadv.cli.display import show
 from prismadv.cli.outputs import refuse_other_kind
 from prismadv.documents import write_whole
-from prismadv_services.commands.control import acting_owner, echo
+from prismadv_services.commands.control import acting_owner
 from prismadv_services.commands.options import broker_option, owner_option
 from prismadv_services.kafka.logs import open_logs
 from prismadv_services.settings import ServiceSettings
@@ -32,4 +33,4 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     with open_logs(settings, acting_owner(settings, owner)) as logs:
         drawn = sample_topic(Drawer(logs, topic, settings.schema_registry, seconds), records)
     write_whole(output, drawn.content)
-    echo(*drawn.report)
+    show(*drawn.report)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 import orjson
 
+from prismadv.cli.display import show
 from prismadv.errors import PrismaDVError
 from prismadv.suites.diff import describe_versions
 from prismadv.suites.suite import load_suite, save_suite
@@ -19,7 +20,6 @@ from prismadv_services.commands.control import (
     ask,
     change,
     describe_policy,
-    echo,
     print_history,
     reading,
 )
@@ -43,12 +43,12 @@ def list_(task: str, broker: str | None) -> None:
         click.echo(describe_policy(catalogue.live[task].policy))
 
 
-@suites.command()
+@suites.command("show")
 @click.argument("task")
 @click.argument("version", required=False)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Save it here instead.")
 @broker_option
-def show(task: str, version: str | None, output: Path | None, broker: str | None) -> None:
+def show_(task: str, version: str | None, output: Path | None, broker: str | None) -> None:
     """Print a version as JSON; by default the live one."""
     with _catalogue(task, broker) as catalogue:
         _, suite = catalogue.find(task, version or catalogue.live[task].version)
@@ -70,7 +70,7 @@ def diff(names: tuple[str, ...], broker: str | None) -> None:
             old, new = (catalogue.find(names[0], version)[1] for version in names[1:])
     else:
         raise click.UsageError("give a task and two versions, or two files")
-    echo(*describe_versions(old, new))
+    show(*describe_versions(old, new))
 
 
 add_version_commands(suites, "task")
@@ -98,7 +98,7 @@ def _regenerate(task: str, yes: bool, sending: dict[str, Any]) -> bool:
         if found is None or found.version == found.parent:
             click.echo(f"{task}: the suite is up to date")
             return True
-        echo(f"{task}: {found.parent} -> {found.version}", *(f"  {line}" for line in found.changes))
+        show(f"{task}: {found.parent} -> {found.version}", *(f"  {line}" for line in found.changes))
         if yes or _confirmed(f"Publish this suite for {task}?"):
             change(sending, task=task, regenerate=found.model_copy(update={"changes": ()}))
         else:

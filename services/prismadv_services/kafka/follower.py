@@ -38,13 +38,16 @@ class Follower:
             ends = {number: self._ends(number)[1] for number in self._reached}
         deadline = time.monotonic() + REQUEST_SECONDS
         while any(self._reached[number] < end for number, end in ends.items()):
-            if self.poll(0.02):
+            if self._read(0.02):
                 deadline = time.monotonic() + REQUEST_SECONDS
             elif time.monotonic() > deadline:
                 raise BrokerError(f"cannot read {self.topic} to its end: nothing came for {REQUEST_SECONDS:.0f} s")
 
-    def poll(self, timeout: float = 0) -> int:
-        """Apply what has arrived; returns the number of records."""
+    def poll(self, timeout: float = 0) -> bool:
+        """Apply what has arrived; true if there was anything."""
+        return self._read(timeout) > 0
+
+    def _read(self, timeout: float) -> int:
         applied = 0
         while (message := self._consumer.poll(0 if applied else timeout)) is not None:
             error, partition, offset = message.error(), message.partition() or 0, message.offset() or 0

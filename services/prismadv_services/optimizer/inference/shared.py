@@ -81,7 +81,7 @@ class Shared(Gated):
         """Of each batch, the first record in the span that the task may read."""
         for cover in self._covers(partition, span):
             for stretch in cover.given(span):
-                if (offset := self._logs.first(self.topic, partition, stretch)) is not None:
+                if (offset := self._logs.first_offset(self.topic, partition, stretch)) is not None:
                     yield Delivered(offset, _place(cover, offset))
                     break
 

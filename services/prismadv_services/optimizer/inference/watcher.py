@@ -122,7 +122,9 @@ class Watcher(Collector):
         if not any(held.stable > held.first for held in bounds.values()):
             return False
         found = standings(self._admin, group, gated, len(bounds))
-        return any(logs.first(gated, n, held.span(found[n].offset or 0)) is not None for n, held in bounds.items())
+        return any(
+            logs.first_offset(gated, n, held.span(found[n].offset or 0)) is not None for n, held in bounds.items()
+        )
 
     def _watched(self, live: LiveSuite) -> tuple[str, ...]:
         return group_of(live, self._settings.topics), live.policy.dead_letters, live.policy.delivery, live.source
