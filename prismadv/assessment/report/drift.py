@@ -16,8 +16,7 @@ class Mark(NamedTuple):
     x: float
     y: float
     point: Point
-    band: tuple[float, float] | None
-    """Its top and its height."""
+    band: tuple[float, float] | None  # Its top and its height.
 
 
 class DriftChart(NamedTuple):

@@ -28,14 +28,13 @@ class Graph(NamedTuple):
 def build_graph(suite: Suite, code: Code) -> Graph:
     ranked = sorted(suite.constraints, key=lambda constraint: _GRADES.index(grade(constraint)))
     constraints = {f"constraint-{index}": constraint for index, constraint in enumerate(ranked)}
-    needed = [assumption for constraint in ranked for assumption in suite.assumptions_of(constraint)]
-    assumptions = {a: f"assumption-{index}" for index, a in enumerate(dict.fromkeys([*needed, *suite.assumptions]))}
     of_constraint = {constraint: _columns(suite, constraint) for constraint in ranked}
     # An assumption names no table. Its columns are those of the tables of its constraints.
     tables: defaultdict[Assumption, dict[str | None, None]] = defaultdict(dict)
     for constraint in ranked:
         for assumption in suite.assumptions_of(constraint):
             tables[assumption][constraint.table] = None
+    assumptions = {a: f"assumption-{index}" for index, a in enumerate(dict.fromkeys([*tables, *suite.assumptions]))}
     of_assumption = {
         a: [_qualified(suite, table, name) for table in tables.get(a, [None]) for name in a.columns]
         for a in assumptions

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import orjson
-from pydantic import ValidationError
 
 from prismadv.assessment.outcomes import FAILED, listed_outcomes
 from prismadv.documents import Document
-from prismadv.errors import InputError, first_problem
+from prismadv.errors import InputError, os_errors, validation_errors
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result, Verdict
@@ -131,18 +130,13 @@ def _records(file: Path, content: bytes) -> Iterator[tuple[str, dict[str, Any]]]
 
 
 def _parsed(model: type[_Record], noun: str, place: str, record: dict[str, Any]) -> _Record:
-    try:
+    with validation_errors(f"{place} is not {noun}"):
         return model.model_validate(record)
-    except ValidationError as error:
-        raise InputError(f"{place} is not {noun}: {first_problem(error)}") from error
 
 
 def _content(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_INPUT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from error
+    with os_errors(f"cannot read {file}"), file.open("rb") as stream:
+        content = stream.read(MAX_INPUT_BYTES + 1)
     check_size([file], len(content))  # A pipe has no size until it is read.
     return content.removeprefix(b"\xef\xbb\xbf")
 

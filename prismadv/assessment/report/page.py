@@ -65,9 +65,9 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
         observations["backtest trials"] = [
             Observation(frozenset(trial.violated), FAILED.get(shown.outcome_of(trial))) for trial in shown.trials
         ]
-    template = page_environment().get_template("page.html")
-    page = bytearray()
-    for part in template.generate(
+    return render_template(
+        __package__,
+        "; it lists every rejection, so give it fewer verdicts" * bool(batches),
         suite=suite,
         evidence=evidence,
         coverage=summarise(suite),
@@ -86,19 +86,13 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
         titled=partial(with_table, first_table=suite.first_table),
         line_anchor=line_anchor,
         max_charts=MAX_CHARTS,
-        style=_asset("page.css"),
-        script=_asset("page.js"),
-    ):
-        page += part.encode()
-        if len(page) > MAX_PAGE_BYTES:
-            advice = "; it lists every rejection, so give it fewer verdicts" * bool(batches)
-            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB{advice}")
-    return bytes(page)
+    )
 
 
-def page_environment() -> Environment:
+def render_template(package: str, advice: str = "", /, **context: object) -> bytes:
+    """The package's `assets/page.html`, with its style and script. `advice` is for a page that grows too large."""
     environment = Environment(
-        loader=PackageLoader(__package__, "assets"),
+        loader=PackageLoader(package, "assets"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_legible,
@@ -115,7 +109,13 @@ def page_environment() -> Environment:
         source_hash=_source_hash,
         value=lambda value: json.dumps(value, ensure_ascii=False),
     )
-    return environment
+    style, script = (Markup((files(package) / f"assets/page.{end}").read_text("utf-8")) for end in ("css", "js"))
+    page = bytearray()
+    for part in environment.get_template("page.html").generate(context, style=style, script=script):
+        page += part.encode()
+        if len(page) > MAX_PAGE_BYTES:
+            raise InputError(f"the page would be larger than the limit of {MAX_PAGE_BYTES // 2**20} MiB{advice}")
+    return bytes(page)
 
 
 def _legible(value: object) -> object:
@@ -124,10 +124,6 @@ def _legible(value: object) -> object:
         return value
     text = value if len(value) <= MAX_TEXT else value[:MAX_TEXT] + "…"
     return text if text.isprintable() else printable(text)
-
-
-def _asset(name: str) -> Markup:
-    return Markup(files(__package__).joinpath("assets", name).read_text(encoding="utf-8"))
 
 
 def _source_hash(source: str) -> str:
