@@ -40,7 +40,7 @@ def coverage_of(evidence: Evidence, candidates: Sequence[Candidate]) -> tuple[Fi
     entries += _unreached(evidence, flow) if whole or not flow.reads else ()
     report = evidence.probes
     if report is not None and report.through_kafka and evidence.task.has_version(report.code_version):
-        return tuple(_with_probes(entries, report, understood, Sources.of(evidence.task)))
+        return tuple(_with_probes(entries, report, understood, Sources(evidence.task)))
     if report is not None and report.failure and evidence.task.language and not entries:
         return (FieldCoverage(field="", status="lost", reason=NOT_PROBED),)
     return tuple(entries)

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from prismadv.assessment.backtest.result import RESULT_FILE, Backtest, load_backtest
-from prismadv.errors import InputError
+from prismadv.errors import InputError, os_errors
 from prismadv.evidence.probing.inputs import place
 
 BATCHES, _OUTCOMES = "batches", "outcomes.csv"
@@ -32,7 +32,7 @@ def save_backtest(backtest: Backtest, batches: Path, folder: Path) -> None:
     outcomes = io.StringIO()
     rows = [(f"{BATCHES}/{trial.name}", backtest.outcome_of(trial)) for trial in backtest.trials]
     csv.writer(outcomes, lineterminator="\n").writerows([("batch", "outcome"), *rows])
-    try:
+    with os_errors(f"cannot write to {folder}"):
         for file in earlier_files(folder):
             if file.is_dir() and not file.is_symlink():
                 file.rmdir()
@@ -43,8 +43,6 @@ def save_backtest(backtest: Backtest, batches: Path, folder: Path) -> None:
         for trial in backtest.trials:
             place(batches / trial.name, folder / BATCHES / trial.name)
         (folder / _OUTCOMES).write_text(outcomes.getvalue(), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
 
 
 def junit_xml(backtest: Backtest, max_misses: int = 0, max_false_alarms: int | None = None) -> bytes:

@@ -42,6 +42,7 @@ def probe(
         return probe_consumer(task_file, task, sample, command, seconds, schema, progress)
     if schema is not None:
         raise TaskError("--schema is for a command with {broker}, {topic} and {registry}")
-    from prismadv.evidence.probing import start
+    from prismadv.evidence.probing.runner import TaskRunner
+    from prismadv.evidence.probing.search import probe_table
 
-    return start.probe(task_file, task, sample_file, sample, command, seconds)
+    return probe_table(TaskRunner(command, task_file, sample_file.name, task=task), task, sample_file, sample, seconds)

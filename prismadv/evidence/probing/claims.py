@@ -13,8 +13,7 @@ from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.mutations import rows_a_probe
 from prismadv.evidence.probing.report import brief
 from prismadv.evidence.probing.runner import TaskRunner
-from prismadv.evidence.probing.start import SampleError, started
-from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask
+from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask, SampleError, started
 from prismadv.evidence.task import Task
 from prismadv.suites.constraints.constraint import Constraint, Witness
 from prismadv.suites.suite import Suite

@@ -45,8 +45,7 @@ class Confirmation:
     def findings(self) -> list[Finding]:
         finding = self._finding
         if not finding.rows:
-            is_repeated = self._trials.outcome(finding).is_harmful
-            return [finding if is_repeated else finding.doubted("the harm did not repeat")]
+            return [finding if self._trials.harms(finding) else finding.doubted("the harm did not repeat")]
         sites = [Site(at) for at in range(len(finding.rows))]
         witnesses = self._witnesses(sites)
         if found := self._general(witnesses):
@@ -90,12 +89,12 @@ class Confirmation:
             return self._outcome(sites[0])
         safe, harmful = edge
         found = self._outcome(sites[0], harmful).model_copy(update={"safe": safe})
-        if self._finding.fault != "shorter_list":
-            sites = [*sites, *self._varied(sites)]
+        is_number = self._finding.fault != "shorter_list"
+        sites = [*sites, *self._varied(sites)] if is_number else sites
         odd = next((site for site in sites if not self._harms(site, harmful) or self._harms(site, safe)), None)
         if odd is None:
             return found
-        joint = self._joint([sites[0], odd]) if self._finding.fault != "shorter_list" else None
+        joint = self._joint([sites[0], odd]) if is_number else None
         return found.model_copy(update={"joint": joint}) if joint else None
 
     def _boundary(self, site: Site) -> tuple[float, float] | None:
@@ -115,11 +114,8 @@ class Confirmation:
         """A number that these rows share could be part of the limit, so it is changed, if the task takes that."""
         for name in self._numbers:
             value = self._value(sites[0], name)
-            if (
-                name not in dict(sites[0].cells)
-                and _is_number(value)
-                and len({self._value(s, name) for s in sites}) == 1
-            ):
+            is_shared = _is_number(value) and len({self._value(site, name) for site in sites}) == 1
+            if is_shared and name not in dict(sites[0].cells):
                 site = sites[0].having(name, value * 2 or value + 1)
                 if self._is_sound([site]):
                     yield site
@@ -188,25 +184,18 @@ class Confirmation:
 
     def _disagreement(self) -> tuple[Site, Site, Any] | None:
         """The first pair among the runs so far. The value None stands for each row's own fault."""
-        plain = [(site, value, seen.is_harmful) for (site, value), seen in self._seen.items() if not site.cells]
-        pairs = (
-            (hurt, spared, value)
-            for hurt, value, harms in plain
-            if harms
-            for spared, same, also in plain
-            if same == value and not also
-        )
-        return next(pairs, None)
+        plain = [(site, value) for site, value in self._seen if not site.cells]
+        hurt, spared = ([run for run in plain if self._seen[run].is_harmful == side] for side in (True, False))
+        return next(((one, other, value) for one, value in hurt for other, same in spared if same == value), None)
 
     def _doubtful(self) -> Finding:
         """The mildest harmful change that the sample itself does not show."""
         harmful = [seen for (site, _), seen in self._seen.items() if seen.is_harmful and not site.cells]
         found = harmful[0]
         if found.fault in ("negative", "huge") and (ends := self._column.ends):
-            beyond = {
-                v: f for f in harmful if isinstance(v := f.values[0], int | float) and not ends[0] <= v <= ends[1]
-            }
-            found = beyond[min(beyond, key=lambda value: abs(value - ends[0]))]
+            numbers = {value: seen for seen in harmful if isinstance(value := seen.values[0], int | float)}
+            beyond = [value for value in numbers if not ends[0] <= value <= ends[1]]
+            found = numbers[min(beyond, key=lambda value: abs(value - ends[0]))]
         return found.doubted("other rows did not bear that out")
 
     def _value(self, site: Site, name: str) -> Any:
@@ -221,13 +210,12 @@ class Confirmation:
         if (site, value) not in self._seen:
             cell = self._finding.values[site.at] if value is None else value
             change = self._change(site, self._finding.column, cell)
-            self._seen[site, value] = self._trials.outcome(change, *self._replaced(site))
+            self._seen[site, value] = self._trials.attempt(change, *self._replaced(site))[0]
         return self._seen[site, value]
 
     def _is_sound(self, sites: list[Site]) -> bool:
         """The replaced cells do no harm without the fault."""
-        changes = [change for site in sites for change in self._replaced(site)]
-        return not self._trials.outcome(*changes).is_harmful
+        return not self._trials.harms(*(change for site in sites for change in self._replaced(site)))
 
     def _replaced(self, site: Site) -> list[Finding]:
         return [self._change(site, name, cell).model_copy(update={"fault": "set"}) for name, cell in site.cells]

@@ -43,6 +43,7 @@ class Baseline:
             shown = (FieldProfile(name, path, partial(sample.places, path)).values for name, path in paths.items())
         else:
             self._rows, paths, shown = sample.height, {}, sample
+        self._within = sample.within if isinstance(sample, RecordTree) else list
         self._keys = {name: last_key(path) for name, path in paths.items()}
         self._outputs, self._again = read_outputs(first), read_outputs(second)
         self._steady = {
@@ -69,11 +70,11 @@ class Baseline:
         return after > before
 
     def compare(self, run: Run, columns: Collection[str], changed_rows: int) -> Observation:
-        """`columns` are those that were changed."""
+        """`columns` are those that were changed, and with them all fields that they hold."""
         if run.status != "succeeded":
             effect: Effect = "crash" if run.status == "crashed" else "warning"
             return Observation(effect, run.exception, run.line, module_line=run.module_line)
-        outputs = read_outputs(run)
+        outputs, columns = read_outputs(run), {*columns, *self._within(columns)}
         signs = [sign for file, fields in outputs.items() for sign in self._signs(file, fields, columns, changed_rows)]
         if len(outputs) < min(len(self._outputs), len(self._again)):
             signs.append(Observation("warning", f"{min(self._outputs.keys() - outputs.keys())} is not written"))

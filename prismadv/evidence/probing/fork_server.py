@@ -85,9 +85,9 @@ def become_run(request: dict[str, Any], files: list[str]) -> int:
     os.setpgid(0, 0)
     for number in (signal.SIGALRM, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    os.chdir(request["folder"])
+    os.chdir(Path(request["root"], "work"))
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
-        os.dup2(os.open(request[name], os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(Path(request["root"], name), os.O_WRONLY | os.O_CREAT), descriptor)
     limits = {resource.RLIMIT_DATA: request["memory"], resource.RLIMIT_FSIZE: request["file"], resource.RLIMIT_CORE: 0}
     for kind, limit in limits.items():
         with contextlib.suppress(ValueError, OSError):  # A lower limit holds already.

@@ -21,11 +21,12 @@ class NamedSample(NamedTuple):
     table: "Table"
 
 
-def place(content: Path | bytes, target: Path) -> None:
+def place(content: Path | bytes, target: Path) -> Path:
     if isinstance(content, bytes):
         target.write_bytes(content)
     else:
         (shutil.copytree if content.is_dir() else shutil.copyfile)(content, target)
+    return target
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def with_copies(command: str, samples: Sequence[NamedSample]) -> Iterator[str]:
         try:
             words = [word.replace("{input}", folder) for word in shlex.split(command)]
             for sample in samples:
-                place(sample.path, copy := Path(folder, sample.file))
+                copy = place(sample.path, Path(folder, sample.file))
                 words = [word.replace(f"{{{sample.name}}}", str(copy)) for word in words]
         except (OSError, ValueError) as error:
             raise TaskError(f"cannot run the command {command!r}: {error}") from error

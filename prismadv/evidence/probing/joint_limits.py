@@ -2,12 +2,13 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from prismadv.evidence.probing.report import Joint
 
 Operation = Literal["-", "+", "/", "*"]
+_WAYS: list[tuple[Operation, bool]] = [("-", False), ("+", False), ("*", False), ("/", False), ("/", True)]
 _APPLY = {"-": operator.sub, "+": operator.add, "/": operator.truediv, "*": operator.mul}
 
 
@@ -67,15 +68,10 @@ class Form(NamedTuple):
 
 def roundest_fits(column: str, points: Mapping[str, list[Point]]) -> list[tuple[Form, Joint]]:
     """The forms that part the points of each other column, those with the roundest limit first."""
-    fits = [(form, joint) for form in _forms(column, points) if (joint := form.fit(points[form.other]))]
+    # Names are in order where it makes no difference, so that both columns' probes come to the same check.
+    forms = (Form(column, other, way, (column < other) != is_turned) for other in points for way, is_turned in _WAYS)
+    fits = [(form, joint) for form in forms if (joint := form.fit(points[form.other]))]
     return sorted(fits, key=lambda fit: _digits(fit[1].limit))
-
-
-def _forms(column: str, others: Iterable[str]) -> Iterator[Form]:
-    """Names are in order where it makes no difference, so that both columns' probes come to the same check."""
-    for other in others:
-        yield from (Form(column, other, operation, column < other) for operation in ("-", "+", "*"))
-        yield from (Form(column, other, "/", is_left) for is_left in (column < other, column > other))
 
 
 def _digits(number: float) -> int:

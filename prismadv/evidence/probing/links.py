@@ -58,11 +58,11 @@ class Link(NamedTuple):
 
 def possible_links(samples: Sequence[NamedSample], reads: Mapping[str, Collection[str]]) -> list[Link]:
     """The likeliest first. Small numbers occur in any column of ids, so only a run of the task can confirm one."""
-    distinct = {sample.name: dict(_distinct_values(sample.table)) for sample in samples}
+    distinct = {sample.name: _distinct_values(sample.table) for sample in samples}
     ranked = []
     for sample, target in permutations(samples, 2):
-        for (column, values), (key, keys) in product(distinct[sample.name].items(), distinct[target.name].items()):
-            some = values.head(_ROWS_SEEN)
+        for values, keys in product(distinct[sample.name], distinct[target.name]):
+            column, key, some = values.name, keys.name, values.head(_ROWS_SEEN)
             if values.dtype == keys.dtype and some.is_in(keys.implode()).sum() >= _SHARE_FOUND * len(some):
                 link = Link(sample, column, target, key)
                 names = (key, f"{target.name}_{key}")
@@ -72,10 +72,9 @@ def possible_links(samples: Sequence[NamedSample], reads: Mapping[str, Collectio
     return [link for _, link in sorted(ranked, key=lambda entry: -entry[0])]
 
 
-def _distinct_values(table: Table) -> Iterator[tuple[str, pl.Series]]:
-    for values in table.frame:
-        if values.dtype in (pl.Int64, pl.String) and values.name not in table.arrived_as:
-            yield values.name, values.drop_nulls().unique(maintain_order=True)
+def _distinct_values(table: Table) -> list[pl.Series]:
+    plain = (s for s in table.frame if s.dtype in (pl.Int64, pl.String) and s.name not in table.arrived_as)
+    return [values.drop_nulls().unique(maintain_order=True) for values in plain]
 
 
 def _like(old: Key) -> Iterator[Key]:

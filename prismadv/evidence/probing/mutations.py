@@ -38,7 +38,7 @@ class Mutations(ABC):
     _planned: Sequence[str] = ()  # Also those that it does not name, but that matter.
 
     def __init__(self, whole: Sheet, rows: list[int]) -> None:
-        self.rows, self._sheet = rows, whole.take(rows)
+        self.rows, self._sheet, self._rows_a_probe = rows, whole.take(rows), rows_a_probe(len(rows))
         self._places = {row: place for place, row in enumerate(rows)}
         self._groups: Mapping[Among | None, list[int]] = {None: rows}  # By kind of record.
 
@@ -51,12 +51,10 @@ class Mutations(ABC):
         if not cells:
             return None
         places = [] if fault == "constant" else [place for place, _ in cells]
-        fields = {
-            "rows": [place.row for place in places],
-            "items": [place.items for place in places if place.items],
-            "values": [cell for _, cell in cells[: len(places) or 1]],
-        }
-        return Finding.model_validate({"column": name, "fault": fault, "among": among, "effect": "none", **fields})
+        rows, items = [place.row for place in places], [place.items for place in places if place.items]
+        values = [cell for _, cell in cells[: len(places) or 1]]
+        fields = {"column": name, "fault": fault, "among": among, "rows": rows, "items": items, "values": values}
+        return Finding.model_validate(fields | {"effect": "none"})
 
     def sheet(self, *findings: Finding) -> Sheet:
         if dropped := [finding.column for finding in findings if finding.fault == "drop"]:
@@ -78,10 +76,6 @@ class Mutations(ABC):
 
     def without_rows(self, rows: Collection[int]) -> Sheet:
         return self._sheet.take([place for row, place in self._places.items() if row not in rows])
-
-    def touched(self, names: Collection[str]) -> Collection[str]:
-        """Those that change when these do."""
-        return names
 
     @abstractmethod
     def unread_groups(self) -> list[list[str]]:
@@ -117,7 +111,7 @@ class ColumnMutations(Mutations):
         self.editable = [name for name in self.names if whole.can_edit(name)]
         self.read = [name for name in reads if name in self.editable]
         among = range(0, len(rows), len(rows) // 2000 + 1)
-        self._spread = spread_rows([self._part[n] for n in self.read or self.editable], among, rows_a_probe(len(rows)))
+        self._spread = spread_rows([self._part[n] for n in self.read or self.editable], among, self._rows_a_probe)
 
     def unread_groups(self) -> list[list[str]]:
         return [[name for name in self.editable if name not in self.read]]

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from prismadv.evidence.faults import Cell
@@ -46,12 +47,11 @@ def edits_of(finding: Finding, tree: RecordTree) -> list[tuple[int, FieldPath, C
     if not finding.rows:
         places = usual_values(tree, finding.column, finding.fault, finding.among).places
         return [(place.row, at_items(path, place.items), value) for place in places for value in finding.values[:1]]
-    changes = zip(finding.rows, finding.items or [()] * len(finding.rows), finding.values, strict=False)
-    return [
-        (row, at_items(path, items), _cell(finding.fault, value))
-        for row, items, value in changes
-        if row < len(tree.records)
-    ]
+    cells: Sequence[Cell] = finding.values
+    if finding.fault in SHAPE_FAULTS:
+        cells = [Reshape(finding.fault, value if type(value) is int else 0) for value in finding.values]
+    changes = zip(finding.rows, finding.items or [()] * len(finding.rows), cells, strict=False)
+    return [(row, at_items(path, items), cell) for row, items, cell in changes if row < len(tree.records)]
 
 
 def changed_records(finding: Finding, tree: RecordTree) -> dict[int, dict[str, Any]]:
@@ -70,7 +70,3 @@ def _written(finding: Finding) -> list[Any]:
         return [json.loads(finding.written)]
     except (ValueError, RecursionError):
         return []
-
-
-def _cell(fault: str, value: Cell) -> Cell:
-    return Reshape(fault, value if type(value) is int else 0) if fault in SHAPE_FAULTS else value

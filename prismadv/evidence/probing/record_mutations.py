@@ -1,22 +1,20 @@
 """The probes of records: each fault at each path, in each kind of record that has the path."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from random import Random
 
 from prismadv.evidence.faults import FAULTS, Cell, Sheet, inject, spread_rows
 from prismadv.evidence.faults.shapes import OTHER_KINDS, SHAPE_FAULTS, Reshape
-from prismadv.evidence.probing.mutations import Mutations, Neighbour, Probe, rows_a_probe
+from prismadv.evidence.probing.mutations import Mutations, Neighbour, Probe
 from prismadv.evidence.probing.record_edits import edits_of, field_among, usual_values
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import ColumnProfile, Discriminator, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import Occurrence, last_key
 
 # Those that most often tell something come first.
-_ORDER = tuple(
-    dict.fromkeys(["absent_key", "null", "as_text", "as_number", "empty_list", *FAULTS, *SHAPE_FAULTS, "drop"])
-)
+_ORDER = dict.fromkeys(["absent_key", "null", "as_text", "as_number", "empty_list", *FAULTS, *SHAPE_FAULTS, "drop"])
 _MAX_SPREAD_COLUMNS = 30
 
 
@@ -57,9 +55,6 @@ class RecordMutations(Mutations):
             if name not in self.read:
                 groups.setdefault(len(path.steps), []).append(name)
         return list(groups.values())
-
-    def touched(self, names: Collection[str]) -> Collection[str]:
-        return self._tree.within(names)
 
     def plan(self, names: Sequence[str]) -> list[Probe]:
         self._planned = names
@@ -111,14 +106,13 @@ class RecordMutations(Mutations):
             places = [p for p in field.places if (p.value is not None if fault == "null" else shape.changes(p.value))]
             return [(places[at], length) for at in self._chosen(places, among)]
         usual = usual_values(self._tree, name, fault, among)
-        if fault == "duplicate":
-            usual = usual.where(lambda place: place.row in self._places) if usual.is_key else usual
+        if fault == "duplicate" and usual.is_key:
+            usual = usual.where(lambda place: place.row in self._places)
         # Objects, and integers too long for a column, are held as text.
         if not usual.places or (usual.kind == "text") != (usual.places[0].kind == "text") or usual.kind == "list":
             return []
-        return [
-            (usual.places[at], cell) for at, cell in inject(fault, usual, self._chosen(usual.places, among)).items()
-        ]
+        cells = inject(fault, usual, self._chosen(usual.places, among))
+        return [(usual.places[at], cell) for at, cell in cells.items()]
 
     def _chosen(self, places: Sequence[Occurrence], among: Among | None) -> list[int]:
         """One place in each of a few records; of a list, any item."""
@@ -128,7 +122,7 @@ class RecordMutations(Mutations):
             if place.row in ranks:
                 by_row.setdefault(place.row, []).append(at)
         rows = sorted(by_row, key=lambda row: (places[by_row[row][0]].value is None, ranks[row]))
-        count = min(rows_a_probe(len(self._places)), max(1, len(rows) // 2))
+        count = min(self._rows_a_probe, max(1, len(rows) // 2))
         # The first and the last item are those that code picks out.
         return [by_row[row][-(turn % 2)] for turn, row in enumerate(rows[:count])]
 
@@ -136,9 +130,7 @@ class RecordMutations(Mutations):
         """The order in which rows are changed: first those that between them show the most categories."""
         paths = [path for name in self.read if not (path := self._tree.paths[name]).scope.steps]
         fields = [FieldProfile(str(path), path, partial(self._tree.places, path)) for path in paths]
-        first = spread_rows(
-            fields[:_MAX_SPREAD_COLUMNS], rows[:: len(rows) // 2000 + 1], rows_a_probe(len(self._places))
-        )
+        first = spread_rows(fields[:_MAX_SPREAD_COLUMNS], rows[:: len(rows) // 2000 + 1], self._rows_a_probe)
         return {row: rank for rank, row in enumerate(dict.fromkeys([*first, *Random(0).sample(rows, len(rows))]))}
 
     def _edits(self, finding: Finding) -> Iterable[tuple[int, object, Cell]]:

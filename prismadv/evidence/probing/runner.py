@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,7 +66,7 @@ class Run:
 
 
 class TaskRunner:
-    """`run` may be called from `width` threads at once. A Python task is run from a fork server, if `warm`."""
+    """`run` may be called from the `width` threads of `pool`. A Python task is run from a fork server, if `warm`."""
 
     def __init__(
         self,
@@ -112,12 +113,14 @@ class TaskRunner:
         self._idle: SimpleQueue[_Server] = SimpleQueue()
         for server in self._servers:
             self._idle.put(server)
+        self.pool = ThreadPoolExecutor(self.width)
         return self
 
     def __exit__(self, *_: object) -> None:
         for server in self._servers:
             server.is_closed = True
             server.stop()
+        self.pool.shutdown(cancel_futures=True)  # Only now, so that an interrupt need not wait for runs.
         self._scratch.cleanup()
 
     def run(self, batch: Batch, seconds: float | None = None, trace: bool = False) -> Run:
@@ -138,16 +141,12 @@ class TaskRunner:
         changed = batch if isinstance(batch, Mapping) else {}
         contents = {table.file: changed.get(table.name, table.path) for table in self._tables}
         contents |= {} if isinstance(batch, Mapping) else {self._batch_name: batch}
-        copies = [work / "input" / file for file in contents]
-        for content, copy in zip(contents.values(), copies, strict=True):
-            place(content, copy)
+        copies = [place(content, work / "input" / file) for file, content in contents.items()]
         places: dict[str, object] = {table.name: work / "input" / table.file for table in self._tables}
         places |= {"task": self._task, "batch": copies[0], "input": work / "input", "output": work / "output"}
         request = {
             "arguments": [_PLACEHOLDER.sub(lambda m: str(places.get(m[1], m[0])), word) for word in self._arguments],
-            "folder": str(work),
-            "stdout": str(root / "stdout"),
-            "stderr": str(root / "stderr"),
+            "root": str(root),
             "trace": str(root / "trace") if trace else None,
             "seconds": seconds,
             "memory": self._limits.memory_bytes,

@@ -1,20 +1,29 @@
-"""Run the task once on a changed sample. A run that is out of time has no result, and never counts as harm."""
+"""Start a task on its sample, and run it on changed ones. A run that is out of time never counts as harm."""
 
 import math
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
+from prismadv.errors import TaskError
 from prismadv.evidence.faults import Sheet
-from prismadv.evidence.probing.damage import Baseline, Observation
+from prismadv.evidence.probing.damage import Baseline
 from prismadv.evidence.probing.mutations import Mutations
-from prismadv.evidence.probing.report import Finding
+from prismadv.evidence.probing.report import Finding, Influence, brief
 from prismadv.evidence.probing.runner import Batch, Run, TaskRunner
 from prismadv.evidence.profile import RecordTree
+from prismadv.evidence.task import Task
 from prismadv.tables import Table
 
 _LEAST_PATIENCE = 5
+_Part = TypeVar("_Part")
+
+
+class SampleError(TaskError):
+    """The task does not get through its unchanged sample."""
 
 
 class OutOfTimeError(Exception):
@@ -26,7 +35,6 @@ class RunningTask:
     """A task that got through its unchanged sample twice, and the time that is left for more runs."""
 
     runner: TaskRunner
-    pool: ThreadPoolExecutor
     clean: tuple[Run, Run]
     deadline: float
     patience: float = math.inf  # The most seconds for one run.
@@ -45,6 +53,41 @@ class RunningTask:
         return Baseline(*self.clean, RecordTree(sample.records()) if sample.format == "jsonl" else sample.frame)
 
 
+@contextmanager
+def started(
+    runner: TaskRunner,
+    task: Task,
+    parts: Sequence[_Part],
+    batch_of: Callable[[_Part], Batch],
+    deadline: float = math.inf,
+    trace: bool = False,
+) -> Iterator[tuple[RunningTask, _Part]]:
+    """The task, and the first of these parts of its sample that it gets through. If there is none, `SampleError`."""
+    causes: dict[int, str] = {}
+    # Some libraries do not survive a fork, so a task that fails warm is tried cold.
+    for is_warm in dict.fromkeys([runner.is_warm, False]):
+        runner.is_warm = is_warm
+        with runner:
+            for number, part in enumerate(parts):
+                budget = max(deadline - time.monotonic(), 1) if deadline < math.inf else None
+                first, second = runner.pool.map(partial(runner.run, batch_of(part), budget), (trace, False))
+                if first.status == second.status == "succeeded":
+                    yield RunningTask(runner, (first, second), deadline), part
+                    return
+                failed = first if second.status == "succeeded" else second
+                if failed.status == "timed_out" and budget:
+                    raise SampleError("the time budget ran out before the task finished on the unchanged sample")
+                if causes.get(number) == failed.exception:
+                    break
+                causes[number] = failed.exception
+    raise SampleError(failure_on_sample(failed, task.path))
+
+
+def failure_on_sample(run: Run, task_file: str) -> str:
+    file, line = run.module_line or (task_file, run.line)
+    return brief(f"the task fails on the unchanged sample{f' at {file}:{line}' if line else ''}: {run.exception}")
+
+
 class Trials:
     def __init__(self, task: RunningTask, mutations: Mutations) -> None:
         self.task, self.mutations = task, mutations
@@ -54,15 +97,13 @@ class Trials:
     def run(self, sheet: Sheet) -> Run:
         return self.task.run(sheet.to_bytes())
 
-    def observe(self, run: Run, changes: Sequence[Finding]) -> Observation:
-        columns = self.mutations.touched([change.column for change in changes])
-        return self.baseline.compare(run, columns, len(changes[0].rows) or len(self.mutations.rows))
-
-    def outcome(self, change: Finding, *beside: Finding) -> Finding:
+    def attempt(self, change: Finding, *beside: Finding) -> tuple[Finding, Influence, Run]:
         """The change with what it did, when the others are made as well."""
-        changes = [change, *beside]
-        return with_outcome(change, self.observe(self.run(self.mutations.sheet(*changes)), changes))
+        run = self.run(self.mutations.sheet(change, *beside))
+        columns = [one.column for one in (change, *beside)]
+        seen = self.baseline.compare(run, columns, len(change.rows) or len(self.mutations.rows))
+        finding = change.model_copy(update=seen.reported() | {"noticed": seen.influence == "computed"})
+        return finding, seen.influence, run
 
-
-def with_outcome(change: Finding, seen: Observation) -> Finding:
-    return change.model_copy(update=seen.reported() | {"noticed": seen.influence == "computed"})
+    def harms(self, *changes: Finding) -> bool:
+        return self.attempt(*changes)[0].is_harmful

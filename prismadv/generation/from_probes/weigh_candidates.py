@@ -161,7 +161,7 @@ def _propose_views(findings: Sequence[Finding], checks: RecordChecks, evidence: 
 
 def _propose_for_consumer(findings: Sequence[Finding], tree: RecordTree, evidence: Evidence) -> Iterator[Candidate]:
     """With no stack trace to go by, the line that first names the field is cited."""
-    sources = Sources.of(evidence.task)
+    sources = Sources(evidence.task)
     for check, finding in consumer_checks(findings, tree):
         candidate = witnessed(check, finding, evidence)
         mention = sources.first_mention(last_key(tree.path_of(finding.column)))

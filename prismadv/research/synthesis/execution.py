@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prismadv.evidence.probing.runner import Limits, TaskRunner
-from prismadv.evidence.probing.start import thread_pool
 from prismadv.evidence.task import Task
 from prismadv.research.bench.eid_cases import ASSERTION_BLOCK, BATCH_FILE, stripped, write_task
 from prismadv.research.bench.environment import without_secrets
@@ -78,8 +77,8 @@ class Executor:
             # A user's task may use a library that does not survive a fork.
             file = write_task(task, Path(folder))
             runner = TaskRunner(self.command, file, BATCH_FILE, self.limits, warm=self.is_model_written)
-            with thread_pool(runner) as pool:
-                yield runner, pool, Path(folder)
+            with runner:
+                yield runner, runner.pool, Path(folder)
 
 
 def _keeping(task: Task, kept: int | None) -> Task:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from prismadv.evidence.probing.kafka.batches import Written
 from prismadv.evidence.probing.kafka.habits import Follower, Habits, Record, id_fields, marks_of
-from prismadv.evidence.probing.kafka.lane import ConsumerError, Lane, Setup
+from prismadv.evidence.probing.kafka.lane import ConsumerError, Lane
 from prismadv.evidence.probing.kafka.session import Session
 from prismadv.evidence.probing.kafka.signs import Outcome, errors_in, gist, is_dead_letter
 from prismadv.evidence.profile import RecordTree
@@ -16,15 +16,15 @@ _FOLLOWERS = 3
 _PROMPT_SECONDS = 0.4
 
 
-def learn(lane: Lane, setup: Setup, tree: RecordTree, seconds: float) -> None:
+def learn(lane: Lane, tree: RecordTree, seconds: float) -> None:
     """Raises `ConsumerError`. Of a slow consumer, only as much of the sample is run as fits into `seconds`."""
-    habits, started = setup.habits, time.monotonic()
+    habits, started = lane.setup.habits, time.monotonic()
     session = lane.open()
     habits.is_java = b"Picked up JAVA_TOOL_OPTIONS" in session.log
     habits.start_seconds = time.monotonic() - started
     deadline = time.monotonic() + seconds
     first, rest = tree.records[:_FIRST], tree.records[_FIRST:_MOST]
-    outputs = _first_records(lane, session, habits, first, setup.commit_seconds)
+    outputs = _first_records(lane, session, habits, first, lane.setup.commit_seconds)
     _repeat(lane, habits, tree)
     habits.answers_each = outputs == len(first)
     for at in range(0, len(rest), habits.at_once):

@@ -52,7 +52,7 @@ class Setup:
 
 class Lane:
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._habits = setup, setup.habits
+        self.setup, self._habits = setup, setup.habits
         self._session: Session | None = None
 
     @property
@@ -65,7 +65,7 @@ class Lane:
         if self._session and (self._session.process.ending or self._session.unserved > _UNSERVED_SECONDS):
             self.close()
         if self._session is None:
-            setup = self._setup
+            setup = self.setup
             setup.tally["starts"] += 1
             session = self._session = Session(setup.words, setup.places, setup.stop, setup.decode)
             seconds = max(setup.connect_seconds, 4 * self._habits.start_seconds)
@@ -82,14 +82,14 @@ class Lane:
             session.close()
 
     def keyed(self, record: Record) -> tuple[bytes, bytes]:
-        return b"probe-%07d" % next(self._habits.serial), self._setup.encode(record)
+        return b"probe-%07d" % next(self._habits.serial), self.setup.encode(record)
 
     def run(self, records: Sequence[Record], expected: int = 0) -> Outcome:
         """`expected` is the number of outputs that they should give."""
         session, habits = self.open(), self._habits
         session.take()
         session.exchanges += 1
-        self._setup.tally["records"] += len(records)
+        self.setup.tally["records"] += len(records)
         sent = [self.keyed(record) for record in records]
         follower, last, mark = self._follower(sent)
         if mark and len(records) > 1 and any(mark in value for _, value in sent):
@@ -106,8 +106,8 @@ class Lane:
         session.broker.withdraw(session.broker.end)
         ending = session.process.ending
         # Its silence was taken for success, but it has long stopped committing.
-        has_hung = habits.is_timed and time.monotonic() - session.broker.committed_at > 2 * self._setup.commit_seconds
-        self._setup.tally["unseen stalls"] += has_hung and habits.commits
+        has_hung = habits.is_timed and time.monotonic() - session.broker.committed_at > 2 * self.setup.commit_seconds
+        self.setup.tally["unseen stalls"] += has_hung and habits.commits
         if ending or not is_through or habits.needs_new_process or has_hung:
             self.close()
         errors = errors_in(log, habits.errors, echoed)
@@ -119,9 +119,8 @@ class Lane:
         if errors:
             return self.harm("error", log, errors, "")
         if retried or not is_through:
-            return self.harm(
-                "stall", log, [], "it read the record again and again" if retried else "it made no progress"
-            )
+            how = "it read the record again and again" if retried else "it made no progress"
+            return self.harm("stall", log, [], how)
         outcome = self._judge_outputs(written, expected, echoed)
         # With no mark, the follower's outputs are taken to be the last.
         own = [r for r in written if not _shows(r, mark)] if mark else written[: len(written) - follower.outputs]
@@ -142,7 +141,7 @@ class Lane:
         said = cause(log, errors)
         if said and not errors:
             said = brief(f"{otherwise}; its last line was: {said}")
-        return Outcome(sign, said or otherwise, place_in(log, self._setup.files))
+        return Outcome(sign, said or otherwise, place_in(log, self.setup.files))
 
     def _follower(self, sent: list[tuple[bytes, bytes]]) -> tuple[Follower, tuple[bytes, bytes], bytes]:
         """The first whose mark none of the records has."""
@@ -158,7 +157,7 @@ class Lane:
         self, session: Session, count: int, follower: Follower, mark: bytes, echoed: set[str]
     ) -> tuple[bool, bool]:
         """Whether it got past the records, and whether it kept coming back for them."""
-        broker, habits, tally = session.broker, self._habits, self._setup.tally
+        broker, habits, tally = session.broker, self._habits, self.setup.tally
         quiet, read = max(_QUIET_SECONDS, 3 * habits.answer_seconds), 0
 
         def is_through() -> bool:

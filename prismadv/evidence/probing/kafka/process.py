@@ -2,11 +2,11 @@
 
 import os
 import re
-import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from signal import SIGKILL
 
 from prismadv.errors import TaskError
 
@@ -51,21 +51,18 @@ class Process:
         code = self._child.poll()
         return None if code is None else f"signal {-code}" if code < 0 else f"exit status {code}"
 
-    def ask_to_end(self) -> None:
+    def signal(self, number: int) -> None:
         with suppress(OSError):
-            os.killpg(self._child.pid, signal.SIGTERM)
+            os.killpg(self._child.pid, number)
 
     def stop(self) -> None:
         # A wrapper such as `timeout` puts its child in another group.
         for pid in list(_descendants(self._child.pid)) if self.ending is None else ():
             with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-        with suppress(OSError):
-            os.killpg(self._child.pid, signal.SIGKILL)
-        self._guard.kill()
-        for process in (self._guard, self._child):
-            with process:
-                pass
+                os.kill(pid, SIGKILL)
+        self.signal(SIGKILL)
+        with self._child, self._guard:  # Leaving each closes its pipes and waits for it.
+            self._guard.kill()
 
 
 def environment(inherited: Mapping[str, str], places: Mapping[str, str]) -> dict[str, str]:

@@ -2,11 +2,12 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Lock, Thread
-from typing import Any, Self
+from typing import Any
 
 from prismadv.errors import InputError
 from prismadv.evidence.probing.kafka.broker import HOST
@@ -49,7 +50,9 @@ class Registry:
                 return self._codecs[number - 1].read(value[5:])
         return value
 
-    def __enter__(self) -> Self:
+    @contextmanager
+    def serving(self) -> Iterator[str]:
+        """Gives its address."""
         answer = self._answer
 
         class Handler(BaseHTTPRequestHandler):
@@ -70,14 +73,12 @@ class Registry:
             def log_message(self, *_: object) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer((HOST, 0), Handler)
-        self.url = f"http://{HOST}:{self._server.server_port}"
-        Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        with ThreadingHTTPServer((HOST, 0), Handler) as server:
+            Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield f"http://{HOST}:{server.server_port}"
+            finally:
+                server.shutdown()
 
     def _answer(self, address: str, body: Any) -> object:
         path, _, query = address.partition("?")

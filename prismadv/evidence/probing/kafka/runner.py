@@ -3,15 +3,17 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
+from signal import SIGTERM
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from prismadv.errors import InputError, TaskError
 from prismadv.evidence.probing import SECONDS_THROUGH_KAFKA
-from prismadv.evidence.probing.kafka.class_archive import archive_classes
 from prismadv.evidence.probing.kafka.clean_run import learn
 from prismadv.evidence.probing.kafka.habits import Record
 from prismadv.evidence.probing.kafka.lane import ConsumerError, Lane, Setup
@@ -20,18 +22,16 @@ from prismadv.evidence.probing.runner import split_command
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.task import Task
 
-if TYPE_CHECKING:
-    from prismadv.evidence.probing.kafka.registry import Registry
-
 # Most of a probe's time is spent waiting, so there are more processes than cores.
 _LANES, _LANES_IF_SLOW, _LANES_IF_LIGHT = 4, 8, 24
 _SLOW_SECONDS, _SLOWEST_SECONDS, _LIGHT_START = 0.08, 0.4, 0.4
+_DUMP_SECONDS = 20
 
 
 class ConsumerRunner:
     """Entering it starts the consumer and runs the sample, or raises `ConsumerError`. Leaving it ends every process.
 
-    `run` may be called from `width` threads at once.
+    `run` may be called from `width` threads at once, such as those of `pool`.
     """
 
     def __init__(
@@ -57,38 +57,40 @@ class ConsumerRunner:
             raise InputError("the sample has no records")
         files = [*task.sources, *task.omitted]
         self.setup = Setup(words, {"task": str(task_file.absolute())}, files, _as_json)
-        self._registry = None if schema is None else _registry_of(schema)
-        if self._registry is not None:
+        self._registry = None
+        if schema is not None:
+            try:
+                from prismadv.evidence.probing.kafka.registry import Registry
+            except ImportError as error:
+                raise TaskError("--schema needs an extra: pip install 'prismadv[registry]'") from error
+            self._registry = Registry(schema)
             self.setup.encode, self.setup.decode = self._registry.encode, self._registry.decode
-            sample = self._as_read(sample)
-        self.tree = RecordTree(sample)
+        self.tree = RecordTree(self._as_read(sample))
         self.width = 1
         self._clean_seconds = seconds / 10
         self.setup.connect_seconds = min(seconds, max(self.setup.connect_seconds, seconds / 10))
         self.setup.commit_seconds = min(seconds, self.setup.commit_seconds)
         self._idle: LifoQueue[Lane] = LifoQueue()
-        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
             if self._registry is not None:
-                self.setup.places["registry"] = exits.enter_context(self._registry).url
+                self.setup.places["registry"] = exits.enter_context(self._registry.serving())
             scratch = exits.enter_context(TemporaryDirectory(prefix="prismadv-", ignore_cleanup_errors=True))
-            lanes = [Lane(self.setup) for _ in range(_LANES_IF_LIGHT)]
-            for lane in lanes:
-                exits.callback(lane.close)
-            learn(lanes[0], self.setup, self.tree, self._clean_seconds)
+            lanes = [exits.enter_context(closing(Lane(self.setup))) for _ in range(_LANES_IF_LIGHT)]
+            learn(lanes[0], self.tree, self._clean_seconds)
             if self.setup.habits.is_java:
-                archive_classes(self.setup, Path(scratch))
+                self._archive_classes(Path(scratch, "classes.jsa"))
             self.width = self._width(*lanes[:2])
             for lane in reversed(lanes[: self.width]):
                 self._idle.put(lane)
-            self._exits = exits.pop_all()
+            self.pool, self._exits = ThreadPoolExecutor(self.width), exits.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.setup.stop.set()
         with self._exits:
+            self.pool.shutdown(cancel_futures=True)
             for _lane in range(self.width):
                 self._idle.get()  # A thread that is using one gives it up at once.
 
@@ -108,6 +110,13 @@ class ConsumerRunner:
                 lane.close()
             return outcome
 
+    def can_carry(self, record: Record) -> bool:
+        try:
+            self.setup.encode(record)
+        except ValueError:
+            return False
+        return True
+
     @contextmanager
     def lane(self) -> Iterator[Lane]:
         lane = self._idle.get()
@@ -115,6 +124,17 @@ class ConsumerRunner:
             yield lane
         finally:
             self._idle.put(lane)
+
+    def _archive_classes(self, archive: Path) -> None:
+        """For quicker restarts. In a process of its own, since a JVM that cannot write one may refuse to start."""
+        setup, habits = self.setup, self.setup.habits
+        dumping = replace(setup, places=setup.places | {"java_options": f'"-XX:ArchiveClassesAtExit={archive}"'})
+        with closing(Lane(dumping)) as lane, suppress(ConsumerError):
+            lane.run([habits.renewed(follower.record) for follower in habits.followers])
+            session = lane.open()
+            session.process.signal(SIGTERM)
+            if session.wait(lambda: session.process.ending, _DUMP_SECONDS) and archive.is_file():
+                setup.places["java_options"] = f'-Xshare:auto "-XX:SharedArchiveFile={archive}"'
 
     def _width(self, first: Lane, second: Lane) -> int:
         """A consumer that holds a port or a lock runs only once."""
@@ -135,14 +155,6 @@ class ConsumerRunner:
         if self._registry is None:
             return records
         return [self._registry.as_read(record, number) for number, record in enumerate(records, 1)]
-
-
-def _registry_of(schema: Path) -> "Registry":
-    try:
-        from prismadv.evidence.probing.kafka.registry import Registry
-    except ImportError as error:
-        raise TaskError("--schema needs an extra: pip install 'prismadv[registry]'") from error
-    return Registry(schema)
 
 
 def _as_json(record: Record) -> bytes:

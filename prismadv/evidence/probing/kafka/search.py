@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 
 from prismadv.evidence.probing.kafka.lane import ConsumerError
@@ -43,7 +43,7 @@ def probe_consumer(
     progress("running the unchanged sample")
     try:
         with runner:
-            search = _Search(runner, Sources.of(task), not task.omitted)
+            search = _Search(runner, task)
             search.run(deadline, progress)
     except ConsumerError as error:
         return ProbeReport(code_version=task.code_version, failure=brief(str(error)))
@@ -52,11 +52,11 @@ def probe_consumer(
 
 
 class _Search:
-    def __init__(self, runner: ConsumerRunner, sources: Sources, is_complete: bool) -> None:
-        self._has_all_sources = is_complete and bool(sources.texts)
-        self._runner, self._sources, self._trials, tree = runner, sources, Trials(runner), runner.tree
+    def __init__(self, runner: ConsumerRunner, task: Task) -> None:
+        self._runner, self._sources, self._trials, tree = runner, Sources(task), Trials(runner), runner.tree
+        self._has_all_sources = not task.omitted and bool(self._sources.texts)
         self._kinds = next(iter(discriminators(tree)), None)
-        self._named = {name for name, path in tree.paths.items() if sources.names(last_key(path))}
+        self._named = {name for name, path in tree.paths.items() if self._sources.names(last_key(path))}
         self._names = sorted(tree.paths, key=lambda name: name not in self._named)
         self._studies: dict[str, list[Study]] = {}
         self._steps_done = dict.fromkeys([_RECORD, *self._names], 0)
@@ -65,21 +65,17 @@ class _Search:
 
     def run(self, deadline: float, progress: Progress) -> None:
         """A field's next step queues behind those that are waiting, so all fields advance together."""
-        stop, names = self._runner.setup.stop, [_RECORD, *self._names[:_MAX_PATHS]]
-        with ThreadPoolExecutor(self._runner.width) as pool:
-            try:
-                jobs = {pool.submit(self._take_step, name): name for name in names}
-                while jobs and (left := deadline - time.monotonic()) > 0:
-                    progress(self._status(min(map(self._steps_done.__getitem__, jobs.values())), left))
-                    for job in wait(jobs, min(0.5, left), FIRST_COMPLETED).done:
-                        job.result()
-                        if self._steps_done[name := jobs.pop(job)] < len(_STEPS):
-                            jobs[pool.submit(self._take_step, name)] = name
-            except ConsumerError as error:
-                self._remarks.append(brief(f"Probing ended early, because on a restart {error}."))
-            finally:
-                stop.set()
-                pool.shutdown(cancel_futures=True)
+        pool, names = self._runner.pool, [_RECORD, *self._names[:_MAX_PATHS]]
+        try:
+            jobs = {pool.submit(self._take_step, name): name for name in names}
+            while jobs and (left := deadline - time.monotonic()) > 0:
+                progress(self._status(min(map(self._steps_done.__getitem__, jobs.values())), left))
+                for job in wait(jobs, min(0.5, left), FIRST_COMPLETED).done:
+                    job.result()
+                    if self._steps_done[name := jobs.pop(job)] < len(_STEPS):
+                        jobs[pool.submit(self._take_step, name)] = name
+        except ConsumerError as error:
+            self._remarks.append(brief(f"Probing ended early, because on a restart {error}."))
 
     def results(self) -> dict[str, object]:
         studies = {name: self._studies.get(name, []) for name in self._runner.tree.paths}
@@ -117,7 +113,7 @@ class _Search:
             for at, study in enumerate(studies):
                 step(study)
                 if step is Study.begin:
-                    study.twin = _twin(study, studies[:at])
+                    study.twin = next(filter(study.is_like, studies[:at]), None)
         except Stopped:
             return
         self._steps_done[name] += 1
@@ -136,8 +132,3 @@ class _Search:
             for kind, own in groups.items()
             if any(place.kind != "absent" for place in own)
         ]
-
-
-def _twin(study: Study, earlier: Sequence[Study]) -> Study | None:
-    alike = (other for other in earlier if other.first_signs == study.first_signs)
-    return next((other for other in alike if other.probes.keys() == study.probes.keys()), None)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from prismadv.evidence.probing.kafka.batches import Written
-from prismadv.evidence.probing.report import Sign, brief
+from prismadv.evidence.probing.report import Effect, Sign, brief
 from prismadv.evidence.profile.tree import leaves
 
 _LEVEL = re.compile(
@@ -44,6 +44,12 @@ class Outcome(NamedTuple):
     @property
     def is_harmful(self) -> bool:
         return self.sign not in (None, "ignored", "doubtful")
+
+    @property
+    def effect(self) -> Effect:
+        """Of an outcome that has a sign."""
+        is_crash = self.sign in ("exit", "stall", "error", "dead_letter")
+        return "crash" if is_crash else "damage" if self.is_harmful else "warning"
 
 
 def errors_in(log: str, usual: Collection[str] = (), echoed: Iterable[str] = ()) -> list[str]:

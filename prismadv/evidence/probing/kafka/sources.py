@@ -1,9 +1,9 @@
 """Search a program's source, in any language, for the keys and values that it names."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from prismadv.evidence.task import Task
 from prismadv.suites.suite import CodeLine
@@ -23,12 +23,8 @@ class _Token(NamedTuple):
 
 
 class Sources:
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self.texts = {file: text for file, text in texts.items() if text}
-
-    @classmethod
-    def of(cls, task: Task) -> Self:
-        return cls(task.sources)
+    def __init__(self, task: Task) -> None:
+        self.texts = {file: text for file, text in task.sources.items() if text}
 
     def names(self, value: object) -> bool:
         """`order_id` is also named by `orderId` and `ORDER_ID`."""

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from prismadv.evidence.faults.shapes import edited
 from prismadv.evidence.probing.kafka.changes import NEW_KEY, Change, Field, changes_of
-from prismadv.evidence.probing.kafka.conditions import covers, find_condition, fits
 from prismadv.evidence.probing.kafka.extents import Extent, Extents
 from prismadv.evidence.probing.kafka.habits import Record
 from prismadv.evidence.probing.kafka.signs import Outcome, gist
@@ -30,7 +29,6 @@ _SLOW_START = 0.8
 _FAR_OUT = 10**9
 _BOUNDED = ("negative", "huge", "shorter_list", "longer_list")
 _SEARCHED = (*_BOUNDED, "unseen", "format", "new_key")
-_CRASHES = ("exit", "stall", "error", "dead_letter")
 
 
 class Trial(NamedTuple):
@@ -100,8 +98,10 @@ class Study:
     def is_read(self) -> bool:
         return self.shows or any(probe.worst for probe in self.probes.values())
 
-    @property
-    def first_signs(self) -> list[object]:
+    def is_like(self, other: "Study") -> bool:
+        return other._first_signs() == self._first_signs() and other.probes.keys() == self.probes.keys()
+
+    def _first_signs(self) -> list[object]:
         leads = list(self.probes.items())[:_LEADS]
         return [self.shows, *((fault, (self._guide(probe) or probe).failure) for fault, probe in leads)]
 
@@ -191,7 +191,12 @@ class Study:
             guide = next(other for name, other in self.probes.items() if name in _WRONG_KINDS)
         else:
             guide = None
-        if guide is None or guide is probe or not (failure := guide.failure) or failure[0] not in _CRASHES[:3]:
+        if (
+            guide is None
+            or guide is probe
+            or not (failure := guide.failure)
+            or failure[0] not in ("exit", "stall", "error")
+        ):
             return None, None
         return guide, (fault,) if fault == "absent_key" else (fault, self._field.kind, failure[1])
 
@@ -214,10 +219,9 @@ class Study:
         for (site, value, facts), outcome in extents:
             written = "" if value is Nothing.ABSENT else json.dumps(value, ensure_ascii=False, default=str)
             module, line = outcome.place or (None, None)
-            effect = "crash" if outcome.sign in _CRASHES else "damage" if outcome.is_harmful else "warning"
             known: dict[str, Any] = {"column": str(self._path), "fault": probe.change.fault, "rows": [site[0]]}
             known |= {"items": [site[1]] * bool(site[1]), "written": written * (len(written) <= MAX_WRITTEN)}
-            known |= {"effect": effect, "sign": outcome.sign, "detail": outcome.detail, "when": probe.when}
+            known |= {"effect": outcome.effect, "sign": outcome.sign, "detail": outcome.detail, "when": probe.when}
             yield Finding.model_validate(known | {"module": module, "line": line, "doubt": doubt} | facts)
 
     @cached_property
@@ -262,7 +266,7 @@ class Study:
 
     def _is_within(self, probe: Probe, site: Site) -> bool:
         when = probe.when or self.probes.get(probe.change.lead or "", probe).when
-        return when is None or covers(when, self._sites, site)
+        return when is None or self._sites.covers(when, site)
 
     def _explain(self) -> None:
         harmful = [probe for probe in self.probes.values() if probe.failure]
@@ -270,9 +274,9 @@ class Study:
             if probe.is_unexplained or all(probe.seen.values()):
                 continue
             known = (other.when for other in (probe, *harmful) if other.when)
-            probe.when = next((when for when in known if fits(when, self._sites, probe.seen)), None)
+            probe.when = next((when for when in known if self._sites.explains(when, probe.seen)), None)
             if probe.when is None and not self._context.tells_kind:
-                probe.when = find_condition(self._sites, self._usable, probe.seen, partial(self._harms_at, probe))
+                probe.when = self._sites.find_condition(self._usable, probe.seen, partial(self._harms_at, probe))
             probe.is_unexplained = probe.when is None
         # Where the consumer passes the field by, the faults that were tried only elsewhere may be harmless too.
         spared = [site for p in harmful for site in self._order if p.seen.get(site) is False][:1]
@@ -285,7 +289,7 @@ class Study:
     def _extents(self, probe: Probe) -> list[tuple[Extent, Outcome]]:
         assert probe.worst is not None
         (site, (value, first)), change, context = probe.worst, probe.change, self._context
-        search = Extents(str(self._path), self._field, self._sites, lambda s, v: self._harms(s, v, change))
+        search = Extents(str(self._path), self._field, self._sites, partial(self._harms, change))
         if (key := (change.fault, probe.failure)) in context.extents:
             return context.extents[key]
         if change.fault in ("negative", "huge"):
@@ -340,7 +344,7 @@ class Study:
         self._try_at(probe, [site])
         return probe.seen.get(site)
 
-    def _harms(self, site: Site, value: Any, change: Change) -> bool:
+    def _harms(self, change: Change, site: Site, value: Any) -> bool:
         """What the format cannot carry never arrives, and so does no harm."""
         return (outcome := self._outcome(site, value, change)) is not None and outcome.is_harmful
 

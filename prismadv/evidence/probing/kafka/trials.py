@@ -13,13 +13,6 @@ class Trials:
         self._runner, self._records, self.habits = runner, runner.tree.records, runner.setup.habits
         self._clean: dict[int, Outcome | None] = {}
 
-    def can_carry(self, record: Record) -> bool:
-        try:
-            self._runner.setup.encode(record)
-        except ValueError:
-            return False
-        return True
-
     def clean(self, row: int) -> Outcome | None:
         """None if the consumer suffers from that record by itself, so that it can show nothing."""
         if row not in self._clean:
@@ -36,7 +29,7 @@ class Trials:
 
     def outcome(self, row: int, record: Record) -> Outcome | None:
         """Of a record that was made from that row; None if nothing can be said."""
-        if (clean := self.clean(row)) is None or not self.can_carry(record):
+        if (clean := self.clean(row)) is None or not self._runner.can_carry(record):
             return None
         expected, twin = len(clean.outputs), self._records[row]
         with self._runner.lane() as lane:
@@ -58,7 +51,7 @@ class Trials:
 
     def are_harmless(self, cases: Sequence[tuple[int, Record]]) -> bool:
         """All at once. False says only that they must be tried apart."""
-        cases = [(row, record) for row, record in cases if self.can_carry(record)]
+        cases = [(row, record) for row, record in cases if self._runner.can_carry(record)]
         cleans = [self.clean(row) for row, _ in cases]
         if None in cleans or self.habits.needs_new_process:
             return False

@@ -18,7 +18,7 @@ from prismadv.evidence.probing import damage, outputs
 from prismadv.evidence.probing.damage import Baseline
 from prismadv.evidence.probing.report import brief
 from prismadv.evidence.probing.runner import Run, TaskRunner
-from prismadv.evidence.probing.start import failure_on_sample
+from prismadv.evidence.probing.trials import failure_on_sample
 from prismadv.evidence.profile import RecordTree
 from prismadv.tables import Table
 
