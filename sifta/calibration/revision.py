@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from prismadv.documents import content_hash
 from prismadv.generation.keep_edits import is_edited_by_person
 from prismadv.suites.constraints.constraint import Constraint, Lesson
-from prismadv.suites.constraints.metrics import Membership
+from prismadv.suites.constraints.metrics import Membership, Presence
 from prismadv.suites.suite import MAX_CONSTRAINTS, Assumption, Suite
 from sifta.calibration.grading import choose_blocking
 from sifta.calibration.proposals import additions, loosened
@@ -80,7 +80,11 @@ def _proved(
 ) -> Iterator[tuple[Constraint, TrackRecord]]:
     """Once a column's faults have failed the task, its suspicions that no success has broken become demands."""
     failing = sorted((r for r in blocking if r.fired and all(r.fired.values())), key=lambda r: r.constraint.id)
-    proofs = {_subject(record): record for record in failing if _subject(record) not in keys}
+    # A column that was missing says nothing about its values.
+    measured = (
+        r for r in failing if not isinstance(r.constraint.metric, Presence) and set(r.values.values()) != {None}
+    )
+    proofs = {_subject(record): record for record in measured if _subject(record) not in keys}
     for own, demand in demands.items():
         if own in blocking and all(demand.fired.values()) and (proof := proofs.get(_subject(own))):
             yield own.constraint, demand if demand.fired else proof

@@ -81,6 +81,13 @@ def test_a_failure_hardens_the_column_s_suspicions_unless_a_success_broke_them(r
     assert Validator([calibrated]).validate(batch(None, -5).table)[0].decision == decision
 
 
+@pytest.mark.parametrize("needed", [check("presence", column="n"), holds("n < 1000")])
+def test_a_failure_for_a_missing_column_hardens_no_suspicion_about_its_values(needed):
+    suspicion = holds("n > 0") | {"origin": "profile", "support": {"records": 200}, "if_missing": "not_applicable"}
+    both, dropped = suite(needed, suspicion), replace(batch(True), table=as_table(pl.DataFrame({"other": [1]})))
+    assert calibrate(both, [dropped, *batches(3, False)]) == both
+
+
 def test_a_wrong_outcome_overturns_nothing():
     observed = [*batches(3, True, -1), batch(False, -1), *batches(5, False), batch(True)]
     original = suite(holds("n > 0") | {"origin": "profile"})
