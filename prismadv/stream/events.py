@@ -31,6 +31,7 @@ Source = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 Cause = Literal["registered", "calibrated", "new prompts", "rollback", "default", "optimized"]
 Group = Annotated[str, Field(min_length=1, max_length=1000)]
 Offsets = Annotated[dict[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]], Field(max_length=20_000)]
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 TableName = Annotated[str, Field(pattern=REFERENCE_NAME)]
 ReferenceTopics = Annotated[
     dict[TableName, Source], Field(max_length=MAX_TABLES, description="For each reference table, its compacted topic.")
@@ -38,9 +39,9 @@ ReferenceTopics = Annotated[
 PolicyChange = Annotated[dict[str, JsonValue], Field(description="Fields of the policy to set; the others stay.")]
 
 
-def _unless_default(default: object, **options: Any) -> Any:
+def _if_set(default: object, description: str | None = None, **limits: Any) -> Any:
     """A field that is written only where it differs from its default, so that an older release can read the rest."""
-    return Field(default, exclude_if=lambda value: value == default, **options)
+    return Field(default, exclude_if=lambda value: value == default, description=description, **limits)
 
 
 class Policy(Document):
@@ -52,21 +53,17 @@ class Policy(Document):
         "hold", description="With no suite, an engine error or a timeout: park the records, or deliver them marked."
     )
     quarantine: Literal["batch", "rows"] = Field("batch", description="rows: only those that break row-level checks.")
-    delivery: Delivery = _unless_default("copy", description="shared: the consumer reads the source itself.")
-    on_drift: Literal["warn", "reject"] = _unless_default(
-        "warn", description="reject: the optimizer adds checks on drift."
+    delivery: Delivery = _if_set("copy", "shared: the consumer reads the source itself.")
+    on_drift: Literal["warn", "reject"] = _if_set("warn", "reject: the optimizer adds checks on drift.")
+    infer_outcomes: bool = _if_set(False, "The optimizer infers outcomes from the offsets of the task's group.")
+    dead_letters: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = _if_set(
+        "", "The topic to which the consumer sends the records that it fails on."
     )
-    infer_outcomes: bool = Field(
-        False, exclude_if=not_, description="The optimizer infers outcomes from the offsets of the task's group."
-    )
-    dead_letters: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = Field(
-        "", exclude_if=not_, description="The topic to which the consumer sends the records that it fails on."
-    )
-    stall_seconds: int = _unless_default(600, ge=1, le=604_800, description="So long without a commit is a stall.")
+    stall_seconds: int = _if_set(600, "So long without a commit is a stall.", ge=1, le=604_800)
     # A little longer than Kafka's default `max.poll.interval.ms`, after which a consumer that hangs leaves its group.
-    settle_seconds: int = _unless_default(360, ge=1, le=86_400, description="From a commit to an inferred success.")
-    key_wait_seconds: int = _unless_default(
-        60, ge=0, le=86_400, description="How long a record waits for its key to reach a reference topic."
+    settle_seconds: int = _if_set(360, "From a commit to an inferred success.", ge=1, le=86_400)
+    key_wait_seconds: int = _if_set(
+        60, "How long a record waits for its key to reach a reference topic.", ge=0, le=86_400
     )
 
     def changed(self, change: PolicyChange) -> Self:
@@ -79,7 +76,7 @@ class Sample(Document):
     file: str = Field(
         pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$", description="A name whose ending tells the format."
     )
-    sha256: str = Field(pattern=r"^[0-9a-f]{64}$", description="Of the file's bytes.")
+    sha256: Checksum = Field(description="Of the file's bytes.")
     content: str | None = Field(
         None, description="The bytes in gzip, then base64. If absent, they are stored at `samples/<owner>/<sha256>`."
     )
@@ -106,7 +103,7 @@ class Registration(Event):
         exclude_if=lambda sample: sample == NO_SAMPLE,
         description="Only a schema or a suite can do without.",
     )
-    table: TableName | None = Field(None, exclude_if=not_, description="The name of the source's table, among several.")
+    table: TableName | None = _if_set(None, "The name of the source's table, among several.")
     other_samples: dict[TableName, Sample] = Field(
         default_factory=dict, max_length=MAX_TABLES - 1, exclude_if=not_, description="Of the task's other tables."
     )
@@ -118,11 +115,9 @@ class Registration(Event):
     )
     probes: ProbeReport | None = Field(None, description="What `register --run` saw when it ran the task.")
     policy: PolicyChange = Field(default_factory=dict)
-    strict: bool = Field(False, exclude_if=not_, description="Refuse the registration if its suite would be blind.")
-    group: Group | None = Field(None, exclude_if=not_, description="The consumer group of the task.")
-    start: Offsets | None = _unless_default(
-        None, description="For a new task, its first source offset in each partition."
-    )
+    strict: bool = _if_set(False, "Refuse the registration if its suite would be blind.")
+    group: Group | None = _if_set(None, "The consumer group of the task.")
+    start: Offsets | None = _if_set(None, "For a new task, its first source offset in each partition.")
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -144,9 +139,7 @@ class RegistrationAnswer(Event):
     number: int | None = Field(None, ge=1, description="Of the live version, unless refused.")
     suite: Suite | None = Field(None, description="The live version, or the blind one that `strict` refused.")
     policy: Policy | None = Field(None, description="The one in force, unless refused.")
-    start_ignored: bool = Field(
-        False, exclude_if=not_, description="The task was already live, and does not begin at the `start` given."
-    )
+    start_ignored: bool = _if_set(False, "The task was already live, and does not begin at the `start` given.")
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -172,10 +165,8 @@ class Removal(Event):
     group: Group | None = None
     number: int = Field(ge=0, description="Of the last version, from which a later registration counts on.")
     requested: AwareDatetime = Field(description="The time of the request; no earlier registration counts.")
-    sample: str | None = Field(None, pattern=r"^[0-9a-f]{64}$", description="Its checksum, if it is in the storage.")
-    other_samples: tuple[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")], ...] = Field(
-        (), exclude_if=not_, description="The same for its other tables."
-    )
+    sample: Checksum | None = Field(None, description="Its checksum, if it is in the storage.")
+    other_samples: tuple[Checksum, ...] = _if_set((), "The same for its other tables.")
     parked: bool = Field(True, description="`pending.<task>` may still hold records of the removed task.")
 
     @property
@@ -218,8 +209,8 @@ class LiveSuite(Pointer):
     source: str = Field(description="The topic that the task consumes through the gate.")
     policy: Policy = Policy()
     prompts: str | None = Field(None, description="The version of the prompts with which a model worked on it.")
-    group: Group | None = Field(None, exclude_if=not_, description="The consumer group of the task, if it is known.")
-    start: Start | None = Field(None, exclude_if=not_, description="Without one, it begins where the gate stands.")
+    group: Group | None = _if_set(None, "The consumer group of the task, if it is known.")
+    start: Start | None = _if_set(None, "Without one, it begins where the gate stands.")
     references: ReferenceTopics = Field(default_factory=dict, exclude_if=not_)
 
     @property
@@ -290,7 +281,7 @@ class Regeneration(Document):
 
     parent: str = Field(max_length=100, description="The live version.")
     version: str = Field(max_length=100, description="The version that would replace it.")
-    changes: tuple[str, ...] = Field((), exclude_if=not_, description="The differences in words.")
+    changes: tuple[str, ...] = _if_set((), "The differences in words.")
 
 
 class ChangeRequest(Event):
@@ -302,11 +293,11 @@ class ChangeRequest(Event):
     policy: PolicyChange = Field(default_factory=dict)
     pinned: bool | None = None
     rollback: str | None = Field(None, max_length=100, description="A number, a version or 'previous'. It also pins.")
-    removal: Literal["look", "remove", "cleared"] | None = Field(
-        None, exclude_if=not_, description="look: change nothing. cleared: the removed task has no parked record."
+    removal: Literal["look", "remove", "cleared"] | None = _if_set(
+        None, "look: change nothing. cleared: the removed task has no parked record."
     )
-    regenerate: Literal["look"] | Regeneration | None = Field(
-        None, exclude_if=not_, description="Or what a look showed, to publish it. With no task, list the owner's."
+    regenerate: Literal["look"] | Regeneration | None = _if_set(
+        None, "Or what a look showed, to publish it. With no task, list the owner's."
     )
 
     @model_validator(mode="after")
@@ -328,13 +319,11 @@ class ChangeAnswer(Event):
     status: Literal["changed", "unchanged", "refused"]
     reason: str | None = Field(None, description="Why it was refused.")
     live: LiveSuite | LivePrompts | None = Field(None, description="What is now in force, unless refused.")
-    removal: Removal | None = Field(None, exclude_if=not_, description="In place of `live`, for a removed task.")
-    sample_is_shared: bool = Field(False, exclude_if=not_, description="Another task uses the removed task's sample.")
-    shared_samples: tuple[str, ...] = Field((), exclude_if=not_, description="Such ones among its other samples.")
-    regeneration: Regeneration | None = Field(None, exclude_if=not_, description="What a look found.")
-    tasks: tuple[Name, ...] = Field(
-        (), exclude_if=not_, description="The owner's tasks; for a removal, those that read the task's gated topic."
-    )
+    removal: Removal | None = _if_set(None, "In place of `live`, for a removed task.")
+    sample_is_shared: bool = _if_set(False, "Another task uses the removed task's sample.")
+    shared_samples: tuple[str, ...] = _if_set((), "Such ones among its other samples.")
+    regeneration: Regeneration | None = _if_set(None, "What a look found.")
+    tasks: tuple[Name, ...] = _if_set((), "The owner's tasks; for a removal, those that read the task's gated topic.")
 
 
 class VerdictEvent(Event):
@@ -348,7 +337,7 @@ class VerdictEvent(Event):
     last_offset: int
     rows: int
     undecodable: int = Field(0, description="Records that were quarantined because they could not be decoded.")
-    set_aside: int = Field(0, exclude_if=not_, description="Records that cannot be copied, quarantined by reference.")
+    set_aside: int = _if_set(0, "Records that cannot be copied, quarantined by reference.")
     suite_version: str | None
     code_version: str | None = None
     decision: Decision
@@ -359,8 +348,8 @@ class VerdictEvent(Event):
     partial: bool = Field(False, description="Only the offending rows were held back, and the task got the others.")
     audited: bool = Field(False, description="The batch was also copied to `audit.<task>`.")
     kept: str | None = Field(None, description="Where the batch is kept for learning, under the storage location.")
-    summary: BatchSummary | None = Field(
-        None, exclude_if=not_, description="For the task's history. A busy validator summarises only some batches."
+    summary: BatchSummary | None = _if_set(
+        None, "For the task's history. A busy validator summarises only some batches."
     )
 
     def batch_summary(self) -> BatchSummary:
@@ -384,8 +373,8 @@ class Release(Event):
     by: str = Field(max_length=200, description="The operator, as the command stated it; Kafka does not vouch for it.")
     forced: bool = Field(description="The records were not validated again.")
     suite_version: str | None = Field(description="The suite that was live; unless forced, the records passed it.")
-    part: int = _unless_default(1, ge=1, description="Counts the releases of this batch.")
-    held: tuple[int, ...] = Field((), exclude_if=not_, description="The source offsets that stay in quarantine.")
+    part: int = _if_set(1, "Counts the releases of this batch.", ge=1)
+    held: tuple[int, ...] = _if_set((), "The source offsets that stay in quarantine.")
 
 
 class Outcome(Event):

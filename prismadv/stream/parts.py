@@ -6,8 +6,7 @@ import hashlib
 import re
 import time
 import zlib
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import uuid4
 
 from pydantic import Field
@@ -74,11 +73,10 @@ def part_in(value: bytes | None) -> EventPart | None:
         return EventPart.model_validate_json(value)
 
 
-@dataclass
-class _Waiting:
+class _Waiting(NamedTuple):
     data: str
     offset: int
-    seen: float = field(default_factory=time.monotonic)
+    seen: float
 
 
 class Joiner:
@@ -95,7 +93,7 @@ class Joiner:
         except PartsError:
             return
         if part is not None and key == part_key(part.part_of, part.index):
-            self._waiting[key] = _Waiting(part.data, offset)
+            self._waiting[key] = _Waiting(part.data, offset, time.monotonic())
             if len(self._waiting) > _MAX_WAITING_PARTS:
                 del self._waiting[next(iter(self._waiting))]
 

@@ -87,14 +87,10 @@ def _from_command(command: str, _config: str | None) -> Token:
     return _parsed(run.stdout)
 
 
-def _from_function(name: str, config: str | None) -> Token:
-    return tuple(pkgutil.resolve_name(name)(config))
-
-
 SOURCES: dict[str, Callable[[str, str | None], Token]] = {
     "prismadv.token.file": _from_file,
     "prismadv.token.command": _from_command,
-    "prismadv.token.function": _from_function,
+    "prismadv.token.function": lambda name, config: tuple(pkgutil.resolve_name(name)(config)),
 }
 
 
@@ -103,15 +99,11 @@ def _parsed(content: bytes) -> Token:
         raise BrokerError("it gave more than 1 MiB")
     text = content.decode("utf-8-sig").strip()
     given = orjson.loads(text) if text.startswith("{") else {"token": text}
-    token = given.get("token")
-    return token, given.get("expires_at") or _expiry_inside(token) or time.time() + _UNKNOWN_LIFE_SECONDS
-
-
-def _expiry_inside(token: object) -> object:
-    """A JSON Web Token names its own."""
+    token, expiry = given.get("token"), given.get("expires_at")
     with suppress(ValueError, LookupError, TypeError):
-        return orjson.loads(base64.urlsafe_b64decode(str(token).split(".")[1] + "=="))["exp"]
-    return None
+        # A JSON Web Token names its own.
+        expiry = expiry or orjson.loads(base64.urlsafe_b64decode(str(token).split(".")[1] + "=="))["exp"]
+    return token, expiry or time.time() + _UNKNOWN_LIFE_SECONDS
 
 
 def _checked(given: Token) -> Token:

@@ -3,29 +3,24 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+import polars
 from confluent_kafka import Message
 from pydantic import ValidationError
 
 from prismadv.errors import InputError, first_problem
 from prismadv.stream import headers
+from prismadv.stream.client.trails import Ruling
 from prismadv.stream.decoding import RegistryDecoder, RegistryError, needs_registry
 from prismadv.stream.reference import BatchReference, LocationError
 
 if TYPE_CHECKING:
     import pandas
-    import polars
 
+Reported = Literal["succeeded", "failed", "infrastructure_failure"]
 # "interrupted" is not an outcome: nothing is reported, and the batch comes again.
-Ending = Literal["succeeded", "failed", "infrastructure_failure", "interrupted"]
-
-
-class Marks(NamedTuple):
-    """What a decision says of a batch. The source's own headers, which any producer can write, say nothing."""
-
-    unvalidated: str | None
-    released: bool
+Ending = Reported | Literal["interrupted"]
 
 
 class Batch:
@@ -39,7 +34,7 @@ class Batch:
         infrastructure_errors: tuple[type[BaseException], ...],
         decoder: RegistryDecoder | None = None,
         locations: Sequence[str] = (),
-        marks: Marks | None = None,
+        ruling: Ruling | None = None,
     ) -> None:
         self.id = id
         self.messages = messages
@@ -47,18 +42,19 @@ class Batch:
         self._infrastructure_errors = (*infrastructure_errors, RegistryError, LocationError)
         self._decoder = decoder
         self._locations = locations
-        self._marks = marks
+        # With a decision, the headers are the source's own. Any producer can write those, so they say nothing.
+        self._ruling = ruling
         self._settled = False
 
     @property
     def unvalidated(self) -> str | None:
         """Why the gate delivered this batch without checking it."""
-        return self._marks.unvalidated if self._marks else headers.mark(self.messages[0], headers.UNVALIDATED)
+        return self._ruling.unvalidated if self._ruling else headers.mark(self.messages[0], headers.UNVALIDATED)
 
     @property
     def released(self) -> bool:
         """Whether this batch comes out of quarantine, and so after newer records."""
-        return self._marks.released if self._marks else headers.mark(self.messages[0], headers.RELEASED) is not None
+        return not self._ruling and headers.mark(self.messages[0], headers.RELEASED) is not None
 
     @cached_property
     def reference(self) -> BatchReference | None:
@@ -87,9 +83,7 @@ class Batch:
             raise InputError(f"a record of batch {self.id} cannot be decoded: {cause}")
         return [json.loads(text) for text in texts]
 
-    def to_polars(self) -> "polars.DataFrame":
-        import polars
-
+    def to_polars(self) -> polars.DataFrame:
         if self.reference:
             return self.reference.read(self._locations)
         return polars.DataFrame(self.records, infer_schema_length=None)

@@ -10,7 +10,7 @@ from typing import Self
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from prismadv.errors import BrokerError
-from prismadv.stream.client.batch import Batch, Ending
+from prismadv.stream.client.batch import Batch, Ending, Reported
 from prismadv.stream.client.discovery import Discovery
 from prismadv.stream.client.follower import Follower
 from prismadv.stream.client.readers import CopyReader, Delivery, SourceReader
@@ -76,12 +76,12 @@ class GatedConsumer:
         self._tombstones = tombstones
         self._infrastructure_errors = infrastructure_errors
         self._unsettled: Delivery | None = None
-        self._idle_since = self._looked = time.monotonic()
-        self._stopping = self._closed = self._was_assigned = False
+        self._looked = time.monotonic()
+        self._stopping = self._closed = False
         with broker_errors("the Kafka client properties are not valid"):
             self._producer = Producer(cluster.producer_config({"message.timeout.ms": int(REQUEST_SECONDS * 1000)}))
             self._reader: CopyReader | SourceReader = (
-                self._follow(source) if source else CopyReader(self._config, copies, self._on_progress, self._on_assign)
+                self._follow(source) if source else CopyReader(self._config, copies)
             )
 
     def __iter__(self) -> Self:
@@ -90,16 +90,18 @@ class GatedConsumer:
     def __next__(self) -> Batch:
         # Moving on without a report leaves the outcome unknown.
         self._commit()
-        self._on_progress()
+        self._reader.active_at = time.monotonic()
         with broker_errors(f"cannot read {self._reader.topic}"):
             while not self._stopping:
-                if self._was_assigned:
+                if isinstance(self._reader, CopyReader) and self._reader.was_assigned:
+                    # Another member may have left to follow the source, and would read the gated topic beside this one.
+                    self._reader.was_assigned = False
                     self._has_moved()
                 started = time.monotonic()
                 if (delivery := self._reader.poll(0.1)) is not None:
                     if (batch := self._take(delivery)) is not None:
                         return batch
-                elif self._idle_since < started:
+                elif self._reader.active_at < started:
                     is_over = self._is_idle()
                     is_due = is_over or started > self._looked + _LOOK_SECONDS
                     if not (is_due and self._has_moved()) and is_over:
@@ -126,18 +128,17 @@ class GatedConsumer:
     def _is_idle(self) -> bool:
         if self._idle_timeout is None:
             return False
-        overdue = time.monotonic() - self._idle_since - self._idle_timeout
+        overdue = time.monotonic() - self._reader.active_at - self._idle_timeout
         if self._reader.is_busy and overdue > _JOIN_SECONDS:
             raise BrokerError(f"cannot join the consumer group of {self._reader.topic}, or cannot read what is there")
         return not self._reader.is_busy and overdue > 0
 
     def _follow(self, source: str) -> SourceReader:
-        follower = Follower(self._config, self._topics, self._task, whole=True, audit=self._audit)
-        return SourceReader(follower, source, self._on_progress)
+        return SourceReader(Follower(self._config, self._topics, self._task, whole=True, audit=self._audit), source)
 
     def _has_moved(self) -> bool:
         """Begins to follow the source, if the task has become shared."""
-        source, self._was_assigned, self._looked = None, False, time.monotonic()
+        source, self._looked = None, time.monotonic()
         if isinstance(self._reader, CopyReader):
             with suppress(BrokerError):
                 source = self._discovery.shared_source(self._cluster.partition_counts())
@@ -145,7 +146,6 @@ class GatedConsumer:
             log.info("%s has moved to shared delivery, and now follows %s", self._task, source)
             self._reader.close()
             self._reader = self._follow(source)
-            self._on_progress()
         return bool(source)
 
     def _take(self, delivery: Delivery) -> Batch | None:
@@ -158,17 +158,14 @@ class GatedConsumer:
         # So would success on what Kafka has left of a batch.
         settle = partial(self._settle, delivery, bool(values) and not delivery.has_lost_records)
         errors = self._infrastructure_errors
-        return Batch(delivery.batch, shown, settle, errors, self._decoder, self._locations, delivery.marks)
+        return Batch(delivery.batch, shown, settle, errors, self._decoder, self._locations, delivery.ruling)
 
     def _settle(self, delivery: Delivery, is_telling: bool, ending: Ending, detail: str | None) -> None:
         """The outcome goes first: a crash in between repeats the batch, and never loses its outcome."""
         finished = False
         try:
             if ending != "interrupted" and is_telling:
-                version = self._code_version
-                self._report(
-                    Outcome(batch=delivery.batch, outcome=ending, task=self._task, code_version=version, detail=detail)
-                )
+                self._report(delivery.batch, ending, detail)
             finished = ending in ("succeeded", "failed")
         finally:
             if delivery is self._unsettled and finished:
@@ -177,11 +174,12 @@ class GatedConsumer:
                 self._unsettled = None
                 delivery.repeat()
 
-    def _report(self, outcome: Outcome) -> None:
+    def _report(self, batch: str, ending: Reported, detail: str | None) -> None:
+        outcome = Outcome(batch=batch, outcome=ending, task=self._task, code_version=self._code_version, detail=detail)
         results: list[KafkaError | None] = []
         with broker_errors(f"cannot report to {self._outcomes}"):
             value = outcome.model_dump_json(exclude_none=True)
-            self._producer.produce(self._outcomes, value, outcome.batch, on_delivery=lambda e, _: results.append(e))
+            self._producer.produce(self._outcomes, value, batch, on_delivery=lambda e, _: results.append(e))
             self._producer.flush(REQUEST_SECONDS + 5)
             if results != [None]:
                 raise KafkaException(results[0] if results else "no answer")
@@ -194,10 +192,3 @@ class GatedConsumer:
             delivery.commit()
         except KafkaException as error:
             log.warning("batch %s may be delivered again, as its commit failed: %s", delivery.batch, describe(error))
-
-    def _on_progress(self) -> None:
-        self._idle_since = time.monotonic()
-
-    def _on_assign(self) -> None:
-        # Another member may have left to follow the source, and would read the gated topic beside this one.
-        self._was_assigned = True

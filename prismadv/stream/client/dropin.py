@@ -59,6 +59,7 @@ class Consumer:
             given = Cluster(given.get("bootstrap.servers", ""), given).config()
         self._follower = Follower(given, Topics(topic_prefix), task)
         self._ledger = Ledger(self._follower.lanes)
+        self._stored = self._ledger.handed if self._stores else self._ledger.stored
         self._run: Run | None = None
         self._messages: list[Message] = []
         self._at = 0
@@ -97,7 +98,7 @@ class Consumer:
     def poll(self, timeout: float | None = -1) -> Message | None:
         at = self._at
         if at >= len(self._messages) or time.monotonic() > self._until:
-            if not self._refill(_deadline(timeout)):
+            if not self._refill(timeout):
                 return None
             at = 0
         self._at = at + 1
@@ -108,7 +109,7 @@ class Consumer:
         if not 0 <= num_messages <= 1_000_000:
             raise ValueError("num_messages must be between 0 and 1000000 (1M)")
         is_spent = self._at >= len(self._messages) or time.monotonic() > self._until
-        if not num_messages or (is_spent and not self._refill(_deadline(timeout))):
+        if not num_messages or (is_spent and not self._refill(timeout)):
             return []
         taken: list[Message] = []
         while True:
@@ -147,12 +148,9 @@ class Consumer:
         """The offset after what was handed out or withheld."""
         self._book()
         self._follower.locate()
-        lanes, source = self._follower.lanes, self._follower.source
-        known = {(source, number): lane.position for number, lane in lanes.items()}
-        return [
-            TopicPartition(at.topic, at.partition, known.get((at.topic, at.partition), OFFSET_INVALID))
-            for at in partitions
-        ]
+        known = {(self._follower.source, number): lane.position for number, lane in self._follower.lanes.items()}
+        places = [(at.topic, at.partition) for at in partitions]
+        return [TopicPartition(*place, known.get(place, OFFSET_INVALID)) for place in places]
 
     def assignment(self) -> list[TopicPartition]:
         return self._follower.client.assignment()
@@ -224,13 +222,10 @@ class Consumer:
             raise AttributeError(f"prismadv.Consumer has no attribute {name!r}")
         return getattr(self._follower.client, name)
 
-    @property
-    def _stored(self) -> Claim:
-        return self._ledger.handed if self._stores else self._ledger.stored
-
-    def _refill(self, deadline: float) -> bool:
+    def _refill(self, timeout: float | None) -> bool:
         if self._is_closed:
             raise RuntimeError("Consumer closed")
+        deadline = math.inf if timeout is None or timeout < 0 else time.monotonic() + timeout
         while True:
             self._book()
             if self._commits and time.monotonic() >= self._commit_at:
@@ -324,10 +319,6 @@ def _is_on(config: Mapping[str, Any], name: str, default: bool) -> bool:
 def _check_offset(offset: int) -> None:
     if offset < 0 and offset not in (OFFSET_BEGINNING, OFFSET_END):
         _refuse(f"seeking to the offset {offset}", "give a real one, OFFSET_BEGINNING or OFFSET_END")
-
-
-def _deadline(timeout: float | None) -> float:
-    return math.inf if timeout is None or timeout < 0 else time.monotonic() + timeout
 
 
 def _not_assigned(topic: str, partition: int) -> KafkaException:

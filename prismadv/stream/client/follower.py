@@ -37,11 +37,11 @@ exist, refresh the metadata instead.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import compress, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -97,8 +97,7 @@ _RESETS = dict.fromkeys(("earliest", "smallest", "beginning"), OFFSET_BEGINNING)
 _RESETS |= dict.fromkeys(("latest", "largest", "end"), OFFSET_END)
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(NamedTuple):
     """Where a partition is to begin, if not at the group's offsets."""
 
     offset: int | None = None
@@ -134,36 +133,27 @@ class Follower:
         settled = {**_DEFAULTS, **config, **_FIXED}
         self.client = Consumer(settled)
         self._side = Side({name: value for name, value in settled.items() if name not in _OF_THE_MEMBER} | _SIDE)
+        self.clients = self.client, self._side.reader, self._side.asker
 
     @property
     def is_busy(self) -> bool:
         """Whether it has yet to join, or to read what the broker is known to hold."""
         return not self.has_joined or bool(self._starts) or any(lane.is_busy for lane in self.lanes.values())
 
-    @property
-    def clients(self) -> list[Consumer]:
-        return [self.client, self._side.reader, self._side.asker]
-
     def owns(self, partition: int) -> bool:
         return partition in self.lanes or partition in self._starts
 
     def subscribe(
-        self,
-        source: str,
-        on_assign: Listener | None = None,
-        on_revoke: Listener | None = None,
-        on_lost: Listener | None = None,
+        self, source: str, on_assign: Listener, on_revoke: Listener = lambda _: None, on_lost: Listener = lambda _: None
     ) -> None:
         def assigned(_: Consumer, partitions: list[TopicPartition]) -> None:
             self.has_joined, self._look_at = True, 0
             self._starts |= {at.partition: _Start() for at in partitions}
-            if on_assign:
-                on_assign(partitions)
+            on_assign(partitions)
 
-        def taken(listener: Listener | None, partitions: list[TopicPartition]) -> None:
+        def taken(listener: Listener, _: Consumer, partitions: list[TopicPartition]) -> None:
             try:
-                if listener:
-                    listener(partitions)
+                listener(partitions)
             finally:
                 for at in partitions:
                     self._drop(at.partition)
@@ -173,12 +163,7 @@ class Follower:
                 self.has_joined = bool(self.lanes or self._starts)
 
         self.source = source
-        self.client.subscribe(
-            [source],
-            on_assign=assigned,
-            on_revoke=lambda _, partitions: taken(on_revoke, partitions),
-            on_lost=lambda _, partitions: taken(on_lost, partitions),
-        )
+        self.client.subscribe([source], assigned, partial(taken, on_revoke), partial(taken, on_lost))
 
     def poll(self, timeout: float) -> Run | None:
         """A run that may be handed out. It comes again until its lane is told that it was."""
@@ -207,10 +192,8 @@ class Follower:
 
     def restart(self, partition: int, offset: int, copies: int | None = None) -> None:
         """Go on from this source offset, and with the releases from this offset of the gated topic."""
-        if copies is None and partition in self.lanes:
-            copies = self.lanes[partition].copies.taken
-        elif copies is None:
-            copies = self._starts[partition].copies
+        if copies is None:
+            copies = self.lanes[partition].copies.taken if partition in self.lanes else self._starts[partition].copies
         self._drop(partition)
         self._starts[partition] = _Start(offset, copies)
 
@@ -277,18 +260,14 @@ class Follower:
             if max([*self.lanes, *self._starts]) >= routes and not self._has_warned:
                 log.warning("waiting for the gate: neither %s nor %s has all partitions", decisions, self.copies_topic)
                 self._has_warned = True
-            self._attach(self.lanes.values())
+            for lane in self.lanes.values():
+                lane.attach()
             self._look_at = time.monotonic() + _LOOK_SECONDS
         if self._starts:
             self._open_lanes()
         if time.monotonic() >= self._recommit_at:
             self._recommit_at = time.monotonic() + _RECOMMIT_SECONDS
             self.commit([], self._committed_copies, asynchronous=True)
-
-    def _attach(self, lanes: Iterable[Lane]) -> None:
-        for lane in lanes:
-            lane.decisions.attach()
-            lane.copies.attach()
 
     def _open_lanes(self) -> None:
         copied = [number for number in self._starts if number < self._side.counts.get(self.copies_topic, 0)]
@@ -300,15 +279,13 @@ class Follower:
         committed = {(at.topic, at.partition): at.offset for at in found if at.offset >= 0}
         self._side.count(self.source)
         for number, start in list(self._starts.items()):
-            lane = self._lane(
-                number, start, committed.get((self.source, number)), committed.get((self.copies_topic, number))
-            )
-            self.lanes[number] = lane
+            offsets = committed.get((self.source, number)), committed.get((self.copies_topic, number))
+            lane = self.lanes[number] = self._lane(number, start, *offsets)
             self._turns.append(number)
             del self._starts[number]
             # If this fails, the next look repeats it.
             look_at, self._look_at = self._look_at, 0
-            self._attach([lane])
+            lane.attach()
             self._look_at = look_at
             if (self.copies_topic, number) in committed and number not in self._committed_copies:
                 self._committed_copies[number], self._recommit_at = committed[self.copies_topic, number], 0
@@ -334,9 +311,10 @@ class Follower:
             self._first.setdefault(number, position)
         taken = start.copies if start.copies is not None else copied or 0
         origin = None if start.offset is None else position
-        topic = self._topics.decisions(self.source)
-        decisions = Decisions(self._side, topic, number, self._task, self._audit, max(position, low))
-        copies = Copies(self._side, self.copies_topic, number, self.source, self._whole, taken, origin, resumes)
+        decided = Tap(self._side.reader, self._topics.decisions(self.source), number)
+        gated = Tap(self._side.reader, self.copies_topic, number)
+        decisions = Decisions(self._side, decided, self._task, self._audit, max(position, low))
+        copies = Copies(self._side, gated, self.source, self._whole, taken, origin, resumes)
         return Lane(Tap(self.client, self.source, number), decisions, copies, position, low, self._whole, self._audit)
 
     def _drop(self, partition: int) -> None:

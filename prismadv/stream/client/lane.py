@@ -118,6 +118,10 @@ class Lane:
         else:
             self.position, self._run = run.ruling.last + 1, None
 
+    def attach(self) -> None:
+        self.decisions.attach()
+        self.copies.attach()
+
     def close(self) -> None:
         self.decisions.detach()
         self.copies.detach()
@@ -166,18 +170,14 @@ class Lane:
         self._reading = None
         self._cut(max(self.position, ruling.first))
         records = self._cut(ruling.last + 1)
-        if has_lost := self._has_lost(ruling, records):
+        ends = (records[0].offset(), records[-1].offset()) if records else None
+        if has_lost := self.position <= ruling.first and ends != (ruling.first, ruling.last):
             log.warning("Kafka no longer holds all records of batch %s: it has expired or compacted some", ruling.batch)
         passed, at = list[Message](), 0
         for low, high in ruling.skipped:
             passed += records[at : bisect_left(records, low, at, key=_offset)]
             at = bisect_right(records, high, at, key=_offset)
         return Run(self, ruling.batch, passed + records[at:], ruling, has_lost_records=has_lost)
-
-    def _has_lost(self, ruling: Ruling, records: list[Message]) -> bool:
-        if self.position > ruling.first:
-            return False
-        return not records or (records[0].offset(), records[-1].offset()) != (ruling.first, ruling.last)
 
     def _cut(self, end: int) -> list[Message]:
         """Remove the records below this offset."""

@@ -84,7 +84,8 @@ class Ledger:
     def claim(self, partition: int, offset: int, is_message: bool, may_be_released: bool = True) -> Claim | None:
         """For a commit of this offset. None if it is of no record or partition that this member has."""
         reached = self._reached(partition)
-        if may_be_released and (release := self._release(partition, offset - 1)):
+        release = self._releases.get((partition, offset - 1), self._named.get(partition))
+        if may_be_released and release and release.offset == offset - 1:
             self._named[partition] = release
             # A bare offset may instead mean that the next record of the source is still being worked on.
             covered = release.before if is_message else reached if reached is not None and offset >= reached else None
@@ -140,7 +141,3 @@ class Ledger:
     def _reached(self, partition: int) -> int | None:
         lane = self._lanes.get(partition)
         return None if lane is None else self.handed.offsets.get(partition, lane.position)
-
-    def _release(self, partition: int, offset: int) -> _Open | None:
-        named = self._named.get(partition)
-        return self._releases.get((partition, offset), named if named and named.offset == offset else None)

@@ -15,7 +15,7 @@ from prismadv.errors import InputError, first_problem
 from prismadv.stream import headers
 from prismadv.stream.client.assembler import Assembler
 from prismadv.stream.client.tap import Tap
-from prismadv.stream.decisions import BatchDecision, Ranges, Share
+from prismadv.stream.decisions import BatchDecision, Ranges
 from prismadv.stream.kafka import REACH_SECONDS
 
 log = logging.getLogger("prismadv.client")
@@ -64,8 +64,8 @@ class Side:
 class Trail(Generic[Item]):
     """A partition that may not exist yet, and a queue of what was read from it."""
 
-    def __init__(self, side: Side, topic: str, partition: int) -> None:
-        self.tap = Tap(side.reader, topic, partition)
+    def __init__(self, side: Side, tap: Tap) -> None:
+        self.tap = tap
         self.queue = deque[Item]()
         self.exists = False
         self._side = side
@@ -150,8 +150,8 @@ class Ruling:
 class Decisions(Trail[Ruling | InputError]):
     """From the one that covers the source offset `origin`. One that cannot be read keeps its place in the queue."""
 
-    def __init__(self, side: Side, topic: str, partition: int, task: str, audit: bool, origin: int) -> None:
-        super().__init__(side, topic, partition)
+    def __init__(self, side: Side, tap: Tap, task: str, audit: bool, origin: int) -> None:
+        super().__init__(side, tap)
         self._task, self._audit, self._origin = task, audit, origin
 
     @property
@@ -185,13 +185,10 @@ class Decisions(Trail[Ruling | InputError]):
             return
         if decision.start < self._origin:
             self.queue.clear()
-        covered = decision.start, decision.first_offset, decision.last_offset
-        self.queue.append(Ruling(decision.batch, *covered, self._skipped(decision, share), share.unvalidated))
-
-    def _skipped(self, decision: BatchDecision, share: Share) -> Ranges:
-        if not self._audit:
-            return share.withheld
-        return decision.undecodable if share.audited else ((decision.first_offset, decision.last_offset),)
+        first, last, skipped = decision.first_offset, decision.last_offset, share.withheld
+        if self._audit:
+            skipped = decision.undecodable if share.audited else ((first, last),)
+        self.queue.append(Ruling(decision.batch, decision.start, first, last, skipped, share.unvalidated))
 
     def _parsed(self, message: Message) -> BatchDecision:
         where = f"offset {message.offset()} in partition {self.tap.partition} of {self.tap.topic}"
@@ -231,17 +228,9 @@ class Copies(Trail[Copy | InputError]):
     """
 
     def __init__(
-        self,
-        side: Side,
-        topic: str,
-        partition: int,
-        source: str,
-        whole: bool,
-        taken: int,
-        origin: int | None,
-        resumes: bool,
+        self, side: Side, tap: Tap, source: str, whole: bool, taken: int, origin: int | None, resumes: bool
     ) -> None:
-        super().__init__(side, topic, partition)
+        super().__init__(side, tap)
         # The offset to commit: everything below it was handed out, or had been by the other route.
         self.taken = taken
         self.is_resuming, self.resumed_at = resumes, 0

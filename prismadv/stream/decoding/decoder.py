@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.wire.errors import RegistryError, Undecodable, UnusableSchema
 from prismadv.tables.wire.framing import Headers, SchemaId, unframe
 from prismadv.tables.wire.schemas import Bundle
@@ -96,8 +97,6 @@ class RegistryDecoder:
 
 
 def _read(reader: Reader | str, name: SchemaId, payload: bytes) -> bytes | str:
-    from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
-
     if isinstance(reader, str):
         return reader
     if len(payload) > MAX_RECORD_BYTES:
