@@ -14,11 +14,10 @@ _MAX_CODE_LINES = 3
 
 def describe_suite(path: str, suite: Suite) -> list[str]:
     """The constraints that block, each with its basis and the line that needs it; then the coverage."""
-    blocking = [constraint for constraint in suite.active if constraint.severity == "error"]
+    blocking = suite.blocking
     lines = [f"{path} for {suite.task}: {len(blocking)} checks block, {len(suite.active) - len(blocking)} warn"]
     for constraint in blocking:
-        places = [line for assumption in suite.assumptions_of(constraint) for line in assumption.lines]
-        place = f"  ({places[0].file}:{places[0].line})" if places else ""
+        place = f"  ({line.file}:{line.line})" if (line := suite.line_of(constraint)) else ""
         lines.append(f"  {with_table(constraint, suite.first_table)}{place}  [{describe_basis(constraint)}]")
     if coverage := summarise(suite):
         lines += [coverage.tally, *(f"  {loss}" for loss in coverage.losses)]

@@ -97,7 +97,7 @@ def summarise(suite: Suite) -> Coverage | None:
         read=sum(entry.status == "read" for entry in fields),
         lost=tuple(entry for entry in fields if entry.status == "lost"),
         record_lost=tuple(entry for entry in suite.coverage if not entry.field and entry.status == "lost"),
-        blocking=sum(constraint.severity == "error" for constraint in suite.active),
+        blocking=len(suite.blocking),
     )
 
 

@@ -95,6 +95,10 @@ class Suite(Document):
     def active(self) -> tuple[Constraint, ...]:
         return tuple(constraint for constraint in self.constraints if not constraint.muted)
 
+    @property
+    def blocking(self) -> tuple[Constraint, ...]:
+        return tuple(constraint for constraint in self.active if constraint.severity == "error")
+
     @cached_property
     def columns(self) -> frozenset[str]:
         """The columns and views that its active constraints read, as they are written."""
@@ -132,6 +136,10 @@ class Suite(Document):
 
     def assumptions_of(self, constraint: Constraint) -> tuple[Assumption, ...]:
         return tuple(self._assumptions_by_id[name] for name in constraint.assumptions)
+
+    def line_of(self, constraint: Constraint) -> CodeLine | None:
+        """The line that would suffer if the constraint were violated."""
+        return next((line for assumption in self.assumptions_of(constraint) for line in assumption.lines), None)
 
     def revised(self, **changes: object) -> Self:
         """A validated copy; `model_copy` would carry the cached version along."""

@@ -65,7 +65,7 @@ class Validator:
         self._takes_several = any(suite.tables for suite, _ in self._suites)
         self._splitting = frozenset(splitting)
         split_suites = (suite for suite, _ in self._suites if suite.task in self._splitting)
-        self._masked = frozenset(c.id for suite in split_suites for c in suite.active if c.severity == "error")
+        self._masked = frozenset(c.id for suite in split_suites for c in suite.blocking)
         self._for_remainder = lru_cache(_REMAINDERS_KEPT)(partial(_embedded_validator, references))
 
     @property

@@ -14,8 +14,7 @@ _FOLDS = 4
 
 
 def backtest(suite: Suite, observed: Sequence[Observed]) -> Counts:
-    blocking = [constraint for constraint in suite.active if constraint.severity == "error"]
-    rejected = {name for record in records_of(blocking, observed) for name in record.fired}
+    rejected = {name for record in records_of(suite.blocking, observed) for name in record.fired}
     return Counts.of((batch.name in rejected, batch.failed) for batch in observed)
 
 
@@ -28,8 +27,7 @@ def calibrate_checked(suite: Suite, observed: Sequence[Observed], spare_edits: b
     candidate = calibrate(suite, observed, spare_edits)
     if candidate.version == suite.version:
         return suite
-    blocking = [constraint for constraint in suite.active if constraint.severity == "error"]
-    rejected = {name for record in records_of(blocking, observed) for name in record.fired}
+    rejected = {name for record in records_of(suite.blocking, observed) for name in record.fired}
     # Dealt out in this order, alike errors land in different folds, so each can speak for the other.
     dealt = sorted(observed, key=lambda batch: (batch.name in rejected, batch.failed))
     held_out = Counts()

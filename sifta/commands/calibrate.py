@@ -48,7 +48,7 @@ def calibrate(
 ) -> None:
     """Re-grade a suite's constraints from its task's outcomes, from the history of its batches, or from both."""
     from prismadv.assessment.history import save_history
-    from prismadv.assessment.history.blocking import block_drift
+    from prismadv.assessment.history.revision import block_drift
     from prismadv.tables.folders import FolderReader
     from sifta import calibration
     from sifta.calibration.history import describe_history, in_time_order, learn

@@ -11,12 +11,12 @@
     revise(suite, history)                        # the same suite, unless a change is worth a version
     block_drift(suite, history)                   # today's bounds as blocking checks
 
-`summarise`, `revise` and `block_drift` need Polars, so they are imported from their own modules.
+`summarise`, `revise` and `block_drift` need Polars, so they are imported from `summarising` and `revision`.
 All documents are immutable, and are stored with `model_dump_json(exclude_defaults=True)`.
 """
 
-from prismadv.assessment.history.drift import Drift, DriftKind
 from prismadv.assessment.history.history import History, Point, Series, load_history, save_history
+from prismadv.assessment.history.measures import Drift, DriftKind
 from prismadv.suites.summary import BatchSummary
 
 __all__ = ["BatchSummary", "Drift", "DriftKind", "History", "Point", "Series", "load_history", "save_history"]

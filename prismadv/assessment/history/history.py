@@ -1,5 +1,6 @@
 """A task's batches so far, in a document of bounded size."""
 
+import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from os import PathLike
@@ -7,9 +8,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, Field
 
-from prismadv.assessment.history.drift import Drift
 from prismadv.assessment.history.forecast import DAY, usual_step
-from prismadv.assessment.history.measures import MEASURES, Key, Sighting, drift_of, sightings, volume
+from prismadv.assessment.history.measures import MEASURES, Drift, Key, Sighting, drift_of, sightings
 from prismadv.assessment.history.presence import Presence
 from prismadv.assessment.history.suspicions import Standing
 from prismadv.assessment.history.tracks import VALUES_KEPT, VOLUMES_KEPT, Judged, Track
@@ -74,14 +74,13 @@ class History(Document):
         if (due := int((now.timestamp() - start) // length)) < 1:
             return self
         history = self._finished(self.pending, start, self.pending_failed)
-        drifts = {(drift.kind, drift.field): drift for drift in history.latest}
+        drifts = history.latest
         for at in (start + place * length for place in range(1, min(due, _EMPTY_WINDOWS))):
             history = history._finished(_empty(at), at, failed=False)
-            drifts |= {(drift.kind, drift.field): drift for drift in history.latest}
-        latest = tuple(drifts.values())[:_DRIFTS_KEPT]
-        return history.model_copy(
-            update={"pending": _empty(start + due * length), "pending_failed": False, "latest": latest}
-        )
+            drifts += history.latest
+        latest = tuple({(drift.kind, drift.field): drift for drift in drifts}.values())[:_DRIFTS_KEPT]
+        pending = _empty(start + due * length)
+        return history.model_copy(update={"pending": pending, "pending_failed": False, "latest": latest})
 
     def told(self, summary: BatchSummary, failed: bool) -> Self:
         """The outcome of a batch that was added without one. Tell it once."""
@@ -102,10 +101,8 @@ class History(Document):
         return [Series(one.measure, one.field, one.key.title, list(self._points(one))[::-1]) for one in self.tracks]
 
     def _points(self, track: Track) -> Iterator[Point]:
-        restore = MEASURES[track.measure].restore
-        for time, value, bounds in zip(
-            self._times_of(track)[::-1], track.values[::-1], track.ranges[::-1], strict=False
-        ):
+        restore, times = MEASURES[track.measure].restore, self._times_of(track)
+        for time, value, bounds in zip(times[::-1], track.values[::-1], track.ranges[::-1], strict=False):
             if value is not None:
                 low, high = map(restore, bounds) if bounds else (None, None)
                 at, shown = datetime.fromtimestamp(time, UTC), float(f"{restore(value):.6g}")
@@ -136,7 +133,7 @@ class History(Document):
     def _judge(self, window: BatchSummary, at: float) -> tuple[dict[Key, Judged], list[Drift], float]:
         """Each measure, the drift, and the chance of a false alarm that each test was given."""
         presences = {name: self.fields.get(name, Presence()) for name in window.fields}
-        seen: list[Sighting] = [volume(window.rows)]
+        seen = [Sighting(Key("rows"), math.log1p(window.rows))]
         for name, field in window.fields.items():
             seen += sightings(name, field, presences[name].followed)
         # Each field's presence and categories are one more test.

@@ -1,22 +1,35 @@
-"""The numbers that history follows, such as a share of nulls. Each is scaled so that its noise is about even."""
+"""The numbers that history follows, such as a share of nulls, and their drift. Each is scaled to an even noise."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from prismadv.assessment.history.drift import Drift, DriftKind
+from pydantic import Field
+
+from prismadv.documents import Document
 from prismadv.suites.summary import FieldSummary
 from prismadv.suites.wording import telling_format
 
+DriftKind = Literal[
+    "volume", "gaps", "vanished_field", "distribution", "unit", "new_category", "vanished_category", "freshness"
+]
+DRIFT_KINDS: tuple[DriftKind, ...] = get_args(DriftKind)
 MeasureName = Literal["rows", "absent", "null", "numeric", "whole", "zero", "mean", "size", "share", "age"]
 
 _FEWEST_NUMBERS = 5
 _UNIT_FACTOR = 1.5
 
 
-@dataclass(frozen=True)
-class Measure:
+class Drift(Document):
+    kind: DriftKind
+    field: str = Field("", description="It is empty for the volume.")
+    observed: float
+    low: float | None = Field(None, description="The least value that was expected.")
+    high: float | None = Field(None, description="The greatest value that was expected.")
+    text: str = Field(description="One sentence. It may quote a short value from the data.")
+
+
+class Measure(NamedTuple):
     kind: DriftKind
     title: str
     restore: Callable[[float], float]
@@ -25,10 +38,6 @@ class Measure:
     """On the scale of the tests. A smaller change is not worth a warning, however steady the past."""
     weight: float = 1.0
     """Its part of the false-alarm budget, against the other tests'."""
-
-
-def _angle(part: int, whole: int) -> float:
-    return math.asin(math.sqrt(min(part / whole, 1)))
 
 
 def _share(angle: float) -> float:
@@ -75,14 +84,11 @@ class Sighting(NamedTuple):
     """Every record has the same number."""
 
 
-def volume(rows: int) -> Sighting:
-    return Sighting(Key("rows"), math.log1p(rows))
-
-
 def sightings(name: str, field: FieldSummary, followed: Iterable[str]) -> Iterator[Sighting]:
     def share(measure: MeasureName, part: int, whole: int, category: str = "") -> Iterator[Sighting]:
         if whole:
-            yield Sighting(Key(measure, name, category), _angle(part, whole), 0.5 / math.sqrt(whole))
+            angle = math.asin(math.sqrt(min(part / whole, 1)))
+            yield Sighting(Key(measure, name, category), angle, 0.5 / math.sqrt(whole))
 
     absent, numbers, logs = field.kinds.get("absent", 0), field.numbers, field.logs
     whole, fractional = field.kinds.get("integer", 0), field.kinds.get("float", 0)

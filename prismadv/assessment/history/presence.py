@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field
 
-from prismadv.assessment.history.drift import Drift
 from prismadv.assessment.history.forecast import MIN_WINDOWS
+from prismadv.assessment.history.measures import Drift
 from prismadv.assessment.history.tracks import LASTING
 from prismadv.documents import Document
 from prismadv.suites.summary import MAX_CATEGORIES, FieldSummary
@@ -71,14 +71,10 @@ class Presence(Document):
         runs = dict.fromkeys(counts, Run()) | self.categories
         surprised = self.windows >= MIN_WINDOWS // 2 and any(self._surprises("", field, chance))
         goes_on = any(run.missed for run in self.categories.values())
-        return self.model_copy(
-            update={
-                **changes,
-                "categories": {value: run.after(counts.get(value, 0), texts, chance) for value, run in runs.items()},
-                "followed": self.followed or tuple(sorted(counts, key=lambda value: -counts[value])[:_FOLLOWED]),
-                "surprises": self.surprises + (surprised and not goes_on),
-            }
-        )
+        changes["categories"] = {value: run.after(counts.get(value, 0), texts, chance) for value, run in runs.items()}
+        changes["followed"] = self.followed or tuple(sorted(counts, key=lambda value: -counts[value])[:_FOLLOWED])
+        changes["surprises"] = self.surprises + (surprised and not goes_on)
+        return self.model_copy(update=changes)
 
     def _surprises(self, name: str, field: FieldSummary, chance: float) -> Iterator[Drift]:
         if not self.categories or field.categories == {}:

@@ -10,7 +10,7 @@ from prismadv.suites.constraints.metrics import Compliance
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?D?"
 _RANGE = re.compile(
-    rf"COALESCE\((?P<value>CAST\((?:`[^`]*`|\w+) AS DOUBLE\)|`[^`]*`|\w+) "
+    rf"COALESCE\((?P<value>CAST\((?:(?:`[^`]*`)+|\w+) AS DOUBLE\)|`[^`]*`|\w+) "
     rf"(?:BETWEEN (?P<low>{_NUMBER}) AND|<=) (?P<high>{_NUMBER}), TRUE\)"
 )
 # Of the new span. A trend then needs a new version only now and then.

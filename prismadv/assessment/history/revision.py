@@ -1,15 +1,19 @@
-"""Write what the history teaches into a suite."""
+"""Writes what the history teaches into a suite: its suspicions' support, and on request the bounds of drift."""
 
-from prismadv.assessment.history.history import History
+from prismadv.assessment.history.history import History, Series
 from prismadv.assessment.history.ranges import Range, moved_out, range_of
 from prismadv.assessment.history.suspicions import Standing
 from prismadv.generation.keep_edits import is_edited_by_person, taught
+from prismadv.predicates import quote_name
+from prismadv.predicates.paths import FieldPath, parse_path
 from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.suite import Suite
+from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 
 # A version is worth making once the records have grown, or the rate of exceptions has, by these factors.
 _GROWTH, _LOOSENING = 4, 2
+# On fewer records, a batch says too little of a mean or a share.
+_MIN_ROWS = 30
 
 
 def revise(suite: Suite, history: History) -> Suite:
@@ -63,3 +67,41 @@ def _matters(old: Constraint, new: Constraint) -> bool:
         return True
     is_looser = new.support.rate >= _LOOSENING * old.support.rate
     return old.severity == "error" and (is_looser or new.support.records >= _GROWTH * old.support.records)
+
+
+def block_drift(suite: Suite, history: History) -> Suite:
+    """Today's bounds as blocking checks. They replace those of an earlier call, unless a person edited them.
+
+    A check knows no time of day, so it admits whatever any of the latest windows would have.
+    """
+    checks = filter(None, (_bounding(series, history) for series in history.series()))
+    fresh = {check.id: taught(check) for check in checks}
+    earlier = {c for c in suite.constraints if c.origin == "history" and c.support is None and c.lesson is None}
+    kept = [c for c in suite.constraints if c not in earlier or is_edited_by_person(c)]
+    taken = {c.id for c in kept} | {c.metric for c in kept if c.origin == "history"}
+    added = [check for check in fresh.values() if not {check.id, check.metric} & taken]
+    return suite.revised(constraints=(*kept, *added)[:MAX_CONSTRAINTS])
+
+
+def _bounding(series: Series, history: History) -> Constraint | None:
+    bounds = [(p.low, p.high) for p in series.points if p.low is not None and p.high is not None and not p.flagged]
+    if not bounds:
+        return None
+    low, high = min(low for low, _ in bounds), max(high for _, high in bounds)
+    path = parse_path(series.field) or FieldPath((series.field,))
+    if series.measure in ("absent", "null") and high < 1:
+        test = f"{quote_name(path.view('kind'))} <> '{series.measure}'"
+        return Constraint.model_validate(
+            {"label": f"{series.title} is at most {high:.1%}", "metric": {"kind": "compliance", "predicate": test}}
+            | {"expect": f">= {1 - high:.4g}", "min_rows": _MIN_ROWS, "tolerance": 1.0, "origin": "history"}
+        )
+    if series.measure == "rows" and history.window_seconds is None:
+        low, high, metric = int(low), int(high) + 1, {"kind": "size"}
+    elif series.measure == "mean":
+        metric = {"kind": "mean", "column": path.view("number")}
+    else:
+        return None
+    return Constraint.model_validate(
+        {"label": f"{series.title} is between {low:.6g} and {high:.6g}", "metric": metric, "origin": "history"}
+        | {"expect": f">= {low:.6g} and <= {high:.6g}", "min_rows": _MIN_ROWS * (series.measure == "mean")}
+    )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -42,13 +43,10 @@ def summarise(table: object, suite: Suite, at: datetime | None = None, name: str
     at = at.replace(tzinfo=UTC) if at and at.tzinfo is None else at
     shredder, fields = Shredder(batch), {}
     for field in used_fields(suite) if batch.rows else ():
-        try:
+        with suppress(TooManyItems):  # The verdict says so.
             fields[field] = _field(shredder, path_of(field, batch, shredder), at)
-        except TooManyItems:
-            continue  # The verdict says so.
-    return BatchSummary(
-        name=name, at=at, rows=batch.rows, fields=fields, suspicions=dict(_tallies(batch, shredder, suite))
-    )
+    tallies = dict(_tallies(batch, shredder, suite))
+    return BatchSummary(name=name, at=at, rows=batch.rows, fields=fields, suspicions=tallies)
 
 
 def used_fields(suite: Suite) -> list[str]:
@@ -69,13 +67,11 @@ def path_of(field: str, batch: Table, shredder: Shredder) -> FieldPath:
 
 def newest_time(texts: Collection[str]) -> datetime | None:
     """Of texts that are all ISO dates or times."""
-    if not texts or not all(map(_ISO_TIME.match, texts)):
-        return None
-    try:
-        newest = datetime.fromisoformat(max(texts))
-    except ValueError:
-        return None
-    return newest if newest.tzinfo else newest.replace(tzinfo=UTC)
+    if texts and all(map(_ISO_TIME.match, texts)):
+        with suppress(ValueError):
+            newest = datetime.fromisoformat(max(texts))
+            return newest if newest.tzinfo else newest.replace(tzinfo=UTC)
+    return None
 
 
 def counts_of(values: pl.Series) -> dict[str, int]:

@@ -4,10 +4,10 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from prismadv.evidence.schemas import ANY_KIND, Bound, Field, Shape
+from prismadv.evidence.schemas import ANY_KIND, Field, Shape
 from prismadv.predicates.paths import FieldPath, Move, Step, kind_of
 
 MAX_VARIANTS = 200
@@ -16,49 +16,45 @@ _EITHERS = ("multiple_of", "min_length", "max_length", "pattern", "format", "min
 
 def fits(shape: Shape, value: Any) -> bool:
     """Patterns are not applied, since no text is made to match one."""
-    kind = kind_of(value)
-    if kind not in shape.kinds or (shape.enum is not None and value not in shape.enum):
-        return False
-    if kind in ("integer", "float") and not _fits_number(shape, value):
-        return False
-    if kind == "text" and not _is_between(len(value), shape.min_length, shape.max_length):
-        return False
-    if (kind == "list" and not _fits_list(shape, value)) or (kind == "object" and not _fits_object(shape, value)):
-        return False
     branches = ((one.then if fits(one.test, value) else one.otherwise) for one in shape.conditions)
     return (
-        (not shape.alternatives or any(fits(one, value) for one in shape.alternatives))
-        and all(fits(one, value) for one in (*shape.also, *filter(None, branches)))
+        kind_of(value) in shape.kinds
+        and (shape.enum is None or value in shape.enum)
+        and _fits_its_kind(shape, value)
+        and (not shape.alternatives or any(fits(one, value) for one in shape.alternatives))
+        and all(fits(one, value) for one in chain(shape.also, filter(None, branches)))
         and not (shape.excluded and fits(shape.excluded, value))
     )
+
+
+def _fits_its_kind(shape: Shape, value: Any) -> bool:
+    match kind_of(value):
+        case "integer" | "float":
+            for bound, beyond in ((shape.minimum, operator.lt), (shape.maximum, operator.gt)):
+                if bound and (beyond(value, bound.value) or (bound.exclusive and value == bound.value)):
+                    return False
+            return not shape.multiple_of or Fraction(str(value)) % Fraction(str(shape.multiple_of)) == 0
+        case "text":
+            return _is_between(len(value), shape.min_length, shape.max_length)
+        case "list":
+            items = (fits(part, item) for at, item in enumerate(value) if (part := item_shape(shape, at)))
+            return _is_between(len(value), shape.min_items, shape.max_items) and all(items)
+        case "object":
+            is_open = not shape.closed or shape.key_patterns
+            return (
+                all(fits(part, value[key]) if (part := key_shape(shape, key)) else is_open for key in value)
+                and all(key in value for key, field in shape.fields.items() if field.required)
+                and _is_between(len(value), shape.min_keys, shape.max_keys)
+            )
+    return True
 
 
 def _is_between(size: int, least: int | None, most: int | None) -> bool:
     return (least or 0) <= size and (most is None or size <= most)
 
 
-def _fits_number(shape: Shape, number: float) -> bool:
-    for bound, beyond in ((shape.minimum, operator.lt), (shape.maximum, operator.gt)):
-        if bound and (beyond(number, bound.value) or (bound.exclusive and number == bound.value)):
-            return False
-    return not shape.multiple_of or Fraction(str(number)) % Fraction(str(shape.multiple_of)) == 0
-
-
-def _fits_list(shape: Shape, items: list[Any]) -> bool:
-    return _is_between(len(items), shape.min_items, shape.max_items) and all(
-        part is None or fits(part, item) for at, item in enumerate(items) for part in [item_shape(shape, at)]
-    )
-
-
-def _fits_object(shape: Shape, record: dict[str, Any]) -> bool:
-    for key, value in record.items():
-        if part := shape.fields[key].shape if key in shape.fields else shape.values:
-            if not fits(part, value):
-                return False
-        elif shape.closed and not shape.key_patterns:
-            return False
-    required = (key for key, field in shape.fields.items() if field.required)
-    return _is_between(len(record), shape.min_keys, shape.max_keys) and all(key in record for key in required)
+def key_shape(shape: Shape, key: str) -> Shape | None:
+    return shape.fields[key].shape if key in shape.fields else shape.values
 
 
 def item_shape(shape: Shape, at: int) -> Shape | None:
@@ -94,23 +90,20 @@ def _both(one: Shape, other: Shape) -> Shape:
         own = fields.get(key)
         fields[key] = Field(_with(own.shape, field.shape), own.line, own.required or field.required) if own else field
     enums = [shape.enum for shape in (one, other) if shape.enum is not None]
+    maxima = filter(None, (one.maximum, other.maximum))
     settings = {name: getattr(other, name) for name in _EITHERS if getattr(one, name) is None}
     return replace(
         one,
         kinds=one.kinds & other.kinds,
         enum=tuple(value for value in enums[0] if value in enums[-1]) if enums else None,
         minimum=max(filter(None, (one.minimum, other.minimum)), default=None),
-        maximum=min(filter(None, (one.maximum, other.maximum)), key=_from_above, default=None),
+        maximum=min(maxima, key=lambda end: (end.value, not end.exclusive), default=None),
         first_items=one.first_items or other.first_items,
         items=_with(one.items, other.items) if one.items and other.items else one.items or other.items,
         fields=fields,
         closed=one.closed or other.closed,
         **settings,
     )
-
-
-def _from_above(bound: Bound) -> tuple[float, bool]:
-    return bound.value, not bound.exclusive
 
 
 def _with(one: Shape, other: Shape) -> Shape:
@@ -165,8 +158,7 @@ class Schema:
 
 def _children(shape: Shape, step: Step) -> list[Shape]:
     if isinstance(step, str):
-        child = shape.fields[step].shape if step in shape.fields else shape.values
-        return [child] if child and "object" in shape.kinds else []
+        return [child] if "object" in shape.kinds and (child := key_shape(shape, step)) else []
     if step is Move.PARSE or "list" not in shape.kinds:
         return []
     items = [item_shape(shape, step)] if isinstance(step, int) and step >= 0 else [*shape.first_items, shape.items]

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from prismadv.assessment import Consumer
 from prismadv.assessment.impact.allowed_values import Schema
-from prismadv.assessment.impact.compare_records import Comparison, Records, read_records
+from prismadv.assessment.impact.compare_records import Comparison
 from prismadv.assessment.impact.compare_schemas import SchemaComparison
 from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact, Finding, Impact
 from prismadv.assessment.impact.suite_fields import Reader, path_of
-from prismadv.assessment.impact.usual_values import remembered
+from prismadv.assessment.impact.usual_values import Records, read_records, remembered
 from prismadv.errors import InputError
 from prismadv.evidence.schemas import load_shape, schema_language
+from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import InputOptions, Suite
 
@@ -39,31 +40,29 @@ def assess(
     def find(reader: Reader) -> Iterable[Finding]:
         today = records(sample, reader.suite.input) if sample else None
         if schema:
-            return SchemaComparison(reader, schema, before, today, known).findings()
-        return Comparison(reader, records(file, reader.suite.input), today, known).findings()
+            return SchemaComparison(reader, schema, before, today).findings()
+        return Comparison(reader, records(file, reader.suite.input), today).findings()
 
     schema = _read_schema(file, entry) if schema_language(Path(file)) else None
     before = _read_schema(previous, entry) if schema and previous else None
-    judged = tuple(_judge(consumer, find) for consumer in consumers)
-    if schema:
-        return Impact(file=file, proposal="schema", source=source, consumers=judged)
-    if not any(consumer.suite for consumer in consumers):
+    judged = tuple(_judge(consumer, known, find) for consumer in consumers)
+    if not schema and not any(suites):
         # A file that cannot be read is an error even where nobody would read it.
         records(file, InputOptions())
-    if previous or entry:
+    if not schema and (previous or entry):
         raise InputError(f"--previous and --entry go with a schema, and {file} holds records; give --sample instead")
-    return Impact(file=file, proposal="records", source=source, consumers=judged)
+    return Impact(file=file, proposal="schema" if schema else "records", source=source, consumers=judged)
 
 
 def _read_schema(file: str, entry: str | None) -> Schema:
     return Schema(load_shape(file, entry), schema_language(Path(file)))
 
 
-def _judge(consumer: Consumer, find: Callable[[Reader], Iterable[Finding]]) -> ConsumerImpact:
+def _judge(consumer: Consumer, known: set[str], find: Callable[[Reader], Iterable[Finding]]) -> ConsumerImpact:
     if consumer.suite is None:
         findings = [Finding(effect="unknown", text="it has no suite yet, or one that this version cannot read")]
     else:
-        reader = Reader(_without_other_tables(consumer.suite))
+        reader = Reader(_without_other_tables(consumer.suite), known)
         findings = [Finding(effect="unknown", text=reader.doubt)] if reader.doubt else []
         findings += (_graded(finding, reader) for finding in find(reader))
         findings += [Finding(effect="note", text=consumer.left_out)] if consumer.left_out else []
@@ -100,15 +99,11 @@ def _graded(finding: Finding, reader: Reader) -> Finding:
 
 def _without_echoes(findings: Iterable[Finding]) -> Iterator[Finding]:
     """The gravest first. One change violates many checks, so a field and all within it are named once."""
-    said: list[Finding] = []
+    said: list[FieldPath] = []
     for finding in sorted(findings, key=_rank):
-        is_minor = finding.effect in ("not_guaranteed", "note")
-        if finding.field is None or not any(
-            path_of(finding.field).is_within(path_of(other.field or ""))
-            for other in said
-            if other.field == finding.field or not is_minor
-        ):
-            said += [finding] if finding.field and not is_minor else []
+        path, is_minor = path_of(finding.field or ""), finding.effect in ("not_guaranteed", "note")
+        if not (path in said if is_minor else any(map(path.is_within, said))):
+            said += [path] if finding.field and not is_minor else []
             yield finding
 
 

@@ -1,14 +1,13 @@
 """The ways in which records that a schema allows violate a suite's needs, as the validator finds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from prismadv.assessment.impact.allowed_values import Schema
 from prismadv.assessment.impact.differences import noun, quoted
 from prismadv.assessment.impact.suite_fields import path_of, subjects_of, texts_required
-from prismadv.assessment.impact.usual_values import broad_kind
 from prismadv.assessment.impact.witnesses import MAX_WITNESSES, Witnesses
-from prismadv.evidence.profile.tree import RecordTree
+from prismadv.evidence.profile.tree import RecordTree, family
 from prismadv.predicates.paths import FieldPath, Move, field_name, kind_of, parse_view
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite
@@ -47,9 +46,8 @@ class Breach(NamedTuple):
             case "pattern":
                 return f"whether the schema's pattern for {self.path} ensures that was not tried"
             case "kind":
-                return f"the schema lets {self.path} be {noun(broad_kind(kind_of(self.value)))}" + (
-                    " with a fraction" * (type(self.value) is float)
-                )
+                fraction = " with a fraction" * (type(self.value) is float)
+                return f"the schema lets {self.path} be {noun(family(self.value))}{fraction}"
         return f"the schema lets {self.path} be {'absent' if self.value is ABSENT else quoted(self.value)}"
 
 
@@ -83,30 +81,27 @@ def breaches(schema: Schema, checks: Sequence[Constraint]) -> dict[str, list[Bre
 def _breach(schema: Schema, check: Constraint, witness: dict[str, Any]) -> Breach:
     tree = RecordTree([witness])
     types = tuple(str(place.value) for name in texts_required(check) for place in tree.places(path_of(name))[:1])
-    found = [cause for name in subjects_of(check) for cause in _causes(schema, check, name, witness)]
+    found = [_cause(schema, check, name, witness) for name in subjects_of(check)]
     cause, path, value = min(found, key=lambda one: CAUSES.index(one[0]))
     return Breach(cause, path, value, witness, types)
 
 
-def _causes(
-    schema: Schema, check: Constraint, name: str, witness: dict[str, Any]
-) -> Iterator[tuple[Cause, FieldPath, Any]]:
+def _cause(schema: Schema, check: Constraint, name: str, witness: dict[str, Any]) -> tuple[Cause, FieldPath, Any]:
     whole = FieldPath((name,)) if name in witness else path_of(name)
     path, value = _reach(witness, whole)
     if schema.leaves_open(path) or (value is ABSENT and any(one.values for one in schema.at(path.parent))):
-        yield "open", path, value
-    elif value is ABSENT and not isinstance(path.steps[-1], str):
-        yield "value", path.parent, _reach(witness, path.parent)[1]
-    elif value is ABSENT or value is None:
-        yield "gap" if schema.at(path) else "dropped", path, value
-    elif path != whole or _is_of_other_kind(check, name, value):
-        yield "kind", path, value
-    elif type(value) is str and any(one.pattern and not (one.format or one.enum) for one in schema.at(path)):
-        yield "pattern", path, value
-    else:
-        # A symbol is to blame only if no other field's value may be.
-        is_symbol = len(subjects_of(check)) == 1 and any(one.enum and value in one.enum for one in schema.at(path))
-        yield "symbol" if is_symbol else "value", path, value
+        return "open", path, value
+    if value is ABSENT and not isinstance(path.steps[-1], str):
+        return "value", path.parent, _reach(witness, path.parent)[1]
+    if value is ABSENT or value is None:
+        return "gap" if schema.at(path) else "dropped", path, value
+    if path != whole or _is_of_other_kind(check, name, value):
+        return "kind", path, value
+    if type(value) is str and any(one.pattern and not (one.format or one.enum) for one in schema.at(path)):
+        return "pattern", path, value
+    # A symbol is to blame only if no other field's value may be.
+    is_symbol = len(subjects_of(check)) == 1 and any(one.enum and value in one.enum for one in schema.at(path))
+    return "symbol" if is_symbol else "value", path, value
 
 
 def _reach(record: dict[str, Any], whole: FieldPath) -> tuple[FieldPath, Any]:

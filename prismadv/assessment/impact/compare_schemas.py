@@ -1,17 +1,14 @@
 """What a proposed schema would do to one consumer."""
 
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import islice
 
 from prismadv.assessment.impact.allowed_values import Schema, fits
 from prismadv.assessment.impact.breaches import Breach, breaches
-from prismadv.assessment.impact.compare_records import Records
-from prismadv.assessment.impact.differences import new_values, other_kind, quoted
-from prismadv.assessment.impact.renames import likely_name
+from prismadv.assessment.impact.differences import likely_name, new_values, other_kind, quoted
 from prismadv.assessment.impact.result import Effect, Finding, about
-from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, outermost_findings, path_of, subjects_of
-from prismadv.assessment.impact.usual_values import Usual, broad_kind, remembered, would_remember
+from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, path_of, subjects_of
+from prismadv.assessment.impact.usual_values import Records, Usual
 from prismadv.evidence.profile.tree import MAX_PATHS
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.constraint import Constraint
@@ -19,11 +16,10 @@ from prismadv.suites.suite import FieldCoverage
 
 
 class SchemaComparison:
-    def __init__(
-        self, reader: Reader, schema: Schema, previous: Schema | None, sample: Records | None, known: Collection[str]
-    ) -> None:
-        self._reader, self._schema, self._previous, self._sample, self._known = reader, schema, previous, sample, known
-        self._remembered = remembered(reader.suite)[0]
+    def __init__(self, reader: Reader, schema: Schema, previous: Schema | None, sample: Records | None) -> None:
+        self._reader, self._schema, self._previous, self._sample = reader, schema, previous, sample
+        # All of today's fields, if they are known.
+        self._today = _fields(previous) if previous else sample.fields if sample else None
 
     def findings(self) -> Iterator[Finding]:
         # No schema speaks of more than one record.
@@ -31,35 +27,27 @@ class SchemaComparison:
         checks = [check for check in checks if check.metric.kind not in ("uniqueness", "membership")]
         found = breaches(self._schema, checks)
         before = breaches(self._previous, [check for check in checks if found.get(check.id)]) if self._previous else {}
-        for check in checks:
-            yield from self._about_need(check, found.get(check.id, []), before.get(check.id))
+        yield from filter(None, (self._about_need(c, found.get(c.id, []), before.get(c.id)) for c in checks))
         today = {name: path_of(name) for name in self._today or ()}
-        watched = self._reader.fields_among(today, lambda name: self._usual(name).kinds)
-        yield from outermost_findings(watched, self._about_field).values()
+        yield from self._reader.field_findings(today, self._usual, self._about_field).values()
         if self._previous is None and self._sample is None:
             yield from self._reader.record_losses("--previous")
 
-    def _about_need(
-        self, check: Constraint, found: list[Breach] | None, before: list[Breach] | None
-    ) -> Iterator[Finding]:
-        line, blocks = self._reader.line_of(check), check.severity == "error"
+    def _about_need(self, check: Constraint, found: list[Breach] | None, before: list[Breach] | None) -> Finding | None:
+        blocks = check.severity == "error"
         if found is None and blocks:
             text = f"could not make the records that would try whether {check.label}"
-            yield Finding(effect="unknown", field=subjects_of(check)[0] or None, text=text, line=line, check=check.id)
+            return self._reader.about_check(check, "unknown", subjects_of(check)[0], text)
         old = {breach.key for breach in before or ()}
         new = [breach for breach in found or () if breach.key not in old]
         stated = next((breach for breach in new if self._is_stated(breach, check, before)), None)
         if (breach := stated or next(iter(new), None)) is None or not (blocks or stated):
-            return
-        yield Finding(
-            effect=("breaks" if blocks else "changes") if stated else "not_guaranteed",
-            field=str(breach.path) or None,
-            text=f"{'needs' if blocks else 'expects'} that {check.label}, but {breach.in_words()}",
-            line=line,
-            check=check.id,
-            renamed_to=self._new_name(str(breach.path)) if breach.cause == "dropped" else None,
-            witness=breach.witness,
-        )
+            return None
+        effect: Effect = ("breaks" if blocks else "changes") if stated else "not_guaranteed"
+        text = f"{'needs' if blocks else 'expects'} that {check.label}, but {breach.in_words()}"
+        name = str(breach.path)
+        new_name = self._new_name(name) if breach.cause == "dropped" else None
+        return self._reader.about_check(check, effect, name, text, renamed_to=new_name, witness=breach.witness)
 
     def _is_stated(self, breach: Breach, check: Constraint, before: list[Breach] | None) -> bool:
         """Whether the schema says that such a record comes, and does not merely fail to rule it out."""
@@ -131,27 +119,20 @@ class SchemaComparison:
         if new_name is not None and self._reader.falls_back(name, new_name):
             return about("note", name, f"is not in the schema, but the same line reads {new_name}", entry)
         new_name = None if new_name in self._reader.fields else new_name
-        is_doubtful = not (new_name or usual.share or usual.kinds) and would_remember(self._reader, name, self._known)
+        is_doubtful = not (new_name or usual.share or usual.kinds) and self._reader.would_remember(name)
         effect: Effect = "note" if is_doubtful else "changes"
         text = "is not in the schema" + ", and was rare or absent in the suite's sample" * is_doubtful
         return about(effect, name, text, entry, new_name)
 
     def _seen(self, name: str) -> Usual:
-        return (self._sample.fields if self._sample else self._remembered).get(name, Usual())
+        return (self._sample.fields if self._sample else self._reader.remembered).get(name, Usual())
 
     def _usual(self, name: str) -> Usual:
         return _declared(self._previous, path_of(name)) if self._previous else self._seen(name)
 
-    @cached_property
-    def _today(self) -> Collection[str] | None:
-        """All of today's fields, if they are known."""
-        return _fields(self._previous) if self._previous else self._sample.fields if self._sample else None
-
     def _new_name(self, name: str) -> str | None:
-        old = self._known if self._today is None else self._today
-        candidates = {
-            other: _declared(self._schema, path_of(other)) for other in _fields(self._schema) if other not in old
-        }
+        old = self._reader.known if self._today is None else self._today
+        candidates = {new: _declared(self._schema, path_of(new)) for new in _fields(self._schema) if new not in old}
         return likely_name(name, self._usual(name), candidates, are_new=self._today is not None)
 
 
@@ -165,7 +146,7 @@ def _declared(schema: Schema, path: FieldPath) -> Usual:
     texts = [shape for shape in shapes if "text" in shape.kinds]
     symbols = [value for shape in texts for value in shape.enum or () if type(value) is str and fits(shape, value)]
     return Usual(
-        kinds=set(map(broad_kind, kinds)),
+        kinds={"number" if kind in ("integer", "float") else kind for kind in kinds},
         is_whole="integer" in kinds and "float" not in kinds,
         categories=frozenset(symbols if all(shape.enum for shape in texts) else ()),
         form=next(filter(None, (shape.format or shape.pattern for shape in texts)), None),

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from prismadv.assessment.impact.result import VERDICTS, ConsumerImpact, Finding, Impact, is_failure
+from prismadv.assessment.impact.result import VERDICTS, ConsumerImpact, Finding, Impact
 from prismadv.suites.wording import printable
 
 _MAX_FINDINGS = 10
@@ -58,7 +58,7 @@ def as_junit(impact: Impact, strict: bool) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
         details = _details(consumer)
         if consumer.verdict != "safe":
-            tag = "failure" if is_failure(consumer.verdict, strict) else "skipped"
+            tag = "failure" if consumer.fails(strict) else "skipped"
             ElementTree.SubElement(case, tag, message=details[0]).text = "\n".join(details)
         elif details:
             ElementTree.SubElement(case, "system-out").text = "\n".join(details)

@@ -1,18 +1,17 @@
 """What a proposed change does to each consumer."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, JsonValue
 
 from prismadv.documents import Document
 from prismadv.suites.suite import CodeLine, FieldCoverage
 
+# The gravest first.
 Verdict = Literal["breaks", "changes", "unknown", "safe"]
 Effect = Literal["breaks", "changes", "unknown", "not_guaranteed", "note"]
-
-# The gravest first.
-VERDICTS: tuple[Verdict, ...] = ("breaks", "changes", "unknown", "safe")
-EFFECTS: tuple[Effect, ...] = ("breaks", "changes", "unknown", "not_guaranteed", "note")
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+EFFECTS: tuple[Effect, ...] = get_args(Effect)
 
 
 class Finding(Document):
@@ -34,6 +33,9 @@ class ConsumerImpact(Document):
     suite_version: str | None = None
     findings: tuple[Finding, ...] = ()
 
+    def fails(self, strict: bool) -> bool:
+        return self.verdict != "safe" if strict else self.verdict == "breaks"
+
 
 class Impact(Document):
     format: Literal[1] = 1
@@ -44,15 +46,9 @@ class Impact(Document):
 
     def fails(self, strict: bool = False) -> bool:
         # A mistyped source has no consumers, and would pass for ever.
-        return (strict and not self.consumers) or any(
-            is_failure(consumer.verdict, strict) for consumer in self.consumers
-        )
+        return (strict and not self.consumers) or any(consumer.fails(strict) for consumer in self.consumers)
 
 
 def about(effect: Effect, name: str, text: str, entry: FieldCoverage, renamed_to: str | None = None) -> Finding:
     """`text` follows the field's name, and `entry` has the line that reads it."""
     return Finding(effect=effect, field=name, text=f"{name} {text}", line=entry.line, renamed_to=renamed_to)
-
-
-def is_failure(verdict: Verdict, strict: bool) -> bool:
-    return verdict != "safe" if strict else verdict == "breaks"

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
-from prismadv.assessment.impact.result import Finding
+from prismadv.assessment.impact.result import Effect, Finding
+from prismadv.assessment.impact.usual_values import Usual, remembered
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import FieldPath, field_name, parse_path, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, Node
@@ -12,15 +14,19 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import Presence
 from prismadv.suites.coverage import summarise
-from prismadv.suites.suite import CodeLine, FieldCoverage, Suite
+from prismadv.suites.suite import FieldCoverage, Suite
+
+_About = Callable[[str, FieldCoverage], Finding | None]
 
 _FROM_BELOW, _FROM_ABOVE = {">", ">="}, {"<", "<="}
 _EXTREMES = {"minimum": _FROM_BELOW, "min_length": _FROM_BELOW, "maximum": _FROM_ABOVE, "max_length": _FROM_ABOVE}
 
 
 class Reader:
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
+    def __init__(self, suite: Suite, known: Collection[str]) -> None:
+        """`known` are the fields that any consumer's suite has seen in its sample."""
+        self.suite, self.known = suite, known
+        self.remembered, self.absorbed = remembered(suite)
         self.coverage = summarise(suite)
         self.needs = [check for check in suite.active if not is_suspicion(check)]
 
@@ -30,30 +36,48 @@ class Reader:
         entries = {entry.field: entry for entry in self.suite.coverage or () if entry.field}
         for check in self.suite.active if self.coverage is None else ():
             for name in filter(None, check.columns):
-                entries.setdefault(name, FieldCoverage(field=name, status="checked", line=self.line_of(check)))
+                entries.setdefault(name, FieldCoverage(field=name, status="checked", line=self.suite.line_of(check)))
         return dict(sorted(entries.items(), key=lambda entry: len(path_of(entry[0]).steps)))
 
-    def fields_among(
-        self, today: Mapping[str, FieldPath], kinds_of: Callable[[str], Collection[str]]
-    ) -> dict[str, FieldCoverage]:
-        """With those of today's fields that lie within what the task takes whole, or within what was lost."""
+    def field_findings(
+        self, today: Mapping[str, FieldPath], usual: Callable[[str], Usual], about: _About
+    ) -> dict[FieldPath, Finding]:
+        """Asks `about` its fields, and those of today's that lie within what the task takes whole or what was lost."""
         fields, opened = dict(self.fields), {path_of(name).parent for name in self.fields}
         # A list whose items are never named is most often just counted.
         wholes = [
             entry
             for name, entry in fields.items()
-            if entry.status == "lost" or (path_of(name) not in opened and "object" in kinds_of(name))
+            if entry.status == "lost" or (path_of(name) not in opened and "object" in usual(name).kinds)
         ]
         for entry in (*wholes, *(self.coverage.record_lost[:1] if self.coverage else ())):
             for name, path in today.items():
                 if path.is_within(path_of(entry.field)):
                     fields.setdefault(name, entry)
-        return fields
+        found: dict[FieldPath, Finding] = {}
+        for name, entry in fields.items():
+            # A field is not asked about once one around it has a finding.
+            if not any(map(path_of(name).is_within, found)) and (finding := about(name, entry)):
+                found[path_of(name)] = finding
+        return found
+
+    def would_remember(self, name: str) -> bool:
+        """Whether the suites' silence on a field shows that it was rare or absent. Code may read what no record has."""
+        # No suite describes the items of a list.
+        if name in self.known or path_of(name).scope.steps or not (self.known and name in self.fields):
+            return False
+        # Probes find only fields that the sample had.
+        is_from_probes = self.needs and not any(check.basis == "code" for check in self.needs)
+        return not is_from_probes and self.fields[name].line is not None and any(map(is_suspicion, self.suite.active))
 
     def falls_back(self, name: str, other: str) -> bool:
         """Whether one line reads both fields, as code does that is ready for a rename."""
         lines = [self.fields[one].line if one in self.fields else None for one in (name, other)]
         return lines[0] is not None and lines[0] == lines[1]
+
+    def about_check(self, check: Constraint, effect: Effect, field: str | None, text: str, **more: Any) -> Finding:
+        line = self.suite.line_of(check)
+        return Finding(effect=effect, field=field or None, text=text, line=line, check=check.id, **more)
 
     def record_losses(self, option: str) -> Iterator[Finding]:
         """For when nothing shows what changes; `option` would."""
@@ -103,9 +127,6 @@ class Reader:
             path = path.parent
         return frozenset()
 
-    def line_of(self, check: Constraint) -> CodeLine | None:
-        return next((line for assumption in self.suite.assumptions_of(check) for line in assumption.lines), None)
-
     @cached_property
     def _limits(self) -> dict[str, list[frozenset[str]]]:
         limits: dict[str, list[frozenset[str]]] = {}
@@ -115,20 +136,8 @@ class Reader:
         return limits
 
 
-def outermost_findings(
-    fields: Mapping[str, FieldCoverage], about: Callable[[str, FieldCoverage], Finding | None]
-) -> dict[FieldPath, Finding]:
-    """A field is not asked about once one around it has a finding."""
-    found: dict[FieldPath, Finding] = {}
-    for name, entry in fields.items():
-        if not any(map(path_of(name).is_within, found)) and (finding := about(name, entry)):
-            found[path_of(name)] = finding
-    return found
-
-
 def path_of(name: str) -> FieldPath:
-    path = parse_path(name)
-    return FieldPath((name,)) if path is None else path
+    return parse_path(name) or FieldPath((name,))
 
 
 def subjects_of(check: Constraint) -> tuple[str, ...]:
@@ -162,9 +171,7 @@ def texts_required(check: Constraint) -> dict[str, frozenset[str]]:
     return required
 
 
-def _conjuncts(node: Node) -> Iterator[Node]:
+def _conjuncts(node: Node) -> list[Node]:
     if isinstance(node, Call) and node.name == "and":
-        for part in node.args:
-            yield from _conjuncts(part)
-    else:
-        yield node
+        return [test for part in node.args for test in _conjuncts(part)]
+    return [node]

@@ -1,22 +1,29 @@
-"""What a field is like today, by a sample or else by what the suites remember of theirs."""
+"""What a field is like, by a file of records or by what a suite remembers of its sample."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from prismadv.assessment.impact.suite_fields import Reader, is_suspicion, path_of
+from prismadv.assessment.history.ranges import range_of
+from prismadv.errors import InputError
+from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.formats import common_format
 from prismadv.evidence.profile.regularities import MIN_ROWS
+from prismadv.evidence.profile.tree import RecordTree, family
 from prismadv.predicates import parse_predicate
-from prismadv.predicates.paths import kind_of
-from prismadv.predicates.tree import Call, Cast, Column, Literal, Node
+from prismadv.predicates.tree import Call, Column, Literal
 from prismadv.suites.constraints.chance import Support
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance, Statistic, TypeShare
-from prismadv.suites.suite import Suite
+from prismadv.suites.suite import InputOptions, Suite
+from prismadv.tables import Table, read_table, table_of_records
+from prismadv.tables.json_values import parse_json
 from prismadv.tables.record_steps import Nothing
+from prismadv.tables.records import MAX_MESSAGE_BYTES
 
 _MAX_CATEGORIES = 30
 _MAX_UNSEEN = 0.06
@@ -43,10 +50,6 @@ class Usual:
     high: float | None = None
 
 
-def broad_kind(kind: str) -> str:
-    return "number" if kind in ("integer", "float") else kind
-
-
 def present(values: Iterable[Any]) -> list[Any]:
     """NaN, which alone differs from itself, counts as missing."""
     return [value for value in values if value is not None and not isinstance(value, Nothing) and value == value]
@@ -56,7 +59,7 @@ def usual_in(values: Sequence[Any]) -> Usual:
     """Of all that a sample has at one path, gaps included."""
     held = present(values)
     usual = Usual(len(held) / len(values) if values else None, len(values) or 1)
-    usual.kinds = {broad_kind(kind_of(value)) for value in held}
+    usual.kinds = set(map(family, held))
     usual.is_never_null = len(values) >= MIN_ROWS and all(value is not None for value in values)
     usual.numbers = [value for value in held if type(value) in (int, float)]
     usual.is_whole = len(usual.numbers) >= MIN_ROWS and all(number % 1 == 0 for number in usual.numbers)
@@ -68,6 +71,51 @@ def usual_in(values: Sequence[Any]) -> Usual:
     else:
         usual.form = common_format(list(texts))
     return usual
+
+
+class Records:
+    """A file's records. One serves all consumers, which mostly ask about the same paths."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.tree = RecordTree(table.records())
+
+    @cached_property
+    def fields(self) -> dict[str, Usual]:
+        """Those that have a value somewhere."""
+        found = {name: usual_in(self.values(name)) for name in self.tree.paths}
+        return {name: usual for name, usual in found.items() if usual.share}
+
+    @cached_property
+    def type_field(self) -> str | None:
+        return next((str(found.path) for found in discriminators(self.tree)), None)
+
+    def values(self, name: str, rows: Collection[int] | None = None) -> list[Any]:
+        places = self.tree.places(self.tree.path_of(name))
+        return [place.value for place in places if rows is None or place.row in rows]
+
+    def rows_by(self, name: str | None) -> dict[str, set[int]]:
+        rows: dict[str, set[int]] = {}
+        for row, value in enumerate(self.values(name) if name else ()):
+            if type(value) is str:
+                rows.setdefault(value, set()).add(row)
+        return rows
+
+
+def read_records(file: str, options: InputOptions) -> Records:
+    """In any format of a batch, or a `.json` file that is one value, as a fixture usually is."""
+    path, document = Path(file), None
+    with suppress(OSError, ValueError):  # Reading it as a batch reports the cause.
+        if path.suffix.lower() == ".json" and path.is_file() and path.stat().st_size <= MAX_MESSAGE_BYTES:
+            document = parse_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    records = [document] if type(document) is dict else document
+    if type(records) is list and all(type(record) is dict for record in records):
+        table = table_of_records(records)
+    else:
+        table = read_table(file, options)
+    if not table.rows:
+        raise InputError(f"{file} holds no records")
+    return Records(table)
 
 
 def remembered(suite: Suite) -> tuple[dict[str, Usual], set[str]]:
@@ -88,44 +136,24 @@ def remembered(suite: Suite) -> tuple[dict[str, Usual], set[str]]:
     return fields, absorbed
 
 
-def would_remember(reader: Reader, name: str, known: Collection[str]) -> bool:
-    """Whether the suites' silence on a field shows that it was rare or absent. Code may read what no record has."""
-    # No suite describes the items of a list.
-    if name in known or path_of(name).scope.steps or not (known and name in reader.fields):
-        return False
-    # Probes find only fields that the sample had.
-    is_from_probes = reader.needs and not any(check.basis == "code" for check in reader.needs)
-    return not is_from_probes and reader.fields[name].line is not None and any(map(is_suspicion, reader.suite.active))
-
-
 def _absorb(check: Constraint, support: Support, usual: Usual) -> bool:
     match check.metric:
         case Statistic(kind="completeness"):
             usual.share = 1 - support.exceptions / support.records
         case TypeShare(type=kind) if not support.exceptions:
             usual.kinds = {kind}
+        case Compliance() if (bounds := range_of(check)) and bounds.value.startswith("CAST("):
+            usual.kinds = {"number"}
+            usual.low = max((end for end in (usual.low, bounds.low) if end is not None), default=None)
+            usual.high = bounds.high if usual.high is None else min(usual.high, bounds.high)
         case Compliance(predicate=predicate):
             match parse_predicate(predicate):
                 case Call("coalesce", (Call("in", (Column(), *options)), _)):
                     usual.categories = frozenset(str(one.value) for one in options if isinstance(one, Literal))
                     # Only its label tells a set that the sample showed whole from one that it did not.
                     usual.strays = support if " nearly always " in check.label else None
-                case Call("coalesce", (Call("between", (Cast(Column()), low, high)), _)):
-                    _narrow(usual, _number(low), _number(high))
-                case Call("coalesce", (Call("<=", (Cast(Column()), high)), _)):
-                    _narrow(usual, None, _number(high))
                 case _:
                     return False
         case _:
             return False
     return True
-
-
-def _narrow(usual: Usual, low: float | None, high: float | None) -> None:
-    usual.kinds = {"number"}
-    usual.low = max((end for end in (usual.low, low) if end is not None), default=None)
-    usual.high = min((end for end in (usual.high, high) if end is not None), default=None)
-
-
-def _number(node: Node) -> float | None:
-    return float(node.value) if isinstance(node, Literal) and isinstance(node.value, int | float | Decimal) else None

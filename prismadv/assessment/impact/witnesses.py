@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any
 
-from prismadv.assessment.impact.allowed_values import Schema, fits, item_shape
+from prismadv.assessment.impact.allowed_values import Schema, fits, item_shape, key_shape
 from prismadv.assessment.impact.suite_fields import path_of, texts_required
 from prismadv.evidence.schemas import Shape
 from prismadv.predicates import parse_predicate
@@ -41,9 +41,10 @@ class Witnesses:
     def against(self, check: Constraint) -> list[dict[str, Any]] | None:
         """None if they cannot all be tried: they are too many, or the schema's conditions refuse each that is made."""
         root, required, constants = _Wish(), texts_required(check), _constants(check)
+        outermost = self._schema.variants(self._schema.shape)
         for name in check.columns:
-            wish = root
-            for step in self._steps(name, check):
+            wish, is_own_key = root, name in check.reads and any(name in one.fields for one in outermost)
+            for step in (name,) if is_own_key else path_of(name).steps:
                 wish = wish.below.setdefault(step, _Wish())
             wish.only = sorted(required[name]) if name in required else None
             wish.constants = constants.get(name, [])
@@ -51,12 +52,6 @@ class Witnesses:
         made = list(islice((value for value in values if type(value) is dict), MAX_WITNESSES + 1))
         allowed = [record for record in made if fits(self._schema.shape, record)]
         return None if len(made) > MAX_WITNESSES or (made and not allowed) else allowed
-
-    def _steps(self, name: str, check: Constraint) -> tuple[Step, ...]:
-        is_own_key = name in check.reads and any(
-            name in one.fields for one in self._schema.variants(self._schema.shape)
-        )
-        return (name,) if is_own_key else path_of(name).steps
 
     def _values(self, shape: Shape, wish: _Wish) -> Iterator[Any]:
         if wish.only is not None:
@@ -76,7 +71,7 @@ class Witnesses:
         choices = {}
         for key, below in wish.below.items():
             if isinstance(key, str):
-                inner = shape.fields[key].shape if key in shape.fields else shape.values
+                inner = key_shape(shape, key)
                 found = list(islice(self._values(inner, below), MAX_WITNESSES + 1)) if inner else []
                 may_lack = below.only is None and not (key in shape.fields and shape.fields[key].required)
                 choices[key] = found + [ABSENT] * may_lack
@@ -140,15 +135,11 @@ def _scalars(shape: Shape, constants: Sequence[Any]) -> Iterator[Any]:
 def _constants(check: Constraint) -> dict[str, list[Any]]:
     """For each field, the texts and numbers that it is compared with."""
     found: dict[str, list[Any]] = {}
-    for predicate in filter(None, (getattr(check.metric, "predicate", None), check.where)):
-        for node in walk(parse_predicate(predicate)):
-            arguments = node.args if isinstance(node, Call) else ()
-            values = [
-                one.value for one in arguments if isinstance(one, Literal) and one.type not in ("void", "boolean")
-            ]
-            names = {one.name for one in walk(node) if isinstance(one, Column)} if values else set()
-            for name in names:
-                if not name.endswith(".kind()"):
-                    constants = (value if isinstance(value, str) else float(value or 0) for value in values[:2])
-                    found.setdefault(field_name(name), []).extend(constants)
+    predicates = filter(None, (getattr(check.metric, "predicate", None), check.where))
+    for call in (node for text in predicates for node in walk(parse_predicate(text)) if isinstance(node, Call)):
+        values = [one.value for one in call.args if isinstance(one, Literal) and one.type not in ("void", "boolean")]
+        for name in {one.name for one in walk(call) if isinstance(one, Column)} if values else ():
+            if not name.endswith(".kind()"):
+                constants = (value if isinstance(value, str) else float(value or 0) for value in values[:2])
+                found.setdefault(field_name(name), []).extend(constants)
     return found

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from prismadv.assessment import Consumer
 from prismadv.assessment.usage.conflicts import Demand, conflicts_on
-from prismadv.assessment.usage.result import ConsumerUsage, FieldUsage, Need, Reading, Usage
+from prismadv.assessment.usage.result import Access, Conflict, ConsumerUsage, FieldUsage, Need, Reading, Usage
 from prismadv.evidence.profile.tree import MAX_PATHS, RecordTree
 from prismadv.interchange.export.record_rules import RecordRules, is_demand
 from prismadv.predicates.paths import FieldPath, Move, field_name, parse_view
@@ -29,25 +29,21 @@ def usage_of(consumers: Sequence[Consumer], sample: Table | None = None, source:
     paths = sorted(sampled.union(*(reader.reached for reader in readers)), key=lambda path: list(map(str, path.steps)))
     summaries = tuple(reader.summary for reader in readers)
     is_certain = not any(summary.doubt for summary in summaries)
-    fields = []
+    fields, conflicts = [], list[Conflict]()
+    rules = RecordRules(demand.constraint for r in readers for demands in r.demands.values() for demand in demands)
     for path in paths:
         readings = tuple(reading for reader in readers if (reading := reader.reading(path)))
-        neighbours = () if readings else tuple(reader.name for reader in readers if reader.holds(path))
+        around = set() if readings else set(_enclosing(path))
         fields.append(
             FieldUsage(
                 path=str(path),
                 status="read" if readings else "unread" if is_certain else "unknown",
                 in_sample=None if sample is None else path in sampled,
                 readers=readings,
-                neighbours=neighbours,
+                neighbours=tuple(reader.name for reader in readers if reader.reached & around),
             )
         )
-    rules = RecordRules(demand.constraint for r in readers for demands in r.demands.values() for demand in demands)
-    conflicts = (
-        conflict
-        for path in paths
-        for conflict in conflicts_on(str(path), {r.name: r.demands[path] for r in readers if path in r.demands}, rules)
-    )
+        conflicts += conflicts_on(str(path), {r.name: r.demands[path] for r in readers if path in r.demands}, rules)
     notes = [_NO_SAMPLE] * (sample is None) + [_FORWARDING] * any(field.status == "unread" for field in fields)
     notes += [f"Only the sample's first {MAX_PATHS:,} fields are listed."] * (len(sampled) >= MAX_PATHS)
     notes += [f"Of {consumer.task}, {consumer.left_out}." for consumer in consumers if consumer.left_out]
@@ -84,10 +80,9 @@ class _Reader:
     def reading(self, path: FieldPath) -> Reading | None:
         if path in self.reached:
             needs = tuple(demand.need for demand in self.demands.get(path, ()))
-            if path in self._lost:
-                return Reading(consumer=self.name, access="lost", line=self._lost[path], needs=needs)
-            line = self._named.get(path)
-            return Reading(consumer=self.name, access="needs" if needs else "reads", line=line, needs=needs)
+            access: Access = "lost" if path in self._lost else "needs" if needs else "reads"
+            line = self._lost.get(path, self._named.get(path))
+            return Reading(consumer=self.name, access=access, line=line, needs=needs)
         for outer in _enclosing(path):
             if outer in self._lost:
                 return Reading(consumer=self.name, access="lost", within=str(outer), line=self._lost[outer])
@@ -96,9 +91,6 @@ class _Reader:
                 return Reading(consumer=self.name, access="whole", within=str(outer), line=self._named[outer])
         return None
 
-    def holds(self, path: FieldPath) -> bool:
-        return any(outer in self.reached for outer in _enclosing(path))
-
     def _take(self, suite: Suite) -> None:
         for entry in suite.coverage or ():
             if entry.field:
@@ -106,7 +98,7 @@ class _Reader:
                 if entry.status == "lost":
                     self._lost.setdefault(path, entry.line)
         for constraint in suite.active:
-            line = next((line for assumption in suite.assumptions_of(constraint) for line in assumption.lines), None)
+            line = suite.line_of(constraint)
             for name in constraint.reads:
                 self._named.setdefault(self._path(name), line)
             if is_demand(constraint):

@@ -14,11 +14,12 @@ def describe_usage(usage: Usage) -> Iterator[str]:
     for field in usage.fields:
         if field.readers:
             yield field.path + " (not in the sample)" * (field.in_sample is False)
-            for reading in field.readers:
-                yield from (f"  {titles[reading.consumer]}: {text}{_at(line)}" for text, line in statements(reading))
+        for reading in field.readers:
+            for text, line in statements(reading):
+                yield f"  {titles[reading.consumer]}: {text}" + (f"  [{line.file}:{line.line}]" if line else "")
     sections = {
         "Conflicting needs:": [describe_conflict(conflict) for conflict in usage.conflicts],
-        "Nobody reads:": [_unread(field) for field in usage.fields if field.status == "unread"],
+        "Nobody reads:": [f.path + caveat(f) for f in usage.fields if f.status == "unread"],
         "No reader was found, but they may be read:": [f.path for f in usage.fields if f.status == "unknown"],
         "Cannot vouch for:": [f"{consumer.title}: {consumer.doubt}" for consumer in usage.consumers if consumer.doubt],
     }
@@ -54,12 +55,8 @@ def describe_conflict(conflict: Conflict) -> str:
     return f"{conflict.field}: {'; but '.join(sides)}"
 
 
-def caveat(field: FieldUsage) -> str | None:
-    return f"unless {_some(field.neighbours, 'or')} passes on the object around it" if field.neighbours else None
-
-
-def _unread(field: FieldUsage) -> str:
-    return f"{field.path}, {caveat(field)}" if field.neighbours else field.path
+def caveat(field: FieldUsage) -> str:
+    return f", unless {_some(field.neighbours, 'or')} passes on the object around it" if field.neighbours else ""
 
 
 def describe_need(need: Need) -> str:
@@ -70,7 +67,3 @@ def _some(names: Sequence[str], word: str) -> str:
     if len(names) > _MAX_NAMES:
         names = [*names[: _MAX_NAMES - 1], f"{'one of ' * (word == 'or')}{len(names) - _MAX_NAMES + 1} others"]
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def _at(line: CodeLine | None) -> str:
-    return f"  [{line.file}:{line.line}]" if line else ""

@@ -31,7 +31,7 @@ _SUSPICIONS = "suspicions are written as warnings, since the target cannot tell 
 
 class FlatSuite:
     def __init__(self, suite: Suite) -> None:
-        suspects = any(c.support and c.severity == "error" for c in suite.active)
+        suspects = any(c.support for c in suite.blocking)
         suite = suite.revised(
             constraints=[c.revised(severity="warning", support=None) if c.support else c for c in suite.constraints]
         )

@@ -99,7 +99,7 @@ def score_case(name: str, case: Case, repositories: Path) -> Score:
     mistakes = list(_mistakes(case, validator))
     harmful = sum(mutation.harmful for mutation in case.mutations)
     is_blind = coverage is not None and coverage.is_blind
-    is_empty = not any(constraint.severity == "error" for constraint in suite.active)
+    is_empty = not suite.blocking
     warned = is_blind or failure is not None
     return Score(
         name=name,

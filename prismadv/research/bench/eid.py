@@ -87,7 +87,7 @@ def score_eid(
 
 
 def _decide(dataset: Dataset, suites: dict[Task, Suite], options: InputOptions, scores: Scores, slices: int) -> None:
-    blocking = [s.revised(constraints=[c for c in s.active if c.severity == "error"]) for s in suites.values()]
+    blocking = [s.revised(constraints=s.blocking) for s in suites.values()]
     validator = Validator(blocking)
     read = BatchReader(options, validator.columns).read
 

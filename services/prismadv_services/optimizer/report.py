@@ -9,7 +9,7 @@ from typing import Any, get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from prismadv.assessment.history.drift import DRIFT_KINDS
+from prismadv.assessment.history.measures import DRIFT_KINDS
 from prismadv.suites.verdict import Decision
 from prismadv_services.optimizer.outcomes import FAILURE_BY_SIGN, Kind, TaskSummary
 from prismadv_services.optimizer.store import Store

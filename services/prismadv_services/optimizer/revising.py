@@ -1,8 +1,7 @@
 """What a task's history makes of its live suite."""
 
 from prismadv.assessment.history import History
-from prismadv.assessment.history.blocking import block_drift
-from prismadv.assessment.history.revision import revise
+from prismadv.assessment.history.revision import block_drift, revise
 from prismadv.assessment.history.tracks import LASTING
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import Suite

@@ -7,7 +7,7 @@ import pytest
 
 from prismadv import Validator
 from prismadv.assessment.history import BatchSummary, History, load_history, save_history
-from prismadv.assessment.history.blocking import block_drift
+from prismadv.assessment.history.revision import block_drift
 from prismadv.assessment.history.summarising import summarise
 from prismadv.errors import InputError
 from prismadv.tables import table_of_records

@@ -10,6 +10,7 @@ from prismadv.evidence.profile import ColumnProfile
 from prismadv.evidence.profile.regularities import regularities_of
 from prismadv.generation.keep_edits import keep_edits
 from prismadv.suites.constraints.chance import Support
+from prismadv.suites.constraints.constraint import Constraint
 from tests.support.shop import AT_MOST_100, NOT_NEGATIVE, day, generated, shop
 
 RANGE, SIGN = (shop(generated(predicate), fields=()) for predicate in (AT_MOST_100, NOT_NEGATIVE))
@@ -109,3 +110,9 @@ def test_the_ranges_that_generation_writes_are_recognised(values):
     column = ColumnProfile(pl.Series("net amount", [float(value) * (1 + value % 3) for value in [*values, *values]]))
     ranges = [found.constraint for found in regularities_of(column) if found.aspect in ("range", "scale")]
     assert ranges and all(map(range_of, ranges))
+
+
+def test_a_range_is_recognised_on_a_column_with_a_back_quote():
+    metric = {"kind": "compliance", "predicate": "COALESCE(CAST(`a``b` AS DOUBLE) BETWEEN -5.0D AND 1e+20D, TRUE)"}
+    bounds = range_of(Constraint(label="a`b is in range", metric=metric, expect=">= 1"))
+    assert (bounds.low, bounds.high) == (-5, 1e20)
