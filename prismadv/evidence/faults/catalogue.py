@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from prismadv.evidence.faults import rewrites
 from prismadv.evidence.faults.probe_faults import FAULTS
-from prismadv.evidence.faults.rewrites import Rewrite, reshapes
+from prismadv.evidence.faults.rewrites import Rewrite
 
 _ANY = ("number", "text", "boolean", "date", "list", "unknown")
 _PLAIN = ("number", "text", "boolean", "date")
@@ -26,6 +27,10 @@ class Operator:
     columns: Literal[0, 1, 2] = 1  # 1 stands for one or more, each on its own.
     options: Mapping[str, float | type[float] | type[str]] = field(default_factory=dict)  # A default, or a type.
     ignores_share: bool = False
+
+
+def _of_tree(fault: str, summary: str, needs: str = Operator.needs, **options: type[float]) -> Operator:
+    return Operator("tree", summary, _ANY, partial(rewrites.reshape, fault=fault), needs, options=options)
 
 
 OPERATORS = {
@@ -105,19 +110,14 @@ OPERATORS = {
         rewrites.time_order,
         "different dates, or ascending numbers",
     ),
-    "absent_key": Operator("tree", "Removes the key from some records.", _ANY, reshapes("absent_key")),
-    "as_text": Operator("tree", 'Turns 12 into "12", and an object or list into a word.', _ANY, reshapes("as_text")),
-    "as_number": Operator("tree", 'Turns "12" into 12, and anything else into a number.', _ANY, reshapes("as_number")),
-    "as_boolean": Operator("tree", "Writes true in place of another kind.", _ANY, reshapes("as_boolean")),
-    "as_list": Operator("tree", "Wraps the value in a list.", _ANY, reshapes("as_list")),
-    "as_object": Operator("tree", "Wraps the value in an object.", _ANY, reshapes("as_object")),
-    "empty_list": Operator("tree", "Removes all items of a list.", _ANY, reshapes("empty_list"), "lists with items"),
-    "shorter_list": Operator(
-        "tree",
-        "Removes the last item of a list.",
-        _ANY,
-        reshapes("shorter_list"),
-        "lists with more items than are kept",
-        options={"length": float},
+    "absent_key": _of_tree("absent_key", "Removes the key from some records."),
+    "as_text": _of_tree("as_text", 'Turns 12 into "12", and an object or list into a word.'),
+    "as_number": _of_tree("as_number", 'Turns "12" into 12, and anything else into a number.'),
+    "as_boolean": _of_tree("as_boolean", "Writes true in place of another kind."),
+    "as_list": _of_tree("as_list", "Wraps the value in a list."),
+    "as_object": _of_tree("as_object", "Wraps the value in an object."),
+    "empty_list": _of_tree("empty_list", "Removes all items of a list.", "lists with items"),
+    "shorter_list": _of_tree(
+        "shorter_list", "Removes the last item of a list.", "lists with more items than are kept", length=float
     ),
 }

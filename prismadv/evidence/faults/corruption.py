@@ -1,7 +1,7 @@
 """A configured fault, the change that it comes to on a table, and the file with that change."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import count, islice
@@ -47,9 +47,8 @@ class Fault(Document):
             raise ValueError(f"{self.operator} takes {('no', 'one or more', 'two')[operator.columns]} columns")
         for name, value in self.options.items():
             if name not in operator.options:
-                raise ValueError(
-                    f"{self.operator} has no option {name!r}; it has {', '.join(operator.options) or 'none'}"
-                )
+                known = ", ".join(operator.options) or "none"
+                raise ValueError(f"{self.operator} has no option {name!r}; it has {known}")
             if operator.options[name] is not str and (isinstance(value, str) or abs(value) > 1e100):
                 raise ValueError(f"the option {name} of {self.operator} must be a number of at most 1e100")
         return self
@@ -120,10 +119,12 @@ def apply_changes(sheet: Sheet, table: Table, changes: Sequence[Change]) -> Shee
 
 def _change(table: Table, tree: RecordTree | None, fault: Fault, random: Random) -> Change:
     operator = OPERATORS[fault.operator]
-    if tree is None:
-        columns = [_column(table, name) for name in fault.columns]
+    if tree is not None:
+        columns: list[ColumnProfile] = list(_fields(tree, fault.columns, paired=operator.columns == 2))
+    elif unknown := [name for name in fault.columns if name not in table.frame.columns]:
+        raise _no_column(unknown[0], table.frame.columns)
     else:
-        columns = list(_fields(tree, fault.columns, paired=operator.columns == 2))
+        columns = [ColumnProfile(table.frame[name]) for name in fault.columns]
     for column in columns:
         _check_kind(column, operator.kinds)
     options: dict[str, Any] = {name: None if isinstance(d, type) else d for name, d in operator.options.items()}
@@ -137,12 +138,16 @@ def _change(table: Table, tree: RecordTree | None, fault: Fault, random: Random)
 
     def cells(column: ColumnProfile, rewrite: Rewrite) -> Cells:
         size = len(column.values)
-        found = _changed(
-            column, lambda rows: rewrite(Target(column, rows, options, random)), shuffled(size), wanted(size)
-        )
-        if not found:
+        # Gaps and the like may leave the first rows unchanged; others then take their place.
+        for tried in sorted({min(wanted(size), size), size}):
+            found = rewrite(Target(column, shuffled(size)[:tried], options, random))
+            old = column.values.gather(list(found)).to_list()
+            changed = {row: new for (row, new), was in zip(found.items(), old, strict=True) if new != was}
+            if len(changed) >= wanted(size):
+                break
+        if not changed:
             raise NotApplicableError(f"it needs {operator.needs}, which is not so for {column.name}")
-        return found
+        return dict(islice(changed.items(), wanted(size)))
 
     if operator.rewrite is not None:
         return Change(fault, _placed({column: cells(column, operator.rewrite) for column in columns}))
@@ -169,17 +174,6 @@ def _change(table: Table, tree: RecordTree | None, fault: Fault, random: Random)
     return Change(fault, copies=dict.fromkeys(order[: wanted(table.rows)], -1 if fault.operator == "drop_rows" else 1))
 
 
-def _changed(column: ColumnProfile, rewrite: Callable[[list[int]], Cells], order: list[int], wanted: int) -> Cells:
-    """Gaps and the like may leave the first rows unchanged; others then take their place."""
-    for rows in (order[:wanted], order):
-        cells = rewrite(rows)
-        old = column.values.gather(list(cells)).to_list()
-        changed = {row: new for (row, new), was in zip(cells.items(), old, strict=True) if new != was}
-        if len(changed) >= wanted or len(rows) == len(order):
-            break
-    return dict(islice(changed.items(), wanted))
-
-
 def _placed(changed: Mapping[ColumnProfile, Cells]) -> dict[str, Cells]:
     """A field's cells are counted by its places, and a sheet's by records."""
     placed: dict[str, Cells] = {}
@@ -191,12 +185,6 @@ def _placed(changed: Mapping[ColumnProfile, Cells]) -> dict[str, Cells]:
             row, items, _ = column.places[at]
             placed.setdefault(str(at_items(column.path, items)), {})[row] = cell
     return placed
-
-
-def _column(table: Table, name: str) -> ColumnProfile:
-    if name not in table.frame.columns:
-        raise _no_column(name, table.frame.columns)
-    return ColumnProfile(table.frame[name])
 
 
 def _fields(tree: RecordTree, names: Sequence[str], paired: bool) -> Iterator[FieldProfile]:

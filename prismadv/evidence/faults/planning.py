@@ -29,9 +29,8 @@ def plan_faults(table: Table, count: int, seed: int = 0, columns: Collection[str
     tree = RecordTree(table.records()) if table.format == "jsonl" else None
     is_tree = tree is not None and not tree.is_flat
     # A tree's fields go by their paths, of which a column's name may be a second spelling.
-    profiles = [
-        c for c in profile_columns(table).values() if (c.name in tree.paths if tree and is_tree else c.is_column)
-    ]
+    every = profile_columns(table).values()
+    profiles = [c for c in every if (c.name in tree.paths if tree and is_tree else c.is_column)]
     profiles = [c for c in profiles if columns is None or c.name in columns]
     waiting = list(_candidates([c for c in profiles if _is_plain(c)], random))
     if is_tree:

@@ -10,14 +10,6 @@ from prismadv.evidence.faults.rewrites import DATE, Cells, Rewrite, Target, dupl
 from prismadv.evidence.profile import ColumnProfile
 
 
-def _text(target: Target) -> Cells:
-    return dict.fromkeys(target.rows, "oops") if target.column.kind in ("number", "boolean") else {}
-
-
-def _zero(target: Target) -> Cells:
-    return _filled(target, 0) if target.column.ends and not (target.column.present == 0).any() else {}
-
-
 def _far(target: Target, sign: int, orders: int) -> Cells:
     """A power of ten well beyond the column's values, if a 64-bit integer holds it."""
     if target.column.ends is None:
@@ -60,10 +52,10 @@ def _constant(target: Target) -> Cells:
 # Those that most often tell something come first.
 FAULTS: dict[str, Rewrite] = {
     "null": lambda target: dict.fromkeys(target.rows),
-    "text": _text,
+    "text": lambda target: dict.fromkeys(target.rows, "oops") if target.column.kind in ("number", "boolean") else {},
     "unseen": unseen_category,
     "format": _format,
-    "zero": _zero,
+    "zero": lambda target: _filled(target, 0) if target.column.ends and (target.column.present != 0).all() else {},
     "negative": partial(_far, sign=-1, orders=1),
     "huge": partial(_far, sign=1, orders=2),
     "duplicate": duplicate_keys,

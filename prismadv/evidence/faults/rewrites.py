@@ -42,24 +42,20 @@ class Target:
 Rewrite = Callable[[Target], Cells]
 
 
-def reshapes(name: str) -> Rewrite:
+def reshape(target: Target, fault: str) -> Cells:
     """One of the faults of a tree."""
-
-    def rewrite(target: Target) -> Cells:
-        if not isinstance(column := target.column, FieldProfile):
-            raise NotApplicableError("it needs JSON Lines")
-        if name == "absent_key" and not isinstance(column.path.steps[-1], str):
-            raise NotApplicableError("an item has no key; shorter_list removes items")
-        length = _length(target)
-        cells: Cells = {}
-        for row in target.rows:
-            old = column.places[row].value
-            kept = (length or max(1, len(old) - 1)) if name == "shorter_list" and type(old) is list else 0
-            if (cell := Reshape(name, kept)).changes(old):
-                cells[row] = cell
-        return cells
-
-    return rewrite
+    if not isinstance(column := target.column, FieldProfile):
+        raise NotApplicableError("it needs JSON Lines")
+    if fault == "absent_key" and not isinstance(column.path.steps[-1], str):
+        raise NotApplicableError("an item has no key; shorter_list removes items")
+    length = _length(target)
+    cells: Cells = {}
+    for row in target.rows:
+        old = column.places[row].value
+        kept = (length or max(1, len(old) - 1)) if fault == "shorter_list" and type(old) is list else 0
+        if (cell := Reshape(fault, kept)).changes(old):
+            cells[row] = cell
+    return cells
 
 
 def duplicate_keys(target: Target) -> Cells:
@@ -87,7 +83,7 @@ def foreign_keys(target: Target) -> Cells:
                 return shaped
         return next(longer for number in count(1) if (longer := f"{text}{number}") not in known)
 
-    return {row: stranger(text) for row, text in target.cells.items()}
+    return rewritten(target, stranger)
 
 
 def dependency(target: Target, determinant: ColumnProfile) -> Cells:

@@ -16,6 +16,7 @@ OTHER_KINDS: dict[str, tuple[JsonKind, ...]] = {
     "as_object": ("object",),
     "as_boolean": ("boolean",),
 }
+KIND_NOUNS = dict(zip(OTHER_KINDS, ("text", "a number", "a list", "an object", "a boolean"), strict=True))
 SHAPE_FAULTS = ("absent_key", *OTHER_KINDS, "empty_list", "shorter_list")
 
 

@@ -52,9 +52,8 @@ class ColumnProfile:
         """How often it is absent, null and of each kind."""
         if self._places is not None:
             return Counter(place.kind for place in self._places())
-        return +Counter[JsonKind](
-            {_JSON_KINDS.get(type(self.values.dtype), "text"): len(self.present), "null": self.gaps}
-        )
+        kind = _JSON_KINDS.get(type(self.values.dtype), "text")
+        return +Counter[JsonKind]({kind: len(self.present), "null": self.gaps})
 
     @cached_property
     def distinct(self) -> int:
@@ -111,7 +110,8 @@ class ColumnProfile:
             facts += [f"from {self.ends[0]} to {self.ends[1]}"] if self.ends else []
             facts += [f"format {self.format}"] if self.format else []
             shown = list(self.categories)[:_SHOWN] or self.present.unique(maintain_order=True).head(5).to_list()
-            facts.append(f"values {'' if len(shown) == self.distinct else 'such as '}{[_short(v) for v in shown]}")
+            shown = [value if isinstance(value, int | float) else str(value)[:60] for value in shown]
+            facts.append(f"values {'' if len(shown) == self.distinct else 'such as '}{shown}")
         return ", ".join(facts)
 
 
@@ -158,7 +158,3 @@ def _cell(value: object) -> object:
     if type(value) is int and not -(2**63) <= value < 2**64:
         return float(str(value))
     return None if isinstance(value, Nothing) else value
-
-
-def _short(value: object) -> object:
-    return value if isinstance(value, int | float) else str(value)[:60]

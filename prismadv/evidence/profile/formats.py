@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_RUNS = re.compile(r"(?P<digits>[0-9]+)|(?P<letters>[A-Za-z]+)|(?P<other>.)", re.DOTALL)
+_RUNS = re.compile(r"([0-9]+)|([A-Za-z]+)|(.)", re.DOTALL)
 _MAX_SHAPES, _MAX_RUNS, _MIN_VALUES = 2, 16, 5
 _MIN_CODES, _MAX_CODE_LENGTH = 20, 6
 
@@ -12,7 +12,8 @@ def common_format(distinct: Sequence[str]) -> str | None:
     """None for free text, and for words with no digit among them."""
     shapes: set[tuple[str, ...]] = set()
     for text in distinct:
-        shapes.add(tuple(map(_run_pattern, _RUNS.finditer(text[:200]))))
+        runs = _RUNS.findall(text[:200])
+        shapes.add(tuple("[0-9]+" if number else "[A-Za-z]+" if word else re.escape(c) for number, word, c in runs))
         if len(shapes) > _MAX_SHAPES:
             return None
     if len(distinct) < _MIN_VALUES or any(len(shape) > _MAX_RUNS or "[0-9]+" not in shape for shape in shapes):
@@ -26,7 +27,3 @@ def code_format(distinct: Sequence[str]) -> str | None:
         return None
     forms = (f"^[{letters}]{{{length}}}$" for letters in ("A-Z", "a-z"))
     return next((form for form in forms if all(re.match(form, text) for text in distinct)), None)
-
-
-def _run_pattern(run: re.Match[str]) -> str:
-    return {"digits": "[0-9]+", "letters": "[A-Za-z]+"}.get(run.lastgroup or "") or re.escape(run[0])

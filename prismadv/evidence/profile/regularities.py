@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -32,8 +31,7 @@ _SCALE_ENDS = (1, 5, 10, 20, 24, 100, 200, 1000)
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?$"
 
 
-@dataclass(frozen=True)
-class Regularity:
+class Regularity(NamedTuple):
     aspect: Aspect
     constraint: Constraint
     # Enough rows bear it out that clean data is unlikely to break it.
@@ -61,11 +59,9 @@ def regularities_of(column: ColumnProfile) -> Iterator[Regularity]:
     if not column.is_column or len(column.present) < MIN_ROWS:
         return
     name, firm = column.name, len(column.present) >= FIRM_ROWS
-    completeness = {"kind": "completeness", "column": name}
-    if not column.gaps:
-        yield measured("present", f"{name} is not missing", completeness, firm)
-    elif 2 * column.gaps < len(column.values):
-        yield measured("present", f"{name} is seldom missing", completeness, firm)
+    if 2 * column.gaps < len(column.values):
+        label = f"{name} is {'seldom' if column.gaps else 'not'} missing"
+        yield measured("present", label, {"kind": "completeness", "column": name}, firm)
     if column.is_key:
         yield measured("key", f"{name} is unique", {"kind": "uniqueness", "columns": [name]}, firm)
     if column.kind == "number":
@@ -155,10 +151,8 @@ def _of_text(column: ColumnProfile, firm: bool) -> Iterator[Regularity]:
         test = unless_null(f"{quoted} IN ({', '.join(map(quote_value, values))})")
         named = ", ".join(map(repr, values))
         known = f"one of {named}" if len(named) < 80 else f"one of the sample's {len(values)} values"
-        if len(values) <= _CLOSED_SIZE and min(column.categories.values()) >= _CLOSED_COUNT:
-            yield holds("categories", f"{name} is {known}", test, firm)
-        else:
-            yield holds("categories", f"{name} is nearly always {known}", test, firm=False)
+        is_closed = len(values) <= _CLOSED_SIZE and min(column.categories.values()) >= _CLOSED_COUNT
+        yield holds("categories", f"{name} is {'' if is_closed else 'nearly always '}{known}", test, firm and is_closed)
 
 
 def _rounded(bound: float, width: float, outwards: Any) -> float:
