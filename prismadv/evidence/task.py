@@ -131,7 +131,7 @@ def load_task(
     as `MODULE:FUNCTION` or `MODULE:Class.method`. A task may be a schema, whose one entry names the record's type.
     One that is `probed` by a command may be any file or folder.
     """
-    from prismadv.evidence.schemas import schema_language
+    from prismadv.evidence.schemas.files import schema_language
 
     given, root, entries = Path(path), None if root is None else Path(root), list(entries)
     if language := schema_language(given):
@@ -190,7 +190,8 @@ def task_name(file: Path, name: str | None = None) -> str:
 
 
 def _load_schema(given: Path, language: str, name: str | None, root: Path | None, entries: list[str]) -> Task:
-    from prismadv.evidence.schemas import SchemaFiles, read_shape
+    from prismadv.evidence.schemas import read_shape
+    from prismadv.evidence.schemas.files import SchemaFiles
 
     types = [entry.rpartition(":")[2] for entry in entries]
     if len(types) > 1 or not all(re.fullmatch(QUALIFIED_NAME, entry) for entry in types):

@@ -14,14 +14,14 @@ from prismadv.generation.coverage import coverage_of
 from prismadv.generation.evidence import Evidence, Proposer, gather
 from prismadv.generation.fit_to_sample import as_the_task_reads
 from prismadv.generation.from_code.joins import where_used, with_needs_of_joins
-from prismadv.generation.from_model.consult import Consultation
+from prismadv.generation.from_model.consult import consult
 from prismadv.generation.from_probes.keys import with_probed_keys
 from prismadv.generation.from_probes.weigh_candidates import weigh
 from prismadv.generation.from_schema.checks import checks_of_schema
 from prismadv.generation.keep_edits import stamped
 from prismadv.generation.rules import Source as Source
 from prismadv.generation.rules import by_rules
-from prismadv.generation.several_tables import check_names, combined
+from prismadv.generation.several_tables import combined, file_names
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
 
@@ -44,7 +44,12 @@ def generate_suite(
     if isinstance(sample, Mapping):
         reports = probes if isinstance(probes, Mapping) else dict(zip(sample, [probes] if probes else [], strict=False))
         if len(sample) > 1:
-            return _from_tables(task, sample, reports, model, without, files or {})
+            files = file_names(task, sample, files or {})
+            suites = {
+                name: _from_evidence(gather(task, sample[name], reports.get(name), tables), model, without)
+                for name, tables in tell_apart(task, sample, files).items()
+            }
+            return with_probed_keys(combined(suites, files), task, sample, reports)
         sample, probes = next(iter(sample.values()), None), next(iter(reports.values()), None)
     if isinstance(probes, Mapping):
         raise InputError("probes go by table only where the samples do")
@@ -55,33 +60,10 @@ def generate_suite(
     return _from_evidence(gather(task, sample, probes), model, without)
 
 
-def _from_tables(
-    task: Task,
-    samples: Mapping[str, Table],
-    probes: Mapping[str, ProbeReport],
-    model: Proposer | None,
-    without: Collection[Source],
-    files: Mapping[str, str],
-) -> Suite:
-    if task.is_schema:
-        raise InputError(f"{task.file} is a schema, which describes one table: give it one sample")
-    files = {
-        name: files.get(name, f"{name}.{sample.format.replace('memory', 'csv')}") for name, sample in samples.items()
-    }
-    check_names(files)
-    suites = {
-        name: _from_evidence(gather(task, samples[name], probes.get(name), tables), model, without)
-        for name, tables in tell_apart(task, samples, files).items()
-    }
-    return with_probed_keys(combined(suites, files), task, samples, probes)
-
-
 def _from_evidence(evidence: Evidence, model: Proposer | None, without: Collection[Source]) -> Suite:
     evidence = with_needs_of_joins(evidence)
     task, sample = evidence.task, evidence.sample
-    proposal = by_rules(evidence, without)
-    if model is not None:
-        evidence, proposal = Consultation(evidence, proposal, without).with_model(model)
+    evidence, proposal = (evidence, by_rules(evidence, without)) if model is None else consult(model, evidence, without)
     candidates, notes = [where_used(c, evidence) for c in proposal.candidates], list(proposal.notes)
     if not (evidence.flow.reads or task.language):
         notes.append(_NOTHING_READ if evidence.tables is None else _NOT_READ)

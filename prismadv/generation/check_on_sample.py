@@ -1,6 +1,6 @@
 """Check candidates on the sample: drop the demands that it breaks, and count the support of suspicions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from prismadv.generation.candidates import Candidate
 from prismadv.suites.constraints.chance import Support
@@ -35,20 +35,14 @@ def holding_on(
     return [c for c in proposed if (c.constraint.id, c.constraint.joined) in holding or c.constraint.support]
 
 
-def as_suspicions(candidates: Sequence[Candidate], sample: Table) -> list[Candidate]:
+def as_suspicions(candidates: Sequence[Candidate], sample: Table) -> Iterator[Candidate]:
     """Each row-by-row check that rests on the sample gets its support."""
-    checks = [candidate.constraint for candidate in candidates if _is_suspicion(candidate.constraint)]
-    sizes = {check.where: Constraint(label="rows", metric=Size(), where=check.where) for check in checks}
+    checks = [c.constraint for c in candidates if c.constraint.origin == "profile" and c.constraint.is_row_by_row]
+    sizes = {check: Constraint(label="rows", metric=Size(), where=check.where) for check in checks}
     observed = {result.id: result.observed for result in verdict_on(sample, [*sizes.values(), *checks]).results}
-
-    def supported(candidate: Candidate) -> Candidate:
-        check = candidate.constraint
-        rows, share = observed.get(sizes[check.where].id), observed.get(check.id)
-        support = Support(records=int(rows or 1), exceptions=round((rows or 0) * (1 - (1 if share is None else share))))
-        return candidate.revised(support=support)
-
-    return [supported(candidate) if _is_suspicion(candidate.constraint) else candidate for candidate in candidates]
-
-
-def _is_suspicion(constraint: Constraint) -> bool:
-    return constraint.origin == "profile" and constraint.is_row_by_row
+    for candidate in candidates:
+        if size := sizes.get(candidate.constraint):
+            rows, share = int(observed.get(size.id) or 0), observed.get(candidate.constraint.id)
+            exceptions = 0 if share is None else round(rows * (1 - share))
+            candidate = candidate.revised(support=Support(records=rows or 1, exceptions=exceptions))
+        yield candidate

@@ -10,7 +10,7 @@ from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.code.outlier_effects import pulls_on
 from prismadv.evidence.code.symbolic.causes import why_missing
 from prismadv.evidence.code.symbolic.logic import both, conjuncts
-from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.ops import CHOICES, Op
 from prismadv.evidence.code.symbolic.sql_text import expressible
 from prismadv.evidence.code.symbolic.terms import TRUE, Term
 from prismadv.suites.suite import CodeLine
@@ -20,20 +20,9 @@ Way = Literal[
     "refused", "mended", "counted", "folded",
 ]  # fmt: skip
 
+_CLIPS, _FOLDS = (Op.GREATEST, Op.LEAST), (Op.LOWER, Op.UPPER)
 # Operations that leave a value what it was, for the purposes of what comes after.
-_WRAPPERS = {
-    Op.NUMBER,
-    Op.TEXT,
-    Op.ROUND,
-    Op.TRUNCATE,
-    Op.COALESCE,
-    Op.TRIM,
-    Op.LOWER,
-    Op.UPPER,
-    Op.GREATEST,
-    Op.LEAST,
-    Op.CASE,
-}
+_WRAPPERS = {Op.NUMBER, Op.TEXT, Op.ROUND, Op.TRUNCATE, Op.TRIM, *CHOICES, *_CLIPS, *_FOLDS}
 _CALCULATIONS = (
     Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.POW, Op.LN, Op.SQRT, Op.EXP, Op.DERIVED, Op.AGGREGATE, Op.WINDOW,
 )  # fmt: skip
@@ -41,8 +30,8 @@ _WAYS: dict[Op, Way] = {
     **dict.fromkeys(_CALCULATIONS, "calculated"),
     **dict.fromkeys((Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST), "compared"),
     **dict.fromkeys((Op.SPLIT, Op.EXTRACT, Op.MATCH, Op.SUBSTRING), "parsed"),
-    **dict.fromkeys((Op.GREATEST, Op.LEAST), "clipped"),
-    **dict.fromkeys((Op.LOWER, Op.UPPER), "folded"),
+    **dict.fromkeys(_CLIPS, "clipped"),
+    **dict.fromkeys(_FOLDS, "folded"),
     Op.TRUNCATE: "truncated",
     Op.COALESCE: "filled",
     Op.MISSING: "checked",
@@ -98,9 +87,8 @@ def access_of(flow: Flow) -> dict[str, Access]:
             for name in part.columns if (part.op, part.value) == (Op.UNPARSABLE, ("integer", None)) else ():
                 access[name].ways.setdefault("refused", need.line)
     # Dropping or skipping rows leaves no value behind, only a condition.
-    conditions = {use.when: use.line for use in flow.uses} | {
-        need.when: need.line for need in flow.needs if need.harm != "claimed"
-    }
+    conditions = {use.when: use.line for use in flow.uses}
+    conditions |= {need.when: need.line for need in flow.needs if need.harm != "claimed"}
     for when, line in conditions.items():
         for name, way in (pair for part in when.walk() for pair in _ways(part)):
             access[name].ways.setdefault(way, line)
@@ -138,25 +126,20 @@ def _bounds(condition: Term) -> bool:
 def _ways(term: Term) -> Iterator[tuple[str, Way]]:
     if term.op not in _WAYS or term.value in ("any", "code", "count", "counts", "nunique", "mode"):
         return
-    names = [name for arg in term.args for name in _carried(arg)]
+    names, way = [name for arg in term.args for name in _carried(arg)], _WAYS[term.op]
+    yield from ((name, way) for name in names)
     if term.op in (Op.COALESCE, Op.MISSING):
         # A gap that spreads through a calculation can be dealt with at its end.
-        yield from ((name, "mended") for name in _gaps_from(term.args[0]))
-    if _WAYS[term.op] == "calculated" and term.value not in _SKIP_GAPS:
+        gaps = {name for cause in why_missing(term.args[0]) if cause.op is Op.MISSING for name in cause.columns}
+        yield from ((name, "mended") for name in gaps)
+    if way == "calculated" and term.value not in _SKIP_GAPS:
         yield from ((name, "counted") for name in names)
-    if term.op is Op.DERIVED and term.value in _ANGULAR:
-        yield from ((name, "signed") for name in names)
-    yield from ((name, _WAYS[term.op]) for name in names)
-    if _WAYS[term.op] == "compared" and term.args[1].number == 0:
+    if (term.op is Op.DERIVED and term.value in _ANGULAR) or (way == "compared" and term.args[1].number == 0):
         yield from ((name, "signed") for name in names)
     if term.per_row and term.op is not Op.WINDOW:
         # A statistic that comes back into each row's result.
         statistics = [arg for arg in term.args if not arg.per_row]
         yield from ((pull.column, "spread") for statistic in statistics for pull in pulls_on(statistic))
-
-
-def _gaps_from(term: Term) -> set[str]:
-    return {name for cause in why_missing(term) if cause.op is Op.MISSING for name in cause.columns}
 
 
 def _carried(term: Term, depth: int = _MAX_WRAPPERS) -> Iterator[str]:

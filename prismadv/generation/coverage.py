@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.probing.kafka.sources import Sources
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.profile.tree import last_key
@@ -37,7 +36,7 @@ def coverage_of(evidence: Evidence, candidates: Sequence[Candidate]) -> tuple[Fi
     whole = {loss.line: loss.reason for loss in flow.losses if "" in loss.columns}
     for line, reason in islice(whole.items(), _MAX_RECORD_LOSSES):
         entries.append(FieldCoverage(field="", status="lost", line=line, reason=reason))
-    entries += _unreached(evidence, flow) if whole or not flow.reads else ()
+    entries += _unreached(evidence) if whole or not flow.reads else ()
     report = evidence.probes
     if report is not None and report.through_kafka and evidence.task.has_version(report.code_version):
         return tuple(_with_probes(entries, report, understood, Sources(evidence.task)))
@@ -70,9 +69,9 @@ def _subjects(constraint: Constraint) -> set[str]:
     return set(map(field_name, constraint.metric.reads)) or set(constraint.columns)
 
 
-def _unreached(evidence: Evidence, flow: Flow) -> Iterator[FieldCoverage]:
+def _unreached(evidence: Evidence) -> Iterator[FieldCoverage]:
     """The sample's keys that the code reads from something, on lines to which the record was not followed."""
-    reached = {name.rpartition(".")[2] for name in flow.reads}
+    reached = {name.rpartition(".")[2] for name in evidence.flow.reads}
     waiting = {name.rpartition(".")[2]: name for name in reversed(evidence.sample.frame.columns)}
     task = evidence.task
     for file, code in task.sources.items():

@@ -1,6 +1,7 @@
 """Fit what the code needs to the sample at hand: the spelling of its dates and gaps, and the size of its batches."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
 from random import Random
@@ -33,7 +34,8 @@ def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
 
     @cache
     def rewrite(part: Term) -> Term:
-        if _guesses_a_date(part) and (spelling := _spelling(profile[min(part.columns)])):
+        guesses = (part.op, part.value) in ((Op.UNPARSABLE, ("date", None)), (Op.DATE, None)) and not part.places
+        if guesses and len(part.columns) == 1 and (spelling := _spelling(profile[min(part.columns)])):
             return make(part.op, *part.args, value=("date", spelling) if part.value else spelling, kind=part.kind)
         if part.value is forms.USUAL_OFFSET:
             return forms.reads_as(part.args[0], _offset(profile[min(part.columns)]))
@@ -44,11 +46,6 @@ def in_sample_spelling(term: Term, profile: dict[str, ColumnProfile]) -> Term:
         return part if args == part.args else make(part.op, *args, value=part.value, kind=part.kind)
 
     return rewrite(term)
-
-
-def _guesses_a_date(term: Term) -> bool:
-    is_guess = (term.op, term.value) in ((Op.UNPARSABLE, ("date", None)), (Op.DATE, None))
-    return is_guess and len(term.columns) == 1 and not term.places
 
 
 def as_the_task_reads(sample: Table, nulls: set[str]) -> InputOptions:
@@ -107,22 +104,14 @@ def _source(term: Term) -> Term:
 def _holds_long_ids(term: Term, profile: dict[str, ColumnProfile]) -> bool:
     """As doubles, neighbours among such numbers would be equal."""
     column = profile.get(_source(term).value) if _source(term).op is Op.COLUMN else None
-    is_integer = column is not None and column.values.dtype == pl.Int64
-    return bool(is_integer and column and column.ends and max(map(abs, column.ends)) >= 2**53)
+    return bool(column and column.values.dtype == pl.Int64 and column.ends and max(map(abs, column.ends)) >= 2**53)
 
 
 @lru_cache(maxsize=32)
 def _spelling(column: ColumnProfile) -> str | None:
-    if column.kind != "text":
-        return None
-    texts = column.present.unique(maintain_order=True).head(_DATES_TRIED).to_list()
-    formats = (day + time for day in _DAYS for time in _TIMES)
-    return next((form for form in formats if texts and all(_reads(text, form) for text in texts)), None)
-
-
-def _reads(text: str, form: str) -> bool:
-    try:
-        datetime.strptime(text, form)
-    except ValueError:
-        return False
-    return True
+    texts = column.present.unique(maintain_order=True).head(_DATES_TRIED).to_list() if column.kind == "text" else []
+    for form in (day + time for day in _DAYS for time in _TIMES):
+        with suppress(ValueError):
+            if texts and all(datetime.strptime(text, form) for text in texts):
+                return form
+    return None

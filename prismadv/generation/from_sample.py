@@ -14,11 +14,11 @@ from prismadv.generation.candidates import Candidate
 from prismadv.generation.column_access import Access, Way, access_of, rows_used
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.write_constraints import label_within
-from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import CodeLine
 
 _MAX_PAIRS = 300
 _FEW_ROWS = 10
+_Reason = tuple[str, CodeLine]
 
 
 class _Rule(NamedTuple):
@@ -40,7 +40,7 @@ _RULES: dict[Aspect, _Rule] = {
     "format": _Rule(("parsed",), (), "the task takes it apart"),
 }
 _FETCHED: dict[Aspect, tuple[Way, ...]] = {"present": ("filled", "checked"), "code": ("folded",), "format": ()}
-_JOINT: set[Aspect] = {"order", "differ", "one_of", "present_if", "ceiling_if"}
+_JOINT: set[Aspect] = {"order", "differ", "present_if", "ceiling_if"}
 
 
 def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
@@ -57,7 +57,8 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
         if regularity.firm and not _is_settled(regularity, evidence):
             relied_on = _why_relied_on(regularity, access, evidence)
             if relied_on and regularity.aspect == "present" and not access[name].line("counted", "fitted"):
-                yield _some_value(constraint, relied_on[1])
+                some = constraint.revised(label=f"{name} has some value", expect="> 0", min_rows=_FEW_ROWS)
+                yield Candidate(some, f"{some.label}, because the task takes a statistic of it.", (relied_on[1],))
                 relied_on = None
             relied_on = relied_on or _fetched(regularity, access, evidence)
         if relied_on:
@@ -72,7 +73,7 @@ def propose_for_regularities(evidence: Evidence) -> Iterator[Candidate]:
             yield Candidate(constraint.revised(severity="warning"), sentence, lines)
 
 
-def _fetched(regularity: Regularity, access: dict[str, Access], evidence: Evidence) -> tuple[str, CodeLine] | None:
+def _fetched(regularity: Regularity, access: dict[str, Access], evidence: Evidence) -> _Reason | None:
     """A join that picks a value out of a lookup table is there for that value, so a bad one is as bad as no match."""
     tables, name, uses = evidence.tables, regularity.constraint.columns[0], evidence.flow.uses
     if tables is None or tables.own == next(iter(tables.samples)):
@@ -92,23 +93,13 @@ def _is_settled(regularity: Regularity, evidence: Evidence) -> bool:
     return is_field and regularity.aspect in ("present", "present_if", "type")
 
 
-def _some_value(completeness: Constraint, line: CodeLine) -> Candidate:
-    label = f"{completeness.columns[0]} has some value"
-    constraint = completeness.revised(label=label, expect="> 0", min_rows=_FEW_ROWS)
-    return Candidate(constraint, f"{label}, because the task takes a statistic of it.", (line,))
-
-
-def _why_relied_on(
-    regularity: Regularity, access: dict[str, Access], evidence: Evidence
-) -> tuple[str, CodeLine] | None:
+def _why_relied_on(regularity: Regularity, access: dict[str, Access], evidence: Evidence) -> _Reason | None:
     name, *others = regularity.constraint.columns
     used = access[name]
-    if regularity.aspect in _JOINT:
-        guarded = regularity.aspect == "present_if" and used.line("filled", "checked")
-        if regularity.aspect == "one_of":
-            return "the task reads all three", evidence.flow.reads[name]
-        if guarded or not used.beside.keys() >= set(others):
-            return None
+    if regularity.aspect == "one_of":
+        return "the task reads all three", evidence.flow.reads[name]
+    guarded = regularity.aspect == "present_if" and used.line("filled", "checked")
+    if regularity.aspect in _JOINT and not guarded and used.beside.keys() >= set(others):
         return "the task combines these columns", used.beside[others[0]]
     if regularity.aspect == "ceiling" and not used.line("clipped"):
         end = scale_end(evidence.profile[name].present)

@@ -146,10 +146,8 @@ def _measure(summary: Term) -> dict[str, Any]:
         return {"metric": {"kind": "correlation", "columns": [*map(_column, inputs)]}, "rows": rows}
     if summary.value == "median" or (summary.value == "quantile" and len(inputs) == 2):
         share = inputs[1].number if len(inputs) == 2 else 0.5
-        return {
-            "metric": {"kind": "approximate_quantile", "column": _column(inputs[0]), "quantile": share},
-            "rows": rows,
-        }
+        metric = {"kind": "approximate_quantile", "column": _column(inputs[0]), "quantile": share}
+        return {"metric": metric, "rows": rows}
     if summary.value in _STATISTICS:
         return {"metric": {"kind": _STATISTICS[summary.value], "column": _column(inputs[0])}, "rows": rows}
     raise InexpressibleError

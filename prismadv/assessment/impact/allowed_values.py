@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import chain, islice
 from typing import Any
 
-from prismadv.evidence.schemas import ANY_KIND, Field, Shape
+from prismadv.evidence.schemas.tree import ANY_KIND, Field, Shape
 from prismadv.predicates.paths import FieldPath, Move, Step, kind_of
 
 MAX_VARIANTS = 200

@@ -12,7 +12,8 @@ from prismadv.assessment.impact.result import EFFECTS, VERDICTS, ConsumerImpact,
 from prismadv.assessment.impact.suite_fields import Reader, path_of
 from prismadv.assessment.impact.usual_values import Records, read_records, remembered
 from prismadv.errors import InputError
-from prismadv.evidence.schemas import load_shape, schema_language
+from prismadv.evidence.schemas import load_shape
+from prismadv.evidence.schemas.files import schema_language
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.suite import InputOptions, Suite

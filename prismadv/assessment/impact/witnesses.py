@@ -8,7 +8,7 @@ from typing import Any
 
 from prismadv.assessment.impact.allowed_values import Schema, fits, item_shape, key_shape
 from prismadv.assessment.impact.suite_fields import path_of, texts_required
-from prismadv.evidence.schemas import Shape
+from prismadv.evidence.schemas.tree import Shape
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import Move, Step, field_name
 from prismadv.predicates.tree import Call, Column, Literal, walk

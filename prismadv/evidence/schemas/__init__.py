@@ -5,22 +5,10 @@ from pathlib import Path
 
 from prismadv.errors import TaskError
 from prismadv.evidence.schemas.avro import read_avro
-from prismadv.evidence.schemas.files import SchemaFiles, language_in, schema_language
+from prismadv.evidence.schemas.files import SchemaFiles, language_in
 from prismadv.evidence.schemas.json_schema import read_json_schema
 from prismadv.evidence.schemas.protobuf import read_protobuf
-from prismadv.evidence.schemas.tree import ANY_KIND, Bound, Condition, Field, Shape
-
-__all__ = [
-    "ANY_KIND",
-    "Bound",
-    "Condition",
-    "Field",
-    "SchemaFiles",
-    "Shape",
-    "load_shape",
-    "read_shape",
-    "schema_language",
-]
+from prismadv.evidence.schemas.tree import Shape
 
 _READERS = {"Avro": read_avro, "JSON Schema": read_json_schema, "Protobuf": read_protobuf}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from prismadv.errors import TaskError
 from prismadv.evidence.schemas.files import Located, SchemaFiles
-from prismadv.evidence.schemas.tree import NUMBER, Field, Shape, either, integer, or_null, text
+from prismadv.evidence.schemas.tree import LIST, NUMBER, OBJECT, Field, Shape, either, integer, or_null, text
 from prismadv.evidence.schemas.unrolling import Trail, unrolled
 from prismadv.suites.suite import CodeLine
 from prismadv.tables.wire.avro_schema import AvroType, parse_avro
@@ -74,7 +74,7 @@ class _Avro:
         if schema.kind == "record":
             trail = trail.into(id(schema.source))
         if end := trail.end(line):
-            return replace(end, kinds=frozenset({"object"})) if schema.kind == "record" else end
+            return replace(end, kinds=OBJECT) if schema.kind == "record" else end
         if schema.logical:
             return self._logical(schema.logical, schema, line)
         match schema.kind:
@@ -85,11 +85,11 @@ class _Avro:
             case "record":
                 pairs = zip(schema.source["fields"], schema.parts, strict=True)
                 fields = {str(source["name"]): self._field(source, part, line, trail) for source, part in pairs}
-                return Shape(line, frozenset({"object"}), fields=fields, closed=not self._reader)
+                return Shape(line, OBJECT, fields=fields, closed=not self._reader)
             case "array":
-                return Shape(line, frozenset({"list"}), items=self.shape(schema.parts[0], line, trail.down()))
+                return Shape(line, LIST, items=self.shape(schema.parts[0], line, trail.down()))
             case "map":
-                return Shape(line, frozenset({"object"}), values=self.shape(schema.parts[0], line, trail.down()))
+                return Shape(line, OBJECT, values=self.shape(schema.parts[0], line, trail.down()))
             case "enum" if not (self._reader and "default" in schema.source):
                 lines = {"enum": self.line(schema.source) or line}
                 return replace(text(line), enum=tuple(schema.source["symbols"]), lines=lines)
@@ -129,18 +129,12 @@ class _Avro:
         if name == "decimal":
             whole = not (self._reader or schema.source.get("scale"))
             return Shape(line, frozenset({"integer"}) if whole else NUMBER)
-        if name == "uuid":
-            return text(line, "uuid")
         if name == "duration":
             part = Field(integer(line, 32, signed=False), line, required=True)
-            return Shape(line, frozenset({"object"}), fields=dict.fromkeys(("months", "days", "milliseconds"), part))
+            return Shape(line, OBJECT, fields=dict.fromkeys(("months", "days", "milliseconds"), part))
         written = text(line, "date-time" if "timestamp" in name else name.partition("-")[0])
-        if not self._reader:
+        if name == "uuid" or not self._reader:
             return written
         # A writer that names no logical type sends the bare number, which resolves too.
-        return replace(
-            self._plain(schema, line),
-            kinds=frozenset({"integer", "text"}),
-            pattern=written.pattern,
-            format=written.format,
-        )
+        bare = self._plain(schema, line)
+        return replace(written, kinds=frozenset({"integer", "text"}), minimum=bare.minimum, maximum=bare.maximum)

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -47,10 +47,6 @@ class SchemaFiles:
             return _read(top / name) if is_inside and (top / name).is_file() else None
 
         return cls(main, find, lambda: sorted(path.relative_to(top).as_posix() for path in folder.iterdir()))
-
-    @classmethod
-    def of(cls, main: str, texts: Mapping[str, str]) -> Self:
-        return cls(main, texts.get, lambda: sorted(texts))
 
     def peek(self, name: str) -> str | None:
         """Its text, without counting it as used."""
@@ -95,10 +91,8 @@ def schema_language(path: Path) -> SchemaLanguage | None:
     """None for a file that is no schema, such as a record."""
     if not path.is_file() or path.suffix.lower() not in (*_BY_ENDING, *_JSON_ENDINGS):
         return None
-    if path.suffix.lower() in _BY_ENDING:
-        return _BY_ENDING[path.suffix.lower()]
     try:
-        return language_in(path.name, _read(path))
+        return _BY_ENDING.get(path.suffix.lower()) or language_in(path.name, _read(path))
     except TaskError:
         return None
 
@@ -111,7 +105,8 @@ def language_in(name: str, text: str) -> SchemaLanguage | None:
         content = json.loads(text)
     except (ValueError, RecursionError):
         return named or ("JSON Schema" if re.match(r'\s*\{\s*"\$schema"', text) else None)
-    if any(map(_is_avro_record, content if isinstance(content, list) else [content])):
+    objects = [part for part in (content if isinstance(content, list) else [content]) if isinstance(part, dict)]
+    if any(part.get("type") == "record" and {"name", "fields"} <= part.keys() for part in objects):
         return "Avro"
     if not isinstance(content, dict) or {"task", "constraints"} <= content.keys():
         return None
@@ -122,10 +117,6 @@ def language_in(name: str, text: str) -> SchemaLanguage | None:
         or ("properties" in content and content.keys() <= {"properties", "required", "title", "description", "$id"})
     )
     return "JSON Schema" if is_schema else named
-
-
-def _is_avro_record(content: object) -> bool:
-    return isinstance(content, dict) and content.get("type") == "record" and {"name", "fields"} <= content.keys()
 
 
 def _read(file: Path) -> str:

@@ -9,12 +9,12 @@ from typing import Any
 from prismadv.errors import TaskError
 from prismadv.evidence.schemas.files import Located, SchemaFiles
 from prismadv.evidence.schemas.references import References
-from prismadv.evidence.schemas.tree import ANY_KIND, NUMBER, Bound, Condition, Field, Loss, Shape
+from prismadv.evidence.schemas.tree import ANY_KIND, NUMBER, Bound, Condition, Field, Kinds, Loss, Shape
 from prismadv.evidence.schemas.unrolling import Trail, unrolled
-from prismadv.predicates.paths import JsonKind, kind_of
+from prismadv.predicates.paths import kind_of
 from prismadv.suites.suite import CodeLine
 
-_KINDS: dict[str, frozenset[JsonKind]] = {
+_KINDS: dict[str, Kinds] = {
     "null": frozenset({"null"}), "boolean": frozenset({"boolean"}), "integer": frozenset({"integer"}),
     "number": NUMBER, "string": frozenset({"text"}), "array": frozenset({"list"}), "object": frozenset({"object"}),
 }  # fmt: skip
@@ -97,9 +97,7 @@ class _JsonSchema:
         lines = {_ATTRIBUTES[key]: schema.lines[key] for key in known if key in _ATTRIBUTES}
         shape = self._scalars(known, Shape(line, lines=lines, losses=tuple(losses)))
         shape = self._combined(known, self._objects(known, self._lists(known, shape, trail), trail), trail)
-        if "$ref" in schema:
-            shape = replace(shape, also=(*shape.also, self._referred(schema, trail)))
-        return shape
+        return replace(shape, also=(*shape.also, self._referred(schema, trail))) if "$ref" in schema else shape
 
     def _referred(self, schema: Located, trail: Trail) -> Shape:
         line = schema.lines["$ref"]
@@ -122,7 +120,7 @@ class _JsonSchema:
         names = [names] if isinstance(names, str) else names
         if unknown := [name for name in names if not isinstance(name, str) or name not in _KINDS]:
             raise _invalid(schema.lines["type"], f"{unknown[0]!r} is no type")
-        kinds: frozenset[JsonKind] = frozenset().union(*(_KINDS[name] for name in names))
+        kinds: Kinds = frozenset().union(*(_KINDS[name] for name in names))
         step, also = schema.get("multipleOf"), []
         if step is not None and step <= 0:
             raise _invalid(schema.lines["multipleOf"], "multipleOf is greater than 0")
@@ -141,10 +139,8 @@ class _JsonSchema:
             shape,
             kinds=kinds,
             enum=enum,
-            minimum=max(_bounds(schema, "minimum", "exclusiveMinimum"), default=None),
-            maximum=min(
-                _bounds(schema, "maximum", "exclusiveMaximum"), key=lambda b: (b.value, -b.exclusive), default=None
-            ),
+            minimum=_bound(schema, "minimum", 1),
+            maximum=_bound(schema, "maximum", -1),
             multiple_of=step,
             pattern=schema.get("pattern"),
             format=schema["format"] if isinstance(schema.get("format"), str) else None,
@@ -220,12 +216,12 @@ def _check_types(schema: Located) -> None:
             raise _invalid(schema.lines[key], f"{key} cannot have this value")
 
 
-def _bounds(schema: Located, key: str, exclusive: str) -> Iterator[Bound]:
-    """In draft 4, the exclusive keyword is a flag on the other."""
-    if key in schema:
-        yield Bound(schema[key], schema.get(exclusive) is True)
-    if type(schema.get(exclusive)) in _NUMBER:
-        yield Bound(schema[exclusive], True)
+def _bound(schema: Located, key: str, inwards: int) -> Bound | None:
+    """The tighter of the keyword and its exclusive twin, which in draft 4 is only a flag."""
+    twin = schema.get(f"exclusive{key.title()}")
+    bounds = [Bound(schema[key], twin is True)] if key in schema else []
+    bounds += [Bound(twin, True)] if isinstance(twin, _NUMBER) and not isinstance(twin, bool) else []
+    return max(bounds, key=lambda bound: (inwards * bound.value, bound.exclusive), default=None)
 
 
 def _requiring(names: list[Any], line: CodeLine) -> Shape:

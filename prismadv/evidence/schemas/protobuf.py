@@ -7,9 +7,8 @@ from typing import Any
 
 from prismadv.errors import TaskError
 from prismadv.evidence.schemas.files import SchemaFiles
-from prismadv.evidence.schemas.tree import ANY_KIND, NUMBER, Field, Shape, either, integer, or_null, text
+from prismadv.evidence.schemas.tree import ANY_KIND, NUMBER, Field, Kinds, Shape, either, integer, or_null, text
 from prismadv.evidence.schemas.unrolling import Trail, unrolled
-from prismadv.predicates.paths import JsonKind
 from prismadv.suites.suite import CodeLine
 from prismadv.tables.wire.errors import UnusableSchema
 from prismadv.tables.wire.schemas import Bundle
@@ -20,7 +19,7 @@ _TOKEN = re.compile(
     r"|\bpackage\s+(?P<package>[\w.]+)\s*;|\b(?P<field>\w+)\s*=\s*\d|(?P<brace>[{}])"
 )
 _BUNDLED = ("google/protobuf/", "google/type/", "confluent/")
-_OWN_JSON: dict[str, frozenset[JsonKind]] = {
+_OWN_JSON: dict[str, Kinds] = {
     "google.protobuf.Duration": frozenset({"text"}),
     "google.protobuf.FieldMask": frozenset({"text"}),
     "google.protobuf.ListValue": frozenset({"list"}),
@@ -115,10 +114,7 @@ class _Protobuf:
         trail = trail.into(message.full_name)
         if end := trail.end(line):
             return replace(end, kinds=frozenset({"object"}))
-        fields = {
-            field.name: self._field(field, self._lines.get(field.full_name, line), trail.down())
-            for field in message.fields
-        }
+        fields = {f.name: self._field(f, self._lines.get(f.full_name, line), trail.down()) for f in message.fields}
         return Shape(line, frozenset({"object"}), fields=fields, closed=not self._reader)
 
     def _field(self, field: Any, line: CodeLine, trail: Trail) -> Field:
@@ -135,12 +131,9 @@ class _Protobuf:
             shape = self._value(field, line, trail)
         may_be_unset = self._reader or (field.has_presence and not field.has_default_value)
         oneof = field.containing_oneof
-        return Field(
-            or_null(shape) if may_be_unset and not field.is_required else shape,
-            line,
-            required=field.is_required or not self._reader,
-            group=oneof.name if oneof and len(oneof.fields) > 1 else None,
-        )
+        shape = or_null(shape) if may_be_unset and not field.is_required else shape
+        group = oneof.name if oneof and len(oneof.fields) > 1 else None
+        return Field(shape, line, required=field.is_required or not self._reader, group=group)
 
     def _value(self, field: Any, line: CodeLine, trail: Trail) -> Shape:
         if field.message_type:

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from prismadv.predicates.paths import JSON_KINDS, JsonKind
 from prismadv.suites.suite import CodeLine
 
-ANY_KIND: frozenset[JsonKind] = JSON_KINDS - {"absent"}
-NUMBER: frozenset[JsonKind] = frozenset({"integer", "float"})
+Kinds = frozenset[JsonKind]
+
+ANY_KIND: Kinds = JSON_KINDS - {"absent"}
+NUMBER: Kinds = frozenset({"integer", "float"})
+TEXT, LIST, OBJECT = Kinds({"text"}), Kinds({"list"}), Kinds({"object"})
 
 _DATE, _TIME = r"[+-]?[0-9]{4,}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?"
 PATTERNS = {"date": f"^{_DATE}$", "time": f"^{_TIME}$", "date-time": f"^{_DATE}T{_TIME}(Z|[+-][0-9]{{2}}:[0-9]{{2}})?$"}
@@ -47,7 +50,7 @@ class Shape:
     """A value must meet all that is set. As in JSON Schema, what concerns one kind says nothing of the others."""
 
     line: CodeLine
-    kinds: frozenset[JsonKind] = ANY_KIND
+    kinds: Kinds = ANY_KIND
     enum: tuple[object, ...] | None = None  # Of any kind, so with None if null is allowed.
     # Numbers.
     minimum: Bound | None = None
@@ -101,4 +104,4 @@ def integer(line: CodeLine, bits: int, signed: bool = True) -> Shape:
 
 
 def text(line: CodeLine, format: str | None = None) -> Shape:
-    return Shape(line, frozenset({"text"}), format=format, pattern=PATTERNS.get(format or ""))
+    return Shape(line, TEXT, format=format, pattern=PATTERNS.get(format or ""))

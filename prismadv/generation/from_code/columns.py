@@ -19,8 +19,7 @@ from prismadv.generation.evidence import Evidence
 from prismadv.generation.fit_to_sample import in_sample_spelling, spare_small_batches
 from prismadv.generation.from_code.constants import needs_by_sample
 from prismadv.generation.from_code.groups import forbid_in_groups, is_provided_for
-from prismadv.generation.from_code.record_kinds import fitted_to_kinds
-from prismadv.generation.from_code.records import demands_of, is_on_records, merged
+from prismadv.generation.from_code.records import demands_of, is_on_records
 from prismadv.generation.write_constraints import forbid, on_joined_rows, split_rows
 from prismadv.suites.constraints.constraint import Constraint, Severity
 from prismadv.suites.suite import CodeLine
@@ -36,9 +35,8 @@ def propose_from_code(evidence: Evidence) -> list[Candidate]:
     by_sample = needs_by_sample(evidence.flow, evidence.profile, evidence.sample)
     flow = replace(evidence.flow, needs=[*on_tables, *by_sample])
     unmended = (need for need in evidence.flow.needs if is_on_records(need) and not _mended_later(need, flow))
-    demands = merged(fitted_to_kinds(demands_of(unmended, flow), evidence.sample))
     proposed = spare_small_batches(list(propose_for_needs(flow, evidence.profile)), evidence.sample)
-    for demand in demands:
+    for demand in demands_of(unmended, flow, evidence.sample):
         if (check := forbid(demand.failure, demand.rows)) is not None:
             check = check.revised(severity="error" if demand.blocks else "warning")
             proposed += [_candidate(check, demand.failure, reason, line, flow) for reason, line in demand.reasons]
@@ -70,11 +68,9 @@ def propose_for_needs(flow: Flow, profile: dict[str, ColumnProfile]) -> Iterator
                 context = [p.args[0] if p.op is Op.AGGREGATE and p.value == "any" else p for p in context]
             rows, unstated = split_rows(simplified(both(*context)))
             # A test on the same columns that a filter cannot state may well be a guard.
-            guarded = failure.op is not Op.ABSENT and any(
-                part.columns & failure.columns for part in unstated if _may_guard(part, failure)
-            )
+            guarded = any(part.columns & failure.columns for part in unstated if _may_guard(part, failure))
             # What is needed only where another table has no value is not needed of every row.
-            guarded |= failure.op is not Op.ABSENT and any(map(lacks_other, unstated))
+            guarded = (guarded or any(map(lacks_other, unstated))) and failure.op is not Op.ABSENT
             if guarded and need.failure is TRUE:
                 continue
             severity: Severity = "error" if blocks and not guarded else "warning"
@@ -99,16 +95,14 @@ def _clauses(need: Need) -> Iterator[Term]:
         if clause.is_literal:
             continue
         *context, last = conjuncts(clause)
-        expanded = (
-            clauses(is_missing(last.args[0])) if last.op is Op.MISSING and last.args[0].op is not Op.COLUMN else [last]
-        )
+        is_computed_gap = last.op is Op.MISSING and last.args[0].op is not Op.COLUMN
         ruled_out = [
             negate(cause)
             for part in context
             if part.op is Op.NOT and part.args[0].op is Op.MISSING
             for cause in why_missing(part.args[0].args[0])
         ]
-        for cause in expanded:
+        for cause in clauses(is_missing(last.args[0])) if is_computed_gap else [last]:
             if possible(both(*context, *ruled_out, cause)) and not (whole := both(*context, cause)).is_literal:
                 yield whole
 

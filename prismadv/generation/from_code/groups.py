@@ -165,11 +165,8 @@ def _of_some_group(failure: Term) -> Term:
 
 def _may_guard(test: Term, failure: Term) -> bool:
     """It is about the same columns, or both are about the groups' sizes."""
-    return not test.columns.isdisjoint(failure.columns) or (_counts_rows(test) and _counts_rows(failure))
-
-
-def _counts_rows(term: Term) -> bool:
-    return any(part.grouped and part.value in ("count", "counts") for part in term.walk())
+    count_rows = (any(p.grouped and p.value in ("count", "counts") for p in term.walk()) for term in (test, failure))
+    return not test.columns.isdisjoint(failure.columns) or all(count_rows)
 
 
 def _key(term: Term) -> str:

@@ -86,23 +86,20 @@ def vouched_for(candidates: Sequence[Candidate], evidence: Evidence) -> Iterator
             yield from [candidate] if share == 1 or not _rows(evidence, check) else ()
         elif share is not None and share >= _MOST:
             rows = _rows(evidence, check)
-            support = Support(records=rows, exceptions=round(rows * (1 - share)))
-            yield candidate.revised(support=support)
+            yield candidate.revised(support=Support(records=rows, exceptions=round(rows * (1 - share))))
 
 
 def _needs_of(match: Match, evidence: Evidence) -> Iterator[Need]:
-    check = forbid(match.alone, split_rows(match.when)[0])
-    twice = repeated(match.alone.args, match.when)
-    unique = forbid(twice, split_rows(match.when)[0]) if not twice.is_literal else None
+    rows, twice = split_rows(match.when)[0], repeated(match.alone.args, match.when)
+    check, unique = forbid(match.alone, rows), None if twice.is_literal else forbid(twice, rows)
     once = 0 if unique is None else _observed(evidence, unique.metric, unique.where) or 0
     is_looked_up = match.is_right if check is None else _is_looked_up(match, check, evidence)
     if is_looked_up and match.multiplies and once >= _NEARLY_ALL:
         reason = "a repeated key multiplies rows in the join"
         yield Need(twice, match.when, "suspected", reason, match.line, partners=(negate(match.alone),))
-    if not is_looked_up and not match.is_kept:
-        yield Need(match.alone, match.when, "suspected", "the join drops a row that finds no partner", match.line)
-    elif not is_looked_up and not _expects_gaps(match, evidence):
-        yield Need(match.alone, match.when, "suspected", "a row that finds no partner gets gaps", match.line)
+    if not is_looked_up and not (match.is_kept and _expects_gaps(match, evidence)):
+        why = "a row that finds no partner gets gaps" if match.is_kept else "the join drops a row that finds no partner"
+        yield Need(match.alone, match.when, "suspected", why, match.line)
 
 
 def _is_looked_up(match: Match, check: Constraint, evidence: Evidence) -> bool:
@@ -111,9 +108,7 @@ def _is_looked_up(match: Match, check: Constraint, evidence: Evidence) -> bool:
     assert isinstance(metric, Membership)
     own = _observed(evidence, Frequency(kind="uniqueness", columns=metric.columns), check.where) or 0
     other = _observed(evidence, Frequency(kind="uniqueness", columns=metric.keys), table=metric.reference) or 0
-    if (own >= _NEARLY_ALL) != (other >= _NEARLY_ALL):
-        return own > other
-    return match.is_right
+    return own > other if (own >= _NEARLY_ALL) != (other >= _NEARLY_ALL) else match.is_right
 
 
 def _expects_gaps(match: Match, evidence: Evidence) -> bool:

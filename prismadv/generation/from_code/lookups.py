@@ -13,7 +13,7 @@ from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, is_content
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.write_constraints import constraint_on, label_within, split_rows
-from prismadv.predicates.paths import Move
+from prismadv.predicates.paths import FieldPath, Move
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.tables import Table
@@ -63,10 +63,8 @@ def _failed_lookups(need: Need) -> Iterator[tuple[Term, Term]]:
         if tests := [part for part in conjuncts(clause) if isinstance(part.value, Filled)]:
             whole = clause if need.failure is TRUE else both(need.when, clause)
             # A check on an item's field is measured on the items anyway.
-            scopes = [place.path.scope for place in tests[-1].places]
-            kept = (
-                p for p in conjuncts(whole) if all(not q.path.scope.steps or q.path.scope in scopes for q in p.places)
-            )
+            scopes = {FieldPath(), *(place.path.scope for place in tests[-1].places)}
+            kept = (part for part in conjuncts(whole) if all(place.path.scope in scopes for place in part.places))
             if whole is not FALSE:
                 yield tests[-1], both(*(p for p in kept if p is not tests[-1] and p.op is not Op.EACH))
 

@@ -1,21 +1,27 @@
 """Turn what the code needs of a record's fields into checks, each under the condition on which its line runs."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from prismadv.evidence.code.dataflow import Flow, Need
 from prismadv.evidence.code.several_tables import Filled
 from prismadv.evidence.code.symbolic.algebra import among
-from prismadv.evidence.code.symbolic.kinds import alternatives
+from prismadv.evidence.code.symbolic.kinds import ABSENT, alternatives
 from prismadv.evidence.code.symbolic.logic import beyond, both, clauses, conjuncts, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.simplify import possible, simplified
 from prismadv.evidence.code.symbolic.sql_text import expressible
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, field_is, is_content, make
+from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, field, field_is, is_content, make
 from prismadv.evidence.code.symbolic.wording import MAX_CHOICE
+from prismadv.evidence.profile.discriminators import discriminators
+from prismadv.evidence.profile.tree import RecordTree
+from prismadv.generation.check_on_sample import verdict_on
+from prismadv.generation.write_constraints import forbid
 from prismadv.predicates.paths import JSON_KINDS, FieldPath
 from prismadv.suites.suite import CodeLine
+from prismadv.tables import Table
 
 _MAX_PEERS = 20
 _MAX_SPLIT = 1000
@@ -38,21 +44,70 @@ def is_on_records(need: Need) -> bool:
     return bool(need.failure.places or (need.failure is TRUE and need.when.places))
 
 
-def demands_of(needs: Iterable[Need], flow: Flow) -> list[Demand]:
+def demands_of(needs: Iterable[Need], flow: Flow, sample: Table) -> list[Demand]:
     found = (_demand(clause, failure, need, flow) for need in needs for clause, failure in _clauses(need))
-    return [demand for demand in found if demand is not None]
+    demands = [demand for demand in found if demand is not None]
+    return _merged(_fitted_to_kinds(demands, sample)) if demands else []
 
 
-def merged(demands: Iterable[Demand]) -> list[Demand]:
+def _fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand]:
+    """A demand under an unknown condition holds for the kinds of record that can take that way through the code."""
+    telling = discriminators(RecordTree(sample.records()))[:1] if any(demand.unknowns for demand in demands) else []
+    path, groups = (telling[0].path, telling[0].rows) if telling else (None, {})
+    parts = {kind: sample.take(rows) for kind, rows in groups.items()} or {None: sample}
+    shares = {kind: _shares_met(demands, part) for kind, part in parts.items()}
+    barred = {kind: _ways_not_taken(demands, met) for kind, met in shares.items()}
+    taken = [[kind for kind in shares if not any(way <= d.unknowns for way in barred[kind])] for d in demands]
+    if not any(taken):
+        taken = [list(shares)] * len(demands)
+    for position, demand in enumerate(demands):
+        meeting = [kind for kind in taken[position] if shares[kind][position] == 1]
+        # An unknown test of the kind may well leave out a new one.
+        picks = any(str(path) in test.columns - demand.failure.columns for test in demand.unknowns)
+        if len(meeting) == len(shares) and not picks:
+            yield demand
+        elif meeting and demand.unknowns and path is not None:
+            yield replace(demand, rows=both(among(_field_at(path, demand.failure), meeting), demand.rows))
+
+
+def _shares_met(demands: Sequence[Demand], records: Table) -> list[float]:
+    checks = [forbid(demand.failure, demand.rows) for demand in demands]
+    broken = {result.id: result.observed or 0 for result in verdict_on(records, filter(None, checks)).violations}
+    return [broken.get(check.id, 1) if check else 1 for check in checks]
+
+
+def _ways_not_taken(demands: Sequence[Demand], shares: Sequence[float]) -> set[frozenset[Term]]:
+    """Those on which the code would ask every record for a key that none has, as the handler of another topic does."""
+    everywhere = frozenset.intersection(*(demand.unknowns for demand in demands))
+    return {
+        demand.unknowns
+        for demand, share in zip(demands, shares, strict=True)
+        if share == 0
+        and demand.unknowns > everywhere
+        and demand.failure.op is Op.KIND
+        and demand.failure.value >= ABSENT
+    }
+
+
+def _field_at(path: FieldPath, neighbour: Term) -> Term:
+    place: Place = next(iter(neighbour.places))
+    while place.parent is not None:
+        place = place.parent
+    for step in path.steps:
+        place /= step
+    return field(place)
+
+
+def _merged(demands: Iterable[Demand]) -> list[Demand]:
     """The kinds that a field may not have on the same records make one check, and a wider check covers a narrower."""
     groups: dict[tuple[Term, Term, bool], Demand] = {}
     for demand in demands:
         key = (_subject(demand.failure), demand.rows, demand.blocks)
         if (earlier := groups.get(key)) is not None:
             # The line that asks the most of the field comes first.
-            first, second = sorted((earlier, demand), key=lambda one: -_breadth(one.failure))
-            failure = either(earlier.failure, demand.failure)
-            demand = replace(demand, failure=failure, reasons=_reasons(first, second))
+            new, old = (len(d.failure.value) if d.failure.op is Op.KIND else 0 for d in (demand, earlier))
+            reasons = _reasons(demand, earlier) if new > old else _reasons(earlier, demand)
+            demand = replace(demand, failure=either(earlier.failure, demand.failure), reasons=reasons)
         groups[key] = demand
     by_subject: dict[Term, list[Demand]] = {}
     shared = _across_kinds(groups.values())
@@ -84,8 +139,7 @@ def _across_kinds(demands: Iterable[Demand]) -> list[Demand]:
 
 def _texts(test: Term) -> list[str]:
     values = test.value if test.op is Op.IN else [test.args[1].value if test.args[1].is_literal else None]
-    texts = [value for value in values if isinstance(value, str)]
-    return texts if len(texts) == len(values) else []
+    return list(map(str, values)) if all(isinstance(value, str) for value in values) else []
 
 
 def _reasons(*demands: Demand) -> tuple[tuple[str, CodeLine], ...]:
@@ -149,7 +203,7 @@ def _demand(whole: Term, failure: Term, need: Need, flow: Flow) -> Demand | None
         if need.failure is TRUE:
             return None
         rows, blocks = _stated(context, TRUE, lists), False
-    elif not possible(both(certain := _without_doubt(context, failure, lists), failure)):
+    elif not possible(both(certain := _stated(context, failure, lists, is_wary=True), failure)):
         blocks = False
     else:
         rows = certain
@@ -168,24 +222,20 @@ def _is_stated(term: Term, lists: frozenset[FieldPath]) -> bool:
 
 
 @lru_cache(maxsize=16384)
-def _stated(condition: Term, failure: Term, lists: frozenset[FieldPath]) -> Term:
-    """A test that cannot be stated is taken to hold, unless it may be what keeps the fault away."""
+def _stated(condition: Term, failure: Term, lists: frozenset[FieldPath], is_wary: bool = False) -> Term:
+    """A test that cannot be stated is taken to hold, unless it may be what keeps the fault away.
+
+    For one who `is_wary`, such a test of the record's own content fails too.
+    """
     if condition.op in (Op.AND, Op.OR):
-        return (both if condition.op is Op.AND else either)(*(_stated(p, failure, lists) for p in condition.args))
+        parts = (_stated(part, failure, lists, is_wary) for part in condition.args)
+        return (both if condition.op is Op.AND else either)(*parts)
+    if is_wary and isinstance(condition.value, Filled):
+        return FALSE  # Few records find nothing in the other table.
     if condition is TRUE or _is_stated(condition, lists):
         return condition
-    return FALSE if _may_guard(condition, failure) else TRUE
-
-
-@lru_cache(maxsize=16384)
-def _without_doubt(condition: Term, failure: Term, lists: frozenset[FieldPath]) -> Term:
-    """The same, but a test of the record's own content that cannot be stated is taken to fail."""
-    if condition.op in (Op.AND, Op.OR):
-        parts = (_without_doubt(part, failure, lists) for part in condition.args)
-        return (both if condition.op is Op.AND else either)(*parts)
-    is_doubtful = condition.op is not Op.EACH and is_content(condition) and not _is_stated(condition, lists)
-    is_doubtful |= isinstance(condition.value, Filled)  # Few records find nothing in the other table.
-    return FALSE if is_doubtful else _stated(condition, failure, lists)
+    is_doubtful = is_wary and condition.op is not Op.EACH and is_content(condition)
+    return FALSE if is_doubtful or _may_guard(condition, failure) else TRUE
 
 
 def _may_guard(test: Term, failure: Term) -> bool:
@@ -206,10 +256,6 @@ def _is_object(term: Term) -> bool:
 
 def _subject(failure: Term) -> Term:
     return failure.args[0] if failure.op is Op.KIND else failure
-
-
-def _breadth(failure: Term) -> int:
-    return len(failure.value) if failure.op is Op.KIND else 0
 
 
 def _covers(wide: Demand, narrow: Demand) -> bool:

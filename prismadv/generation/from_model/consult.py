@@ -1,7 +1,7 @@
 """Ask a model, and decide what of its answer stands. It may add checks, regrade the rules', and name handlers."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from prismadv.errors import TaskError
 from prismadv.evidence.code.dataflow import Flow
@@ -16,36 +16,31 @@ from prismadv.generation.from_probes.weigh_candidates import weigh
 from prismadv.generation.rules import Source, by_rules
 
 
-@dataclass
-class Consultation:
-    """`evidence` and `rules` are replaced if the model names handlers through which the analysis sees more."""
+def consult(model: Proposer, evidence: Evidence, without: Collection[Source]) -> tuple[Evidence, Proposal]:
+    """The rules propose first, and again if the model names handlers through which the analysis sees more."""
+    rules = by_rules(evidence, without)
 
-    evidence: Evidence
-    rules: Proposal
-    without: Collection[Source] = ()
-
-    def with_model(self, model: Proposer) -> tuple[Evidence, Proposal]:
-        proposal = model(replace(self.evidence, revisit=self._revisit), self.rules.candidates)
-        candidates, notes = settle(self.rules.candidates, proposal.candidates, self.evidence)
-        # Where the analysis reads nothing, as in another language, coverage rests on the lines that the model cites.
-        flow = self.evidence.flow
-        own = (c for c in candidates if c.constraint.origin == "model" and c.lines)
-        cited = {name: c.lines[0] for c in own for name in c.constraint.columns if name not in flow.reads}
-        evidence = replace(self.evidence, flow=replace(flow, reads=flow.reads | cited))
-        return evidence, Proposal(candidates, [*self.rules.notes, *proposal.notes, *notes])
-
-    def _revisit(self, entries: Sequence[str]) -> tuple[Evidence, Sequence[Candidate]]:
-        task, before = self.evidence.task, self.evidence.flow
+    def revisit(entries: Sequence[str]) -> tuple[Evidence, Sequence[Candidate]]:
+        nonlocal evidence, rules
+        task, before = evidence.task, evidence.flow
         named = [entry for entry in dict.fromkeys(entries) if entry not in task.entries and _is_defined(entry, task)]
         if named := named[: MAX_ENTRIES - len(task.entries)]:
             entered = Task.model_validate(task.model_dump() | {"entries": (*task.entries, *named)})
-            flow = with_needs_of_joins(gather(entered, self.evidence.sample, None, self.evidence.tables)).flow
+            flow = with_needs_of_joins(gather(entered, evidence.sample, None, evidence.tables)).flow
             if flow.reads.keys() >= before.reads.keys() and _extent(flow) > _extent(before):
                 options = " ".join(f"--entry {entry}" for entry in named)
                 flow.notes.append(f"The model found where the record is handled, as if given {options}.")
-                self.evidence = replace(self.evidence, flow=flow)
-                self.rules = by_rules(self.evidence, self.without)
-        return self.evidence, self.rules.candidates
+                evidence = replace(evidence, flow=flow)
+                rules = by_rules(evidence, without)
+        return evidence, rules.candidates
+
+    proposal = model(replace(evidence, revisit=revisit), rules.candidates)
+    candidates, notes = settle(rules.candidates, proposal.candidates, evidence)
+    # Where the analysis reads nothing, as in another language, coverage rests on the lines that the model cites.
+    own = (c for c in candidates if c.constraint.origin == "model" and c.lines)
+    cited = {name: c.lines[0] for c in own for name in c.constraint.columns if name not in evidence.flow.reads}
+    flow = replace(evidence.flow, reads=evidence.flow.reads | cited)
+    return replace(evidence, flow=flow), Proposal(candidates, [*rules.notes, *proposal.notes, *notes])
 
 
 def settle(rules: Sequence[Candidate], proposed: Iterable[Candidate], evidence: Evidence) -> Proposal:
@@ -54,8 +49,7 @@ def settle(rules: Sequence[Candidate], proposed: Iterable[Candidate], evidence: 
     added = holding_on(evidence.sample, review((c for c in proposed if not c.claim.is_ruling), evidence))
     standing, notes = list(rules), []
     for ruling in (c for c in proposed if c.claim.is_ruling):
-        ruled = [rule for rule in standing if rule.constraint.id == ruling.constraint.id]
-        if not ruled:
+        if not (ruled := [rule for rule in standing if rule.constraint.id == ruling.constraint.id]):
             continue
         is_raised = ruling.constraint.severity == "error"
         regraded = _raised(ruling, evidence) if is_raised else _lowered(ruling, ruled)

@@ -19,7 +19,7 @@ _DATE_PATTERNS = [order.replace(" ", mark) for mark in "-/." for order in ("yyyy
 
 def checks_against(finding: Finding, column: ColumnProfile) -> list[Constraint]:
     """Alternatives, the best first: the sample may break some of them."""
-    checks = _column_checks(finding, column)
+    checks = column_checks(finding, column, column.name, as_number)
     if (when := finding.when) is not None:
         subject = quote_name(when.field) if isinstance(when.values[0], str) else as_number(when.field)
         if isinstance(when.values[0], bool):
@@ -48,20 +48,7 @@ def as_constraints(checks: Iterable[dict[str, Any]], blocks: bool) -> list[Const
         return []
 
 
-def _column_checks(finding: Finding, column: ColumnProfile) -> Iterator[dict[str, Any]]:
-    name = column.name.strip()
-    match finding.fault, column.kind:
-        case "drop", _:
-            yield _metric(f"the batch has the column {name}", "presence", column.name)
-        case "null", _:
-            yield _metric(f"{name} is never missing", "completeness", column.name)
-        case "text", "number" | "boolean":
-            yield _metric(f"{name} is a {column.kind}", "type", column.name, type=column.kind)
-        case _:
-            yield from value_checks(finding, column, column.name, as_number)
-
-
-def value_checks(
+def column_checks(
     finding: Finding, column: ColumnProfile, source: str, number_of: Callable[[str], str]
 ) -> Iterator[dict[str, Any]]:
     """`source` is the column, or the view, that has the values. `number_of` gives the SQL for any field's number."""
@@ -73,6 +60,12 @@ def value_checks(
         return compliance(label, f"{subject} IS NULL OR {predicate}")
 
     match finding.fault, column.kind:
+        case "drop", _:
+            yield _metric(f"the batch has the column {name}", "presence", source)
+        case "null", _:
+            yield _metric(f"{name} is never missing", "completeness", source)
+        case "text", "number" | "boolean":
+            yield _metric(f"{name} is a {column.kind}", "type", source, type=column.kind)
         case "negative" | "huge", "number" if finding.joint is not None:
             yield compliance(*joint_need(finding.joint, number_of))
         case "zero", "number":

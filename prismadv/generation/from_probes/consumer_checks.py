@@ -53,20 +53,16 @@ def consumer_checks(findings: Sequence[Finding], tree: RecordTree) -> Iterator[t
     shared: dict[object, tuple[Constraint, list[Finding]]] = {}
     for group in groups.values():
         first = group[0]
-        checks = fields[first.column, first.among].against(group)
-        for check in as_constraints(checks, first.blocks):
+        for check in as_constraints(fields[first.column, first.among].against(group), first.blocks):
             shared.setdefault((check.id, check.severity), (check, []))[1].append(min(group, key=lambda f: f.implied))
     limits, kinds = RecordChecks(tree, findings, []), {finding.among for finding in findings} - {None}
     for check, causes in shared.values():
         limited = limits.limited(check, causes)
-        if len(kinds) > 2 and (among := causes[0].among) and _has_all(tree, among.field, causes):
-            limited = limited.revised(label=f"{check.label}, for each known {among.field}")
+        if len(kinds) > 2 and (among := causes[0].among):
+            known = {place.value for place in tree.places(tree.path_of(among.field)) if place.kind == "text"}
+            if known <= {finding.among.value for finding in causes if finding.among}:
+                limited = limited.revised(label=f"{check.label}, for each known {among.field}")
         yield limited, min(causes, key=lambda finding: finding.implied)
-
-
-def _has_all(tree: RecordTree, field: str, causes: Sequence[Finding]) -> bool:
-    kinds = {place.value for place in tree.places(tree.path_of(field)) if place.kind == "text"}
-    return kinds <= {finding.among.value for finding in causes if finding.among}
 
 
 def _without_covered(findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -81,7 +77,6 @@ def _without_covered(findings: Sequence[Finding]) -> Iterator[Finding]:
 class _Field:
     def __init__(self, tree: RecordTree, finding: Finding) -> None:
         self._tree, self._name, self._among = tree, finding.column, finding.among
-        self._number = partial(number_at, tree)
 
     @cached_property
     def kind(self) -> str:
@@ -120,7 +115,7 @@ class _Field:
                 names, tests = zip(*self._classes({finding.fault for finding in group}), strict=True)
                 yield f"is not {one_of(names)}", f"NOT ({' OR '.join(tests)})".format(**views, spelled=spelled)
             case "negative" | "huge" if first.joint is not None:
-                yield joint_need(first.joint, self._number)
+                yield joint_need(first.joint, partial(number_at, self._tree))
             case "negative" | "huge" if isinstance(value, int | float):
                 op, limit = ("<" if first.fault == "huge" else ">", value) if is_text else limit_of(first, value, usual)
                 yield f"{op} {limit:.10g}", f"{no_number} OR {number} {op} {quote_value(float(limit))}"
@@ -167,4 +162,4 @@ class _Field:
         if isinstance(value, str):
             return one_of(list(map(repr, when.values))), f"{view(path, 'text')} IN ({listed(map(str, when.values))})"
         words, op = {"at_least": ("at least ", ">="), "at_most": ("at most ", "<=")}.get(when.fact, ("", "="))
-        return f"{words}{value}".lower(), f"{self._number(when.field)} {op} {quote_value(float(value))}"
+        return f"{words}{value}".lower(), f"{number_at(self._tree, when.field)} {op} {quote_value(float(value))}"

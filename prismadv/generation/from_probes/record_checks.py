@@ -4,24 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from prismadv.evidence.faults.shapes import OTHER_KINDS
+from prismadv.evidence.faults.shapes import KIND_NOUNS, OTHER_KINDS
 from prismadv.evidence.probing.record_edits import field_among, usual_values
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.profile.regularities import as_number
-from prismadv.generation.from_probes.column_checks import as_constraints, compliance, listed, only_when, value_checks
+from prismadv.generation.from_probes.column_checks import as_constraints, column_checks, compliance, listed, only_when
 from prismadv.generation.write_constraints import one_of
 from prismadv.predicates import quote_name, quote_value
 from prismadv.predicates.paths import Fact, FieldPath
 from prismadv.suites.constraints.constraint import Constraint
-
-_NOUNS = {
-    "as_text": "text",
-    "as_number": "a number",
-    "as_list": "a list",
-    "as_object": "an object",
-    "as_boolean": "a boolean",
-}
 
 
 class RecordChecks:
@@ -102,7 +94,7 @@ class RecordChecks:
             case fault if fault in OTHER_KINDS:
                 faults = self._other_kinds(finding)
                 kinds = ", ".join(quote_value(kind) for fault in faults for kind in OTHER_KINDS[fault])
-                yield rows(f"is not {one_of([_NOUNS[fault] for fault in faults])}", f"{kind} NOT IN ({kinds})")
+                yield rows(f"is not {one_of([KIND_NOUNS[fault] for fault in faults])}", f"{kind} NOT IN ({kinds})")
             case "empty_list":
                 yield rows("is not an empty list", f"{kind} <> 'list' OR {view(path, 'size')} > 0")
             case "text" if usual.kind == "number":
@@ -111,7 +103,7 @@ class RecordChecks:
                 yield rows("reads as a boolean", f"{text} IS NULL OR lower({text}) IN ('true', 'false')")
             case _ if usual.places:
                 source = path.view("text" if usual.kind == "text" else "number")
-                yield from value_checks(finding, usual, source, partial(number_at, self._tree))
+                yield from column_checks(finding, usual, source, partial(number_at, self._tree))
 
     def _other_kinds(self, finding: Finding) -> list[str]:
         """All that do this field as much harm in this kind of record go into one check."""

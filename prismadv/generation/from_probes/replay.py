@@ -38,9 +38,8 @@ def _catching_in_records(checks: Sequence[Constraint], tree: RecordTree) -> Call
     validator = cache(lambda key: validator_of(check for check in checks if key in keys[check.id]))
 
     def catching(finding: Finding) -> Collection[str]:
-        if not finding.column or finding.implied:
-            return ()
-        if not (judge := validator(tree.path_of(finding.column).steps[0])).columns:
+        path = tree.path_of(finding.column)
+        if not finding.column or finding.implied or not (judge := validator(path.steps[0])).columns:
             return ()
         changed = changed_records(finding, tree)
         others = len(tree.records) if finding.fault == "duplicate" else min(len(tree.records), _ROWS_REPLAYED)
@@ -51,14 +50,11 @@ def _catching_in_records(checks: Sequence[Constraint], tree: RecordTree) -> Call
             found -= _broken(judge, table_of_records([tree.records[row] for row in rows], judge.columns))
         if finding.fault == "drop":
             # Whether a lost column breaks the other checks that read it is settled later, when the suite is assembled.
-            found &= {c.id for c in checks if c.has_views or _asks_for(c, finding.column, tree)}
+            within = (c for c in checks if c.metric.kind == "presence" and tree.path_of(c.columns[0]).is_within(path))
+            found &= {c.id for c in within} | {c.id for c in checks if c.has_views}
         return found
 
     return catching
-
-
-def _asks_for(constraint: Constraint, field: str, tree: RecordTree) -> bool:
-    return constraint.metric.kind == "presence" and tree.path_of(constraint.columns[0]).is_within(tree.path_of(field))
 
 
 def _catching_in_table(checks: Sequence[Constraint], sample: Table) -> Callable[[Finding], Collection[str]]:

@@ -51,7 +51,9 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
     weighed = []
     for candidate in candidates:
         constraint = candidate.constraint
-        against = [finding for finding in violated.get(constraint.id, []) if _speaks_to(finding, constraint)]
+        # Text among numbers breaks a range too, and says nothing of where it should end.
+        is_about_kinds = constraint.metric.kind == "type" or constraint.origin == "code"
+        against = [f for f in violated.get(constraint.id, []) if is_about_kinds or not _is_mistyped(f)]
         if tree:
             # That the task needs an object says nothing of what it needs of a field in it.
             own = {str(tree.path_of(field_name(name))) for name in constraint.metric.reads}
@@ -76,12 +78,10 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
         if finding.fault != "text" or candidate.constraint.metric.kind == "type" or candidate.constraint.has_views
     }
     unexplained = [finding for finding in findings if finding.effect != "none" and finding not in explained]
-    if tree is None:
-        added = list(_propose(unexplained, evidence))
-    elif report.through_kafka:
+    if tree and report.through_kafka:
         added = list(_propose_for_consumer(unexplained, tree, evidence))
     else:
-        added = list(_propose_views(unexplained, RecordChecks(tree, findings, unexplained), evidence))
+        added = list(_propose(unexplained, RecordChecks(tree, findings, unexplained) if tree else None, evidence))
     # A suspicion that probes confirmed is a demand now, and its support must not soften that.
     demands = {c.constraint.id: c for c in added if _is_demand(c.constraint)}
     weighed = [demands.get(c.constraint.id, c) if c.constraint.support else c for c in weighed]
@@ -99,15 +99,12 @@ def _is_demand(constraint: Constraint) -> bool:
     return constraint.severity == "error" and constraint.support is None
 
 
-def _is_suspicion(constraint: Constraint) -> bool:
-    return constraint.support is not None or constraint.origin in ("profile", "comment")
-
-
 def _is_cleared(constraint: Constraint, against: Sequence[Finding], report: ProbeReport) -> bool:
     """The task dealt with every change that breaks the check, and none is still to be tried."""
     is_finished = {*report.untried, *report.out_of_time}.isdisjoint(constraint.columns)
     by_row = [finding for finding in against if finding.rows]
-    return _is_suspicion(constraint) and is_finished and bool(by_row) and all(finding.handled for finding in by_row)
+    is_suspicion = constraint.support is not None or constraint.origin in ("profile", "comment")
+    return is_suspicion and is_finished and bool(by_row) and all(finding.handled for finding in by_row)
 
 
 def _clearance(constraint: Constraint, against: Sequence[Finding], evidence: Evidence) -> str:
@@ -128,35 +125,22 @@ def _is_mistyped(finding: Finding) -> bool:
     return finding.fault == "text" or finding.fault in OTHER_KINDS
 
 
-def _speaks_to(finding: Finding, constraint: Constraint) -> bool:
-    """Text among numbers breaks a range too, and says nothing of where it should end."""
-    return not _is_mistyped(finding) or constraint.metric.kind == "type" or constraint.origin == "code"
+def _propose(findings: Sequence[Finding], records: RecordChecks | None, evidence: Evidence) -> Iterator[Candidate]:
+    """The best check for each that the sample meets. Kinds of record that need the same of each record share one."""
 
+    def limited(check: Constraint, causes: Sequence[Finding]) -> Constraint:
+        return records.limited(check, causes) if records else check
 
-def _propose(findings: Sequence[Finding], evidence: Evidence) -> Iterator[Candidate]:
-    options = [
-        [witnessed(check, finding, evidence) for check in checks_against(finding, evidence.profile[finding.column])]
-        for finding in findings
-    ]
-    holding = {c.constraint.id for c in holding_on(evidence.sample, (c for group in options for c in group))}
-    for group in options:
-        yield from [candidate for candidate in group if candidate.constraint.id in holding][:1]
-
-
-def _propose_views(findings: Sequence[Finding], checks: RecordChecks, evidence: Evidence) -> Iterator[Candidate]:
-    """Kinds of record that need the same of each record share one check."""
-    options = {
-        finding: [(check, Candidate(checks.limited(check, [finding]), "", ())) for check in checks.against(finding)]
-        for finding in findings
-    }
+    against = records.against if records else lambda f: checks_against(f, evidence.profile[f.column])
+    options = {f: [(check, Candidate(limited(check, [f]), "", ())) for check in against(f)] for f in findings}
     holding = {c.constraint.id for c in holding_on(evidence.sample, (c for own in options.values() for _, c in own))}
     shared: dict[tuple[str, str, object], tuple[Constraint, list[Finding]]] = {}
     for finding, own in options.items():
-        for check in [check for check, limited in own if limited.constraint.id in holding][:1]:
+        for check in [check for check, alone in own if alone.constraint.id in holding][:1]:
             apart = None if check.metric.kind == "compliance" else finding.among
             shared.setdefault((check.id, check.severity, apart), (check, []))[1].append(finding)
     for check, causes in shared.values():
-        yield witnessed(checks.limited(check, causes), causes[0], evidence)
+        yield witnessed(limited(check, causes), causes[0], evidence)
 
 
 def _propose_for_consumer(findings: Sequence[Finding], tree: RecordTree, evidence: Evidence) -> Iterator[Candidate]:

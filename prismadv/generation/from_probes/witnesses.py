@@ -2,6 +2,7 @@
 
 import json
 
+from prismadv.evidence.faults.shapes import KIND_NOUNS
 from prismadv.evidence.probing.record_edits import changed_records
 from prismadv.evidence.probing.report import Finding, KeyFinding, brief
 from prismadv.evidence.profile import RecordTree
@@ -27,17 +28,8 @@ _SIGNS = {
     "dropped": "the consumer dropped the record",
     "ignored": "the consumer passed the record by, perhaps on purpose,",
 }
-_CHANGES = {
-    "null": "missing",
-    "duplicate": "repeated",
-    "absent_key": "absent",
-    "as_text": "as text",
-    "as_number": "as a number",
-    "as_boolean": "as a boolean",
-    "as_list": "as a list",
-    "as_object": "as an object",
-    "empty_list": "as an empty list",
-}
+_CHANGES = {"null": "missing", "duplicate": "repeated", "absent_key": "absent", "empty_list": "as an empty list"}
+_CHANGES |= {fault: f"as {noun}" for fault, noun in KIND_NOUNS.items()}
 _MAX_VALUE, _MAX_RECORD = 60, 2_000
 
 
@@ -72,7 +64,9 @@ def witness_of(finding: Finding, evidence: Evidence) -> Witness:
 def change_in_words(finding: Finding, evidence: Evidence) -> str:
     value = finding.values[0] if finding.values else None
     if finding.sign is not None and finding.rows:
-        return brief(f"{_place(finding)} {_new_value(finding)} in record {finding.rows[0] + 1} of the sample")
+        path = parse_path(finding.column)
+        place = at_items(path, finding.items[0]) if path and finding.items else finding.column or "the record"
+        return brief(f"{place} {_new_value(finding)} in record {finding.rows[0] + 1} of the sample")
     is_record = evidence.probes is not None and evidence.probes.on_records
     noun = "record" if is_record else "row"
     rows = {0: f"every {noun}", 1: f"one {noun}"}.get(len(finding.rows), f"{len(finding.rows)} {noun}s")
@@ -90,11 +84,6 @@ def change_in_words(finding: Finding, evidence: Evidence) -> str:
     if finding.when is not None:
         change += f" with {finding.when.field} {finding.when.values[0]!r}"
     return brief(change)
-
-
-def _place(finding: Finding) -> str:
-    path = parse_path(finding.column)
-    return str(at_items(path, finding.items[0])) if path and finding.items else finding.column or "the record"
 
 
 def _new_value(finding: Finding) -> str:

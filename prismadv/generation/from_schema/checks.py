@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pydantic import ValidationError
 
 from prismadv.errors import PrismaDVError
-from prismadv.evidence.schemas import SchemaFiles, read_shape
+from prismadv.evidence.schemas import read_shape
+from prismadv.evidence.schemas.files import SchemaFiles
 from prismadv.evidence.task import Task
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.check_on_sample import validator_of
@@ -13,7 +14,7 @@ from prismadv.generation.from_schema.predicates import Remark, Rule, rules_for
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance
-from prismadv.suites.suite import MAX_CONSTRAINTS, FieldCoverage
+from prismadv.suites.suite import MAX_CONSTRAINTS, CodeLine, FieldCoverage
 from prismadv.tables import Table
 
 _BREAKS_NAMED = 10
@@ -29,7 +30,7 @@ _UNSEEN = {
 
 def checks_of_schema(task: Task, sample: Table | None) -> tuple[list[Candidate], tuple[FieldCoverage, ...], list[str]]:
     """With their coverage and notes. The schema is the authority, so a sample that breaks it takes no check away."""
-    files = SchemaFiles.of(task.path, task.sources)
+    files = SchemaFiles(task.path, task.sources.get, lambda: sorted(task.sources))
     entry = task.entries[0].rpartition(":")[2] if task.entries else None
     found = list(dict.fromkeys(rules_for(read_shape(files, entry, reader=True))))
     rules, remarks = [each for each in found if isinstance(each, Rule)], [r for r in found if isinstance(r, Remark)]
@@ -39,44 +40,33 @@ def checks_of_schema(task: Task, sample: Table | None) -> tuple[list[Candidate],
     candidates = []
     for rule in rules[:MAX_CONSTRAINTS]:
         try:
-            candidates.append(_candidate(rule))
+            metric, where = Compliance(predicate=rule.predicate), " AND ".join(rule.where) or None
+            check, line = Constraint(label=rule.label, metric=metric, where=where, origin="code"), rule.line
+            candidates.append(Candidate(check, f"{line.file}:{line.line} asks that {rule.label}.", (line,)))
         except (PrismaDVError, ValidationError):
             remarks.append(_lost(rule, "the check is past the limits of a predicate"))
     has_caveat = task.language != "JSON Schema" or any('"format"' in text for text in files.texts.values())
     notes = [*[_UNSEEN[task.language]] * has_caveat, *(() if sample is None else _breaks(candidates, sample))]
-    return candidates, _coverage(candidates, remarks), notes
+    return candidates, tuple(_coverage(candidates, remarks)), notes
 
 
 def _lost(rule: Rule, reason: str) -> Remark:
     return Remark(str(rule.path) or "*", rule.line, reason)
 
 
-def _candidate(rule: Rule) -> Candidate:
-    where = " AND ".join(rule.where) or None
-    check = Constraint(label=rule.label, metric=Compliance(predicate=rule.predicate), where=where, origin="code")
-    return Candidate(check, f"{rule.line.file}:{rule.line.line} asks that {rule.label}.", (rule.line,))
-
-
-def _coverage(candidates: Sequence[Candidate], remarks: Sequence[Remark]) -> tuple[FieldCoverage, ...]:
+def _coverage(candidates: Sequence[Candidate], remarks: Sequence[Remark]) -> Iterator[FieldCoverage]:
     """A field that is checked in part is listed as checked, and once more as lost."""
     checked = {field_name(view): c.lines[0] for c in reversed(candidates) for view in c.constraint.metric.reads}
     declared = {remark.field: remark.line for remark in reversed(remarks) if remark.loss is None}
-    lost: dict[str, dict[str, Remark]] = {}
-    for remark in remarks:
-        if remark.loss is not None:
-            lost.setdefault(remark.field, {}).setdefault(remark.loss, remark)
-    named = [
-        FieldCoverage(field=name, status="checked" if name in checked else "read", line=line)
-        for name, line in reversed((checked | declared).items())
-        if name and (name in checked or name not in lost)
-    ]
-    return (
-        *sorted(named, key=lambda entry: entry.field),
-        *(
-            FieldCoverage(field=name, status="lost", line=next(iter(losses.values())).line, reason="; ".join(losses))
-            for name, losses in lost.items()
-        ),
-    )
+    lost: dict[str, dict[str, CodeLine]] = {}
+    for name, line, loss in remarks:
+        if loss is not None:
+            lost.setdefault(name, {}).setdefault(loss, line)
+    for name, line in sorted((checked | declared).items()):
+        if name and (name in checked or name not in lost):
+            yield FieldCoverage(field=name, status="checked" if name in checked else "read", line=line)
+    for name, losses in lost.items():
+        yield FieldCoverage(field=name, status="lost", line=next(iter(losses.values())), reason="; ".join(losses))
 
 
 def _breaks(candidates: Sequence[Candidate], sample: Table) -> Iterator[str]:

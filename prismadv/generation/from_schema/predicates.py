@@ -6,23 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from prismadv.evidence.schemas import ANY_KIND, Bound, Condition, Field, Shape
-from prismadv.evidence.schemas.tree import NUMBER
+from prismadv.evidence.schemas.tree import ANY_KIND, LIST, NUMBER, OBJECT, TEXT, Bound, Condition, Field, Kinds, Shape
 from prismadv.generation.write_constraints import one_of
 from prismadv.predicates import PredicateError, quote_name, quote_value
 from prismadv.predicates.java_regex import translate_regex
 from prismadv.predicates.paths import JSON_KINDS, FieldPath, JsonKind, Move
 from prismadv.suites.suite import CodeLine
 
-Kinds = frozenset[JsonKind]
-
 _NOUNS: dict[JsonKind, str] = {
     "boolean": "a boolean", "integer": "an integer", "float": "a fraction", "text": "text", "list": "a list",
     "object": "an object", "null": "null",
 }  # fmt: skip
-_TEXT: Kinds = frozenset({"text"})
-_LIST: Kinds = frozenset({"list"})
-_OBJECT: Kinds = frozenset({"object"})
 _MAX_TEST_LENGTH = 20_000
 _VALUES_NAMED = 8
 
@@ -94,7 +88,7 @@ class _At:
 
 
 def rules_for(shape: Shape) -> Found:
-    return _rules(shape, _At(FieldPath(), _OBJECT))
+    return _rules(shape, _At(FieldPath(), OBJECT))
 
 
 def _rules(shape: Shape, at: _At) -> Found:
@@ -108,7 +102,7 @@ def _rules(shape: Shape, at: _At) -> Found:
     yield from (at.loss(*loss) for loss in shape.losses)
     if shape.enum is not None:
         yield from _enum(shape.enum, shape.line_of("enum"), at)
-    for kinds, part in ((NUMBER, _numbers), (_TEXT, _texts), (_LIST, _lists), (_OBJECT, _objects)):
+    for kinds, part in ((NUMBER, _numbers), (TEXT, _texts), (LIST, _lists), (OBJECT, _objects)):
         yield from part(shape, at) if at.kinds & kinds else ()
     for other in shape.also:
         yield from _rules(other, at)
@@ -139,52 +133,38 @@ def _enum(values: Sequence[object], line: CodeLine, at: _At) -> Found:
     if "boolean" in at.kinds and len(truths) < 2:
         yield at.only({"boolean"}).rule(f"is {_named([*map(bool, truths)])}", _among(at["number"], truths), line)
     if "text" in at.kinds:
-        yield at.only(_TEXT).rule(f"is {_named(texts)}", _among(at["text"], texts), line)
+        yield at.only(TEXT).rule(f"is {_named(texts)}", _among(at["text"], texts), line)
     if at.kinds & {"list", "object"}:
         yield at.loss("the lists and objects of an enum are not compared", line)
 
 
 def _numbers(shape: Shape, at: _At) -> Found:
     number, numbers = at["number"], at.only(NUMBER)
-    if limits := [*_limit(shape.minimum, ">", "above", "at least"), *_limit(shape.maximum, "<", "below", "at most")]:
-        yield from _bounded(shape, numbers, number, ("minimum", "maximum"), limits, "is {}")
+    yield from _limits(shape, numbers, "number", "minimum", "maximum", "is {}")
     if (step := shape.multiple_of) is not None:
         share = f"{number} / {quote_value(float(step))}D"
         # In binary, 19.99 is no exact multiple of 0.01.
-        fits = (
-            f"{number} % {int(step)} = 0" if step % 1 == 0 else f"abs({share} - rint({share})) <= abs({share}) * 1e-14"
-        )
+        nearly = f"abs({share} - rint({share})) <= abs({share}) * 1e-14"
+        fits = f"{number} % {int(step)} = 0" if step % 1 == 0 else nearly
         words = "is a whole number" if step == 1 else f"is a multiple of {step}"
         yield numbers.rule(words, fits, shape.line_of("multiple_of"))
 
 
-def _limit(bound: Bound | None, sign: str, strictly: str, loosely: str) -> Iterator[tuple[str, str]]:
-    if bound is not None:
-        words = strictly if bound.exclusive else loosely
-        yield f"{words} {bound.value}", f"{sign}{'' if bound.exclusive else '='} {quote_value(bound.value)}"
-
-
-def _bounded(
-    shape: Shape, at: _At, view: str, attributes: tuple[str, str], limits: list[tuple[str, str]], words: str
-) -> Found:
-    """Two limits that stand on one line are one check."""
-    lines = [shape.line_of(name) for name in attributes if getattr(shape, name) is not None]
-    for line in dict.fromkeys(lines):
-        own = [limit for limit, other in zip(limits, lines, strict=True) if other == line]
-        predicate = " AND ".join(f"{view} {test}" for _, test in own)
-        yield at.rule(words.format(" and ".join(text for text, _ in own)), predicate, line)
-
-
-def _sizes(shape: Shape, at: _At, of: str, unit: str) -> Found:
-    attributes = (f"min_{of}", f"max_{of}")
-    low, high = (None if (size := getattr(shape, name)) is None else Bound(size) for name in attributes)
-    limits = [*_limit(low, ">", "", "at least"), *_limit(high, "<", "", "at most")]
-    return _bounded(shape, at, at["size"], attributes, limits, f"has {{}} {unit}")
+def _limits(shape: Shape, at: _At, fact: str, lower: str, upper: str, words: str) -> Found:
+    """`lower` and `upper` name attributes of the shape. Two limits that stand on one line are one check."""
+    by_line: dict[CodeLine, dict[str, str]] = {}
+    for name, sign, strictly, loosely in ((lower, ">", "above", "at least"), (upper, "<", "below", "at most")):
+        if (limit := getattr(shape, name)) is not None:
+            value, exclusive = limit if isinstance(limit, Bound) else Bound(limit)
+            test = f"{at[fact]} {sign}{'' if exclusive else '='} {quote_value(value)}"
+            by_line.setdefault(shape.line_of(name), {})[f"{strictly if exclusive else loosely} {value}"] = test
+    for line, tests in by_line.items():
+        yield at.rule(words.format(" and ".join(tests)), " AND ".join(tests.values()), line)
 
 
 def _texts(shape: Shape, at: _At) -> Found:
-    texts = at.only(_TEXT)
-    yield from _sizes(shape, texts, "length", "characters")
+    texts = at.only(TEXT)
+    yield from _limits(shape, texts, "size", "min_length", "max_length", "has {} characters")
     if shape.pattern is None:
         return
     try:
@@ -208,8 +188,8 @@ def _matches(text: str, pattern: str) -> str:
 
 
 def _lists(shape: Shape, at: _At) -> Found:
-    lists = at.only(_LIST)
-    yield from _sizes(shape, lists, "items", "items")
+    lists = at.only(LIST)
+    yield from _limits(shape, lists, "size", "min_items", "max_items", "has {} items")
     for index, item in enumerate(shape.first_items):
         yield from _rules(item, at.down(index))
     if shape.items is None:
@@ -224,8 +204,8 @@ def _lists(shape: Shape, at: _At) -> Found:
 
 
 def _objects(shape: Shape, at: _At) -> Found:
-    objects = at.only(_OBJECT)
-    yield from _sizes(shape, objects, "keys", "keys")
+    objects = at.only(OBJECT)
+    yield from _limits(shape, objects, "size", "min_keys", "max_keys", "has {} keys")
     for name, field in shape.fields.items():
         yield from _field(name, field, at)
     if shape.values is not None and _asks_something(shape.values, at):
@@ -248,7 +228,7 @@ def _field(name: str, field: Field, at: _At) -> Found:
     places = [at.down(key) for key in (name, *field.aliases)]
     if field.required:
         words = "is present" + f", or else {' or '.join(field.aliases)}" * bool(field.aliases)
-        yield at.only(_OBJECT).down(name).rule(words, " OR ".join(map(_is_present, places)), field.line)
+        yield at.only(OBJECT).down(name).rule(words, " OR ".join(map(_is_present, places)), field.line)
     for position, place in enumerate(places):
         yield Remark(place.name, field.line)
         for earlier in places[:position]:
@@ -326,14 +306,12 @@ def _fields(shape: Shape) -> Iterator[tuple[str, Field]]:
 
 
 def _by_name(shape: Shape, alternatives: Sequence[Shape], key: str, values: list[Sequence[object]], at: _At) -> Found:
-    def requires(one: Shape) -> bool:
-        return any(name == key and field.required for name, field in _fields(one))
-
     def names(own: Sequence[object]) -> str:
         return f"COALESCE({_among(name['text'], own)}, FALSE)"
 
     name, every, line = at.down(key), [value for own in values for value in own], shape.line_of("alternatives")
-    if requires(shape) or all(map(requires, alternatives)):
+    requires = [any(k == key and field.required for k, field in _fields(one)) for one in (shape, *alternatives)]
+    if requires[0] or all(requires[1:]):
         yield name.rule(f"is {_named(every)}", names(every), line)
     else:
         yield name.when(_is_present(name)).rule(f"is {_named(every)}", names(every), line)

@@ -17,7 +17,7 @@ from prismadv.errors import first_problem
 from prismadv.evidence.code import check_syntax
 from prismadv.evidence.loading.other_files import is_suite
 from prismadv.evidence.probing.inputs import NamedSample
-from prismadv.evidence.schemas import schema_language
+from prismadv.evidence.schemas.files import schema_language
 from prismadv.evidence.task import SUITE, Task, load_task, task_name
 from prismadv.stream.events import NO_SAMPLE, Policy, PolicyChange, Registration, RegistrationAnswer
 from prismadv.suites.constraints.metrics import REFERENCE_NAME, Membership

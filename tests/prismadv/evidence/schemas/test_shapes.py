@@ -5,7 +5,9 @@ import json
 import pytest
 
 from prismadv.errors import TaskError
-from prismadv.evidence.schemas import Bound, load_shape, schema_language
+from prismadv.evidence.schemas import load_shape
+from prismadv.evidence.schemas.files import schema_language
+from prismadv.evidence.schemas.tree import Bound
 
 PROTO = """syntax = "proto3";
 package shop;
