@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from prismadv.evidence.code.symbolic.ops import Op
@@ -61,9 +62,8 @@ class Tables:
             return None
         [(table, keys)] = filling.items()
         # Where the topics cannot be told apart, the other table's branch is walked for this one too.
-        is_mixed = any(
-            topics.get(table, "") is topics.get(self.own or "", "") is None for topics in self.streams.values()
-        )
+        unnamed = ({name for name, topic in topics.items() if topic is None} for topics in self.streams.values())
+        is_mixed = any(table in names and self.own in names for names in unnamed)
         if own and not (is_mixed and own == keys and key not in own):
             return None
         return Filled(table, next(iter(keys))) if len(keys) == 1 else None
@@ -85,23 +85,20 @@ class Tables:
         found = {read: name for read in asked if (name := self.named_by(read.words))}
         spelt_out = set(found.values())
         open_ = [read for read in asked if read not in found]
+
+        def rank(read: Reading, name: str) -> tuple[int, bool, bool]:
+            known, wanted = ({key.lower().partition(".")[0] for key in own} for own in (self.kinds[name], asked[read]))
+            fit = len(wanted & known) - 2 * len(wanted - known)
+            return fit, self.mentioned(read.words.names | read.words.texts) == name, name not in found.values()
+
         while open_:
-            ranks = {
-                (read, name): self._rank(read, asked[read], name, found) for read in open_ for name in self.samples
-            }
-            read, name = max(ranks, key=ranks.__getitem__)
+            read, name = max(product(open_, self.samples), key=lambda pair: rank(*pair))
             open_.remove(read)
-            fit, is_mentioned, is_free = ranks[read, name]
+            fit, is_mentioned, is_free = rank(read, name)
             is_other_file = any(_FILE.search(text) for text in read.words.texts) and not is_free
             if (fit > 0 or (fit == 0 and (is_mentioned or is_free))) and not (is_other_file and name in spelt_out):
                 found[read] = name
         return found
-
-    def _rank(self, read: Reading, asked: set[str], name: str, found: Mapping[Reading, str]) -> tuple[int, bool, bool]:
-        known = {column.lower().partition(".")[0] for column in self.kinds[name]}
-        wanted = {column.lower().partition(".")[0] for column in asked}
-        fit = len(wanted & known) - 2 * len(wanted - known)
-        return fit, self.mentioned(read.words.names | read.words.texts) == name, name not in found.values()
 
     def _spellings(self, name: str) -> tuple[str, str]:
         return name, self.files.get(name, name).partition(".")[0] or name
@@ -123,11 +120,9 @@ def streams_of(
     streams: dict[Hashable, dict[str, str | None]] = {}
     unmatched: dict[Hashable, list[str | None]] = {}
     for origin, (topics, words) in subscriptions.items():
-        named = {
-            topic: first if "gated." in topic else tables.mentioned([topic]) for topic in topics if topic is not None
-        }
+        named = {topic: first if "gated." in topic else tables.mentioned([topic]) for topic in topics if topic}
         own: dict[str, str | None] = {table: topic for topic, table in named.items() if table}
-        left = [topic for topic in topics if topic is None or named[topic] is None]
+        left = [topic for topic in topics if not topic or named[topic] is None]
         for word in sorted(words.texts | words.names):
             if None in left and (table := tables.mentioned([word])) and table not in own:
                 own[table] = None

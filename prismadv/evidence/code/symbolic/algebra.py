@@ -253,12 +253,10 @@ def _compare_with_constant(op: str, term: Term, constant: Term) -> Term:
         return FALSE
     if term.op is Op.LENGTH and term.places and op[0] == "<" and COMPARE[op](high, limit):
         return TRUE
-    if _is_count(term):
-        some = exists(term.args[0]) if term.args[0] is not TRUE else TRUE
-        if (op, limit) in ((">", 0), (">=", 1)):
-            return some
-        if (op, limit) in (("=", 0), ("<=", 0), ("<", 1)):
-            return negate(some)
+    if _is_count(term) and (op, limit) in ((">", 0), (">=", 1)):
+        return exists(term.args[0])
+    if _is_count(term) and (op, limit) in (("=", 0), ("<=", 0), ("<", 1)):
+        return negate(exists(term.args[0]))
     base, slope, offset = linear(term)
     if base is not term:
         bound = round((limit - offset) / slope, 12) + 0.0

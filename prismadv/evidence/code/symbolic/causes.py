@@ -21,9 +21,8 @@ def why_missing(term: Term) -> tuple[Term, ...]:
     if term.op is Op.PARTNER:
         return term.args
     if term.places:
-        return tuple(
-            cause for cause in clauses(missing(term)) if conjuncts(cause) and conjuncts(cause)[-1].op is not Op.MISSING
-        )
+        causes = filter(conjuncts, clauses(missing(term)))
+        return tuple(cause for cause in causes if conjuncts(cause)[-1].op is not Op.MISSING)
     if term.op in _NEVER_MISSING or term.kind == "boolean":
         return ()
     first = term.args[0]

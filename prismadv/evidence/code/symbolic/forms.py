@@ -139,11 +139,8 @@ HEXADECIMAL = Form("hexadecimal bytes", r"^\s*$", (f"{_HEX}{{2}}",))
 
 
 def lax_uuid(version: str = "") -> Form:
-    groups = (
-        ["#{8}", "#{4}", f"{version}#{{3}}", "[89abAB]#{3}", "#{12}"] if version else ["#{8}", *["#{4}"] * 3, "#{12}"]
-    )
-    dashed = "-".join(groups)
-    pattern = rf"^({''.join(groups)}|(urn:uuid:)?{dashed}|\{{{dashed}\}})$".replace("#", _HEX)
+    dashed = "#{8}-#{4}-" + (f"{version}#{{3}}-[89abAB]#{{3}}" if version else "#{4}-#{4}") + "-#{12}"
+    pattern = rf"^({dashed.replace('-', '')}|(urn:uuid:)?{dashed}|\{{{dashed}\}})$".replace("#", _HEX)
     return Form(f"a UUID of version {version}" if version else "a UUID", pattern)
 
 

@@ -34,11 +34,8 @@ def alternatives(term: Term) -> tuple[tuple[Term, Term], ...]:
     """The values that a choice can come to, each with its condition. Past a limit the rest is one unknown value."""
     if term.op not in CHOICES:
         return ((TRUE, term),)
-    if term.op is Op.CASE:
-        test, then, otherwise = term.args
-    else:
-        then, otherwise = term.args
-        test = negate(make(Op.MISSING, then, kind="boolean"))
+    then, otherwise = term.args[-2:]
+    test = term.args[0] if term.op is Op.CASE else negate(make(Op.MISSING, then, kind="boolean"))
     found: dict[Term, Term] = {}
     for branch, taken in ((then, test), (otherwise, negate(test))):
         for condition, value in alternatives(branch):

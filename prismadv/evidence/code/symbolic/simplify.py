@@ -68,10 +68,8 @@ def _conjunction(condition: Term, facts: Sequence[Term]) -> Term:
     parts = [_narrowed(part, conjuncts(condition)) for part in conjuncts(condition)]
     for position, part in enumerate(parts):
         others = [test for other in parts if other is not part for test in conjuncts(other) if test.op is not Op.OR]
-        if part.op is Op.OR:
-            parts[position] = either(*(_under(option, [*facts, *others]) for option in part.args))
-        else:
-            parts[position] = _under(part, [*facts, *others])
+        options = part.args if part.op is Op.OR else [part]
+        parts[position] = either(*(_under(option, [*facts, *others]) for option in options))
         if parts[position] is FALSE:
             return FALSE
     result = both(*parts)
@@ -142,21 +140,19 @@ def _holds(test: Term, value: object) -> bool | None:
 
 def _kinds_under(test: Term, place: Place) -> kinds.Kinds:
     """Those that a place can have where the test holds."""
-    allowed = JSON_KINDS
     if test.op is Op.GREATER and test.args[0].op is Op.SIZE and test.args[0].args[0].value is place:
         return kinds.SIZED
-    for subject in test.args:
-        if subject.op is not Op.FIELD or (own := _own_kinds(test)) is None:
-            continue
-        if subject.value is place:
+    allowed, own = JSON_KINDS, _own_kinds(test)
+    for subject in (arg.value for arg in test.args if arg.op is Op.FIELD):
+        if subject is place:
             allowed &= own
-        for ancestor, step in subject.value.ancestors() if "absent" not in own else ():
+        for ancestor, step in subject.ancestors() if "absent" not in own else ():
             if ancestor is place:
                 allowed &= kinds.OBJECT if isinstance(step, str) else kinds.TEXT if step is Move.PARSE else kinds.LIST
     return allowed
 
 
-def _own_kinds(test: Term) -> kinds.Kinds | None:
+def _own_kinds(test: Term) -> kinds.Kinds:
     if test.op is Op.KIND:
         return kinds.Kinds(test.value)
     if test.op is Op.EACH:
@@ -167,4 +163,4 @@ def _own_kinds(test: Term) -> kinds.Kinds | None:
         return kinds.TEXT
     if test.op in ORDERS and test.args[1].number is not None:
         return kinds.NUMBERS
-    return JSON_KINDS - kinds.NOTHING if test.op in (Op.TRUTH, Op.MISFIT) or test.op in _FALSE_ON_MISSING else None
+    return JSON_KINDS - kinds.NOTHING if test.op in (Op.TRUTH, Op.MISFIT, *_FALSE_ON_MISSING) else JSON_KINDS

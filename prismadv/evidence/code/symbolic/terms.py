@@ -101,17 +101,12 @@ def field_is(term: Term, kinds: frozenset[JsonKind]) -> Term:
 
 
 def literal(value: object) -> Term:
-    match value:
-        case bool():
-            return make(Op.LITERAL, value=value, kind="boolean")
-        case int() if abs(value) < 2**63:
-            return make(Op.LITERAL, value=value, kind="number")
-        case float() if not math.isnan(value):
-            return make(Op.LITERAL, value=value, kind="number")
-        case str():
-            return make(Op.LITERAL, value=value, kind="text")
-        case None | float():
-            return make(Op.LITERAL)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return make(Op.LITERAL)
+    if isinstance(value, bool | str):
+        return make(Op.LITERAL, value=value, kind="text" if isinstance(value, str) else "boolean")
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
+        return make(Op.LITERAL, value=value, kind="number")
     return ELLIPSIS if value is ... else opaque()
 
 

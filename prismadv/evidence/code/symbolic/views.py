@@ -1,16 +1,16 @@
 """Restate a term on fields as one on the views that engines scan. What takes a field decides which view it gets."""
 
 from functools import lru_cache
+from typing import get_args
 
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import COMPARISONS, Op
 from prismadv.evidence.code.symbolic.places import Kind
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, literal, make
-from prismadv.predicates.paths import JSON_KINDS, Fact, FieldPath
+from prismadv.predicates.paths import JSON_KINDS, Fact, JsonKind
 
 _KINDS: dict[Fact, Kind] = {"number": "number", "size": "number"}
 _ON_TEXT = frozenset({Op.MATCHES, Op.MISMATCHES, Op.UNPARSABLE, Op.SPLIT, Op.EXTRACT, Op.DATE, Op.CONCAT, Op.LENGTH})
-_ORDER = ("absent", "null", "boolean", "integer", "float", "text", "list", "object")
 
 
 @lru_cache(maxsize=16384)
@@ -20,9 +20,13 @@ def on_views(term: Term, fact: Fact | None = None) -> Term:
     first = term.args[0] if term.args else term
     match term.op:
         case Op.FIELD:
-            return _view(term.value.path, fact or _fact_for(term.kind) or "value")
+            fact = fact or _fact_for(term.kind) or "value"
+            return make(Op.VIEW, value=term.value.path.view(fact), kind=_KINDS.get(fact, "text"))
         case Op.KIND | Op.EACH:
-            return _of_kind(first.value.path, term.value or JSON_KINDS - {"absent"})
+            kinds = term.value or JSON_KINDS - {"absent"}
+            op = Op.IN if 2 * len(kinds) <= len(JSON_KINDS) else Op.OUTSIDE
+            listed = tuple(kind for kind in get_args(JsonKind) if (kind in kinds) == (op is Op.IN))
+            return make(Op.KIND, on_views(first, "kind"), value=(op, listed), kind="boolean")
         case Op.TRUTH if first.op is Op.FIELD:
             size, magnitude = on_views(first, "size"), make(Op.ABS, on_views(first, "number"), kind="number")
             return either(*(make(Op.GREATER, view, ZERO, kind="boolean") for view in (size, magnitude)))
@@ -64,12 +68,3 @@ def _taken_by(term: Term) -> Fact | None:
 
 def _fact_for(kind: Kind) -> Fact | None:
     return "number" if kind in ("number", "boolean") else "text" if kind == "text" else None
-
-
-def _view(path: FieldPath, fact: Fact) -> Term:
-    return make(Op.VIEW, value=path.view(fact), kind=_KINDS.get(fact, "text"))
-
-
-def _of_kind(path: FieldPath, kinds: frozenset[str]) -> Term:
-    op, listed = (Op.IN, kinds) if 2 * len(kinds) <= len(JSON_KINDS) else (Op.OUTSIDE, JSON_KINDS - kinds)
-    return make(Op.KIND, _view(path, "kind"), value=(op, tuple(k for k in _ORDER if k in listed)), kind="boolean")

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from prismadv.evidence.code.syntax.new_syntax import Edit, apply_edits, parse_any_version
 from prismadv.evidence.code.syntax.scanning import scan, statements
@@ -29,7 +30,7 @@ def parse_fragment(code: str, mends: int = 3) -> tuple[ast.Module, list[str]]:
         failure = error if isinstance(failure, IndentationError) else failure
     code = code.rstrip()
     spans, _ = statements(scan(code).masked)
-    if len(spans) > 1 and any(map(_parses, _completions(code))):
+    if len(spans) > 1 and _is_cut_off(code):
         last = spans[-1][0]
         line = code.count("\n", 0, last) + 1
         return _parse_reindented(code[:last]), [f"it is cut off, so line {line} and what follows were left out"]
@@ -64,20 +65,15 @@ def _mended(code: str, error: SyntaxError) -> Iterator[tuple[str, str]]:
         yield "\n".join([*before, indent + stand_in, *after]), f"line {number} does not parse and was left out"
 
 
-def _completions(code: str) -> Iterator[str]:
-    """Ways to end the last statement: if one parses, the code was cut off rather than mistyped."""
+def _is_cut_off(code: str) -> bool:
+    """Some way to end the last statement parses, so it was not mistyped."""
     code += scan(code).open_quote
     _, closers = statements(scan(code).masked)
-    for filler in ("", " _", ": _", " else _", " in _"):
-        yield from (code + filler + closers + ending for ending in ("", ":"))
-
-
-def _parses(code: str) -> bool:
-    try:
-        _parse_reindented(code)
-    except SyntaxError:
-        return False
-    return True
+    for filler, ending in product(("", " _", ": _", " else _", " in _"), ("", ":")):
+        with suppress(SyntaxError):
+            _parse_reindented(code + filler + closers + ending)
+            return True
+    return False
 
 
 def _parse_reindented(code: str) -> ast.Module:
@@ -111,9 +107,8 @@ def _parse_reindented(code: str) -> ast.Module:
         edits.append((start, first, " " * depth))
         if word in _CONTINUES and keywords[-1] not in _CONTINUES[word]:
             # The fragment starts inside a statement, under a condition that is not known.
-            edits.append(
-                (first, first + 4, "if") if word == "elif" else (first, masked.find(":", first) % (end + 1), "if id(0)")
-            )
+            colon = masked.find(":", first) % (end + 1)
+            edits.append((first, first + 4, "if") if word == "elif" else (first, colon, "if id(0)"))
             word = "if"
         if word == "try":
             tries[depth] = (first, first + 3, "if True")

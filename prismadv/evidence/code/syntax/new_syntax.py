@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 
 from prismadv.evidence.code.syntax.scanning import scan
 
@@ -13,13 +14,6 @@ _BARE_EXCEPTIONS = re.compile(r"(?m)^[ \t]*except\b\*?([^:\n]*,[^:\n]*?)(?:\bas\
 Edit = tuple[int, int, str]
 
 
-def parse_any_version(code: str) -> ast.Module:
-    try:
-        return ast.parse(code)
-    except SyntaxError:
-        return _parse_rewritten(code)
-
-
 def apply_edits(code: str, edits: list[Edit]) -> str:
     pieces, position = [], 0
     for start, end, text in sorted(edits):
@@ -28,7 +22,9 @@ def apply_edits(code: str, edits: list[Edit]) -> str:
     return "".join(pieces) + code[position:]
 
 
-def _parse_rewritten(code: str) -> ast.Module:
+def parse_any_version(code: str) -> ast.Module:
+    with suppress(SyntaxError):
+        return ast.parse(code)
     scanned = scan(code)
     masked = scanned.masked
     edits = [_dropped(code, *found.span(1)) for found in _ALIAS.finditer(masked)]
