@@ -13,7 +13,6 @@ from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, ZERO, Kind, Term, column, literal, make
 from prismadv.evidence.code.syntax.source import Source
 from prismadv.evidence.code.values.state import State
-from prismadv.suites.suite import CodeLine
 
 _MAX_SENTENCE = 240
 _FILLER = re.compile(r"\b(the|an?(?= \S)|values? (?:of|in)|values?|column|field|all|each|every|any)\b ?", re.IGNORECASE)
@@ -42,7 +41,7 @@ def read_stated_rules(state: State, source: Source) -> None:
     for number, text in _remarks(source):
         for sentence in re.split(r"[.;](?:\s+|$)", text):
             if len(sentence) <= _MAX_SENTENCE and (rule := _rule(sentence, state.kinds)):
-                state.line = CodeLine(file=source.file, line=number, code=text.strip()[:300])
+                state.line = source.line(min(number, len(source.lines)), text)
                 failure, rows = rule
                 state.need(failure, "claimed", "a comment in the task says so", rows)
                 for name in sorted(failure.columns | rows.columns):
@@ -53,7 +52,7 @@ def _remarks(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(source.lines, 1):
         if comment := re.search(r"(?:^|\s)#+ (.*)", line):
             yield number, comment[1]
-    for node in ast.walk(source.tree):
+    for node in source.nodes:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             yield from enumerate(node.value.value.split("\n"), node.lineno)
 

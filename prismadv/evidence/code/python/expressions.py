@@ -328,7 +328,7 @@ def _query(walk: Walk, frame: Frame, method: str, text: str) -> Value:
     row = frame.copy(shape="row")
     columns: dict[str, Value] = {alias: walk.state.pick(row, name) for alias, name in names.items()}
     with replaced(walk, scope=Scope(walk.scope.file, columns, walk.scope)):
-        term = as_cell(walk.evaluate(ast.increment_lineno(tree.body, walk.state.line.line - 1))).term
+        term = as_cell(walk.evaluate(ast.increment_lineno(tree.body, -1))).term  # On line 0 the walk stays where it is.
     if method == "query":
         return frame.copy(rows=both(frame.rows, truth(term)))
     return Cell(term, frame.rows, True, "pandas")

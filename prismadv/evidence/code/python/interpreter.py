@@ -12,10 +12,9 @@ from prismadv.evidence.code.operations.dataframes import spark_records
 from prismadv.evidence.code.operations.estimators import models
 from prismadv.evidence.code.python import calls, definitions, expressions, statements
 from prismadv.evidence.code.python.entries import EntryPoints
-from prismadv.evidence.code.python.extensions import lookups
+from prismadv.evidence.code.python.extensions import lookups, notebooks
 from prismadv.evidence.code.python.extensions.dataframes import DataFrames, tidy
 from prismadv.evidence.code.python.extensions.messages import Messages
-from prismadv.evidence.code.python.extensions.notebooks import Notebooks, point_at_cells
 from prismadv.evidence.code.python.extensions.queries import Queries
 from prismadv.evidence.code.python.extensions.words import PathWords
 from prismadv.evidence.code.python.walk import Walk
@@ -35,7 +34,7 @@ def run_python(state: State, task: Task, sources: Mapping[str, Source], changing
     walk.execute = _chain(
         frames.execute,
         words.execute,
-        Notebooks(walk).execute,
+        partial(notebooks.execute, walk),
         partial(definitions.execute, walk),
         last=partial(statements.execute, walk),
     )
@@ -69,7 +68,6 @@ def run_python(state: State, task: Task, sources: Mapping[str, Source], changing
     finally:
         # What was found counts even if the code was too long to follow to its end.
         lookups.settle(state)
-        point_at_cells(state.flow, walk.main)
 
 
 def _chain(*parts: Callable[..., Step], last: Callable[..., Step]) -> Callable[..., Step]:

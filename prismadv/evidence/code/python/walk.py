@@ -53,7 +53,7 @@ class Walk:
         self.modules = Modules(task, sources, self.run_module, state.imports)
         self.classes = Classes(self.call)
         self.scope = Scope(self.main.file)
-        self.running: tuple[ast.AST, ...] = ()  # The functions that have been called and have not returned.
+        self.running: tuple[ast.AST, ...] = ()  # The functions, and the files of a `%run`, that have not ended yet.
         self.called: set[ast.AST] = set()
         self.returned: list[tuple[Term, Value]] = []
         self.jumps: dict[type, list[Branch]] | None = None  # Where `break` and `continue` were reached.
@@ -93,9 +93,8 @@ class Walk:
         self.state.when = FALSE
 
     def at(self, line: int) -> None:
-        current, file = self.state.line, self.scope.file
-        if (current.line, current.file) != (line, file) and line <= len(self.sources[file].lines):
-            self.state.line = self.sources[file].line(line)
+        if 0 < line <= len((source := self.sources[self.scope.file]).lines):
+            self.state.line = source.line(line)
 
     @contextmanager
     def visiting(self, scope: Scope) -> Iterator[None]:

@@ -31,7 +31,7 @@ class Application:
 
     def driver(self, file: str, marks: str = "") -> Driver:
         """The one that runs a statement in this file, whose placeholders start with `marks`."""
-        own = [source for source in self._sources.values() if source.file == file]
+        own = [source for source in self._sources.values() if source.file == file.partition(":cell ")[0]]
         found: list[Driver] = []
         for drivers in (_imported(own), *self._drivers):
             found = found or [driver for driver in drivers if not marks or ":" in marks or marks[0] in driver.marks]

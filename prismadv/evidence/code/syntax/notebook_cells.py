@@ -32,17 +32,14 @@ def as_python(cell: str, is_hosted: bool = False) -> str:
     if run := re.match(r"""(\s*)%run\s+(?:-i\s+)?(?:"([^"\n]+)"|([^\s"]+))""", cell):
         _, end, after = cell[run.end() :].partition("\n")
         return f"{run[1]}{RUN}({run[2] or run[3]!r}){end}" + as_python(re.sub(r"(?m)^\s*?\$.*", "", after))
-    if magic := re.match(r"(\s*)%([\w-]+) *" if is_hosted else r"(\s*)%(sql|python|md|sh|scala) *(?=\n)", cell):
-        body = cell[magic.end() :]
-        if magic[2] in _RUNS_PYTHON:
-            return magic[1] + as_python(body)
-        calls = {"sql": _query(body, "spark"), "scala": f"{RUN}('Scala code')", "r": f"{RUN}('R code')"}
-        return magic[1] + calls.get(magic[2], "") + "\n" * body.count("\n")
-    if magic := re.match(r"\s*%%(\w+).*\n?", cell):
+    hosted = re.match(r"\s*%([\w-]+) *" if is_hosted else r"\s*%(sql|python|md|sh|scala) *(?=\n)", cell)
+    if magic := hosted or re.match(r"\s*%%(\w+).*\n?", cell):
         padding, body = "\n" * magic[0].count("\n"), cell[magic.end() :]
         if magic[1] in _RUNS_PYTHON:
             return padding + as_python(body)
-        return padding + (_query(body) if magic[1] == "sql" else "") + "\n" * body.count("\n")
+        query = _query(body, "spark" if hosted else "duckdb")
+        calls = {"sql": query, "scala": f"{RUN}('Scala code')", "r": f"{RUN}('R code')"}
+        return padding + calls.get(magic[1], "") + "\n" * body.count("\n")
     continued = False
     for index, line in enumerate(lines):
         if continued:

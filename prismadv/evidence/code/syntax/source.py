@@ -46,26 +46,27 @@ class Source:
         """The bare names that it calls."""
         return {node.func.id for node in self.nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
 
-    def line(self, number: int) -> CodeLine:
-        return CodeLine(file=self.file, line=number, code=self.lines[number - 1].strip()[:300])
+    def line(self, number: int, code: str | None = None) -> CodeLine:
+        """`number` counts through a whole notebook, but a user finds the line by its cell."""
+        file, line = self.places[number - 1] if self.places else (self.file, number)
+        return CodeLine(file=file, line=line, code=(code or self.lines[number - 1]).strip()[:300])
 
 
 def parse_task(task: Task) -> dict[str, Source]:
     """The task and the modules that it brings, by their paths from its root."""
-    main = parse_source(task.path, task.code)
+    main = _parse_source(task.path, task.code)
     sources = {task.path: main}
-    for module in (module for module in task.modules if module.file.endswith(".py")):
-        try:
-            source = parse_source(module.file, module.code)
-        except TaskError as error:
-            main.notes.append(f"{error}. The module was left out.")
-            continue
-        sources.setdefault(module.file, source)
+    for file, code in task.sources.items():
+        if file != task.path and file.endswith(".py"):
+            try:
+                sources[file] = _parse_source(file, code)
+            except TaskError as error:
+                main.notes.append(f"{error}. The module was left out.")
     main.notes.extend(f"{file} was left out: it is unreadable, or past the task's size limit." for file in task.omitted)
     return sources
 
 
-def parse_source(file: str, code: str) -> Source:
+def _parse_source(file: str, code: str) -> Source:
     if file.lower().endswith(".ipynb"):
         return _parse_notebook(file, code)
     code = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
