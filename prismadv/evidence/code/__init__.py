@@ -7,7 +7,6 @@ from functools import partial
 
 from prismadv.evidence.code import operations as operations
 from prismadv.evidence.code.dataflow import Flow
-from prismadv.evidence.code.python.changing_flags import changing_names
 from prismadv.evidence.code.python.interpreter import run_python
 from prismadv.evidence.code.python.walk import TooLongError
 from prismadv.evidence.code.several_tables import Tables, streams_of
@@ -38,12 +37,10 @@ def tell_apart(task: Task, samples: Mapping[str, Table], files: Mapping[str, str
     root = Place(lambda: [record for sample in samples.values() for record in sample.records()[:_RECORDS_GLANCED_AT]])
     is_table = all(sample.format != "jsonl" for sample in samples.values())
     state = _walk(_reader(task), State(kinds, root, sample_is_table=is_table, tables=tables))
-    asked = {
-        read: state.names_asked.get(read, set()) | state.keys_asked.get(read.origin, set())
-        for read in state.flow.readings
-    }
+    names, keys = state.names_asked, state.keys_asked
+    asked = {read: names.get(read, set()) | keys.get(read.origin, set()) for read in state.flow.readings}
     tables = replace(tables, reads=tables.matched(asked))
-    tables = replace(tables, streams=streams_of(tables, state.subscriptions, state.keys_asked))
+    tables = replace(tables, streams=streams_of(tables, state.subscriptions, keys))
     if any(state.flow.fills.values()):
         fills = {name: analyse(task, sample, replace(tables, own=name)).fills for name, sample in samples.items()}
         tables = replace(tables, fills=fills)
@@ -80,9 +77,8 @@ def _learned(state: State) -> Hindsight:
     if not state.trail_is_lost or (state.tables and state.tables.own != next(iter(state.tables.samples))):
         return before
     # Beside fields that were followed, a value must look very much like the record.
-    fits = {
-        node: fit for node, fit in state.shapes.fits(state.root).items() if not state.flow.fields or fit.is_firm(False)
-    }
+    found = state.shapes.fits(state.root)
+    fits = {node: fit for node, fit in found.items() if not state.flow.fields or fit.is_firm(alone=False)}
     return replace(before, recognised={**fits, **before.recognised})
 
 
@@ -92,8 +88,7 @@ def _reader(task: Task) -> Callable[[State], None]:
     if task.file.lower().endswith(".sql"):
         parse_script(task.file, task.code)
         return partial(run_script, file=task.file, code=task.code)
-    sources = parse_task(task)
-    return partial(run_python, task=task, sources=sources, changing=changing_names(sources.values()))
+    return partial(run_python, task=task, sources=parse_task(task))
 
 
 def _walk(read: Callable[[State], None], state: State) -> State:

@@ -1,19 +1,25 @@
-"""Read a lookup file that travels with the task, in the way that the task reads it."""
+"""What a lookup file holds, read in the way that the task reads it.
+
+To the rest of the walk it is an unknown value, so nothing but keys can reach a suite.
+"""
 
 import csv
 import io
 import json
 import posixpath
 import tomllib
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
-from prismadv.evidence.code.lookups.listed import Listed, listed
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.values import Frame, Library, Value, plain
+from prismadv.evidence.code.several_tables import Words
+from prismadv.evidence.code.symbolic.ops import Op
+from prismadv.evidence.code.symbolic.terms import TRUE, Found, Kind, Term, make
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Library, Value, plain
 from prismadv.evidence.code.values.state import State
 from prismadv.evidence.loading.lookups import MAX_LOOKUP_BYTES, Lookup
 
@@ -40,14 +46,96 @@ _WHY_LEFT_OUT = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Listed(Found):
+    """One of these values from the file."""
+
+    file: str
+    values: tuple[Any, ...] = ()
+    is_exact: bool = True  # Otherwise the code may have left some out.
+    is_unread: bool = False  # It is the file itself: its path, its handle or its text.
+    is_untyped: bool = False  # Text of which the task's reader may have made numbers.
+    index: "Listed | None" = None  # For a column of a frame, that by which its rows are found.
+
+    @property
+    def is_truthy(self) -> bool:
+        return bool(self.values) and all(self.values)
+
+    def cell(self) -> Cell:
+        types = {type(value) for value in self.values} - {type(None)}
+        kind: Kind = "number" if types and types <= {int, float} else "unknown"
+        return Cell(make(Op.OPAQUE, value=self, kind=kind))
+
+    def then(self, step: Callable[[Any], Iterable[Any]]) -> "Listed":
+        """A value that the step cannot take gives nothing."""
+        found = {}
+        for value in self.values:
+            with suppress(LookupError, TypeError, ValueError, AttributeError, OverflowError):
+                found.update({id(part): part for part in step(value)})  # YAML's aliases may repeat without end.
+        return replace(self, values=tuple(found.values()), index=None)
+
+    def members(self) -> "Listed":
+        return self.then(lambda value: value if isinstance(value, dict | list) else ())
+
+    def under(self, key: Hashable) -> "Listed":
+        return self.then(lambda value: [value[key]])
+
+    def converted(self, convert: Callable[[Any], object]) -> "Listed":
+        return replace(self.then(lambda value: [convert(value)]), is_untyped=False)
+
+
+def listed(value: Value | Term | None) -> Listed | None:
+    term = value.term if isinstance(value, Cell) else value
+    return term.value if isinstance(term, Term) and isinstance(term.value, Listed) else None
+
+
+def keys_of(collection: Value) -> Listed | None:
+    """What `in` finds in a collection that comes from one lookup file."""
+    if isinstance(collection, Cell):
+        if (own := listed(collection)) is None or own.is_unread:
+            return None
+        if collection.vector:
+            return own
+        are_collections = all(isinstance(value, dict | list) for value in own.values)
+        return replace(own.members(), is_exact=own.is_exact and len(own.values) == 1) if are_collections else None
+    given: list[Value]
+    if isinstance(collection, Entries) and not collection.has_default:
+        given, others, is_exact = [key for key, _ in collection.repeated], list(collection.fixed), False
+    elif isinstance(collection, Items):
+        given = [item for item, _ in collection.each() if plain(item, ...) is ...]
+        others = [plain(item) for item in collection.fixed if plain(item, ...) is not ...] if given else []
+        is_exact = all(rows is TRUE for _, rows in collection.repeated)
+    else:
+        return None
+    parts = [part for key in given if (part := listed(key)) and not part.is_unread]
+    if not parts or len(parts) < len(given):
+        return None
+    values = (*others, *(value for part in parts for value in part.values))
+    return replace(parts[0], values=values, is_exact=is_exact and all(part.is_exact for part in parts))
+
+
+def as_constants(keys: Listed, kind: Kind) -> list[Hashable]:
+    """Those that a value of this kind is compared with."""
+    if keys.is_untyped and kind == "number":
+        keys = keys.then(lambda text: [int(text) if text.strip().lstrip("+-").isdecimal() else float(text)])
+    scalars = (key for key in keys.values if key is None or isinstance(key, str | int | float))
+    return list(dict.fromkeys(key for key in scalars if key == key))
+
+
 def give_up(state: State, file: str, why: str, advises: bool = True) -> None:
     note = f"The lookup {file} {why}, so its keys are not checked."
     state.flow.note(note + f" Give it as a table of its own, with --sample NAME={file}." * advises)
 
 
-def note_left_out(state: State, lookup: Lookup) -> None:
-    if lookup.left_out:
-        give_up(state, lookup.file, _WHY_LEFT_OUT[lookup.left_out], advises=lookup.left_out == "large")
+def open_files(state: State, lookups: Iterable[Lookup]) -> None:
+    """Those that are not given as tables of their own."""
+    for lookup in lookups:
+        if state.tables and state.tables.named_by(Words(frozenset([lookup.file]))):
+            continue
+        if lookup.left_out:
+            give_up(state, lookup.file, _WHY_LEFT_OUT[lookup.left_out], advises=lookup.left_out == "large")
+        else:
+            state.lookups[lookup.file] = lookup.text
 
 
 def file_of(state: State, value: Value | None) -> Listed | None:
@@ -109,12 +197,8 @@ def as_frame(document: Listed, library: Library) -> Frame | None:
     records = replace(document.members(), is_exact=False)
     if not records.values or not all(isinstance(record, dict) for record in records.values):
         return None
-
-    def column(name: str) -> Listed:
-        return records.then(lambda record: [record[name]])
-
     names = dict.fromkeys(name for record in records.values for name in record if isinstance(name, str))
-    return Frame({name: column(name).cell().term for name in names}, library=library)
+    return Frame({name: records.under(name).cell().term for name in names}, library=library)
 
 
 def indexed(frame: Frame, name: object) -> Frame:

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from prismadv.evidence.code.lookups.files import give_up
-from prismadv.evidence.code.lookups.listed import Listed, as_constants, keys_of, listed
+from prismadv.evidence.code.lookups.files import Listed, as_constants, give_up, keys_of, listed
+from prismadv.evidence.code.operations.structures.containers import require_hashable
 from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.several_tables import Filled, key_name
 from prismadv.evidence.code.symbolic import kinds
@@ -56,7 +56,7 @@ def get_item(state: State, owner: Value, key: Value) -> Value | None:
     if own is not None and isinstance(owner, Cell) and owner.vector:
         return _row(state, owner, key)
     if own is not None and name is not ...:
-        return own.then(lambda value: [value[name]]).cell()
+        return own.under(name).cell()
     if not isinstance(key, Cell) or not key.term.per_row:
         return None if owner is given else unknown()
     reason = "the task looks it up"
@@ -74,17 +74,16 @@ def get(state: State, owner: Value, key: Value, default: Value | None) -> Value 
     """`owner.get(key, default)`"""
     own, name, fallback = listed(owner), plain(key, ...), as_cell(default or Cell(NULL)).term
     if own is not None and name is not ...:
-        found = own.then(lambda value: [value[name]])
         is_everywhere = all(isinstance(value, dict) and name in value for value in own.values)
-        return found.cell() if is_everywhere else unknown()
+        return own.under(name).cell() if is_everywhere else unknown()
     if not isinstance(key, Cell):
         return None
     if (source := _other_table(state, owner, key)) is not None:
-        state.require_kind(key, kinds.HASHABLE, "TypeError", "the task uses it as a key")
+        require_hashable(state, key)
         return Cell(case(_lacking(key.term, source), fallback, _ENTRY))
     if not is_dict(owner) or not (known := constants(state, keys_of(owner), key.term)):
         return None
-    state.require_kind(key, kinds.HASHABLE, "TypeError", "the task uses it as a key")
+    require_hashable(state, key)
     entry = as_cell(_entry(owner))
     if fallback is NULL and not key.term.places:
         return Cell(lookup(key.term, dict.fromkeys(known, entry)), key.rows)

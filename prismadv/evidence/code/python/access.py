@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 from itertools import compress
+from typing import TypeGuard
 
 from prismadv.evidence.code.lookups import keys as lookups
+from prismadv.evidence.code.operations.arguments import one_or_many
+from prismadv.evidence.code.operations.conditions import duplicate, fractional, too_short
 from prismadv.evidence.code.operations.dataframes import joins
 from prismadv.evidence.code.operations.dataframes.expressions import fields_of, member_of
 from prismadv.evidence.code.operations.dataframes.frames import keep_rows
@@ -19,7 +22,7 @@ from prismadv.evidence.code.symbolic.groups import groupings_of
 from prismadv.evidence.code.symbolic.logic import both, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import other_columns
-from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import TRUE, ZERO, Term, aggregate, literal, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -67,10 +70,6 @@ _GENERICS = {
     "RootModel",
 }
 INDEXERS = {"loc", "iloc", "at", "iat"}
-
-
-def slice_of(*ends: Value) -> Instance:
-    return Instance(dict(zip(("start", "stop", "step"), ends, strict=True)), type_name="slice")
 
 
 def external_member(owner: External, name: str) -> Value:
@@ -150,8 +149,7 @@ def get_item(state: State, owner: Value, key: Value) -> Value:
                 owner.fixed[name] = containers.made_by_factory(owner)
             return records.claim(state, owner.fixed.get(name) or containers.unlisted(owner, key))
         case External() if (type_name := owner.name.rpartition(".")[2]) in _GENERICS:
-            arguments = key.fixed if isinstance(key, Items) else [key]
-            return union(*arguments) if type_name == "Union" else generic(type_name, *arguments)
+            return union(*one_or_many(key)) if type_name == "Union" else generic(type_name, *one_or_many(key))
         case Instance() if owner.is_enum:
             return get_item(state, Entries(owner.members()), key)
         case Instance() if "NamedTuple" in owner.lineage:
@@ -187,7 +185,7 @@ def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
         case "columns":
             return constant(list(frame.columns)) if frame.columns else unknown()
         case "empty":
-            return Cell(FALSE if frame.rows is TRUE else negate(exists(frame.rows)))
+            return Cell(negate(exists(frame.rows)))
         case "shape":
             return Items([Cell(aggregate("count", rows=frame.rows)), constant(len(frame.columns))])
         case "height":
@@ -195,18 +193,14 @@ def _frame_attribute(state: State, frame: Frame, name: str) -> Value:
         case "index":
             is_known = state.tables is not None and len(frame.index) == 1
             return Cell(frame.index[0] if is_known else opaque(), frame.rows, True, frame.library)
-        case "values" if frame.shape == "table":
-            return frame
-        case "T" | "write" | "writeStream" | "na":
-            return frame
-    return Method(frame, name)
+    is_itself = name in ("T", "write", "writeStream", "na") or (name == "values" and frame.shape == "table")
+    return frame if is_itself else Method(frame, name)
 
 
 def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if is_tree(cell):
         # Some frameworks and fragments read a record's keys as attributes.
-        is_key = not hasattr(dict, name) and name in mappings.known_keys(state, cell)
-        if is_key:
+        if not hasattr(dict, name) and name in mappings.known_keys(state, cell):
             return mappings.item(state, cell, name, "AttributeError")
         return cell if name == "value" else Method(cell, name)
     if cell.term.places and cell.library == "python":
@@ -225,7 +219,7 @@ def _cell_attribute(state: State, cell: Cell, name: str) -> Value:
     if name == "hasnans" and cell.library == "pandas":
         return Cell(exists(both(cell.rows, missing(cell.term))))
     if name in ("is_unique", "empty") and cell.library == "pandas":
-        unwanted = TRUE if name == "empty" else make(Op.DUPLICATE, cell.term, kind="boolean")
+        unwanted = TRUE if name == "empty" else duplicate(cell.term)
         return Cell(negate(exists(both(cell.rows, unwanted))))
     if cell.library == "spark" and name in fields_of(state, cell.term):
         return _cell_item(state, cell, constant(name))
@@ -278,7 +272,7 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
         single = isinstance(key, Cell) and not key.vector
         _require_a_row(state, cell.rows, index)
         return replace(cell, rows=both(cell.rows, row_mask(key)), vector=not single)
-    if isinstance(key, Instance) and _is_slice(key) and term.kind == "text":
+    if _is_slice(key) and term.kind == "text":
         text.require_text(state, cell, "the task takes a part of it")
         return text.substring(cell, plain(key.attributes["start"], ...), plain(key.attributes["stop"], ...))
     if isinstance(index, int) and (term.kind in ("text", "list") or term.op is Op.MATCH):
@@ -288,7 +282,7 @@ def _cell_item(state: State, cell: Cell, key: Value) -> Value:
 
 def _list_item(state: State, items: Items, key: Value) -> Value:
     index = plain(key, ...)
-    if isinstance(key, Instance) and _is_slice(key):
+    if _is_slice(key):
         limits = [plain(limit, ...) for limit in key.attributes.values()]
         usable = all(limit is None or isinstance(limit, int) for limit in limits) and limits[2] != 0
         return Items(items.fixed[slice(*limits)] if usable else list(items.fixed), list(items.repeated))
@@ -297,9 +291,8 @@ def _list_item(state: State, items: Items, key: Value) -> Value:
     if isinstance(index, int) and -len(items.fixed) <= index < len(items.fixed):
         return items.fixed[index]
     if items.repeated and is_about_items(items.repeated[0][1]):
-        count = trees.count_of(items.repeated[0][1])
         if isinstance(index, int) and not items.fixed:
-            too_few = compare("<", count, literal(max(index + 1, -index)))
+            too_few = too_short(trees.count_of(items.repeated[0][1]), index)
             state.crash(too_few, "IndexError", "the task takes an item of it")
         return unknown(items)
     if items.repeated:
@@ -315,7 +308,7 @@ def _list_item(state: State, items: Items, key: Value) -> Value:
     state.crash(compare(">", key.term, literal(len(items.fixed) - 1)), "IndexError", reason, key.rows)
     state.need(compare("<", key.term, ZERO), "damage", f"{reason}, where a negative one counts from the end", key.rows)
     if key.term.op is Op.COLUMN:
-        state.crash(make(Op.FRACTIONAL, key.term, kind="boolean"), "TypeError", reason, key.rows)
+        state.crash(fractional(key.term), "TypeError", reason, key.rows)
     return key.with_term(opaque(key.term, kind=as_cell(items.fixed[0]).term.kind))
 
 
@@ -334,7 +327,7 @@ def _require_a_row(state: State, rows: Term, position: object) -> None:
     if position in (0, -1):
         state.crash(negate(exists(rows)), "IndexError", "the task takes one such row")
     elif groupings_of(rows):
-        too_few = compare("<", aggregate("count", rows=rows), literal(max(position + 1, -position)))
+        too_few = too_short(aggregate("count", rows=rows), position)
         state.crash(too_few, "IndexError", f"the task takes the row at position {position} of each group")
 
 
@@ -350,5 +343,5 @@ def row_mask(key: Value) -> Term:
     return key.term if key.term.per_row or key.term.grouped or (key.vector and other_columns(key.term)) else TRUE
 
 
-def _is_slice(value: Value) -> bool:
+def _is_slice(value: Value) -> TypeGuard[Instance]:
     return isinstance(value, Instance) and value.type_name == "slice"

@@ -3,6 +3,7 @@
 import ast
 
 from prismadv.evidence.code.dataflow import Need
+from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
 from prismadv.evidence.code.operations.registry import as_column
@@ -15,7 +16,7 @@ from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql.orms import rows as orm_rows
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import case, compare
-from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either, negate
+from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make, opaque
 from prismadv.evidence.code.values import (
@@ -46,12 +47,8 @@ def bind(walk: Walk, target: ast.expr, value: Value) -> None:
         case ast.Tuple() | ast.List():
             for part, item in zip(target.elts, unpack(walk.state, value, len(target.elts)), strict=True):
                 bind(walk, part, item)
-        case ast.Subscript():
-            changed = set_item(walk.state, walk.evaluate(target.value), walk.evaluate(target.slice), value)
-            if changed is not None:
-                owner = target.value
-                if isinstance(owner, ast.Attribute) and owner.attr in ("loc", "iloc"):
-                    owner = owner.value
+        case ast.Subscript(ast.Attribute(owner, "loc" | "iloc")) | ast.Subscript(owner):
+            if changed := set_item(walk.state, walk.evaluate(target.value), walk.evaluate(target.slice), value):
                 bind(walk, owner, changed)
         case ast.Attribute():
             set_attribute(walk.state, walk.evaluate(target.value), target.attr, value)
@@ -131,8 +128,7 @@ def unpack(state: State, value: Value, count: int) -> list[Value]:
         # `for index, row in …` over records that the analysis took for bare rows, or a row of a query.
         return [value.cell(name) for name in value.columns] if len(value.columns) == count else [value] * count
     if isinstance(value, Cell) and value.term.op is Op.SPLIT:
-        size = make(Op.SIZE, value.term, kind="number")
-        wrong = either(compare("<", size, literal(count)), compare(">", size, literal(count)))
+        wrong = out_of_range(make(Op.SIZE, value.term, kind="number"), count, count)
         state.crash(wrong, "ValueError", f"the task unpacks it into {count} parts", value.rows)
         parts = [value.with_term(piece(value.term, i)) for i in range(count)]
         convert = {"int": conversions.to_integer, "float": conversions.to_number}.get(value.accessor or "")
@@ -145,13 +141,11 @@ def unpack(state: State, value: Value, count: int) -> list[Value]:
 def _write_columns(state: State, frame: Frame, key: Value | None, value: Value, rows: Term) -> None:
     names = plain(key, ...)
     if isinstance(names, str):
-        written = {names: as_column(value).term}
-    elif isinstance(names, tuple):
-        terms = list(value.columns.values()) if isinstance(value, Frame) else [as_cell(value).term] * len(names)
-        written = dict(zip(map(str, names), terms, strict=False))
-    else:
+        names, value = (names,), as_column(value)
+    if not isinstance(names, tuple):
         return
-    for name, term in written.items():
+    terms = list(value.columns.values()) if isinstance(value, Frame) else [as_cell(value).term] * len(names)
+    for name, term in zip(map(str, names), terms, strict=False):
         if rows is not TRUE:
             frame.columns.setdefault(name, NULL)
         state.assign(frame, name, term, rows)

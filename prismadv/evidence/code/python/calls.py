@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from prismadv.evidence.code.operations import registry
+from prismadv.evidence.code.operations.arguments import one_or_many, own_method
 from prismadv.evidence.code.operations.dataframes import pandera
 from prismadv.evidence.code.operations.estimators import models
 from prismadv.evidence.code.operations.external import foreign
@@ -39,7 +40,6 @@ from prismadv.evidence.code.values import (
 )
 
 _CHECKED_BY_PANDERA = re.compile(r"(\w+\.)*check_(types|input|output|io)\b")
-
 _COMPARISONS = {"operator.contains": ast.In(), "operator.is_": ast.Is(), "operator.is_not": ast.IsNot()}
 
 
@@ -56,12 +56,12 @@ def follow(walk: Walk, callee: Value, call: Call[None]) -> Value:
     match callee:
         case Function():
             if any(map(_CHECKED_BY_PANDERA.match, callee.decorators)):
-                state.lose("pandera's decorators are not followed", *args, *kwargs.values())
+                state.lose("pandera's decorators are not followed", *call.arguments)
             return call_function(walk, callee, args, kwargs if args else _option_defaults(walk, callee) | kwargs)
         case Instance() if pandera.is_schema(callee):
             return pandera.validate(call.on(callee))
-        case Instance(definition=None) if isinstance(own_call := callee.find("__call__"), Function):
-            return call_function(walk, replace(own_call, receiver=callee), args, kwargs)
+        case Instance(definition=None) if own_call := own_method(callee, "__call__"):
+            return call_function(walk, own_call, args, kwargs)
         case Instance() if callee.definition is not None:
             return classes.instantiate(call.on(callee))
         case Instance() if callee.variants:
@@ -135,7 +135,7 @@ def _reflect(walk: Walk, function: str, owner: Value, name: Cell, default: Value
 
 
 def _call_method(walk: Walk, receiver: Value, call: Call[None]) -> Value:
-    name, given = call.name, [*call.args, *call.kwargs.values()]
+    name, given = call.name, call.arguments
     match receiver:
         case Cell() if name in times.TIME_METHODS and zones.is_time(receiver):
             return times.TIME_METHODS[name](call.on(receiver))
@@ -145,9 +145,7 @@ def _call_method(walk: Walk, receiver: Value, call: Call[None]) -> Value:
             return foreign.call_by_verb(call.on(Method(receiver, name)))
         case Cell() if foreign.is_foreign(receiver) and name in ("get", "pop") and isinstance(call.option(0), str):
             return mappings.slot(walk.state, receiver, call.option(0)).value or unknown()
-        case Cell() if foreign.is_foreign(receiver) and (
-            holds_fields(*given) or any(isinstance(v, Function) for v in given)
-        ):
+        case Cell() if foreign.is_foreign(receiver) and any(isinstance(v, Function) or holds_fields(v) for v in given):
             return foreign.call_foreign(call.on(Method(receiver, name)))
         case Cell() if name in registry.TEXT_METHODS and _takes_text_methods(receiver, name):
             return text.call_text_method(call.on(receiver))
@@ -194,6 +192,5 @@ def _takes_text_methods(cell: Cell, name: str) -> bool:
 
 
 def _own_classes(types: Value) -> list[Instance]:
-    listed = types.fixed if isinstance(types, Items) else [types]
-    own = [class_ for class_ in listed if isinstance(class_, Instance) and class_.definition]
-    return own if len(own) == len(listed) else []
+    own = [class_ for class_ in one_or_many(types) if isinstance(class_, Instance) and class_.definition]
+    return own if own == one_or_many(types) else []

@@ -1,16 +1,16 @@
-"""The task's own classes: their fields, and making their objects."""
+"""Make objects of the task's own classes, also to stand in for those that it gets from outside."""
 
 import ast
-from collections.abc import Callable
 from dataclasses import replace
 
+from prismadv.evidence.code.operations.arguments import own_method
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.structures import dispatch, mappings, records
-from prismadv.evidence.code.operations.typed_records import model_settings, pydantic
+from prismadv.evidence.code.operations.typed_records import pydantic
+from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql.orms import declarations
 from prismadv.evidence.code.values import (
     Cell,
-    External,
     Function,
     Instance,
     Method,
@@ -21,47 +21,14 @@ from prismadv.evidence.code.values import (
 )
 
 
-def define(
-    node: ast.ClassDef, bases: list[Value], members: dict[str, Value], evaluate: Callable[[ast.expr], Value]
-) -> Instance:
-    own = [base for base in bases if isinstance(base, Instance) and base.definition]
-    foreign = {base.name.rpartition(".")[2] for base in bases if isinstance(base, External)}
-    foreign |= {"BaseModel"} if "SQLModel" in foreign else set()
-    lineage = frozenset({node.name}).union(foreign, *(base.lineage for base in own))
-    class_ = Instance(members, own, node.name, node, lineage)
-    if "BaseSettings" in lineage:
-        # The environment overrides these defaults. A text may still name a field.
-        class_.attributes = {k: v for k, v in members.items() if isinstance(v, Function) or isinstance(plain(v), str)}
-    for base in reversed(own):
-        class_.fields |= base.fields
-    number = 0
-    for statement in node.body:
-        match statement:
-            case ast.AnnAssign(target=ast.Name(id=name), annotation=type_) if "ClassVar" not in ast.unparse(type_):
-                class_.fields[name] = evaluate(type_)
-            case ast.Assign(targets=[ast.Name(id=name)], value=value) if class_.is_enum:
-                if ast.unparse(value).endswith("auto()"):
-                    members[name] = constant(name.lower() if "StrEnum" in lineage else number + 1)
-                number = last if isinstance(last := plain(members.get(name)), int) else number
-    for name, declared in list(class_.attributes.items()):
-        if isinstance(declared, Instance) and declared.type_name == records.DECLARED_FIELD:
-            class_.fields.setdefault(name, unknown())
-            class_.attributes[f"<{name}>"] = class_.attributes.pop(name)
-            if "default" in declared.attributes:
-                class_.attributes[name] = declared.attributes["default"]
-    declarations.declare(class_, bases)
-    model_settings.adopt(class_, bases, evaluate)
-    return class_
-
-
 def instantiate(call: Call[Instance]) -> Value:
     class_ = call.receiver
     if class_.is_enum and call.args:
         return _member(call)
     state, kwargs = call.state, dict(call.kwargs)
     instance = Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
-    if isinstance(initialiser := class_.find("__init__"), Function):
-        call.invoke(replace(initialiser, receiver=instance), call.args, kwargs)
+    if initialiser := own_method(instance, "__init__"):
+        call.invoke(initialiser, call.args, kwargs)
         return instance
     if pydantic.is_model(class_):
         return pydantic.construct(call, mappings.given_by_keyword(call))
@@ -84,55 +51,46 @@ def instantiate(call: Call[Instance]) -> Value:
             call.invoke(check, [instance, unknown(), value])
     if "TypedDict" in class_.lineage:
         return records.as_dict(call.on(None, args=[instance]))
-    if isinstance(finisher := class_.find("__post_init__"), Function):
-        call.invoke(replace(finisher, receiver=instance), [])
+    if finisher := own_method(instance, "__post_init__"):
+        call.invoke(finisher, [])
     return instance
 
 
 def parent_view(class_: Instance, instance: Value) -> Instance:
     """What `super()` gives: the methods of the class's bases, bound to the object."""
-    inherited = Instance(bases=class_.bases)
-    methods = {name: replace(method, receiver=instance) for name, method in dispatch.methods_of(inherited).items()}
-    if declarations.model_of(class_):
-        return Instance({**{name: Method(instance, name) for name in ("__init__", "save", "asave")}, **methods})
-    if pydantic.is_model(class_) and "__init__" not in methods:
-        return Instance({**methods, "__init__": Method(instance, "__init__")})
-    return Instance(dict(methods.items()))
+    inherited = dispatch.methods_of(Instance(bases=class_.bases))
+    methods = {name: replace(method, receiver=instance) for name, method in inherited.items()}
+    foreign = (
+        ["__init__", "save", "asave"] if declarations.model_of(class_) else ["__init__"] * pydantic.is_model(class_)
+    )
+    return Instance({**{name: Method(instance, name) for name in foreign}, **methods})
 
 
-class Classes:
-    """Those that the task has defined, to stand in for objects that it gets from outside."""
-
-    def __init__(self, invoke: Callable[[Value, list[Value]], Value]) -> None:
-        self._invoke = invoke
-        self.defined: list[Instance] = []
-        self._objects: dict[Instance, Value | None] = {}
-
-    def object_of(self, type_: Value) -> Value | None:
-        """One of the class, or of the only class that completes it. A class that only holds data has none."""
-        if isinstance(type_, Instance) and type_.type_name in ("Annotated", "Optional"):
-            type_ = type_.attributes["<0>"]
-        if not isinstance(type_, Instance) or type_.definition is None or type_.is_enum or pydantic.is_model(type_):
-            return None
-        kin = [own for own in self.defined if type_.type_name in own.lineage and _is_complete(own)]
-        chosen = type_ if type_ in kin else kin[0] if len(kin) == 1 else None
-        return self._object(chosen) if chosen and dispatch.methods_of(chosen) and not chosen.fields else None
-
-    def method(self, name: str) -> Value | None:
-        owners = [c for c in self.defined if isinstance(m := c.attributes.get(name), Function) and not _is_stub(m)]
-        if len(owners) != 1 or pydantic.is_model(owners[0]) or (instance := self._object(owners[0])) is None:
-            return None
-        return self._invoke(Method(instance, "__getattr__"), [constant(name)])
-
-    def _object(self, class_: Instance) -> Value | None:
-        if class_ not in self._objects:
-            self._objects[class_] = None  # Two classes may need each other.
-            self._objects[class_] = self._invoke(class_, [])
-        return self._objects[class_]
+def object_of(walk: Walk, type_: Value) -> Value | None:
+    """One of the class, or of the only class that completes it. A class that only holds data has none."""
+    if isinstance(type_, Instance) and type_.type_name in ("Annotated", "Optional"):
+        type_ = type_.attributes["<0>"]
+    if not isinstance(type_, Instance) or type_.definition is None or type_.is_enum or pydantic.is_model(type_):
+        return None
+    kin = [own for own in walk.classes if type_.type_name in own.lineage]
+    complete = [own for own in kin if not any(map(_is_stub, dispatch.methods_of(own).values()))]
+    chosen = type_ if type_ in complete else complete[0] if len(complete) == 1 else None
+    return _stand_in(walk, chosen) if chosen and dispatch.methods_of(chosen) and not chosen.fields else None
 
 
-def _is_complete(class_: Instance) -> bool:
-    return not any(map(_is_stub, dispatch.methods_of(class_).values()))
+def only_method(walk: Walk, name: str) -> Value | None:
+    """That of the one class which has a method of this name."""
+    owners = [c for c in walk.classes if isinstance(m := c.attributes.get(name), Function) and not _is_stub(m)]
+    if len(owners) != 1 or pydantic.is_model(owners[0]) or (instance := _stand_in(walk, owners[0])) is None:
+        return None
+    return walk.call(Method(instance, "__getattr__"), [constant(name)])
+
+
+def _stand_in(walk: Walk, class_: Instance) -> Value | None:
+    if class_ not in walk.stand_ins:
+        walk.stand_ins[class_] = None  # Two classes may need each other.
+        walk.stand_ins[class_] = walk.call(class_, [])
+    return walk.stand_ins[class_]
 
 
 def _is_stub(method: Function) -> bool:
@@ -147,6 +105,5 @@ def _member(call: Call[Instance]) -> Value:
     values, given = [plain(member) for member in call.receiver.members().values()], call.args[0]
     if not isinstance(given, Cell) or None in values or call.receiver.find("_missing_"):
         return unknown(given)
-    reason = "the task makes it a member of an enum"
-    dispatch.require_key(call.state, given, values, "ValueError", reason)
+    dispatch.require_key(call.state, given, values, "ValueError", "the task makes it a member of an enum")
     return given

@@ -7,10 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from prismadv.evidence.code.operations import frameworks
-from prismadv.evidence.code.python import classes
+from prismadv.evidence.code.operations.structures import records
+from prismadv.evidence.code.operations.typed_records import model_settings
 from prismadv.evidence.code.python.walk import Execute, Walk
+from prismadv.evidence.code.sql.orms import declarations
 from prismadv.evidence.code.symbolic.terms import TRUE
-from prismadv.evidence.code.values import External, Function, Instance, Scope, Value
+from prismadv.evidence.code.values import External, Function, Instance, Scope, Value, constant, plain, unknown
 from prismadv.evidence.code.values.state import replaced
 
 
@@ -48,15 +50,46 @@ def _define_class(walk: Walk, node: ast.ClassDef) -> None:
     body = Scope(outer.file, parent=outer)
     with replaced(walk, scope=body), walk.state.assuming(TRUE):
         walk.run(node.body)
-    class_ = classes.define(node, bases, body.names, partial(_annotation, walk))
+    class_ = _class_of(walk, node, bases, body.names)
     for function in (value for value in class_.attributes.values() if isinstance(value, Function)):
         for own in (function, function.inner):
             own.scope, own.owner = outer if own.scope is body else own.scope, own.owner or class_
-    walk.classes.defined.append(class_)
+    walk.classes.append(class_)
     walk.state.class_bases[node.name] = class_.lineage
     outer.bind(node.name, class_)
     for decorator in _followed(walk, node.decorator_list):
         walk.call(decorator, [class_])
+
+
+def _class_of(walk: Walk, node: ast.ClassDef, bases: list[Value], members: dict[str, Value]) -> Instance:
+    own = [base for base in bases if isinstance(base, Instance) and base.definition]
+    foreign = {base.name.rpartition(".")[2] for base in bases if isinstance(base, External)}
+    foreign |= {"BaseModel"} if "SQLModel" in foreign else set()
+    lineage = frozenset({node.name}).union(foreign, *(base.lineage for base in own))
+    class_ = Instance(members, own, node.name, node, lineage)
+    if "BaseSettings" in lineage:
+        # The environment overrides these defaults. A text may still name a field.
+        class_.attributes = {k: v for k, v in members.items() if isinstance(v, Function) or isinstance(plain(v), str)}
+    for base in reversed(own):
+        class_.fields |= base.fields
+    number = 0
+    for statement in node.body:
+        match statement:
+            case ast.AnnAssign(target=ast.Name(id=name), annotation=type_) if "ClassVar" not in ast.unparse(type_):
+                class_.fields[name] = _annotation(walk, type_)
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if class_.is_enum:
+                if ast.unparse(value).endswith("auto()"):
+                    members[name] = constant(name.lower() if "StrEnum" in lineage else number + 1)
+                number = last if isinstance(last := plain(members.get(name)), int) else number
+    for name, declared in list(class_.attributes.items()):
+        if isinstance(declared, Instance) and declared.type_name == records.DECLARED_FIELD:
+            class_.fields.setdefault(name, unknown())
+            class_.attributes[f"<{name}>"] = class_.attributes.pop(name)
+            if "default" in declared.attributes:
+                class_.attributes[name] = declared.attributes["default"]
+    declarations.declare(class_, bases)
+    model_settings.adopt(class_, bases, partial(_annotation, walk))
+    return class_
 
 
 def _decorated(walk: Walk, node: ast.FunctionDef | ast.AsyncFunctionDef) -> Function:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from prismadv.evidence.code.operations.frameworks import handlers
 from prismadv.evidence.code.operations.structures.dispatch import methods_of
@@ -39,7 +40,7 @@ class EntryPoints:
         self._run_callbacks()
         for entry in self._walk.task.entries:
             self._enter_named(*entry.rsplit(":", 1))
-        named = {node.id for node in ast.walk(self._walk.main.tree) if isinstance(node, ast.Name)}
+        named = {node.id for node in self._walk.main.nodes if isinstance(node, ast.Name)}
         for takes_arguments in (False, True):
             if state.trail_is_lost or not state.flow.fields:
                 # Functions that nothing names come first: they are the way in to the others.
@@ -84,32 +85,25 @@ class EntryPoints:
                 handlers.deliver(self._walk.no_call.on(handler, "entry"))
 
     def _table_parameter(self, function: Function) -> dict[str, Value]:
-        guesses = self._guesses(function)
-        return {name: value for name, value in guesses.items() if isinstance(value, Frame | Items)}
+        return {name: value for name, value in self._guesses(function).items() if isinstance(value, Frame | Items)}
 
     def _search(self) -> None:
         """Walk what nothing was seen to call, so that the record can be recognised there by its shape."""
-        nodes = (node for source in self._walk.sources.values() for node in source.nodes)
-        callees = (node.func for node in nodes if isinstance(node, ast.Call))
+        walk, state = self._walk, self._state
+        callees = (node.func for source in walk.sources.values() for node in source.nodes if isinstance(node, ast.Call))
         called = {getattr(callee, "attr", None) or getattr(callee, "id", None) for callee in callees}
-        found = [
-            entry for file in self._walk.sources if file != self._walk.main.file for entry in self._functions(file)
-        ]
-        tried = 0
+        found = [entry for file in walk.sources if file != walk.main.file for entry in self._functions(file)]
         self._run_callbacks()  # Those modules may have subscribed handlers.
-        for _, function in sorted(found, key=lambda entry: entry[0] in called):
-            inner = function.inner
-            if inner.node in self._walk.called or _is_route(inner) or not _parameters(function):
-                continue
-            if (tried := tried + 1) > _MAX_SEARCHED:
-                return
-            models = (t for t in self._state.declared(inner).values() if isinstance(t, Instance) and is_model(t))
-            fits = (best_fit(self._state.root, set(model.fields)) for model in models)
+        ordered = (function for _, function in sorted(found, key=lambda entry: entry[0] in called))
+        unseen = (f for f in ordered if f.inner.node not in walk.called and _parameters(f) and not _is_route(f.inner))
+        for function in islice(unseen, _MAX_SEARCHED):
+            models = (t for t in state.declared(function.inner).values() if isinstance(t, Instance) and is_model(t))
+            fits = (best_fit(state.root, set(model.fields)) for model in models)
             with self._way_in(per_row=True):
                 if any(fit.is_firm(alone=False) for fit in fits):
                     self._deliver(function)
                 else:
-                    self._walk.call(function, [unknown() for _ in _parameters(function)])
+                    walk.call(function, [unknown() for _ in _parameters(function)])
 
     def _functions(self, file: str) -> list[tuple[str, Function]]:
         """Those that a module defines, and the methods of one object of each of its classes."""
@@ -170,10 +164,9 @@ class EntryPoints:
         names = _parameters(function)
         takes_one = any(is_tree(value) or getattr(value, "shape", "") == "row" for value in batches.values())
         with self._way_in(per_row=takes_one or (bool(names) and not batches and self._walk.reads_kafka)):
-            if function.wrapped:
-                result = call_function(self._walk, function, [batches.get(p) or unknown() for p in names], {})
-            else:
-                result = call_function(self._walk, function, [], batches)
+            # A decorator's wrapper has other names for its parameters.
+            args = [batches.get(name) or unknown() for name in names if function.wrapped]
+            result = call_function(self._walk, function, args, {} if function.wrapped else batches)
         objections = [need for flag in as_cell(result).term.walk() for need in state.objections.get(flag, ())]
         # Code that answers False for a whole batch because a value is missing or unreadable is a check of the batch.
         if any(part.op in _ILL_FORMED for need in objections for part in need.when.walk()):

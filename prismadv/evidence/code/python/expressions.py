@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
+from prismadv.evidence.code.lookups.files import listed
 from prismadv.evidence.code.lookups.keys import found_for_sure
-from prismadv.evidence.code.lookups.listed import listed
+from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.frameworks import clients, quix
 from prismadv.evidence.code.operations.frameworks.objects import Deferred
 from prismadv.evidence.code.operations.scalars import conversions, numbers, text
@@ -79,7 +80,8 @@ def evaluate(walk: Walk, node: ast.expr) -> Value:
             key = walk.call(key, [getattr(owner, "receiver", owner)]) if isinstance(key, Function) else key
             return access.get_item(state, owner, key)
         case ast.Slice():
-            return access.slice_of(*map(walk.evaluate, (node.lower, node.upper, node.step)))
+            ends = {"start": node.lower, "stop": node.upper, "step": node.step}
+            return Instance({name: walk.evaluate(end) for name, end in ends.items()}, type_name="slice")
         case ast.List() | ast.Tuple() | ast.Set():
             items = Items(born=state.when, depth=state.row_depth, is_set=isinstance(node, ast.Set))
             items.fixed = _spread(walk, node.elts)
@@ -106,10 +108,8 @@ def evaluate(walk: Walk, node: ast.expr) -> Value:
         case ast.IfExp():
             return _conditional(walk, node)
         case ast.Call(func=ast.Name(id="super")):
-            scope: Scope | None = walk.scope
-            while scope is not None and scope.owner is None:
-                scope = scope.parent
-            return classes.parent_view(scope.owner, scope.names["<self>"]) if scope and scope.owner else unknown()
+            class_, instance = walk.scope.find("<class>"), walk.scope.find("<self>")
+            return classes.parent_view(class_, instance) if isinstance(class_, Instance) and instance else unknown()
         case ast.Call():
             return _call(walk, node)
         case ast.Lambda():
@@ -119,13 +119,15 @@ def evaluate(walk: Walk, node: ast.expr) -> Value:
             _comprehend(walk, node, lambda: containers.add_item(state, items, walk.evaluate(node.elt)))
             return items
         case ast.DictComp():
-            entries = Entries(born=state.when)
-            _comprehend(
-                walk, node, lambda: containers.store(state, entries, *map(walk.evaluate, (node.key, node.value)))
-            )
+            entries, pair = Entries(born=state.when), (node.key, node.value)
+            _comprehend(walk, node, lambda: containers.store(state, entries, *map(walk.evaluate, pair)))
             return entries
         case ast.JoinedStr():
-            return _format(walk, node)
+            return _joined([as_cell(walk.evaluate(piece)) for piece in node.values])
+        case ast.FormattedValue():
+            value, spec = walk.evaluate(node.value), plain(walk.evaluate(node.format_spec))
+            text.require_format(state, as_cell(value), str(spec or "") if node.conversion == -1 else "")
+            return value
         case ast.NamedExpr():
             value = walk.evaluate(node.value)
             bind(walk, node.target, value)
@@ -141,7 +143,7 @@ def evaluate(walk: Walk, node: ast.expr) -> Value:
 def _settled(walk: Walk, value: Value, name: str) -> Value:
     """A flag or a counter that the code changes elsewhere may hold anything by now."""
     is_plain = isinstance(value, Cell) and value.term.is_literal and value.term.kind != "text"
-    return unknown() if is_plain and name in walk.state.changing else value
+    return unknown() if is_plain and name in walk.changing else value
 
 
 def attribute(walk: Walk, owner: Value, name: str) -> Value:
@@ -282,18 +284,17 @@ def _call(walk: Walk, node: ast.Call) -> Value:
         walk.state.current_frame = sides[0].copy(columns=sides[1].columns | sides[0].columns, origin=None)
     args += _spread(walk, node.args[1:])
     kwargs: dict[str, Value] = {}
+    is_own = isinstance(callee, Function | Instance)
     for keyword in node.keywords:
         if len(sides) == 2 and keyword.arg in ("left_on", "right_on"):
             walk.state.current_frame = sides[keyword.arg == "right_on"]
         value = walk.evaluate(keyword.value)
         if keyword.arg is not None:
             kwargs[keyword.arg] = value
-        elif mappings.is_mapping(value) or (
-            isinstance(value, Cell | Method) and isinstance(callee, Function | Instance)
-        ):
+        elif mappings.is_mapping(value) or (isinstance(value, Cell | Method) and is_own):
             kwargs[mappings.SPREAD] = value
         elif isinstance(value, Entries):
-            kwargs |= {str(name): item for name, item in value.fixed.items()}
+            kwargs |= spelt_entries(value)
         elif isinstance(value, Frame):
             kwargs |= {str(name): value.cell(name) for name in value.columns}
     walk.at(node.func.end_lineno or node.lineno)
@@ -323,8 +324,7 @@ def _query(walk: Walk, frame: Frame, method: str, text: str) -> Value:
         tree = ast.parse(source.replace("@", "").replace("&", " and ").replace("|", " or ").strip(), mode="eval")
     except SyntaxError:
         return frame.copy()
-    for name in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in frame.columns):
-        names[name] = name
+    names |= {node.id: node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in frame.columns}
     row = frame.copy(shape="row")
     columns: dict[str, Value] = {alias: walk.state.pick(row, name) for alias, name in names.items()}
     with replaced(walk, scope=Scope(walk.scope.file, columns, walk.scope)):
@@ -359,13 +359,7 @@ def _comprehend(walk: Walk, node: _Comprehension, emit: Callable[[], None], leve
     return None
 
 
-def _format(walk: Walk, node: ast.JoinedStr) -> Value:
-    cells = []
-    for piece in node.values:
-        cell = as_cell(walk.evaluate(piece.value if isinstance(piece, ast.FormattedValue) else piece))
-        spec = plain(walk.evaluate(piece.format_spec), "") if isinstance(piece, ast.FormattedValue) else ""
-        text.require_format(walk.state, cell, str(spec or "") if getattr(piece, "conversion", -1) == -1 else "")
-        cells.append(cell)
+def _joined(cells: list[Cell]) -> Value:
     if all(cell.term.is_literal for cell in cells):
         return Cell(reduce(concatenate, (cell.term for cell in cells), literal("")))
     if any(cell.term.places for cell in cells) and len(cells) < _MAX_PIECES:

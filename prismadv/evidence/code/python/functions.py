@@ -3,7 +3,7 @@
 import ast
 
 from prismadv.evidence.code.operations.structures import mappings, records
-from prismadv.evidence.code.python import definitions
+from prismadv.evidence.code.python import classes, definitions
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.symbolic.logic import beyond, both, either
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE
@@ -14,8 +14,8 @@ from prismadv.evidence.code.values import (
     Items,
     Scope,
     Value,
+    first_of,
     is_unknown,
-    merge,
     presence,
     present_on,
     unknown,
@@ -33,7 +33,7 @@ def call_function(walk: Walk, function: Function, args: list[Value], kwargs: dic
     scope = Scope(function.scope.file, parent=function.scope)
     args = args if function.receiver is None else [function.receiver, *args]
     if function.owner is not None and args:
-        scope.owner, scope.names["<self>"] = function.owner, args[0]
+        scope.names |= {"<class>": function.owner, "<self>": args[0]}  # For `super()`.
     with walk.visiting(scope), replaced(state, when=start), replaced(walk, returned=[], running=(*walk.running, node)):
         _bind_parameters(walk, function, args, kwargs)
         if isinstance(node, ast.Lambda):
@@ -44,12 +44,11 @@ def call_function(walk: Walk, function: Function, args: list[Value], kwargs: dic
     if yielded.fixed or yielded.repeated:
         is_manager = any(name.endswith("contextmanager") for name in function.decorators)
         return yielded.each()[0][0] if is_manager else yielded
-    result = exits[-1][1] if exits else Cell(NULL)
-    for when, value in reversed(exits[:-1]):
-        result = merge(beyond(when, start), value, result)
+    exits = [(beyond(when, start), value) for when, value in exits]
+    result = first_of(exits) or Cell(NULL)
     if all(presence(value) is TRUE for _, value in exits):
         return result
-    return present_on(result, either(*(both(beyond(when, start), presence(value)) for when, value in exits)))
+    return present_on(result, either(*(both(when, presence(value)) for when, value in exits)))
 
 
 def _bind_parameters(walk: Walk, function: Function, args: list[Value], kwargs: dict[str, Value]) -> None:
@@ -65,10 +64,10 @@ def _bind_parameters(walk: Walk, function: Function, args: list[Value], kwargs: 
         wanted = {name: defaults.get(name) for name in declared if name not in given}
         given |= mappings.keywords(walk.state, spread, wanted, closed=not parameters.kwarg)
     names |= {name: given.get(name) or defaults.get(name) or unknown() for name in declared}
-    if walk.classes.defined and any(is_unknown(names[name]) for name in declared):
+    if walk.classes and any(is_unknown(names[name]) for name in declared):
         # What is injected from outside is of the class that the parameter declares.
         for name, type_ in definitions.declared(walk, function).items():
-            names[name] = (is_unknown(names[name]) and walk.classes.object_of(type_)) or names[name]
+            names[name] = (is_unknown(names[name]) and classes.object_of(walk, type_)) or names[name]
     if parameters.vararg:
         names[parameters.vararg.arg] = Items(args[len(positional) :])
     if parameters.kwarg:

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from typing import TypeVar
 
+from prismadv.evidence.code.lookups.files import open_files
 from prismadv.evidence.code.operations.dataframes import spark_records
 from prismadv.evidence.code.operations.estimators import models
-from prismadv.evidence.code.python import calls, definitions, expressions, statements
+from prismadv.evidence.code.python import calls, classes, definitions, expressions, statements
 from prismadv.evidence.code.python.entries import EntryPoints
 from prismadv.evidence.code.python.extensions import lookups, notebooks
 from prismadv.evidence.code.python.extensions.dataframes import DataFrames, tidy
@@ -25,9 +26,9 @@ from prismadv.evidence.task import Task
 Step = TypeVar("Step")
 
 
-def run_python(state: State, task: Task, sources: Mapping[str, Source], changing: frozenset[str]) -> None:
+def run_python(state: State, task: Task, sources: Mapping[str, Source]) -> None:
     state.flow.notes += [note for source in sources.values() for note in source.notes]
-    state.changing = changing
+
     walk = Walk(state, task, sources)
     queries, messages, words = Queries(walk), Messages(walk), PathWords(walk)
     frames = DataFrames(walk, queries.database)
@@ -56,10 +57,10 @@ def run_python(state: State, task: Task, sources: Mapping[str, Source], changing
         messages.follow,
         last=partial(calls.follow, walk),
     )
-    state.declared, state.methods_named = partial(definitions.declared, walk), walk.classes.method
+    state.declared, state.methods_named = partial(definitions.declared, walk), partial(classes.only_method, walk)
     state.line_of = lambda function: sources[function.scope.file].line(function.node.lineno)
     state.texts_in = words.texts_in
-    lookups.open_files(state, task)
+    open_files(state, task.lookups)
     try:
         EntryPoints(walk).run()
         queries.database.settle()

@@ -2,9 +2,11 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from prismadv.evidence.code.lookups import keys as lookups
 from prismadv.evidence.code.lookups.files import file_of
+from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.dataframes import columns, joins
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.scalars import numbers, text
@@ -13,7 +15,7 @@ from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, truth
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
-from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, bounded, literal, make, opaque
+from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, bounded, literal, opaque
 from prismadv.evidence.code.values import (
     Cell,
     Entries,
@@ -80,7 +82,7 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
         return file.cell()
     if isinstance(left, quix.Series) and isinstance(op, ast.BitAnd | ast.BitOr):
         return quix.connect(isinstance(op, ast.BitAnd), left, right)
-    if series := quix.lift(lambda one, other: binary(state, op, one, other), left, right):
+    if series := quix.lift(partial(binary, state, op), left, right):
         return series
     if isinstance(op, ast.BitOr) and any(isinstance(side, External | Instance) for side in (left, right)):
         return union(left, right)
@@ -101,7 +103,7 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
     if any(map(is_tree, (left, right))):
         left, right = (unknown() if isinstance(side, Method | External) else side for side in (left, right))
     if isinstance(left, Frame) or isinstance(right, Frame):
-        return _columnwise(left, right, lambda a, b: as_cell(binary(state, op, a, b)))
+        return _columnwise(left, right, partial(binary, state, op))
     if isinstance(left, Items) and isinstance(right, Items) and isinstance(op, ast.Add | ast.BitOr):
         return Items((left.fixed + right.fixed)[:10_000], (left.repeated + right.repeated)[:1000], state.when)
     if isinstance(left, Entries) and isinstance(right, Entries):
@@ -126,14 +128,13 @@ def binary(state: State, op: ast.operator, left: Value, right: Value) -> Value:
 
 
 def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
-    if series := quix.lift(lambda one, other: comparison(state, op, one, other), left, right):
+    if series := quix.lift(partial(comparison, state, op), left, right):
         return series
     if isinstance(op, ast.In | ast.NotIn):
         found = _contains(state, right, left)
         return found if isinstance(op, ast.In) else found.with_term(negate(found.term))
     symbol = _COMPARISONS[type(op)]
-    are_types = isinstance(left, External) and isinstance(right, External)
-    if not are_types and any(isinstance(side, Method | External) for side in (left, right)):
+    if not (isinstance(left, External) and isinstance(right, External)):  # Two of those are types.
         # An attribute of a library's object, or a setting from an import that was not resolved.
         left, right = (unknown(side) if isinstance(side, Method | External) else side for side in (left, right))
     if isinstance(op, ast.Is | ast.IsNot) and is_tree(left) and isinstance(plain(right), bool):
@@ -157,16 +158,14 @@ def comparison(state: State, op: ast.cmpop, left: Value, right: Value) -> Value:
         # As in `df.columns != "label"`.
         return Items([comparison(state, op, name, right) for name in left.fixed])
     if isinstance(left, Frame):
-        return _columnwise(left, right, lambda a, b: as_cell(comparison(state, op, a, b)))
+        return _columnwise(left, right, partial(comparison, state, op))
     if isinstance(left, Cell) and left.accessor == "unique" and symbol in ("<=", "=") and isinstance(right, Items):
         listed = plain(right, ()) if symbol == "=" else ()
         all_occur = (exists(both(left.rows, among(left.term, [value]))) for value in listed)
         return Cell(both(negate(exists(both(left.rows, negate(columns.member(left, right).term)))), *all_occur))
     is_opaque = any(isinstance(side, Cell) and side.term.op is Op.OPAQUE for side in (left, right))
-    if symbol in ("=", "!=") and not is_opaque:
-        same = plain(left, left) == plain(right, right)
-        if not any(cell.term.columns for cell in cells_in(Items([left, right]))):
-            return Cell(literal(same == (symbol == "=")))
+    if symbol in ("=", "!=") and not is_opaque and not unknown(left, right).term.columns:
+        return constant((plain(left, left) == plain(right, right)) == (symbol == "="))
     return computed(left, right, kind="boolean")
 
 
@@ -195,24 +194,16 @@ def _contains(state: State, collection: Value, item: Value) -> Cell:
     if isinstance(collection, Frame):
         is_known = cell.term.is_literal and collection.columns
         return Cell(among(cell.term, collection.columns) if is_known else opaque(kind="boolean"))
-    if (
-        isinstance(collection, Items | Entries)
-        and not collection.fixed
-        and not is_about_items(either(*(rows for _, rows in getattr(collection, "each", list)())))
-        and not (isinstance(collection, Entries) and dispatch.holds_code(value for _, value in collection.repeated))
-        and as_cell(item).term.per_row
-        and state.row_depth
-    ):
-        # A collection that starts empty and is tested row by row holds the earlier rows.
+    if state.row_depth and cell.term.per_row and _holds_earlier_rows(collection):
         keys = [part.term for part in cells_in(item)]
         if isinstance(collection, Entries):
             collection.consulted.update(keys)
-        return Cell(make(Op.DUPLICATE, *keys, kind="boolean"))
+        return Cell(duplicate(*keys))
     if isinstance(collection, Cell) and collection.vector and not cell.term.per_row:
         return Cell(exists(both(collection.rows, compare("=", collection.term, cell.term))))
     if isinstance(collection, Cell) and collection.term.kind == "text" and isinstance(name, str):
         if collection.term.is_literal:
-            return as_cell(constant(name in collection.term.value))
+            return Cell(literal(name in collection.term.value))
         text.require_text(state, collection, "the task searches it")
         return collection.with_term(text.contains(collection.term, name))
     if isinstance(collection, Items) and names is None and collection.fixed and isinstance(item, Cell):
@@ -220,17 +211,25 @@ def _contains(state: State, collection: Value, item: Value) -> Cell:
     return columns.member(cell, collection)
 
 
-def _columnwise(left: Value, right: Value, operate: Callable[[Value, Value], Cell]) -> Value:
-    frame = left if isinstance(left, Frame) else right
-    assert isinstance(frame, Frame)
-    if frame.series in frame.columns:
-        pair = (v.cell(v.series) if isinstance(v, Frame) and v.series in v.columns else v for v in (left, right))
-        result = operate(*(v if isinstance(v, Cell) else unknown() for v in pair))
-        return frame.copy(columns=frame.columns | {frame.series: result.term})
+def _holds_earlier_rows(collection: Value) -> bool:
+    """As does one that starts empty, and is tested row by row."""
+    match collection:
+        case Items(fixed=[]):
+            return not is_about_items(either(*(rows for _, rows in collection.repeated)))
+        case Entries() if not collection.fixed:
+            return not dispatch.holds_code(value for _, value in collection.repeated)
+    return False
 
-    def side(value: Value, name: str) -> Value:
+
+def _columnwise(left: Value, right: Value, operate: Callable[[Value, Value], Value]) -> Value:
+    def side(value: Value, name: str | None) -> Value:
         if isinstance(value, Frame) and name in value.columns:
             return value.cell(name)
         return value if isinstance(value, Cell) else unknown()
 
-    return frame.copy(columns={name: operate(side(left, name), side(right, name)).term for name in frame.columns})
+    frame = next(value for value in (left, right) if isinstance(value, Frame))
+    if frame.series in frame.columns:
+        results = {frame.series: operate(*(side(value, getattr(value, "series", None)) for value in (left, right)))}
+    else:
+        results = {name: operate(side(left, name), side(right, name)) for name in frame.columns}
+    return frame.copy(columns=frame.columns | {name: as_cell(result).term for name, result in results.items()})

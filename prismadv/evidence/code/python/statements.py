@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from types import UnionType
 
 from prismadv.evidence.code.operations.structures import containers, trees
 from prismadv.evidence.code.python import assignment, operators
@@ -112,7 +113,7 @@ def _if(walk: Walk, node: ast.If) -> None:
         if node.orelse and not isinstance(node.orelse[0], ast.If) and not _gives_up(node.orelse):
             state.flow.fallbacks.update(holds.columns)
         with state.tolerating(tested):
-            return _branch(walk, [(holds, node.body), (negate(holds), node.orelse)])
+            return _branch(walk, node, holds)
     taken, skipped = (node.body, node.orelse) if holds is TRUE else (node.orelse, node.body)
     if _gives_up(skipped):
         # As in `lacking = set(wanted) - set(df.columns)` followed by `if lacking: raise`.
@@ -125,16 +126,16 @@ def _if(walk: Walk, node: ast.If) -> None:
         return walk.run(taken)
 
 
-def _branch(walk: Walk, branches: Sequence[tuple[Term, Sequence[ast.stmt]]]) -> None:
+def _branch(walk: Walk, node: ast.If, holds: Term) -> None:
     state, start, names = walk.state, walk.state.when, walk.scope.names
     ends, caught = [], state.caught
-    for holds, body in branches:
-        state.when, walk.scope.names = both(start, holds), dict(names)
+    for taken, body in ((holds, node.body), (negate(holds), node.orelse)):
+        state.when, walk.scope.names = both(start, taken), dict(names)
         walk.run(body)
         ends.append((state.when, walk.scope.names))
     _join(walk, start, ends)
-    leaves = (node for _, body in branches for s in body for node in ast.walk(s) if isinstance(node, _JUMPS))
-    if state.when is not FALSE and state.caught == caught and not any(leaves):
+
+    if state.when is not FALSE and state.caught == caught and not _has(node, _JUMPS):
         # A row that raised has failed the batch, so later checks need not leave it out.
         state.when = start
 
@@ -155,13 +156,12 @@ def _for(walk: Walk, node: ast.For | ast.AsyncFor) -> None:
     if walk.reads_kafka and len(items) > 1 and ast.unparse(node.iter).startswith("range("):
         # So many polls, or so many tries.
         indices = (ast.unparse(part.slice) for part in ast.walk(node) if isinstance(part, ast.Subscript))
-        is_used = ast.unparse(node.target) in indices
-        items = items if is_used else [(unknown(kind="number"), TRUE)]
+        items = items if ast.unparse(node.target) in indices else [(unknown(kind="number"), TRUE)]
     stored = (n.slice for n in ast.walk(node) if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store))
     note_renaming(walk, node.target, stored, items)
     if _stops_early(node):
         items = [(item, rows and trees.some_of(rows)) for item, rows in items]
-    may_leave = walk.state.handlers or any(isinstance(part, ast.Return | ast.Break) for part in ast.walk(node))
+    may_leave = walk.state.handlers or _has(node, ast.Return | ast.Break)
     # A loop over an object's entries sees each of the sample's keys, on the records that have it.
     are_keys = [rows is not None and rows.op is Op.KIND and not is_about_items(rows) for _, rows in items]
     is_listed = may_leave and all(rows is None for _, rows in items)
@@ -220,18 +220,16 @@ def _loop_body(walk: Walk, body: Sequence[ast.stmt], rows: Term, per_row: bool) 
 
 def _try(walk: Walk, node: ast.Try) -> None:
     state, start, names, caught = walk.state, walk.state.when, dict(walk.scope.names), walk.state.caught
+    handlers, per_record = {}, bool(state.row_depth)
     # Outside a loop over rows, a handler with no way round abandons the whole batch, whatever it prints.
-    clauses = [h for h in node.handlers if _gives_up(h.body) or state.row_depth or _recovers(h.body)]
-    handlers = [
-        Handler(_exception_names(h.type), node, _raised_by(h), bool(state.row_depth), drops_record(h, node.body))
-        for h in clauses
-    ]
-    recovering = [h for h in clauses if not _gives_up(h.body)]
-    with replaced(state, handlers=[*state.handlers, *reversed(handlers)]):
+    for clause in (h for h in node.handlers if _gives_up(h.body) or state.row_depth or _recovers(h.body)):
+        taken = frozenset(map(_exception_name, getattr(clause.type, "elts", [clause.type])))
+        handlers[clause] = Handler(taken, node, _raised_by(clause), per_record, drops_record(clause, node.body))
+    with replaced(state, handlers=[*state.handlers, *reversed(handlers.values())]):
         walk.run(node.body)
     walk.run(node.orelse)
     ends = [(state.when, walk.scope.names)]
-    for clause, handler in zip(recovering, (h for h in handlers if h.raises is None), strict=True):
+    for clause, handler in (pair for pair in handlers.items() if pair[1].raises is None):
         reached = either(*(when for when in handler.reached if not any(part.op is Op.ABSENT for part in when.walk())))
         state.when, walk.scope.names = reached, dict(names)
         if clause.name:
@@ -240,8 +238,8 @@ def _try(walk: Walk, node: ast.Try) -> None:
         ends.insert(0, (state.when, walk.scope.names))
     everyone_goes_on = all(when is not FALSE for when, _ in ends)
     _join(walk, start, ends)
-    may_leave = any(isinstance(part, ast.Return | ast.Continue | ast.Raise) for part in ast.walk(node))
-    if everyone_goes_on and state.caught == caught and not may_leave:
+
+    if everyone_goes_on and state.caught == caught and not _has(node, ast.Return | ast.Continue | ast.Raise):
         state.when = start
     # This runs on every way out, and lets each go on as it was.
     with replaced(state, when=start):
@@ -282,6 +280,10 @@ def _stops_early(loop: ast.For | ast.AsyncFor) -> bool:
     return isinstance(loop.body[-1], ast.Return) or any(stops(statement, False) for statement in loop.body)
 
 
+def _has(node: ast.AST, kinds: type | UnionType) -> bool:
+    return any(isinstance(part, kinds) for part in ast.walk(node))
+
+
 def _gives_up(body: Sequence[ast.stmt]) -> bool:
     match body:
         case [*_, ast.Expr(ast.Call(callee))]:
@@ -304,7 +306,3 @@ def _recovers(body: Sequence[ast.stmt]) -> bool:
 def _exception_name(node: ast.expr | None) -> str:
     named = node.func if isinstance(node, ast.Call) else node
     return "Exception" if named is None else ast.unparse(named).rpartition(".")[2]
-
-
-def _exception_names(node: ast.expr | None) -> frozenset[str]:
-    return frozenset(map(_exception_name, node.elts if isinstance(node, ast.Tuple) else [node]))

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from prismadv.evidence.code.operations.registry import Call
-from prismadv.evidence.code.python.classes import Classes
 from prismadv.evidence.code.python.modules import Modules
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term
-from prismadv.evidence.code.syntax.source import Source
-from prismadv.evidence.code.values import Cell, External, Method, Scope, Value
+from prismadv.evidence.code.syntax.source import Source, changing_names
+from prismadv.evidence.code.values import Cell, External, Instance, Method, Scope, Value
 from prismadv.evidence.code.values.state import State, replaced
 from prismadv.evidence.task import Task
 
@@ -50,8 +49,10 @@ class Walk:
         self.packages = {name for source in sources.values() for name in source.imports}
         self.reads_kafka = not _CLIENTS.isdisjoint(self.packages)
         self.packages |= self.main.provided
+        self.changing = changing_names(sources.values())
         self.modules = Modules(task, sources, self.run_module, state.imports)
-        self.classes = Classes(self.call)
+        self.classes: list[Instance] = []  # Those that the task has defined.
+        self.stand_ins: dict[Instance, Value | None] = {}  # For each, an object in place of one from outside.
         self.scope = Scope(self.main.file)
         self.running: tuple[ast.AST, ...] = ()  # The functions, and the files of a `%run`, that have not ended yet.
         self.called: set[ast.AST] = set()

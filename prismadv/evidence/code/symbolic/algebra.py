@@ -75,14 +75,10 @@ def concatenate(left: Term, right: Term) -> Term:
 def case(condition: Term, then: Term, otherwise: Term) -> Term:
     if condition.is_literal or then is otherwise:
         return then if condition.value else otherwise
-    if then is TRUE and otherwise.kind == "boolean":
-        return either(condition, otherwise)
-    if then is FALSE and otherwise.kind == "boolean":
-        return both(negate(condition), otherwise)
-    if otherwise is FALSE and then.kind == "boolean":
-        return both(condition, then)
-    if otherwise is TRUE and then.kind == "boolean":
-        return either(negate(condition), then)
+    if then.kind == otherwise.kind == "boolean" and then.is_literal:
+        return either(condition, otherwise) if then is TRUE else both(negate(condition), otherwise)
+    if then.kind == otherwise.kind == "boolean" and otherwise.is_literal:
+        return either(negate(condition), then) if otherwise is TRUE else both(condition, then)
     on_columns = not (then.places or otherwise.places)
     if on_columns and condition is missing(otherwise):
         return coalesce(otherwise, then)

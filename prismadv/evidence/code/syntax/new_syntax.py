@@ -3,6 +3,7 @@
 import ast
 import re
 from contextlib import suppress
+from itertools import accumulate
 
 from prismadv.evidence.code.syntax.scanning import scan
 
@@ -28,7 +29,7 @@ def parse_any_version(code: str) -> ast.Module:
     scanned = scan(code)
     masked = scanned.masked
     edits = [_dropped(code, *found.span(1)) for found in _ALIAS.finditer(masked)]
-    edits += [_dropped(code, f.end() - 1, _bracket_end(masked, f.end())) for f in _TYPE_PARAMETERS.finditer(masked)]
+    edits += [_dropped(code, f.end() - 1, _bracket_end(masked, f.end() - 1)) for f in _TYPE_PARAMETERS.finditer(masked)]
     edits += [(*found.span(1), f"({code[slice(*found.span(1))]})") for found in _BARE_EXCEPTIONS.finditer(masked)]
     # Each expression in an f-string is parsed by itself, where its quotes and line breaks do no harm.
     fields: dict[str, ast.expr] = {}
@@ -57,13 +58,10 @@ def _dropped(code: str, start: int, end: int) -> Edit:
     return start, end, "\\\n" * code.count("\n", start, end)
 
 
-def _bracket_end(masked: str, position: int) -> int:
-    depth = 1
-    for index in range(position, len(masked)):
-        depth += (masked[index] == "[") - (masked[index] == "]")
-        if not depth:
-            return index + 1
-    return position - 1
+def _bracket_end(masked: str, start: int) -> int:
+    """Past the bracket that closes the one at `start`."""
+    depths = accumulate((masked[index] == "[") - (masked[index] == "]") for index in range(start, len(masked)))
+    return next((end for end, depth in enumerate(depths, start + 1) if not depth), start)
 
 
 class _Graft(ast.NodeTransformer):

@@ -132,7 +132,6 @@ class Scope:
     names: dict[str, Value] = field(default_factory=dict)
     parent: "Scope | None" = None
     shared: set[str] = field(default_factory=set)  # The names that it declares global or nonlocal.
-    owner: "Instance | None" = None  # The class whose method is running, for `super()`.
 
     def bind(self, name: str, value: Value) -> None:
         scope = self
@@ -186,8 +185,7 @@ class Instance:
         return {k: v for k, v in self.attributes.items() if not isinstance(v, Function) and not k.startswith("_")}
 
     def find(self, name: str) -> Value | None:
-        found = (base.find(name) for base in self.bases)
-        return self.attributes.get(name) or next((value for value in found if value is not None), None)
+        return self.attributes.get(name) or next(filter(None, (base.find(name) for base in self.bases)), None)
 
 
 @dataclass(frozen=True)
@@ -224,11 +222,9 @@ def is_tree(value: Value | None) -> TypeGuard[Cell]:
 
 def is_record(value: Value | None) -> TypeGuard[Cell]:
     """It is a whole record, or the bytes that one is decoded from."""
-    return (
-        is_tree(value)
-        and all(term.value.parent is None for _, term in alternatives(value.term) if term.op is Op.FIELD)
-        and bool(value.term.places)
-    )
+    if not is_tree(value) or not value.term.places:
+        return False
+    return all(term.value.parent is None for _, term in alternatives(value.term) if term.op is Op.FIELD)
 
 
 def is_unknown(value: Value | None) -> bool:
@@ -274,9 +270,7 @@ def unknown(*sources: Value, kind: Kind = "unknown") -> Cell:
 def computed(*sources: Value, kind: Kind = "unknown") -> Cell:
     """The same, from an operation that looks at nothing but `sources`."""
     result = unknown(*sources, kind=kind)
-    if all(map(_is_given, sources)):
-        return result.with_term(of_content(*result.term.args, kind=kind))
-    return result
+    return result.with_term(of_content(*result.term.args, kind=kind)) if all(map(_is_given, sources)) else result
 
 
 def _is_given(value: Value) -> bool:
@@ -322,12 +316,9 @@ def cells_in(value: Value, depth: int = 4) -> list[Cell]:
         case Groups():
             return cells_in(value.frame)
         case Items() if depth:
-            repeated = [
-                replace(cell, rows=both(rows, cell.rows))
-                for item, rows in value.repeated
-                for cell in cells_in(item, depth - 1)
-            ]
-            return repeated + [cell for item in value.fixed for cell in cells_in(item, depth - 1)]
+            repeated = ((cell, rows) for item, rows in value.repeated for cell in cells_in(item, depth - 1))
+            fixed = [cell for item in value.fixed for cell in cells_in(item, depth - 1)]
+            return [replace(cell, rows=both(rows, cell.rows)) for cell, rows in repeated] + fixed
         case Entries():
             parts = [*value.fixed.values(), *chain(*value.repeated), *filter(None, [value.rest])]
         case Instance() if value.definition is None:
@@ -391,7 +382,7 @@ def _is_own(value: Value) -> bool:
 
 
 def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
-    yes, no = condition, negate(condition)
+    sides: list[tuple[Term, Any]] = [(condition, then), (negate(condition), otherwise)]
     match then, otherwise:
         case Cell(), Cell():
             merged = combine(case(condition, then.term, otherwise.term), then, otherwise)
@@ -401,18 +392,14 @@ def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
             fixed = [merge(condition, *pair, depth - 1) for pair in zip(then.fixed, otherwise.fixed, strict=True)]
             return Items(fixed, then.repeated + otherwise.repeated, then.born, depth=min(then.depth, otherwise.depth))
         case Items(), Items() if condition.places and (then.repeated or otherwise.repeated):
-            each = [
-                (item, both(taken, rows))
-                for taken, side in ((yes, then), (no, otherwise))
-                for item, rows in side.each()
-            ]
+            each = [(item, both(taken, rows)) for taken, side in sides for item, rows in side.each()]
             return Items([], each, then.born, depth=min(then.depth, otherwise.depth))
         case Items(), Items():
             return max(then, otherwise, key=lambda items: len(items.fixed) + len(items.repeated))
         case Entries(), Entries() if depth:
             keys = then.fixed | otherwise.fixed
             entries = {key: merge(condition, then.fixed.get(key), otherwise.fixed.get(key), depth - 1) for key in keys}
-            lacking = {key: either(both(yes, then.lacks(key)), both(no, otherwise.lacks(key))) for key in keys}
+            lacking = {key: either(*(both(taken, side.lacks(key)) for taken, side in sides)) for key in keys}
             on_records = {key: term for key, term in lacking.items() if term.places}
             return replace(then, fixed=entries, lacking=on_records, rest=then.rest or otherwise.rest)
         case Instance(definition=None), Instance() if depth and then.bases and then.bases == otherwise.bases:
@@ -421,7 +408,7 @@ def _merge(condition: Term, then: Value, otherwise: Value, depth: int) -> Value:
             return replace(then, attributes=held)
         case Function() | Instance(), Function() | Instance() if _is_own(then) and _is_own(otherwise):
             if not condition.is_literal:
-                return Instance(variants=[(yes, then), (no, otherwise)])
+                return Instance(variants=sides)
         case Frame(), Frame() if len(otherwise.columns) > len(then.columns):
             return otherwise
     return otherwise if isinstance(then, Cell) else then

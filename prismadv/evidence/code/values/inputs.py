@@ -88,9 +88,7 @@ def other_records(state: State) -> frozenset[Hashable]:
     known = state.root.keys.keys() | state.kinds.keys() if state.keys_asked else set()
     asked = {origin: keys | state.names_asked.get(origin, set()) for origin, keys in state.keys_asked.items()}
     fitting = {origin for origin, keys in (state.names_asked | asked).items() if keys & known}
-    strangers = {
-        origin for origin, keys in asked.items() if (keys or isinstance(origin, Guess)) and origin not in fitting
-    }
+    strangers = {origin for origin, keys in asked.items() if keys or isinstance(origin, Guess)} - fitting
     files = {origin for origin in asked if isinstance(origin, CodeLine)}
     if any(isinstance(origin, Message) for origin in fitting):
         return frozenset(strangers | files)

@@ -19,10 +19,6 @@ class Fit(NamedTuple):
     keys: frozenset[str]  # Those asked for that the sample has there.
     share: float
 
-    @property
-    def is_plausible(self) -> bool:
-        return self.share >= _LEAST_FIT
-
     def is_firm(self, alone: bool) -> bool:
         """One key proves little, unless nothing else in the code could be the record."""
         return self.share >= _FIRM_FIT and (len(self.keys) > 1 or alone)
@@ -54,7 +50,9 @@ class Shapes:
 
     def fits(self, record: Place) -> dict[ast.expr, Fit]:
         found = {identity: best_fit(record, keys) for identity, keys in self._keys.items()}
-        return {node: fit for identity, fit in found.items() if fit.is_plausible for node in self._nodes[identity]}
+        return {
+            node: fit for identity, fit in found.items() if fit.share >= _LEAST_FIT for node in self._nodes[identity]
+        }
 
 
 def _identity(value: Value) -> Hashable:

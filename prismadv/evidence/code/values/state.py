@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ class State:
     names_asked: dict[Hashable, set[str]] = field(default_factory=dict)  # Of each table, by its origin.
     keys_asked: dict[Hashable, set[str]] = field(default_factory=dict)  # Of each record, likewise.
     sample_is_table: bool = False  # Then rows from an unknown source may be a file's, with text in every cell.
-    changing: frozenset[str] = frozenset()
+
     orm_driver: Driver | None = None
     unflushed: dict[Instance, Unflushed] = field(default_factory=dict)
     shapes: Shapes = field(default_factory=Shapes)
@@ -162,23 +162,17 @@ class State:
     def batch(self, library: Library = "pandas", origin: Hashable = None) -> Frame:
         if origin in self.hindsight.other_inputs:
             return Frame({}, library=library)
+        columns = {name: column(name, kind) for name, kind in self.kinds.items()}
+        self.current_frame = Frame(columns, TRUE, library, origin=origin, born=self.when)
         if self.tables is not None and (origin not in self.keys_asked or origin == self.line):
             table = self.table_read(origin)
             if self.tables.own is None:
-                origin = self.reading(origin)
+                self.current_frame.origin = self.reading(origin)
+            elif table is None:  # It has no sample.
+                self.current_frame = Frame({}, opaque(kind="boolean"), library)
             elif table != self.tables.own:
-                return self.other_table(table, library)
-        columns = {name: column(name, kind) for name, kind in self.kinds.items()}
-        self.current_frame = Frame(columns, TRUE, library, origin=origin, born=self.when)
-        return self.current_frame
-
-    def other_table(self, name: str | None, library: Library = "pandas") -> Frame:
-        """One of the task's tables that is not analysed now; without a name, one that has no sample."""
-        if name is None or self.tables is None:
-            self.current_frame = Frame({}, opaque(kind="boolean"), library)
-        else:
-            columns = {key: other_column(name, key, kind) for key, kind in self.tables.kinds[name].items()}
-            self.current_frame = Frame(columns, other_column(name, "", "boolean"), library, born=self.when)
+                columns = {name: other_column(table, name, kind) for name, kind in self.tables.kinds[table].items()}
+                self.current_frame = Frame(columns, other_column(table, "", "boolean"), library, born=self.when)
         return self.current_frame
 
     def pick(self, frame: Frame, name: str, required: bool = True) -> Cell:
@@ -260,17 +254,10 @@ class State:
 
     def _refilled_gap(self, failure: Term, when: Term) -> Term:
         """The records that lack a key which the failure is about, and which they may have gained since."""
-        places = (conjuncts(when)[-1] if failure is TRUE else failure).places
-        gaps = (
-            json_kinds.is_kind(terms.field(place), json_kinds.ABSENT)
-            for place in sorted(places if self.refilled else ())
-            if any(
-                owner is outer and both(then, when) is not FALSE
-                for outer, _ in place.ancestors()
-                for then, owner in self.refilled
-            )
-        )
-        return either(*gaps)
+        owners = {owner for then, owner in self.refilled if both(then, when) is not FALSE}
+        places = sorted((conjuncts(when)[-1] if failure is TRUE else failure).places) if owners else []
+        gained = (place for place in places if any(outer in owners for outer, _ in place.ancestors()))
+        return either(*(json_kinds.is_kind(terms.field(place), json_kinds.ABSENT) for place in gained))
 
     def require_kind(self, value: Value, kinds: json_kinds.Kinds, exception: str, reason: str) -> None:
         """Of a value from a record, or one that is None for some records."""
@@ -321,16 +308,8 @@ class State:
             self.flow.losses.append(Loss(frozenset(names), reason, self.line))
         return unknown(*values)
 
-    @contextmanager
-    def assuming(self, condition: Term, per_row: bool = False) -> Iterator[None]:
-        before = self.when
-        self.when = both(before, condition)
-        self.row_depth += per_row
-        try:
-            yield
-        finally:
-            self.when = before
-            self.row_depth -= per_row
+    def assuming(self, condition: Term, per_row: bool = False) -> AbstractContextManager[None]:
+        return replaced(self, when=both(self.when, condition), row_depth=self.row_depth + per_row)
 
     @contextmanager
     def surviving(self) -> Iterator[None]:

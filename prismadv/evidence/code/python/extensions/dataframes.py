@@ -73,7 +73,7 @@ class DataFrames:
         return proceed(callee, call)
 
     def _call_language(self, callee: External | Method, call: Call[None]) -> Value | None:
-        receiver, name = getattr(callee, "receiver", None), call.name.rpartition(".")[2]
+        receiver, name = getattr(callee, "receiver", None), call.short_name
         if isinstance(receiver, Cell | Frame) and (own := _LANGUAGES.get(receiver.library)):
             if isinstance(receiver, Frame):
                 return own.frame_methods[name](call.on(receiver)) if name in own.frame_methods else None
@@ -99,10 +99,8 @@ class DataFrames:
             known = self._database.find(table) if is_named else None
             return known.copy(library="spark") if known else self._state.batch("spark", origin=self._state.line)
         if name == "createDataFrame":
-            given = call.arg(0, "data")
-            if isinstance(given, Frame):
-                return given.copy(library="spark", shape="table")
-            return Frame({}, library="spark")
+            frame = given if isinstance(given := call.arg(0, "data"), Frame) else Frame({})
+            return frame.copy(library="spark", shape="table")
         return None
 
     def _bound(self, value: Value, depth: int = 2) -> Value:

@@ -1,18 +1,15 @@
 """Lookups in files that travel with the task, and in its other tables."""
 
 import ast
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 from prismadv.evidence.code.lookups import files, keys
-from prismadv.evidence.code.lookups.listed import Listed, listed
+from prismadv.evidence.code.lookups.files import listed
 from prismadv.evidence.code.operations.frameworks.clients import Consumer
 from prismadv.evidence.code.operations.frameworks.objects import subscribe
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
-from prismadv.evidence.code.several_tables import Words, key_name
+from prismadv.evidence.code.several_tables import key_name
 from prismadv.evidence.code.symbolic.algebra import outside
 from prismadv.evidence.code.values import (
     Cell,
@@ -30,34 +27,18 @@ from prismadv.evidence.code.values import (
     unknown,
 )
 from prismadv.evidence.code.values.state import State, replaced
-from prismadv.evidence.task import Task
 
 # These take a file, or its path as their last argument, and give the same file.
 _OF_A_FILE = {
     "open", "Path", "PurePath", "join", "joinpath", "with_name", "str", "abspath", "realpath", "normpath", "resolve",
     "absolute", "read", "read_text", "read_bytes", "decode",
 }  # fmt: skip
-_CONVERSIONS: dict[str, Callable[[Any], object]] = {
-    "str": str,
-    "int": int,
-    "float": float,
-    "strip": str.strip,
-    "lower": str.lower,
-    "upper": str.upper,
-}
+_CASTS = {"str": str, "int": int, "float": float}
 _MAKERS = ast.Dict | ast.DictComp | ast.SetComp | ast.List | ast.ListComp | ast.Call
 
 
-def open_files(state: State, task: Task) -> None:
-    for file in task.lookups:
-        if state.tables is None or state.tables.named_by(Words(frozenset([file.file]))) is None:
-            files.note_left_out(state, file)
-            state.lookups |= {} if file.left_out else {file.file: file.text}
-
-
 def settle(state: State) -> None:
-    if state.flow.listed_in:
-        state.flow.needs[:] = map(state.flow.citing_the_file, state.flow.needs)
+    state.flow.needs[:] = map(state.flow.citing_the_file, state.flow.needs)
     for collection, site in state.sites.items():
         state.flow.fills.setdefault(site, set()).update(_keys_from_the_batch(state, collection))
 
@@ -93,7 +74,7 @@ def follow(walk: Walk, proceed: Follow, callee: Value, call: Call[None]) -> Valu
 
 
 def _function(call: Call[None]) -> Value | None:
-    name, own = call.name.rpartition(".")[2], listed(call.arg(0))
+    name, own = call.short_name, listed(call.arg(0))
     path = call.args[-1] if call.args and name != "open" else call.arg(0)
     if name in _OF_A_FILE and (file := files.file_of(call.state, path)):
         return file.cell()
@@ -101,8 +82,8 @@ def _function(call: Call[None]) -> Value | None:
         return _of_a_frame(left, call.on(None, "merge", call.args[1:]))
     if own is None or own.is_unread:
         return files.read(call)
-    if call.name in _CONVERSIONS:
-        return _converted(own, call.name).cell()
+    if call.name in _CASTS:
+        return own.converted(_CASTS[call.name]).cell()
     if call.name in ("pandas.DataFrame", "polars.DataFrame") and not call.kwargs:
         return files.as_frame(own, "pandas" if call.name.startswith("pandas") else "polars")
     return call.args[0] if call.name == "dict" and not call.kwargs and keys.is_dict(call.args[0]) else None
@@ -135,7 +116,7 @@ def _method(walk: Walk, receiver: Value, call: Call[None]) -> Value | None:
     if name in ("keys", "values", "items"):
         key, value = own.then(dict.keys).cell(), own.then(dict.values).cell()
         return for_each(key if name == "keys" else value if name == "values" else Items([key, value]))
-    return _converted(own, name).cell() if name in _CONVERSIONS else None
+    return own.converted(getattr(str, name)).cell() if name in ("strip", "lower", "upper") else None
 
 
 def _of_a_frame(frame: Frame, call: Call[None]) -> Value | None:
@@ -153,7 +134,7 @@ def _of_a_frame(frame: Frame, call: Call[None]) -> Value | None:
 
 def _joined(left: Frame, right: Frame, call: Call[None]) -> Value:
     state = call.state
-    rest = {name: value for name, value in call.kwargs.items() if name not in ("right", "other")}
+    rest = call.keywords("right", "other")
     joined = call.invoke(Method(left, call.name), [Frame({}, library=right.library), *call.args[1:]], rest)
     is_pandas = left.library == "pandas"
     how = call.option(1 if is_pandas else 2, "how", default=None if "how" in call.kwargs else "inner")
@@ -179,10 +160,6 @@ def _is_topic(code: str) -> bool:
 
 def _is_lookup(frame: Frame) -> bool:
     return any(map(listed, frame.columns.values())) and not any(term.columns for term in frame.columns.values())
-
-
-def _converted(own: Listed, name: str) -> Listed:
-    return replace(own.then(lambda value: [_CONVERSIONS[name](value)]), is_untyped=False)
 
 
 def _keys_from_the_batch(state: State, collection: Entries | Items) -> set[str]:

@@ -49,14 +49,12 @@ class Messages:
         owner, name = self._walk.evaluate(holder), ast.unparse(holder)
         if is_record(owner):
             return owner
-        is_message = is_unknown(owner) or owner == External(name)
-        if not is_message and not (read in _DECODED and foreign.is_foreign(owner)):
-            return attribute(self._walk, owner, read)
-        is_likely = self._walk.reads_kafka and not isinstance(owner, Method)
-        record = self._state.record((Message if is_likely else Guess)(self._walk.scope.file, name))
-        if not is_record(record):
-            return attribute(self._walk, owner, read)
-        return clients.decoded(self._walk.no_call, self._deserializer, record)
+        if is_unknown(owner) or owner == External(name) or (read in _DECODED and foreign.is_foreign(owner)):
+            is_likely = self._walk.reads_kafka and not isinstance(owner, Method)
+            record = self._state.record((Message if is_likely else Guess)(self._walk.scope.file, name))
+            if is_record(record):
+                return clients.decoded(self._walk.no_call, self._deserializer, record)
+        return attribute(self._walk, owner, read)
 
     def follow(self, proceed: Follow, callee: Value, call: Call[None]) -> Value:
         args, kwargs = call.args, call.kwargs
@@ -71,9 +69,7 @@ class Messages:
                 not name.startswith("__get") and f"{own.type_name}.{name}" not in OBJECT_METHODS
             ):
                 return own.lose(name) if isinstance(own, Stream) else call.invoke(Method(unknown(), name), args, kwargs)
-            case Method(receiver=Instance() as own, name=name) if (
-                name in faust.RECORD_METHODS and faust.is_record_class(own)
-            ):
+            case Method(Instance() as own, name) if name in faust.RECORD_METHODS and faust.is_record_class(own):
                 return faust.RECORD_METHODS[name](call.on(own))
             case Method(receiver=Function() as task, name=name) if name in _ENQUEUES:
                 return clients.enqueue(call.on(task))

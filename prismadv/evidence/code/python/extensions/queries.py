@@ -3,7 +3,9 @@
 import ast
 import re
 from functools import reduce
+from itertools import product
 
+from prismadv.evidence.code.operations.arguments import one_or_many
 from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.scalars import text as texts
 from prismadv.evidence.code.operations.structures import mappings
@@ -26,19 +28,16 @@ _TABLE_NAME = re.compile(r"f'(?:\w|\{[\w.]+\})+(?:\.(?:\w|\{[\w.]+\})+){1,2}'")
 class Queries:
     def __init__(self, walk: Walk) -> None:
         self._walk, self._state = walk, walk.state
-        self._files = {module.file: module.code for module in walk.task.modules if module.file.endswith(".sql")}
+        self._files = {file: code for file, code in walk.task.sources.items() if file.endswith(".sql")}
         self.database = Database(walk.state, self._table_variable, application=Application(walk.sources, self._files))
         if not walk.packages.isdisjoint({*LIBRARIES, "flask_sqlalchemy"}):
             walk.state.orm_driver = self.database.application.orm_driver()
-
-    def evaluate(self, proceed: Evaluate, node: ast.expr) -> Value:
-        return self._query_text(node) or proceed(node)
 
     def follow(self, proceed: Follow, callee: Value, call: Call[None]) -> Value:
         return (isinstance(callee, External | Method) and self._call_sql(callee, call)) or proceed(callee, call)
 
     def _call_sql(self, callee: External | Method, call: Call[None]) -> Value | None:
-        name, receiver = call.name.rpartition(".")[2], getattr(callee, "receiver", None)
+        name, receiver = call.short_name, getattr(callee, "receiver", None)
         if isinstance(receiver, Cell) and receiver.term.kind == "text" and STATEMENT.match(query_text(receiver.term)):
             if name in ("format", "format_map") and receiver.term.is_literal:
                 named = call.arg(0) if name == "format_map" else call.kwargs.get(mappings.SPREAD)
@@ -56,7 +55,7 @@ class Queries:
         frame = receiver if isinstance(receiver, Frame) else None
         return SQL_CALLS[name](call.on(frame, name), self.database, self._engine(callee))
 
-    def _query_text(self, node: ast.expr) -> Value | None:
+    def evaluate(self, proceed: Evaluate, node: ast.expr) -> Value:
         """A query that is read from a file, or put together by an f-string or `%`; or a table's name."""
         match node:
             case ast.JoinedStr(values=[ast.Constant(value=str(start)), *_]) if STATEMENT.match(start):
@@ -70,32 +69,26 @@ class Queries:
                 if STATEMENT.match(text := str(plain(self._walk.evaluate(node.left)))):
                     given = self._walk.evaluate(node.right)
                     texts.fill_percents(self._state, text, given)
-                    values: list[Value] = given.fixed if isinstance(given, Items) else [given]
-                    return fill_template(self._state, text, "%", values, given)
+                    return fill_template(self._state, text, "%", one_or_many(given), given)
             case ast.Call(func=ast.Name(id="open") | ast.Attribute(attr="read_text")) if self._files:
                 names = (str(n.value).removeprefix("./") for n in ast.walk(node) if isinstance(n, ast.Constant))
                 files = (file for name in names for file in self._files if f"/{file}".endswith(f"/{name}"))
-                return next((constant(self._files[file]) for file in files), None)
-        return None
+                if file := next(files, None):
+                    return constant(self._files[file])
+        return proceed(node)
 
     def _piece(self, node: ast.expr) -> Value:
-        if not isinstance(node, ast.FormattedValue):
-            return self._walk.evaluate(node)
-        value = self._walk.evaluate(node.value)
-        if node.conversion == ord("r"):
+        value = self._walk.evaluate(node)
+        if isinstance(node, ast.FormattedValue) and node.conversion == ord("r"):
             return constant(repr(plain(value))) if plain(value) else as_cell(Items([value]))  # It brings its quotes.
-        texts.require_format(self._state, as_cell(value), str(plain(self._walk.evaluate(node.format_spec)) or ""))
         return value
 
     def _engine(self, callee: External | Method) -> Engine:
         library = getattr(getattr(callee, "receiver", None), "library", "")
         named = {callee.name.partition(".")[0], library}
         named |= {"pyspark"} if "spark" in named else set()
-        for packages in (named, self._walk.packages):
-            for engine in ENGINES.values():
-                if not packages.isdisjoint(engine.packages):
-                    return engine
-        return ENGINES["duckdb"]
+        tried = product((named, self._walk.packages), ENGINES.values())
+        return next((engine for used, engine in tried if not used.isdisjoint(engine.packages)), ENGINES["duckdb"])
 
     def _table_variable(self, name: str) -> Frame | None:
         """DuckDB and Polars let a query name a Python variable."""
