@@ -51,6 +51,10 @@ def tabulate(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[
     return ["  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]) for name, *figures in cells]
 
 
+def share(part: float, whole: float) -> str:
+    return f"{part}/{whole} " + (f"{part / whole:.1%}" if whole else "-").rjust(6)
+
+
 def score_table(rows: dict[str, Counts]) -> list[str]:
     return tabulate(
         ("", "passed", "false alarm", "rejected", "missed", "F1 safe", "F1 erroneous", "macro-F1"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -46,31 +47,23 @@ def bench() -> None:
     type=click.Choice(["deequ", "prompt"]),
     help="Also score Deequ's suggestions (needs Spark) or a single prompt (needs --model); repeatable.",
 )
-def eid(
-    path: Path,
-    names: tuple[str, ...],
-    run: str | None,
-    model: str | None,
-    replay: str | None,
-    without: tuple[Any, ...],
-    baselines: tuple[str, ...],
-) -> None:
+def eid(path: Path, names: tuple[str, ...], model: str | None, baselines: tuple[str, ...], **evidence: Any) -> None:
     """Score EIDBench in a clone of the paper's repository, or what `bench synthesize` wrote."""
-    from prismadv.research.bench.baselines import DeequBaseline, PromptBaseline
+    from prismadv.research.bench.baselines import by_deequ, by_one_prompt
     from prismadv.research.bench.eid import Generate, score_eid
     from prismadv.research.bench.eid_cases import find_datasets
     from prismadv.research.bench.generator import Generator
     from prismadv.research.bench.manifest import read_manifest
 
-    if model and replay:
+    if model and evidence["replay"]:
         raise click.UsageError("give --model or --replay, not both")
     if "prompt" in baselines and not model:
         raise click.UsageError("--baseline prompt needs --model")
-    generator = Generator(run, None, replay, without)
+    generator = Generator(**evidence)
     datasets, manifest = find_datasets(path, names), read_manifest(path)
-    methods: dict[str, Generate] = {"deequ": DeequBaseline(say)} if "deequ" in baselines else {}
+    methods: dict[str, Generate] = {"deequ": partial(by_deequ, say)} if "deequ" in baselines else {}
     if "prompt" in baselines and model:
-        methods["prompt"] = PromptBaseline(load_connection(model), say)
+        methods["prompt"] = partial(by_one_prompt, load_connection(model), say)
     # Baselines go first, so that a missing Spark is found before a model is paid for.
     others = {name: score_eid(datasets, method, say, slices=0) for name, method in methods.items()}
     with proposing(model) as proposer:
@@ -103,22 +96,19 @@ def icd(path: Path, model: str | None, without: tuple[Any, ...]) -> None:
 @click.option("--totals", "only_totals", is_flag=True, help="Say nothing of single consumers, as for a part set aside.")
 def consumers(cases: Path, repositories: Path, as_json: bool, details: bool, only_totals: bool) -> None:
     """Score suites for public Kafka consumers on labelled records. Their code is never run."""
-    from prismadv.research.bench import consumer_scores
-    from prismadv.research.bench.consumers import load_cases, score_case
+    from prismadv.research.bench.consumers import load_cases, score_case, table, totals
 
     if details and only_totals:
         raise click.UsageError("give --details or --totals, not both")
     loaded = load_cases(cases, repositories)
     scores = [score_case(name, case, repositories) for name, case in loaded.items()]
-    shown, totals = [] if only_totals else scores, consumer_scores.totals(scores)
-    labels = sorted({case.labels for case in loaded.values()})
+    shown, labels = [] if only_totals else scores, sorted({case.labels for case in loaded.values()})
     if as_json:
-        each = [score.model_dump(exclude=None if details else {"mistakes"}) for score in shown]
-        summed = {total.name: total.model_dump(exclude={"name"}) for total in totals}
-        click.echo(json.dumps({"labels": labels, "consumers": each, "totals": summed}))
-        return
-    lines = [line for score in shown if details for line in consumer_scores.details(score)]
-    show(*lines, *consumer_scores.table([*shown, *totals]), f"the records are {' and '.join(labels)}")
+        each = [score.as_json(details) for score in shown]
+        click.echo(json.dumps({"labels": labels, "consumers": each, "totals": totals(scores)}))
+    else:
+        lines = [line for score in shown if details for line in score.details()]
+        show(*lines, *table(shown, totals(scores)), f"the records are {' and '.join(labels)}")
 
 
 @bench.command()
@@ -129,16 +119,15 @@ def consumers(cases: Path, repositories: Path, as_json: bool, details: bool, onl
 @click.option("--details", is_flag=True, help="List each development batch, and the checks that fired.")
 def real(path: Path, repositories: Path, model: str | None, reserved: bool, details: bool) -> None:
     """Score EIDBench-real in a clone of the paper's repository. The applications' code is never run."""
-    from prismadv.research.bench.real import scores
+    from prismadv.research.bench.real import trials
     from prismadv.research.bench.real.applications import find_applications
-    from prismadv.research.bench.real.trials import run_application
 
     applications, runs = find_applications(path, reserved), []
     with proposing(model) as proposer:
         for application in applications:
             say(application.name)
-            runs.append(run_application(application, repositories, proposer))
-    show(*(scores.details(runs) if details else ()), *scores.summary(runs))
+            runs.append(trials.run_application(application, repositories, proposer))
+    show(*(trials.details(runs) if details else ()), *trials.summary(runs))
 
 
 @bench.command()
@@ -153,44 +142,29 @@ def real(path: Path, repositories: Path, model: str | None, reserved: bool, deta
 )
 @click.option("--faults", type=click.IntRange(0, 999), default=20, show_default=True, help="For each task.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Chooses the faults.")
-def natural(
-    path: Path,
-    names: tuple[str, ...],
-    tasks: tuple[str, ...],
-    reserved: bool,
-    probes: bool,
-    details: bool,
-    batches: int,
-    faults: int,
-    seed: int,
-) -> None:
+def natural(path: Path, names: Sequence[str], tasks: Sequence[str], reserved: bool, details: bool, **plan: Any) -> None:
     """Score suites on real, time-ordered data. This runs the tasks in PATH, with your rights."""
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # On batches so small, threads cost more than they save.
-    from prismadv.research.bench.natural import scores
-    from prismadv.research.bench.natural.sources import cache_folder
-    from prismadv.research.bench.natural.trials import Plan, Trial, run_task
+    from prismadv.research.bench.natural import trials
+    from prismadv.research.bench.natural.datasets import cache_folder
 
     if reserved and (details or names or tasks):
         raise click.UsageError("--reserved gives totals only, so it takes no --details, --dataset or --task")
     datasets = _natural_datasets(path, names, reserved)
     if unknown := set(tasks) - {task.stem for dataset in datasets for task in dataset.tasks}:
         raise click.UsageError(f"there is no task {min(unknown)!r}")
-    plan = Plan(cache_folder() / "truth", batches or None, faults, seed, probes)
-    rows: dict[str, list[Trial]] = {}
-    everything: list[Trial] = []
+    rows: dict[str, list[trials.Trial]] = {}
     for dataset in datasets:
-        for task in dataset.tasks:
-            if tasks and task.stem not in tasks:
-                continue
+        for task in (task for task in dataset.tasks if task.stem in tasks or not tasks):
             if not reserved:
                 say(f"{dataset.name}/{task.stem}")
-            trials = list(run_task(dataset, task, plan))
-            everything += trials
-            rows.setdefault(dataset.name, []).extend(trials)
+            found = list(trials.run_task(dataset, task, trials.Plan(cache_folder() / "truth", **plan)))
+            rows.setdefault(dataset.name, []).extend(found)
             if details:
-                rows[f"  {dataset.name}/{task.stem}"] = trials
-    table = scores.table(rows if reserved else rows | {"total": everything})
-    show(*(scores.details(everything) if details else ()), *table)
+                rows[f"  {dataset.name}/{task.stem}"] = found
+    everything = [trial for dataset in datasets for trial in rows.get(dataset.name, ())]
+    table = trials.table(rows if reserved else rows | {"total": everything})
+    show(*(trials.details(everything) if details else ()), *table)
 
 
 @bench.command()
@@ -201,7 +175,7 @@ def natural(
 @click.option("--seed", type=int, default=0, show_default=True, help="Chooses the injections.")
 def drift(path: Path, names: tuple[str, ...], reserved: bool, details: bool, seed: int) -> None:
     """Score the detection of drift on real, time-ordered data, in the fields that the tasks in PATH use."""
-    from prismadv.research.bench.drift import Trial, cases, suite_for, table, trials
+    from prismadv.research.bench.drift import Trial, cases, table, trials
     from prismadv.research.bench.drift import details as details_of
 
     if reserved and (details or names):
@@ -209,13 +183,13 @@ def drift(path: Path, names: tuple[str, ...], reserved: bool, details: bool, see
     rows: dict[str, list[Trial]] = {}
     for dataset in _natural_datasets(path, names, reserved):
         say(dataset.name)
-        rows[dataset.name] = list(trials([cases(dataset, suite_for(dataset, task), seed) for task in dataset.tasks]))
+        rows[dataset.name] = list(trials([cases(dataset, task, seed) for task in dataset.tasks]))
     everything = [trial for found in rows.values() for trial in found]
     show(*(details_of(everything) if details else ()), *table(rows if reserved else rows | {"total": everything}))
 
 
-def _natural_datasets(path: Path, names: tuple[str, ...], reserved: bool) -> "list[Dataset]":
-    from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, load_datasets
+def _natural_datasets(path: Path, names: Sequence[str], reserved: bool) -> "list[Dataset]":
+    from prismadv.research.bench.natural.datasets import DEVELOPMENT, RESERVED, load_datasets
 
     if RESERVED in names:
         raise click.UsageError(f"{RESERVED} is set aside; --reserved gives its totals")

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,44 +31,24 @@ _path = click.Path(path_type=Path)
 @click.option("--timeout", type=click.IntRange(1, 3600), default=60, show_default=True, help="Seconds for one run.")
 @input_options
 def synthesize(
-    table: Path,
-    output: Path,
-    model: str | None,
-    run_model_code: bool,
-    count: int,
-    files: tuple[Path, ...],
-    run: str | None,
-    batches: int,
-    seed: int,
-    timeout: int,
-    stated: StatedInput,
+    output: Path, model: str | None, run_model_code: bool, run: str | None, stated: StatedInput, **recipe: Any
 ) -> None:
     """Build a benchmark for `bench eid` from a table, with a model's tasks or your own."""
-    if bool(model) == bool(files):
+    if bool(model) == bool(recipe["files"]):
         raise click.UsageError("give either --model with --run-model-code, or --task with --run")
     if model and not run_model_code:
         raise click.UsageError("this runs the model's code with your rights: allow that with --run-model-code")
-    if files and not run:
+    if recipe["files"] and not run:
         raise click.UsageError("--task needs --run, such as --run 'python {task} {batch}'")
-    from prismadv.evidence.probing.runner import Limits, TaskRunner
+    from prismadv.evidence.probing.runner import TaskRunner
     from prismadv.model import ModelSettings
     from prismadv.research.synthesis.benchmark import Recipe, synthesize_benchmark
 
     command = run or shlex.quote(sys.executable) + " {task} --input {input} --output {output}"
     if model:
-        TaskRunner(command, Path("task.py"), table.name)  # Refuses a bad command before the model is paid for.
-    recipe = Recipe(
-        table=table,
-        command=command,
-        model=ModelSettings.load(name=model) if model else None,
-        task_count=count,
-        task_files=files,
-        batches=batches,
-        seed=seed,
-        options=stated.options(),
-        limits=Limits(seconds=timeout),
-    )
-    manifest = synthesize_benchmark(recipe, output, say)
+        TaskRunner(command, Path("task.py"), recipe["table"].name)  # Refuses a bad command before any call.
+    settings = ModelSettings.load(name=model) if model else None
+    manifest = synthesize_benchmark(Recipe(command, settings, stated.options(), **recipe), output, say)
     statuses = Counter(task.status for task in manifest.tasks)
     kept = len(manifest.tasks) - statuses["discarded"]
     harmful = sum(len(batch.harms) for batch in manifest.batches)

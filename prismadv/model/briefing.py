@@ -7,18 +7,22 @@ from functools import cached_property
 
 from prismadv.evidence.code.symbolic.terms import TRUE, Term
 from prismadv.evidence.code.symbolic.wording import describe
+from prismadv.evidence.profile import profile_columns
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.from_model.weigh_suggestions import is_named
 from prismadv.model.listing import Listing
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import CodeLine
+from prismadv.tables import Table
 
-MAX_TABLE_COLUMNS = 500
+_MAX_TABLE_COLUMNS = 500
 _MAX_ITEMS = 30
 _MAX_OTHER_COLUMNS = 60
 _MAX_TEXT_LENGTH = 400
 _MAX_TERM_SIZE = 200
+_MAX_LINE_LENGTH = 1000
+_EXAMPLE_ROWS = 3
 # Allow-lists, so that a field added to findings stays private until it is named here.
 _VALUE_FREE_FIELDS = {"column", "fault", "effect", "line"}
 _FIELDS = _VALUE_FREE_FIELDS | {"values", "safe", "detail", "handled", "doubt", "among"}
@@ -49,7 +53,7 @@ class Briefing:
     @cached_property
     def table(self) -> str:
         profile = self.evidence.profile
-        names = sorted(profile, key=lambda name: name not in self.evidence.flow.reads)[:MAX_TABLE_COLUMNS]
+        names = sorted(profile, key=lambda name: name not in self.evidence.flow.reads)[:_MAX_TABLE_COLUMNS]
         return "\n".join([*(f"{as_json(name)}: {profile[name].kind}" for name in names), self._reading])
 
     @cached_property
@@ -188,6 +192,20 @@ class Briefing:
                 brief = finding.model_copy(update={"values": finding.values[:1]})
                 fields = _FIELDS if self.share_values else _VALUE_FREE_FIELDS
                 yield as_json(brief.model_dump(mode="json", include=fields, exclude_defaults=True))
+
+
+def summarise(sample: Table, share_values: bool) -> str:
+    """A table in a few lines, for a prompt that has no other evidence."""
+    options = sample.options
+    lines = [
+        f"{sample.rows} rows, with the separator {options.separator or ','!r}, in {options.encoding or 'utf-8'}; "
+        f"missing values are written as {['', *(options.nulls or ())]}."
+    ]
+    columns = list(profile_columns(sample).items())[:_MAX_TABLE_COLUMNS]
+    lines += [f"{as_json(name)}: {column.describe(share_values)}" for name, column in columns]
+    if share_values:
+        lines += ["Example rows:", *sample.frame.head(_EXAMPLE_ROWS).write_ndjson().splitlines()]
+    return "\n".join(line[:_MAX_LINE_LENGTH] for line in lines)
 
 
 def as_json(content: object) -> str:

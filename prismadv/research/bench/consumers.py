@@ -2,22 +2,21 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from prismadv.assessment.scores import share, tabulate
 from prismadv.documents import Document, load_document
 from prismadv.errors import InputError, PrismaDVError
-from prismadv.evidence.task import load_task
-from prismadv.generation import generate_suite
-from prismadv.research.bench.consumer_scores import Mistake, Score
+from prismadv.research.bench.generator import suite_for
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
-from prismadv.tables import decode_records, read_sample
+from prismadv.tables import decode_records
 from prismadv.validation.validator import Validator
 
 
@@ -76,6 +75,31 @@ class Case(Document):
         return self
 
 
+class Mistake(NamedTuple):
+    kind: Literal["missed", "rejected", "sample rejected"]
+    change: str
+    why: str
+    fired: tuple[str, ...]
+
+
+class Score(NamedTuple):
+    name: str
+    size: str
+    counts: dict[str, float]
+    coverage: str
+    mistakes: list[Mistake]
+
+    def as_json(self, details: bool) -> dict[str, object]:
+        mistakes = {"mistakes": [mistake._asdict() for mistake in self.mistakes]} if details else {}
+        return {"name": self.name, **self.counts, "size": self.size, "coverage": self.coverage, **mistakes}
+
+    def details(self) -> Iterator[str]:
+        yield f"{self.name}: {self.coverage}"
+        for mistake in self.mistakes:
+            yield f"  {mistake.kind}: {mistake.change}: {mistake.why}"
+            yield from (f"      fired: {label}" for label in mistake.fired)
+
+
 def load_cases(folder: Path, repositories: Path) -> dict[str, Case]:
     cases = {file.stem: load_document(Case, file, "case") for file in sorted(folder.glob("*.json"))}
     if not cases:
@@ -91,51 +115,64 @@ def score_case(name: str, case: Case, repositories: Path) -> Score:
     """A consumer that gets no suite counts as one that passes everything."""
     started, failure = time.perf_counter(), None
     try:
-        suite = _generate(case, repositories / case.repository)
+        suite = suite_for(repositories / case.repository / case.task, b"\n".join(map(_json, case.sample)), ".jsonl")
     except PrismaDVError as error:
         suite, failure = Suite(task="task", constraints=()), str(error)
     seconds = time.perf_counter() - started
-    validator, coverage = Validator([suite]), summarise(suite)
-    mistakes = list(_mistakes(case, validator))
-    harmful = sum(mutation.harmful for mutation in case.mutations)
-    is_blind = coverage is not None and coverage.is_blind
-    is_empty = not suite.blocking
-    warned = is_blind or failure is not None
-    return Score(
-        name=name,
-        size=case.size,
-        harmful=harmful,
-        caught=harmful - sum(mistake.kind == "missed" for mistake in mistakes),
-        harmless=len(case.mutations) - harmful,
-        harmless_rejected=sum(mistake.kind == "rejected" for mistake in mistakes),
-        sample=len(case.sample),
-        sample_rejected=sum(mistake.kind == "sample rejected" for mistake in mistakes),
-        checked=coverage.checked if coverage else 0,
-        read=coverage.read if coverage else 0,
-        lost=len(coverage.lost) if coverage else 0,
-        blind_warned=int(warned),
-        blind_silent=int(is_empty and not warned),
-        seconds=round(seconds, 2),
-        coverage=failure or (coverage.line if coverage else "no coverage"),
-        mistakes=tuple(mistakes),
-    )
+    coverage, mistakes = summarise(suite), list(_mistakes(case, Validator([suite])))
+    harmful, wrong = sum(mutation.harmful for mutation in case.mutations), Counter(one.kind for one in mistakes)
+    # A suite is blind if it is empty or mostly lost. The user may or may not get a warning or an error for it.
+    is_warned = failure is not None or (coverage is not None and coverage.is_blind)
+    counts = {
+        "consumers": 1,
+        "harmful": harmful,
+        "caught": harmful - wrong["missed"],
+        "harmless": len(case.mutations) - harmful,
+        "harmless_rejected": wrong["rejected"],
+        "sample": len(case.sample),
+        "sample_rejected": wrong["sample rejected"],
+        "checked": coverage.checked if coverage else 0,
+        "read": coverage.read if coverage else 0,
+        "lost": len(coverage.lost) if coverage else 0,
+        "blind_warned": int(is_warned),
+        "blind_silent": int(not suite.blocking and not is_warned),
+        "seconds": round(seconds, 2),  # To load the task and generate its suite.
+    }
+    return Score(name, case.size, counts, failure or (coverage.line if coverage else "no coverage"), mistakes)
 
 
-def _generate(case: Case, checkout: Path) -> Suite:
-    with TemporaryDirectory(prefix="prismadv-") as scratch:
-        file = Path(scratch, "sample.jsonl")
-        file.write_bytes(b"\n".join(map(_json, case.sample)))
-        return generate_suite(load_task(checkout / case.task), read_sample(file))
+def totals(scores: Sequence[Score]) -> dict[str, dict[str, float]]:
+    """For each size, then for all."""
+    sizes = sorted({score.size for score in scores}, reverse=True)
+    groups = {size: [score for score in scores if score.size == size] for size in sizes} | {"total": list(scores)}
+    return {
+        name: {key: round(sum(score.counts[key] for score in group), 2) for key in scores[0].counts}
+        for name, group in groups.items()
+    }
+
+
+def table(scores: Sequence[Score], sums: Mapping[str, Mapping[str, float]]) -> list[str]:
+    rows = [(score.name, *_cells(score.counts)) for score in scores]
+    rows += [(f"{name} ({counts['consumers']})", *_cells(counts)) for name, counts in sums.items()]
+    rates = ("harmful caught", "harmless rejected", "sample rejected")
+    return tabulate(("", *rates, "checked/read/lost", "blind: warned/silent", "seconds"), rows)
+
+
+def _cells(counts: Mapping[str, float]) -> Iterator[str]:
+    for part, whole in (("caught", "harmful"), ("harmless_rejected", "harmless"), ("sample_rejected", "sample")):
+        yield share(counts[part], counts[whole])
+    for cell in ("{checked}/{read}/{lost}", "{blind_warned}/{blind_silent}", "{seconds:.1f}"):
+        yield cell.format_map(counts)
 
 
 def _mistakes(case: Case, validator: Validator) -> Iterator[Mistake]:
     for number, record in enumerate(case.sample):
         if fired := _fired(validator, record):
-            yield Mistake(kind="sample rejected", change=f"record {number}", why="it is unchanged", fired=fired)
+            yield Mistake("sample rejected", f"record {number}", "it is unchanged", fired)
     for mutation in case.mutations:
         fired = _fired(validator, mutation.applied(case.sample))
         if bool(fired) != mutation.harmful:
-            yield Mistake(kind="rejected" if fired else "missed", change=str(mutation), why=mutation.why, fired=fired)
+            yield Mistake("rejected" if fired else "missed", str(mutation), mutation.why, fired)
 
 
 def _fired(validator: Validator, record: dict[str, JsonValue]) -> tuple[str, ...]:

@@ -4,19 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import polars as pl
 
 from prismadv.assessment.history import BatchSummary, History
 from prismadv.assessment.history.summarising import summarise, used_fields
-from prismadv.assessment.scores import tabulate
-from prismadv.evidence.task import load_task
-from prismadv.generation import generate_suite
+from prismadv.assessment.scores import share, tabulate
+from prismadv.research.bench.generator import suite_for
 from prismadv.research.bench.natural.datasets import Dataset, suffix_of
 from prismadv.suites.suite import FieldCoverage, Suite
-from prismadv.tables import read_sample
 
 WARM_UP = 30
 UNTOUCHED = "untouched"
@@ -40,15 +37,9 @@ class Trial(NamedTuple):
     found: tuple[str, ...]
 
 
-def suite_for(dataset: Dataset, task: Path) -> Suite:
-    with TemporaryDirectory(prefix="prismadv-bench-") as folder:
-        file = Path(folder, f"sample{suffix_of(task)}")
-        file.write_bytes(dataset.sample.to_bytes(suffix_of(task)))
-        return generate_suite(load_task(task), read_sample(file))
-
-
-def cases(dataset: Dataset, suite: Suite, seed: int = 0) -> Iterator[list[Case]]:
+def cases(dataset: Dataset, task: Path, seed: int = 0) -> Iterator[list[Case]]:
     """For each period, the untouched batch, and after the warm-up one injection of each kind."""
+    suite = suite_for(task, dataset.sample.to_bytes(suffix_of(task)), suffix_of(task))
     fields, random = used_fields(suite), Random(f"{seed} {suite.task}")
     for place, batch in enumerate(dataset.batches):
         whole = summarise(batch.frame, _watching(fields), batch.time)
@@ -105,5 +96,4 @@ def _injected(frame: pl.DataFrame, fields: list[str], random: Random) -> Iterato
 
 
 def _rate(found: Sequence[Trial]) -> str:
-    flagged = sum(bool(trial.found) for trial in found)
-    return f"{flagged}/{len(found)} {flagged / len(found):.1%}" if found else "-"
+    return share(sum(bool(trial.found) for trial in found), len(found))

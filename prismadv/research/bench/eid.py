@@ -4,14 +4,12 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from prismadv.assessment.scores import Counts, score_table, trivial_baselines
 from prismadv.errors import InputError, TaskError
-from prismadv.evidence.code import analyse
 from prismadv.evidence.task import Task
-from prismadv.research.bench.eid_cases import Dataset
+from prismadv.research.bench.eid_cases import Dataset, columns_read
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table, read_sample
 from prismadv.tables.files import BatchReader
@@ -35,8 +33,8 @@ class Scores:
     def total(self) -> Counts:
         return sum(self.datasets.values(), Counts())
 
-    def lines(self, baselines: Mapping[str, "Scores"] | None = None) -> list[str]:
-        others = {f"{name} baseline": scores for name, scores in (baselines or {}).items()}
+    def lines(self, baselines: Mapping[str, "Scores"]) -> list[str]:
+        others = {f"{name} baseline": scores for name, scores in baselines.items()}
         totals = {"all": self.total} | {name: scores.total for name, scores in others.items()}
         # The mark keeps a dataset apart from a row of the same name.
         datasets = {f"{name} (dataset)" if name in totals else name: one for name, one in self.datasets.items()}
@@ -75,9 +73,7 @@ def score_eid(
             for note in suites[-1].notes:
                 progress(f"{task.file}: {note}")
             if (annotated := dataset.accessed_columns(task)) is not None:
-                found: set[str] = set()
-                with suppress(TaskError):
-                    found.update(analyse(task, sample).reads)
+                found = columns_read(task, sample)
                 scores.columns += Counts.of((name in found, name in annotated) for name in found | annotated)
         # A suite says how its batches are read, and most agree.
         for options in dict.fromkeys(suite.input for suite in suites):

@@ -12,8 +12,10 @@ from typing import Any
 
 import yaml
 
-from prismadv.errors import InputError, os_errors
+from prismadv.errors import InputError, TaskError, os_errors
+from prismadv.evidence.code import analyse
 from prismadv.evidence.task import Module, Task, load_task
+from prismadv.tables import Table
 
 BATCH_FILE = "new_data.csv"
 TASKS = Path("benchmarks", "EIDBench-synth")
@@ -75,6 +77,12 @@ class Dataset:
 def stripped(task: Task) -> Task:
     modules = tuple(Module(file=module.file, code=ASSERTION_BLOCK.sub("", module.code)) for module in task.modules)
     return Task.model_validate(task.model_dump() | {"code": ASSERTION_BLOCK.sub("", task.code), "modules": modules})
+
+
+def columns_read(task: Task, table: Table) -> set[str]:
+    with suppress(TaskError):
+        return set(analyse(task, table).reads)
+    return set()
 
 
 def write_task(task: Task, folder: Path) -> Path:

@@ -13,7 +13,7 @@ from prismadv.evidence.probing import probe
 from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.probing.runner import TaskRunner
-from prismadv.evidence.task import Task
+from prismadv.evidence.task import Task, load_task
 from prismadv.generation import Source, generate_suite
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal, Proposer
@@ -23,14 +23,14 @@ from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, write_task
 from prismadv.research.bench.environment import without_secrets
 from prismadv.research.bench.manifest import read_manifest
 from prismadv.suites.suite import Suite
-from prismadv.tables import Table
+from prismadv.tables import Table, read_sample
 
 
 @dataclass(frozen=True)
 class Generator:
     run: str | None = None
     model: Proposer | None = None
-    recorded_model: str | None = None
+    replay: str | None = None  # The model whose recorded constraints are taken.
     without: tuple[Source, ...] = ()
 
     def __post_init__(self) -> None:
@@ -39,9 +39,7 @@ class Generator:
             TaskRunner(self.run, Path("task.py"), BATCH_FILE)
 
     def __call__(self, dataset: Dataset, task: Task, sample: Table) -> Suite:
-        model = self.model
-        if self.recorded_model:
-            model = partial(_replayed, dataset.recorded_constraints(task, self.recorded_model))
+        model = partial(_replayed, dataset.recorded_constraints(task, self.replay)) if self.replay else self.model
         probes = probe_stripped(dataset, task, sample, self.run) if self.run else None
         if model is None or not self.run:
             return generate_suite(task, sample, probes, model, self.without)
@@ -54,6 +52,14 @@ class Generator:
 def probe_stripped(dataset: Dataset, task: Task, sample: Table, command: str) -> ProbeReport:
     with _staged(dataset, task) as (task_file, sample_file), _environment(dataset)():
         return probe(task_file, task, sample_file, sample, command)
+
+
+def suite_for(task: Path, sample: bytes, suffix: str) -> Suite:
+    """As `prismadv generate` makes it from a file with this content, by the rules alone."""
+    with TemporaryDirectory(prefix="prismadv-bench-") as folder:
+        file = Path(folder, f"sample{suffix}")
+        file.write_bytes(sample)
+        return generate_suite(load_task(task), read_sample(file))
 
 
 @contextmanager
@@ -74,10 +80,9 @@ def _replayed(recorded: Mapping[str, Any], evidence: Evidence, _: Sequence[Candi
     candidates = []
     for entry in (entry for column in recorded.values() for entry in column["code"] if entry["validity"]):
         with suppress(UnsupportedCall):
-            constraint = import_line(" ".join(entry["suggestion"].splitlines()))
-            constraint = constraint.revised(
-                severity="error" if entry["level"] == "error" else "warning", origin="model"
-            )
+            severity = "error" if entry["level"] == "error" else "warning"
+            call = " ".join(entry["suggestion"].splitlines())
+            constraint = import_line(call).revised(severity=severity, origin="model")
             lines = tuple(evidence.flow.reads[name] for name in constraint.columns if name in evidence.flow.reads)
             candidates.append(Candidate(constraint, "A recorded model proposed it.", lines))
     return Proposal(candidates)

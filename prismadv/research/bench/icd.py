@@ -4,9 +4,8 @@ import ast
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -26,8 +25,7 @@ _UNREADABLE = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     task: Task
     sample: Table
     target: str
@@ -35,8 +33,7 @@ class Content:
     to_reject: Table
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     name: str
     content: Content | None
     problem: str = ""  # Why there is no content.
@@ -51,12 +48,12 @@ def read_cases(root: Path) -> list[Case]:
                 modules[file.stem] = ast.parse(file.read_bytes())
         except (OSError, SyntaxError, ValueError) as error:
             cases.append(Case(file.stem, None, str(error)))
-    classes = {node.name: (node, tree) for tree in modules.values() for node in _classes(tree)}
-    for name, tree in modules.items():
-        for definition in _classes(tree):
-            lineage = _lineage(definition, tree, classes)
-            if _is_case([node for node, _ in lineage]):
-                cases.append(_read(name, lineage))
+    homes = {node: name for name, tree in modules.items() for node in tree.body if isinstance(node, ast.ClassDef)}
+    classes = {node.name: node for node in homes}
+    for definition, name in homes.items():
+        if _is_case(lineage := _lineage(definition, classes)):
+            around = [node for base in reversed(lineage) for node in [*modules[homes[base]].body, *base.body]]
+            cases.append(_read(name, Reader(lineage, around)))
     if not cases:
         raise InputError(f"{root} has no cases under {CASES}")
     return cases
@@ -96,15 +93,9 @@ def _score(case: Content, generate: Callable[[Task, Table], Suite]) -> dict[str,
     }
 
 
-def _classes(tree: ast.Module) -> list[ast.ClassDef]:
-    return [node for node in tree.body if isinstance(node, ast.ClassDef)]
-
-
-def _lineage(
-    definition: ast.ClassDef, tree: ast.Module, classes: Mapping[str, tuple[ast.ClassDef, ast.Module]]
-) -> list[tuple[ast.ClassDef, ast.Module]]:
-    found = [(definition, tree)]
-    for node, _ in found:
+def _lineage(definition: ast.ClassDef, classes: Mapping[str, ast.ClassDef]) -> list[ast.ClassDef]:
+    found = [definition]
+    for node in found:
         bases = (classes.get(ast.unparse(base).rpartition(".")[2]) for base in node.bases)
         found += [base for base in bases if base is not None and base not in found]
     return found
@@ -117,14 +108,7 @@ def _is_case(lineage: list[ast.ClassDef]) -> bool:
     return method is not None and any(isinstance(node, ast.Return) for node in ast.walk(method))
 
 
-def _read(name: str, lineage: list[tuple[ast.ClassDef, ast.Module]]) -> Case:
-    constants = {
-        ast.unparse(node.targets[0]): node.value
-        for definition, tree in reversed(lineage)
-        for node in [*tree.body, *definition.body]
-        if isinstance(node, ast.Assign)
-    }
-    reader = Reader([definition for definition, _ in lineage], constants)
+def _read(name: str, reader: Reader) -> Case:
     try:
         # The case's own name would tell a generator what to look for.
         task = Task(name="task", file="task.py", code=reader.result("downstream_code"))

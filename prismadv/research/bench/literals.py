@@ -7,7 +7,7 @@ import math
 import operator
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 _MAX_ITEMS = 1_000_000
@@ -30,9 +30,7 @@ def _table(data: Any, columns: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def _moment(text: Any) -> Any:
-    return (
-        [_moment(item) for item in text] if isinstance(text, list) else text and datetime.datetime.fromisoformat(text)
-    )
+    return list(map(_moment, text)) if isinstance(text, list) else text and datetime.datetime.fromisoformat(text)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -48,9 +46,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 class Reader:
     """Raises ValueError, or what the operation itself raises, on anything that is not plain data."""
 
-    def __init__(self, lineage: Sequence[ast.ClassDef], constants: Mapping[str, ast.expr]) -> None:
-        """`lineage` is a class and then its bases; `constants` are the assignments around them."""
-        self._lineage, self._constants = lineage, constants
+    def __init__(self, lineage: Sequence[ast.ClassDef], around: Sequence[ast.stmt]) -> None:
+        """`lineage` is a class and then its bases. The assignments `around` their methods are constants."""
+        self._lineage = lineage
+        self._constants = {ast.unparse(node.targets[0]): node.value for node in around if isinstance(node, ast.Assign)}
 
     def result(self, method: str, args: Sequence[Any] = (), start: int = 0) -> Any:
         for level, definition in list(enumerate(self._lineage))[start:]:

@@ -1,47 +1,48 @@
 """From a table and tasks to a labelled benchmark in a folder."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
-import orjson
+import polars as pl
 
 from prismadv.assessment.backtest.choosing import choose_faults
 from prismadv.documents import save_document
 from prismadv.errors import InputError, TaskError
-from prismadv.evidence.code import analyse
 from prismadv.evidence.faults import corrupt, open_sheet
 from prismadv.evidence.probing.runner import Limits
 from prismadv.evidence.task import Task, load_task, task_name
 from prismadv.model import ModelSettings
-from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, write_task
+from prismadv.model.briefing import summarise
+from prismadv.research.bench.eid_cases import BATCH_FILE, Dataset, columns_read, write_task
 from prismadv.research.bench.manifest import MANIFEST_FILE, BatchEntry, Manifest, TaskEntry
-from prismadv.research.bench.table_summary import summarise
 from prismadv.research.synthesis.execution import Executor
-from prismadv.research.synthesis.splitting import split_table
 from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table, read_sample
 
 Progress = Callable[[str], None]
+_MIN_ROWS = 10
 _RESULTS = {"succeeded": "success", "crashed": "error", "timed_out": "timeout"}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """With a model, it writes `task_count` tasks; without, those of `task_files` are taken."""
+    """With a model, it writes `count` tasks; without, those of `files` are taken."""
 
-    table: Path
     command: str
-    model: ModelSettings | None = None
-    task_count: int = 10
-    task_files: Sequence[Path] = ()
-    batches: int = 25
-    seed: int = 0
-    options: InputOptions = field(default_factory=InputOptions)
-    limits: Limits = field(default_factory=Limits)
+    model: ModelSettings | None
+    options: InputOptions
+    table: Path
+    timeout: int
+    count: int
+    files: Sequence[Path]
+    batches: int
+    seed: int
 
 
 def synthesize_benchmark(recipe: Recipe, folder: Path, progress: Progress) -> Manifest:
@@ -66,17 +67,19 @@ def _build(recipe: Recipe, dataset: Dataset, progress: Progress) -> Manifest:
         _write(file, content)
     sample, clean = read_sample(dataset.sample), read_sample(dataset.clean_batch)
     sheet = open_sheet(dataset.clean_batch, clean)
-    executor = Executor(recipe.command, dataset.sample, dataset.clean_batch, recipe.limits, recipe.model is not None)
-    written: list[tuple[TaskEntry, Task | None]]
-    if recipe.model is None:
-        written = list(_users_tasks(recipe.task_files, executor))
-    else:
-        written = list(_models_tasks(recipe.model, recipe.task_count, sample, executor, progress))
+    limits = Limits(seconds=recipe.timeout)
+    executor = Executor(recipe.command, dataset.sample, dataset.clean_batch, limits, recipe.model is not None)
+    written = list(
+        _models_tasks(recipe.model, recipe.count, sample, executor, progress)
+        if recipe.model
+        else _users_tasks(recipe.files, executor)
+    )
     tasks = [task for _, task in written if task is not None]
     if not tasks:
         raise TaskError(f"none of the {len(written)} tasks passed verification, so there is no benchmark")
 
-    faults = dict(enumerate(choose_faults(clean, sheet, _columns_read(tasks, clean), recipe.batches, recipe.seed), 1))
+    read = {name for task in tasks for name in columns_read(task, clean)}
+    faults = dict(enumerate(choose_faults(clean, sheet, read, recipe.batches, recipe.seed), 1))
     if not faults:
         raise InputError(f"no fault applies to {recipe.table}")
     for number, fault in faults.items():
@@ -101,6 +104,26 @@ def _build(recipe: Recipe, dataset: Dataset, progress: Progress) -> Manifest:
             for number, fault in faults.items()
         ),
     )
+
+
+def split_table(file: Path, options: InputOptions, seed: int) -> tuple[bytes, bytes]:
+    """Random halves, each in the table's order, since tasks may rely on it."""
+    table = read_sample(file, options)
+    if table.rows < _MIN_ROWS:
+        raise InputError(f"{file} has {table.rows} rows, and a benchmark needs at least {_MIN_ROWS}")
+    rows = Random(seed).sample(range(table.rows), table.rows)
+    sample, batch = sorted(rows[: table.rows // 2]), sorted(rows[table.rows // 2 :])
+    # The layout has no place for options, so a file that needs them is rewritten. Others stay as tasks know them.
+    if table.format == "csv" and options == InputOptions():
+        with suppress(InputError, UnicodeError):
+            sheet = open_sheet(file, table)
+            return sheet.take(sample).to_bytes(), sheet.take(batch).to_bytes()
+    flat = table.frame.with_columns(
+        pl.Series(one.name, [None if cell is None else json.dumps(cell, default=str) for cell in one.to_list()])
+        for one in table.frame
+        if one.dtype == pl.List
+    )
+    return flat[sample].write_csv().encode(), flat[batch].write_csv().encode()
 
 
 def _models_tasks(
@@ -131,14 +154,6 @@ def _users_tasks(files: Iterable[Path], executor: Executor) -> Iterator[tuple[Ta
         yield TaskEntry(file=task.file, status="verified"), task
 
 
-def _columns_read(tasks: Sequence[Task], table: Table) -> set[str]:
-    read: set[str] = set()
-    for task in tasks:
-        with suppress(TaskError):
-            read.update(analyse(task, table).reads)
-    return read
-
-
 def _label(dataset: Dataset, task: Task, executor: Executor, progress: Progress) -> set[int]:
     """Writes the task and its labels, and gives the numbers of the batches that harm it."""
     write_task(task, dataset.scripts)
@@ -150,7 +165,7 @@ def _label(dataset: Dataset, task: Task, executor: Executor, progress: Progress)
             "clean_data_is_safe": True,
             "corrupted_data_is_safe": status == "succeeded",
         }
-        _write(dataset.label_file(task, number), orjson.dumps(label, option=orjson.OPT_INDENT_2))
+        _write(dataset.label_file(task, number), json.dumps(label, indent=2).encode())
     harmful = {number for number, status in statuses.items() if status != "succeeded"}
     progress(f"{task.file}: fails on {len(harmful)} of {len(statuses)} batches")
     return harmful

@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from prismadv.assessment.backtest.choosing import choose_faults
+from prismadv.assessment.scores import share, tabulate
 from prismadv.errors import InputError
 from prismadv.evidence.code import analyse
 from prismadv.evidence.faults import Fault, apply_changes, change_of, open_sheet
@@ -27,12 +29,18 @@ from prismadv.tables.files import read_corrupted
 from prismadv.validation.validator import Validator
 
 COMMAND = f"{shlex.quote(sys.executable)} {{task}} {{batch}} {{output}}"
+_RATES = {
+    "natural harmless rejected": (False, "safe"),
+    "natural harmful caught": (False, "harmful"),
+    "injected harmful caught": (True, "harmful"),
+    "injected harmless rejected": (True, "safe"),
+}
 
 
 @dataclass(frozen=True)
 class Plan:
     cache: Path
-    batches: int | None = None  # How many to take, evenly spread; otherwise all.
+    batches: int = 0  # How many to take, evenly spread; 0 takes all.
     faults: int = 20
     seed: int = 0
     probes: bool = False
@@ -68,8 +76,9 @@ def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
             [verdict] = validator.validate(read(content), rows_named=0)
             return Trial(dataset.name, task_file.stem, batch.time, label, verdict, fault)
 
-        harmless = []
-        for batch in _spread(dataset.batches, plan.batches):
+        harmless, periods = [], len(dataset.batches)
+        taken = min(plan.batches or periods, periods)
+        for batch in (dataset.batches[place * periods // taken] for place in range(taken)):
             content = batch.to_bytes(suffix)
             label = labeller.label(content, start)
             harmless += [batch] * (label.truth == "safe")
@@ -89,6 +98,37 @@ def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
                 break
 
 
+def table(rows: Mapping[str, Sequence[Trial]]) -> list[str]:
+    """A trial with only a doubtful sign of harm is in no rate."""
+    return tabulate(("", *_RATES, "doubtful"), ((name, *_cells(trials)) for name, trials in rows.items()))
+
+
+def _cells(trials: Sequence[Trial]) -> Iterator[object]:
+    for kind in _RATES.values():
+        rejected = [t.verdict.decision == "reject" for t in trials if (t.fault is not None, t.label.truth) == kind]
+        yield share(sum(rejected), len(rejected))
+    yield sum(trial.label.truth == "unknown" for trial in trials)
+
+
+def details(trials: Sequence[Trial]) -> Iterator[str]:
+    """A batch that several checks rejected is listed under each."""
+    groups: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
+    for trial in trials:
+        is_injected, task = trial.fault is not None, f"{trial.dataset}/{trial.task}"
+        kind = "injected" if is_injected else "natural"
+        batch = f"{trial.time:%Y-%m-%d}" + (f" with {trial.fault.description}" if trial.fault else "")
+        if trial.label.truth == "harmful" and trial.verdict.decision == "pass":
+            groups[is_injected, f"{kind} miss", task].append(f"{batch}: {trial.label.detail}")
+        elif trial.label.truth == "safe" and trial.verdict.decision == "reject":
+            for result in trial.verdict.results:
+                if result.severity == "error" and result.status in ("violated", "error"):
+                    check = f"{task}: {result.label} [{result.basis}]"
+                    groups[is_injected, f"{kind} false alarm", check].append(f"{batch}: {result.detail}")
+    for (_, grade, cause), lines in sorted(groups.items(), key=lambda group: (group[0][:2], -len(group[1]))):
+        yield f"{grade} ({len(lines)}): {cause}"
+        yield from (f"    {line}" for line in lines)
+
+
 @lru_cache(2048)
 def _read(suffix: str, options: InputOptions, content: bytes) -> Table:
     """Reading costs more than judging, and a dataset's tasks share their batches."""
@@ -96,9 +136,3 @@ def _read(suffix: str, options: InputOptions, content: bytes) -> Table:
         file = Path(folder, f"batch{suffix}")
         file.write_bytes(content)
         return read_corrupted(file, options)
-
-
-def _spread(batches: Sequence[Batch], count: int | None) -> Sequence[Batch]:
-    if count is None or count >= len(batches):
-        return batches
-    return [batches[place * len(batches) // count] for place in range(count)]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from prismadv.evidence.faults import Change
 from prismadv.evidence.probing import damage, outputs
 from prismadv.evidence.probing.damage import Baseline
 from prismadv.evidence.probing.report import brief
-from prismadv.evidence.probing.runner import Run, TaskRunner
+from prismadv.evidence.probing.runner import TaskRunner
 from prismadv.evidence.probing.trials import failure_on_sample
 from prismadv.evidence.profile import RecordTree
 from prismadv.tables import Table
@@ -40,12 +41,12 @@ class Clean(NamedTuple):
 class Labeller:
     """The runner starts no process while every label is in the cache. Tasks must be deterministic."""
 
-    def __init__(self, task: Path, runner: TaskRunner, cache: Path) -> None:
-        self._task, self._runner, self._cache = task, runner, cache
+    def __init__(self, task: Path, runner: TaskRunner, folder: Path) -> None:
+        self._task, self._cache = task, folder
         versions = [found.version for name in _LIBRARIES for found in distributions(name=name)]
         code = [Path(str(file)).read_bytes() for file in (task, __file__, damage.__file__, outputs.__file__)]
         self._setting = _digest([*code, repr((sys.version, versions)).encode()])
-        self._runs: dict[bytes, Run] = {}
+        self._run = cache(lambda content: runner.run(content))
         self._baselines: dict[bytes, Baseline] = {}
 
     def label(self, content: bytes, clean: Clean, change: Change | None = None) -> Label:
@@ -72,11 +73,6 @@ class Labeller:
                 self._cache.mkdir(parents=True, exist_ok=True)
             save_document(label, file)
         return label
-
-    def _run(self, content: bytes) -> Run:
-        if content not in self._runs:
-            self._runs[content] = self._runner.run(content)
-        return self._runs[content]
 
 
 def _digest(parts: Iterable[bytes]) -> str:

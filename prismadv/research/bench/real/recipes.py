@@ -13,6 +13,7 @@ from prismadv.evidence.faults.rewrites import Cells, NotApplicableError, Rewrite
 from prismadv.evidence.profile import ColumnProfile
 from prismadv.tables import Table
 
+_ROW_NUMBER = re.compile(r"\{row_number(?::0([0-9])d)?\}")
 _Value = bool | int | float | str | None
 
 
@@ -53,6 +54,8 @@ def remake(corruption: Corruption, sheet: Sheet, table: Table) -> Sheet:
     if (known := _REWRITES.get((corruption.kind, variant))) is None:
         raise NotApplicableError(f"there is no operator for {corruption.kind} {variant}".strip())
     kinds, rewrite = known
+    factor = given.factor or (100 if corruption.kind == "Scaling" else 10)
+    options = given.model_dump() | {"length": given.truncation_length, "deviations": 1, "factor": factor}
     changed = False
     for name in given.dependent_columns or corruption.columns:
         if name not in table.frame.columns or not sheet.can_edit(name):
@@ -64,7 +67,6 @@ def remake(corruption: Corruption, sheet: Sheet, table: Table) -> Sheet:
         random = Random(given.random_state)
         present = column.values.is_not_null().arg_true().to_list()
         rows = random.sample(present, min(len(present), max(1, round(given.severity * table.rows))))
-        options = given.model_dump() | {"length": given.truncation_length, "deviations": 1}
         target = Target(column, rows, options, random)
         cells = rewrite(target)
         changed |= any(new != target.cells[row] for row, new in cells.items())
@@ -83,11 +85,7 @@ def _cycled(target: Target) -> Cells:
 
 def _templated(target: Target) -> Cells:
     def filled(row: int) -> str:
-        numbered = re.sub(
-            r"\{row_number(?::0([0-9])d)?\}",
-            lambda found: str(row).zfill(int(found[1] or 0)),
-            target.options["template"],
-        )
+        numbered = _ROW_NUMBER.sub(lambda found: str(row).zfill(int(found[1] or 0)), target.options["template"])
         return numbered.replace("{column}", target.column.name)
 
     return {row: filled(row) for row in target.rows}
@@ -112,21 +110,16 @@ def _majority(target: Target) -> Cells:
 
 def _extreme(target: Target) -> Cells:
     peak = max(target.column.ends or (0,), key=abs)
-    return rewrites.numbers(target, lambda _: peak * (target.options["factor"] or 10))
-
-
-def _scaled(target: Target) -> Cells:
-    return rewrites.numbers(target, lambda value: value * (target.options["factor"] or 100))
+    return rewrites.numbers(target, lambda _: peak * target.options["factor"])
 
 
 def _outside(*sides: int) -> Rewrite:
     """By up to the range's width, on one of these sides."""
 
     def rewrite(target: Target) -> Cells:
-        stated = target.options["min_value"], target.options["max_value"]
-        least, most = (
-            own if end is None else end for end, own in zip(stated, target.column.ends or (0, 0), strict=True)
-        )
+        least, most = target.column.ends or (0, 0)
+        least = least if target.options["min_value"] is None else target.options["min_value"]
+        most = most if target.options["max_value"] is None else target.options["max_value"]
         draw: Callable[[Any, Any], float] = target.random.randint if target.column.is_whole else target.random.uniform
 
         def beyond(_: float) -> float:
@@ -153,7 +146,7 @@ _REWRITES: dict[tuple[str, str], tuple[tuple[str, ...], Rewrite]] = {
     ("GaussianNoise", ""): _ours("noise"),
     ("DateFormatCorruption", "format_mixing"): _ours("date_format"),
     ("ForeignKeyViolation", "invalid_values"): _ours("foreign_keys"),
-    ("Scaling", ""): (("number",), _scaled),
+    ("Scaling", ""): _ours("scale"),
     ("OutlierInjection", "extreme_values"): (("number",), _extreme),
     ("RangeViolation", "above_max"): (("number",), _outside(1)),
     ("RangeViolation", "random"): (("number",), _outside(-1, 1)),

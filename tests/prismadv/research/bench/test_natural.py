@@ -11,10 +11,8 @@ from prismadv.cli.bench import natural
 from prismadv.errors import InputError, TaskError
 from prismadv.evidence.faults import Fault
 from prismadv.evidence.probing.runner import TaskRunner
-from prismadv.research.bench.natural import scores
-from prismadv.research.bench.natural.datasets import Dataset
-from prismadv.research.bench.natural.sources import DEVELOPMENT, RESERVED, SOURCES, load_datasets
-from prismadv.research.bench.natural.trials import Plan, Trial, run_task
+from prismadv.research.bench.natural.datasets import DEVELOPMENT, RESERVED, SOURCES, Dataset, load_datasets
+from prismadv.research.bench.natural.trials import Plan, Trial, details, run_task, table
 from prismadv.research.bench.natural.truth import Label
 from prismadv.suites.verdict import Result, Verdict
 
@@ -98,8 +96,8 @@ def test_wrong_decisions_are_counted_and_grouped_by_check():
 
     trials = [trial(1, "safe", "reject"), trial(2, "safe", "reject"), trial(3, "safe", "pass")]
     trials += [trial(4, "unknown", "reject"), trial(5, "harmful", "pass", Fault(operator="nulls", columns=("x",)))]
-    assert " ".join(list(scores.table({"d": trials}))[1].split()) == "d 2/3 66.7% 0/0 - 0/1 0.0% 0/0 - 1"
-    lines = list(scores.details(trials))
+    assert " ".join(list(table({"d": trials}))[1].split()) == "d 2/3 66.7% 0/0 - 0/1 0.0% 0/0 - 1"
+    lines = list(details(trials))
     assert lines[0].startswith("natural false alarm (2): d/t: x >= 0")
     assert lines[3:] == ["injected miss (1): d/t", "    2000-01-05 with nulls in x: KeyError"]
 

@@ -13,8 +13,8 @@ from prismadv.evidence.probing.runner import Limits
 from prismadv.evidence.task import Task
 from prismadv.research.bench.eid_cases import find_datasets
 from prismadv.research.bench.manifest import Manifest, read_manifest
+from prismadv.research.synthesis.benchmark import split_table
 from prismadv.research.synthesis.execution import Executor
-from prismadv.research.synthesis.splitting import split_table
 from prismadv.suites.suite import InputOptions
 from tests.support.model import ScriptedModel
 
