@@ -42,9 +42,8 @@ def describe_verdict(batch: str, verdict: Verdict, first_table: str | None = Non
     lines = [printable(summary), *(printable(f"  {line}") for line in missing)]
     for result in sorted(violations, key=lambda result: result.severity):
         lines += [f"  {line}" for line in describe_violation(result, first_table)]
-    for result in verdict.results:
-        if result.status == "error":
-            lines.append(printable(f"  could not check: {with_table(result, first_table)}: {result.detail}"))
+    unchecked = (result for result in verdict.results if result.status == "error")
+    lines += [printable(f"  could not check: {with_table(one, first_table)}: {one.detail}") for one in unchecked]
     return lines
 
 

@@ -2,25 +2,24 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from prismadv.cli.display import say
+from prismadv.cli.options import Command
 from prismadv.evidence.probing import SECONDS_ON_FILES, SECONDS_THROUGH_KAFKA, default_seconds, probe
 from prismadv.evidence.probing.inputs import NamedSample
+from prismadv.evidence.probing.report import ProbeReport
+from prismadv.evidence.task import Task
 
 if TYPE_CHECKING:
-    from prismadv.evidence.probing.report import ProbeReport
-    from prismadv.evidence.task import Task
-    from prismadv.generation.candidates import Candidate
-    from prismadv.generation.evidence import Evidence, Proposal, Proposer
+    from prismadv.generation.evidence import Proposer
     from prismadv.model import Connection, ModelProposer
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _PROMPTS_FILE = "prismadv.prompts_file"
 _SCHEMA_FILE = "prismadv.schema_file"
 
@@ -40,7 +39,7 @@ schema_option = click.option(
 )
 
 
-def probe_seconds_option(command: _Command) -> _Command:
+def probe_seconds_option(command: Command) -> Command:
     """Adds the parameter `probe_seconds`, and `--schema`, which `writer_schema` finds in the command's context."""
     return click.option(
         "--probe-seconds",
@@ -54,7 +53,7 @@ def writer_schema() -> Path | None:
     return context.meta.get(_SCHEMA_FILE) if context else None
 
 
-def model_option(command: _Command) -> _Command:
+def model_option(command: Command) -> Command:
     """Adds the parameter `model`, and `--prompts`, which `load_model` finds in the command's context."""
     command = click.option(
         "--prompts",
@@ -92,10 +91,10 @@ def proposing(model: str | None) -> Iterator["Proposer | None"]:
         return
     used = []
 
-    def propose(evidence: "Evidence", rules: Sequence["Candidate"]) -> "Proposal":
+    def propose(*evidence: Any) -> Any:
         # The call budget is for one task.
         used.append(proposer.renewed())
-        return cast("Proposal", used[-1](evidence, rules))
+        return used[-1](*evidence)
 
     yield propose
     for one in used:
@@ -103,8 +102,8 @@ def proposing(model: str | None) -> Iterator["Proposer | None"]:
 
 
 def probed(
-    file: Path, task: "Task", samples: Sequence[NamedSample], command: str | None, seconds: float | None, named: bool
-) -> "dict[str, ProbeReport]":
+    file: Path, task: Task, samples: Sequence[NamedSample], command: str | None, seconds: float | None, named: bool
+) -> dict[str, ProbeReport]:
     """By table, and empty with no command. Unless the samples are `named`, there is just one."""
     schema = writer_schema()
     if command is None:

@@ -8,7 +8,7 @@ import click
 
 from prismadv.suites.suite import InputOptions
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 root_option = click.option(
@@ -37,7 +37,7 @@ class StatedInput(NamedTuple):
         return (defaults or InputOptions()).model_copy(update=stated)
 
 
-def input_options(command: _Command) -> _Command:
+def input_options(command: Command) -> Command:
     """Adds the parameter `stated`, a `StatedInput`."""
 
     @click.option("--separator", metavar="CHAR", callback=_separator, help=r"The CSV separator; \t is a tab.")
@@ -49,7 +49,7 @@ def input_options(command: _Command) -> _Command:
     def with_stated(separator: str | None, encoding: str | None, nulls: tuple[str, ...], **others: Any) -> Any:
         return command(stated=StatedInput(separator, encoding, nulls), **others)
 
-    return cast(_Command, with_stated)
+    return cast(Command, with_stated)
 
 
 def _separator(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:

@@ -56,7 +56,7 @@ class Budget:
     def __init__(self, max_calls: int, on_call: OnCall | None = None) -> None:
         self.usage = Usage()
         self.left = self._max_calls = max_calls
-        self._on_call = on_call
+        self.on_call = on_call
         self._lock = threading.Lock()
 
     def take(self, module: str) -> None:
@@ -71,5 +71,5 @@ class Budget:
     def record(self, call: Call) -> None:
         with self._lock:
             self.usage = self.usage.after(call)
-        if self._on_call is not None:
-            self._on_call(call)
+        if self.on_call is not None:
+            self.on_call(call)

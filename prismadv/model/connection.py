@@ -52,7 +52,6 @@ class Connection:
         os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
         self.settings = settings
         self.budget = Budget(settings.max_calls, on_call)
-        self._on_call = on_call
         self._client = _client(settings)
         # Many servers ignore `max_completion_tokens`, while those that need it refuse `max_tokens`. So that goes first.
         self._older = [_client(settings, _older_dialect())] if settings.api_base and settings.max_tokens else []
@@ -77,7 +76,7 @@ class Connection:
     def renewed(self) -> Self:
         """The same model and cache, with a whole budget and no usage."""
         renewed = copy.copy(self)
-        renewed.budget = Budget(self.settings.max_calls, self._on_call)
+        renewed.budget = Budget(self.settings.max_calls, self.budget.on_call)
         return renewed
 
     def ask(self, module: str, predictor: dspy.Module, /, **inputs: Any) -> dspy.Prediction:

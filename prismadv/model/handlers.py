@@ -1,9 +1,9 @@
 """Outlines a task's functions, so that a model can name the one that gets a record if the analysis lost it."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 
+from prismadv.evidence.loading.disk import parsed
 from prismadv.evidence.loading.programs import without_secrets
 from prismadv.generation.evidence import Evidence
 from prismadv.generation.from_model.weigh_suggestions import is_named
@@ -12,6 +12,7 @@ from prismadv.model.briefing import as_json, shortened
 _MAX_OUTLINE_LENGTH = 12_000
 _MAX_LINE_LENGTH = 300
 _MAX_FIELDS = 200
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def is_record_lost(evidence: Evidence) -> bool:
@@ -25,7 +26,7 @@ def outline(evidence: Evidence) -> str:
     task, fields, found = evidence.task, list(evidence.profile)[:_MAX_FIELDS], []
     for file, code in task.sources.items():
         lines = code.split("\n")
-        for name, node in _functions(_parsed(code), ""):
+        for name, node in _functions(parsed(code) or ast.Module([], []), ""):
             parameters = [*node.args.posonlyargs, *node.args.args, *filter(None, [node.args.vararg])]
             if not (given := [ast.unparse(p) for p in parameters if p.arg not in ("self", "cls")]):
                 continue
@@ -44,19 +45,9 @@ def outline(evidence: Evidence) -> str:
     return "\n".join(shown)
 
 
-def _parsed(code: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
-
-
-def _functions(
-    owner: ast.Module | ast.ClassDef, prefix: str
-) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+def _functions(owner: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, _Function]]:
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
             yield from _functions(node, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        elif isinstance(node, _Function):
             yield prefix + node.name, node

@@ -1,8 +1,8 @@
 """A model as a proposer: by one review of the rules' checks, or by the paper's full sequence of modules."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import dspy
 
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence, Proposal
-from prismadv.model.briefing import Briefing, Columns
+from prismadv.model.briefing import Briefing
 from prismadv.model.budget import OnCall, Usage
 from prismadv.model.connection import Connection
 from prismadv.model.full_sequence import assume, constrain, discover
@@ -21,12 +21,10 @@ from prismadv.model.redundancy import without_redundancy
 from prismadv.model.settings import CallError, ModelError, ModelSettings
 from prismadv.model.short_path import COLUMNS_A_REVIEW, review
 from prismadv.model.signatures import SIGNATURES
-from prismadv.model.suggestions import Suggested
+from prismadv.model.suggestions import Inquiry
 
 _MAX_REVIEWED = 400
 _MAX_NAMED = 8
-
-Units = Mapping[Columns, Suggested]
 
 
 class ModelProposer(dspy.Module):  # type: ignore[misc]
@@ -66,11 +64,14 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
 
     def for_column(self, evidence: Evidence, column: str, rules: Sequence[Candidate] = ()) -> list[Candidate]:
         """One task-column unit. Raises CallError, so that an outage is never scored as a prompt's result."""
-        return _of_column(self._or_raise(self._briefing(evidence, rules, column), rules, column), column)
+        return _of_column(self.for_task(evidence, rules, column), column)
 
-    def for_task(self, evidence: Evidence, rules: Sequence[Candidate] = ()) -> list[Candidate]:
-        """The same for all columns at once."""
-        return self._or_raise(self._briefing(evidence, rules, None), rules, None)
+    def for_task(self, evidence: Evidence, rules: Sequence[Candidate], column: str | None = None) -> list[Candidate]:
+        """The same for all columns at once, or for all that are asked about together with `column`."""
+        inquiries = self._inquire(self._briefing(evidence, rules, column), column, [])
+        if failure := next((inquiry.failure for inquiry in inquiries if inquiry.failure), None):
+            raise CallError(failure)
+        return without_redundancy([candidate for one in inquiries for candidate in one.candidates], rules)
 
     def forward(self, evidence: Evidence, rules: Sequence[Candidate] = (), column: str | None = None) -> Proposal:
         """The whole task, or only `column`. Failed calls end up in the notes."""
@@ -81,11 +82,9 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
         if not briefing.listing.source.strip():
             return Proposal([], ["The model was not asked, since there is no source code that it could be shown."])
         notes += [f"The model saw only {MAX_CODE_LENGTH:,} characters of the code."] * briefing.listing.is_cut
-        units = self._work(briefing, column, notes)
-        candidates = without_redundancy(
-            [candidate for found in units.values() for candidate in found.candidates], rules
-        )
-        return Proposal(candidates if column is None else _of_column(candidates, column), notes + _losses(units))
+        inquiries = self._inquire(briefing, column, notes)
+        candidates = without_redundancy([candidate for one in inquiries for candidate in one.candidates], rules)
+        return Proposal(candidates if column is None else _of_column(candidates, column), notes + _losses(inquiries))
 
     def _instruct(self, prompts: Prompts) -> None:
         for name in ALL_MODULES:
@@ -111,57 +110,44 @@ class ModelProposer(dspy.Module):  # type: ignore[misc]
             notes.append(f"The model was not asked where the record is handled: {error}.")
             return []
 
-    def _or_raise(self, briefing: Briefing, rules: Sequence[Candidate], column: str | None) -> list[Candidate]:
-        yields = self._work(briefing, column, []).values()
-        if failure := next((found.failure for found in yields if found.failure), None):
-            raise CallError(failure)
-        return without_redundancy([candidate for found in yields for candidate in found.candidates], rules)
-
-    def _work(self, briefing: Briefing, column: str | None, notes: list[str]) -> Units:
+    def _inquire(self, briefing: Briefing, column: str | None, notes: list[str]) -> list[Inquiry]:
         if self.is_short:
             used = briefing.used[:_MAX_REVIEWED]
             notes += [f"The model was asked about {_MAX_REVIEWED} columns only."] * (used != briefing.used)
             parts = [used[start : start + COLUMNS_A_REVIEW] for start in range(0, len(used), COLUMNS_A_REVIEW)]
-            units = {part: Suggested() for part in (parts if column is None else [p for p in parts if column in p])}
-            units = units or ({(column,): Suggested()} if column else {})
-            self._each(review, briefing, units)
-            return units
-        found = discover(self._ask, briefing, notes) if column is None else [(column,)]
-        units = {unit: Suggested() for unit in found}
-        self._each(assume, briefing, units)
+            if column is not None:
+                parts = [part for part in parts if column in part] or [(column,)]
+            return self._each(review, [Inquiry(self._ask, briefing, part) for part in parts])
+        parts = discover(self._ask, briefing, notes) if column is None else [(column,)]
+        inquiries = self._each(assume, [Inquiry(self._ask, briefing, part) for part in parts])
         for is_joint in (False, True):
-            some = {unit: found for unit, found in units.items() if (len(unit) > 1) == is_joint}
-            self._each(partial(constrain, units=units), briefing, some)
-        return units
+            self._each(partial(constrain, inquiries), [one for one in inquiries if (len(one.columns) > 1) == is_joint])
+        return inquiries
 
-    def _each(self, step: Callable[..., None], briefing: Briefing, units: Units) -> None:
-        def take(columns: Columns) -> None:
+    def _each(self, step: Callable[[Inquiry], None], inquiries: list[Inquiry]) -> list[Inquiry]:
+        def take(inquiry: Inquiry, context: Context) -> Inquiry:
             try:
-                step(self._ask, briefing, columns, units[columns])
+                context.run(step, inquiry)
             except CallError as error:
-                units[columns].failure = str(error)
+                inquiry.failure = str(error)
+            return inquiry
 
         with ThreadPoolExecutor(self.connection.settings.concurrency) as pool:
             # DSPy keeps an optimizer's trace in a context variable.
-            running = [pool.submit(copy_context().run, take, columns) for columns in units]
-            try:
-                for future in running:
-                    future.result()
-            finally:
-                pool.shutdown(cancel_futures=True)
+            return list(pool.map(take, inquiries, [copy_context() for _ in inquiries]))
 
 
 def _of_column(candidates: Sequence[Candidate], column: str) -> list[Candidate]:
     return [candidate for candidate in candidates if column in candidate.constraint.columns]
 
 
-def _losses(units: Units) -> list[str]:
+def _losses(inquiries: Sequence[Inquiry]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for columns, found in units.items():
-        if found.failure is not None:
-            names = " + ".join(map(repr, columns)) if len(columns) <= _MAX_NAMED else f"{len(columns)} columns"
-            by_reason.setdefault(found.failure, []).append(names)
+    for inquiry in inquiries:
+        if inquiry.failure is not None:
+            count, names = len(inquiry.columns), " + ".join(map(repr, inquiry.columns))
+            by_reason.setdefault(inquiry.failure, []).append(names if count <= _MAX_NAMED else f"{count} columns")
     notes = [f"Suggestions for {', '.join(names)} were lost: {reason}." for reason, names in by_reason.items()]
-    if dropped := sum(found.dropped for found in units.values()):
+    if dropped := sum(inquiry.dropped for inquiry in inquiries):
         notes.append(f"Dropped {dropped} of the model's suggestions, as unusable or not true of the sample.")
     return notes

@@ -4,26 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from prismadv.generation.candidates import Candidate, Claim
-from prismadv.model.briefing import Briefing, Columns
+from prismadv.model.briefing import Briefing
 from prismadv.model.signatures import Review, Ruling, Suggestion
-from prismadv.model.suggestions import Ask, Suggested, check_and_repair, linked
+from prismadv.model.suggestions import Inquiry, check_and_repair, linked
 
 COLUMNS_A_REVIEW = 40
 _MAX_ADDED = 40
 
 
-def review(ask: Ask, briefing: Briefing, columns: Columns, found: Suggested) -> None:
+def review(inquiry: Inquiry) -> None:
+    briefing, columns = inquiry.briefing, inquiry.columns
     evidence = briefing.doubts(columns, is_first=columns[0] == briefing.used[0])
-    answer: Review = ask("review", code=briefing.listing.text(), evidence=evidence)
-    found.candidates += _rulings(answer.rulings, briefing)
+    answer: Review = inquiry.ask("review", code=briefing.listing.text(), evidence=evidence)
+    inquiry.candidates += _rulings(answer.rulings, briefing)
     added = answer.checks[:_MAX_ADDED]
-    found.dropped += len(answer.checks) - len(added)
-    found.assumptions = [linked(check.assumption or check.call, check.lines, briefing) for check in added]
+    inquiry.dropped += len(answer.checks) - len(added)
+    inquiry.assumptions = [linked(check.assumption or check.call, check.lines, briefing) for check in added]
     suggestions = [
         Suggestion(call=check.call, label=check.label, severity=check.severity, example=check.example, assumptions=[n])
         for n, check in enumerate(added, 1)
     ]
-    check_and_repair(ask, briefing, briefing.evidence.profile.keys(), suggestions, found, _MAX_ADDED)
+    check_and_repair(inquiry, suggestions, briefing.evidence.profile.keys(), _MAX_ADDED)
 
 
 def _rulings(rulings: Sequence[Ruling], briefing: Briefing) -> Iterator[Candidate]:

@@ -13,8 +13,12 @@ __all__ = ["backtest", "calibrate", "calibrate_checked", "describe", "is_no_wors
 _FOLDS = 4
 
 
+def rejected_by(suite: Suite, observed: Sequence[Observed]) -> set[str]:
+    return {name for record in records_of(suite.blocking, observed) for name in record.fired}
+
+
 def backtest(suite: Suite, observed: Sequence[Observed]) -> Counts:
-    rejected = {name for record in records_of(suite.blocking, observed) for name in record.fired}
+    rejected = rejected_by(suite, observed)
     return Counts.of((batch.name in rejected, batch.failed) for batch in observed)
 
 
@@ -27,7 +31,7 @@ def calibrate_checked(suite: Suite, observed: Sequence[Observed], spare_edits: b
     candidate = calibrate(suite, observed, spare_edits)
     if candidate.version == suite.version:
         return suite
-    rejected = {name for record in records_of(suite.blocking, observed) for name in record.fired}
+    rejected = rejected_by(suite, observed)
     # Dealt out in this order, alike errors land in different folds, so each can speak for the other.
     dealt = sorted(observed, key=lambda batch: (batch.name in rejected, batch.failed))
     held_out = Counts()

@@ -26,13 +26,7 @@ def loosened(record: TrackRecord) -> Constraint | None:
     """The same check with its bound moved between the batches that the task survived and those that it did not."""
     constraint, (bounds, *others) = record.constraint, parse_expectation(record.constraint.expect).alternatives
     survived, fatal = ([record.values.get(name) for name in record.batches(failed)] for failed in (False, True))
-    if (
-        others
-        or len(survived) < 2
-        or not is_overturned_by_successes(record)
-        or not fatal
-        or None in (*survived, *fatal)
-    ):
+    if others or len(survived) < 2 or not fatal or None in survived + fatal or not is_overturned_by_successes(record):
         return None
     moved = []
     for bound in bounds:

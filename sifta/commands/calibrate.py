@@ -1,19 +1,16 @@
 """`prismadv calibrate` and `prismadv bench calibration`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from prismadv.assessment.history import History, load_history, save_history
 from prismadv.cli.bench import dataset_option, path_argument
 from prismadv.cli.display import say, show
 from prismadv.cli.evidence_options import run_option
 from prismadv.cli.options import StatedInput, input_options
 from prismadv.cli.outputs import refuse_overwriting
 from prismadv.suites.suite import load_suite, save_suite
-
-if TYPE_CHECKING:
-    from prismadv.assessment.history import History
 
 
 @click.command()
@@ -47,7 +44,6 @@ def calibrate(
     stated: StatedInput,
 ) -> None:
     """Re-grade a suite's constraints from its task's outcomes, from the history of its batches, or from both."""
-    from prismadv.assessment.history import save_history
     from prismadv.assessment.history.revision import block_drift
     from prismadv.tables.folders import FolderReader
     from sifta import calibration
@@ -71,11 +67,9 @@ def calibrate(
     changes: list[str] = []
     sources: list[str] = []
     if learns:
-        failed = {file: failed for file, (_, failed) in known_outcomes(outcomes).items()} if outcomes else {}
-        firsts = {batch: folders.first_of(batch) for batch in files}
-        failed |= {
-            file.resolve(): failed[batch.resolve()] for batch, file in firsts.items() if batch.resolve() in failed
-        }
+        firsts = {batch.resolve(): folders.first_of(batch) for batch in files}
+        known = known_outcomes(outcomes) if outcomes else {}
+        failed = {firsts.get(batch, batch).resolve(): failed for batch, (_, failed) in known.items()}
         if len(suite.tables) > 1:
             say(f"history follows the table {suite.first_table} alone")
         batches = in_time_order(list(firsts.values()), options, time_field)
@@ -103,9 +97,7 @@ def calibrate(
         )
 
 
-def _history(keep: Path | None, window: int | None, budget: float | None) -> "History":
-    from prismadv.assessment.history import History, load_history
-
+def _history(keep: Path | None, window: int | None, budget: float | None) -> History:
     history = load_history(keep) if keep and keep.exists() else History(window_seconds=window)
     if window not in (None, history.window_seconds):
         raise click.UsageError(f"{keep} was made with another --window; name a new file")
@@ -121,7 +113,7 @@ def bench_calibration(path: Path, names: tuple[str, ...], run: str | None, split
     """Calibrate on half of each EIDBench task's batches, and score on the other half."""
     from prismadv.research.bench.eid_cases import find_datasets
     from prismadv.research.bench.generator import Generator
-    from sifta.calibration.bench import score_calibration
+    from sifta.bench import score_calibration
 
     for name, score in score_calibration(find_datasets(path, names), Generator(run), splits, say).items():
         click.echo(f"{name:<46}macro-F1 {score:.1f}")

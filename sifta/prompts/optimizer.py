@@ -11,10 +11,9 @@ from dspy.teleprompt import Teleprompter
 
 from prismadv.generation.candidates import Candidate
 from prismadv.model import CallError, Connection, ModelProposer, Prompts
-from sifta.prompts.backtrace import backtrace
 from sifta.prompts.cases import Case
 from sifta.prompts.metering import Metered
-from sifta.prompts.rewriting import rewrite, tuned_modules
+from sifta.prompts.rewriting import backtrace, rewrite, tuned_modules
 from sifta.prompts.settings import SiftaSettings
 from sifta.prompts.units import Score, Trial, Unit, score, try_out, units_of
 
@@ -49,52 +48,43 @@ class Sifta(Teleprompter):  # type: ignore[misc]
 
     def compile(self, student: ModelProposer, *, trainset: Sequence[Case], valset: Sequence[Case]) -> ModelProposer:
         """A copy of `student` with the best prompts found. A failed call raises CallError, and is never scored."""
-        search = _Search(student, self.proposer, self.settings, self.progress)
+        search = _Search(self, student)
         self.attempts, self.stopped = search.attempts, None
-        try:
-            self.stopped = search.run(units_of(trainset), units_of(valset))
-        except CallError:
-            if not search.out_of_calls:
-                raise
-            self.stopped = f"the limit of {self.settings.max_calls} calls was reached"
+        self.stopped = search.run(units_of(trainset), units_of(valset))
         return student.with_prompts(search.best)
 
 
 class _Search:
-    def __init__(
-        self,
-        student: ModelProposer,
-        proposer: Connection | None,
-        settings: SiftaSettings,
-        progress: Callable[[str], None],
-    ) -> None:
+    def __init__(self, sifta: Sifta, student: ModelProposer) -> None:
         self.best = self._given = student.prompts
         self.attempts: list[Attempt] = []
-        self._settings = settings
-        self._progress = progress
-        self._connection = Metered(student.connection, settings.max_calls)
-        self._proposer = self._connection if proposer is None else Metered(proposer, settings.max_calls)
+        self._settings, self._progress = sifta.settings, sifta.progress
+        self._connection = Metered(student.connection, sifta.settings.max_calls)
+        self._proposer = Metered(sifta.proposer, sifta.settings.max_calls) if sifta.proposer else self._connection
         self._student = student.with_connection(self._connection)
         self._is_short = student.is_short
         self._tuned = tuned_modules(self._is_short)
-        self._chance = random.Random(settings.seed)
+        self._chance = random.Random(sifta.settings.seed)
         self._trials: dict[tuple[str, Unit], Trial] = {}
         self._reviews: dict[tuple[str, Case], list[Candidate]] = {}
 
-    @property
-    def out_of_calls(self) -> bool:
-        return self._connection.spent or self._proposer.spent
-
     def run(self, training: Sequence[Unit], evaluation: Sequence[Unit]) -> str | None:
+        """Says why it ended early, if it did."""
         if not evaluation:
             return "the evaluation tasks read no column"
-        for number in range(1, self._settings.rounds + 1):
-            if not (share := self._share_of_budget(number)):
-                break
-            if not (condensed := self._condense(training)):
-                return "none of the model's constraints fired on a training batch"
-            self._progress(f"round {number}: {len(condensed)} of {len(training)} training units fired")
-            self._round(number, share, condensed, self._draw(evaluation, self._settings.n_eval))
+        rounds, budget = self._settings.rounds, self._settings.budget
+        try:
+            for number in range(1, rounds + 1):
+                if not (share := math.ceil((budget - len(self.attempts)) / (rounds - number + 1))):
+                    break
+                if not (condensed := [trial.unit for trial in self._try(self.best, training) if trial.fired]):
+                    return "none of the model's constraints fired on a training batch"
+                self._progress(f"round {number}: {len(condensed)} of {len(training)} training units fired")
+                self._round(number, share, condensed, self._draw(evaluation, self._settings.n_eval))
+        except CallError:
+            if self._connection.spent or self._proposer.spent:
+                return f"the limit of {self._settings.max_calls} calls was reached"
+            raise
         return None
 
     def _round(self, number: int, share: int, condensed: Sequence[Unit], evaluation: Sequence[Unit]) -> None:
@@ -104,20 +94,12 @@ class _Search:
         for _ in range(share):
             sampled = self._draw(condensed, self._settings.n_train)
             candidate = self._propose(sampled)
-            rewritten = tuple(
-                name for name in self._tuned if candidate.instruction(name) != self.best.instruction(name)
-            )
+            rewritten = tuple(m for m in self._tuned if candidate.instruction(m) != self.best.instruction(m))
             fate = self._judge(candidate, sampled, evaluation) if rewritten else "changed nothing"
             if fate == "kept":
                 self.best = candidate
             self.attempts.append(Attempt(number, rewritten, fate))
             self._progress(str(self.attempts[-1]))
-
-    def _share_of_budget(self, number: int) -> int:
-        return math.ceil((self._settings.budget - len(self.attempts)) / (self._settings.rounds - number + 1))
-
-    def _condense(self, units: Sequence[Unit]) -> list[Unit]:
-        return [trial.unit for trial in self._try(self.best, units) if trial.fired]
 
     def _draw(self, units: Sequence[Unit], count: int) -> list[Unit]:
         return self._chance.sample(units, min(count, len(units)))
@@ -125,7 +107,7 @@ class _Search:
     def _propose(self, sampled: Sequence[Unit]) -> Prompts:
         share_values = self._proposer.settings.share_values
         feedback = [backtrace(trial, self._settings.n_fb, share_values) for trial in self._try(self.best, sampled)]
-        return rewrite(self._proposer, self.best, feedback, [str(attempt) for attempt in self.attempts], self._tuned)
+        return rewrite(self._proposer, self.best, self._tuned, feedback, self.attempts)
 
     def _judge(self, candidate: Prompts, sampled: Sequence[Unit], evaluation: Sequence[Unit]) -> Fate:
         if self._score(candidate, sampled).precision < self._score(self.best, sampled).precision:

@@ -1,13 +1,17 @@
-"""The global proposer, which sees all the coupled prompts and may rewrite any of them at once."""
+"""The global proposer, which may rewrite all the coupled prompts at once, and the backtraces that it is shown."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import dspy
 
+from prismadv.assessment.constraint_outcomes import Firings
 from prismadv.model import Connection, ModelError, Prompts
 from prismadv.model.briefing import as_json
 from prismadv.model.prompts import ModuleName
+from prismadv.suites.constraints.constraint import Constraint
+from sifta.precision import failure_precision
+from sifta.prompts.units import Trial
 
 
 def tuned_modules(is_short: bool) -> tuple[ModuleName, ...]:
@@ -34,11 +38,7 @@ class Rewrite(dspy.Signature):  # type: ignore[misc]
 
 
 def rewrite(
-    proposer: Connection,
-    prompts: Prompts,
-    feedback: Sequence[dict[str, Any]],
-    attempts: Sequence[str],
-    tuned: Sequence[ModuleName],
+    proposer: Connection, prompts: Prompts, tuned: Sequence[ModuleName], feedback: object, attempts: Sequence[object]
 ) -> Prompts:
     """`prompts` themselves, if the proposal holds nothing usable."""
     reply = proposer.ask(
@@ -47,9 +47,42 @@ def rewrite(
         prompts=as_json({name: prompts.instruction(name) for name in tuned}),
         feedback=as_json(feedback),
         # Also keeps the cache from answering with a proposal that was refused before.
-        attempts="\n".join(attempts) or "None yet.",
+        attempts="\n".join(map(str, attempts)) or "None yet.",
     )
     try:
         return prompts.revised(**{name: text for name, text in reply.rewritten.items() if name in tuned})
     except ModelError:
         return prompts
+
+
+def backtrace(trial: Trial, n_fb: int, share_values: bool) -> dict[str, Any]:
+    """From the least precise constraints back to their assumptions and code.
+
+    It holds no value of any batch. What a model wrote may quote the sample, so `share_values` governs that.
+    """
+    fired = [constraint for constraint in trial.suite.constraints if constraint.id in trial.constraints]
+    fired.sort(key=lambda c: (failure_precision(trial.constraints[c.id]), -trial.constraints[c.id].succeeded))
+    return {
+        "task": trial.suite.task,
+        "column": trial.unit.column,
+        **_record(trial.column),
+        "constraints": [_trace(trial, constraint, share_values) for constraint in fired[:n_fb]],
+    }
+
+
+def _trace(trial: Trial, constraint: Constraint, share_values: bool) -> dict[str, Any]:
+    assumptions, firings = trial.suite.assumptions_of(constraint), trial.constraints[constraint.id]
+    trace = {"kind": constraint.metric.kind, "severity": constraint.severity} | _record(firings)
+    if share_values:
+        trace["check"] = constraint.model_dump(mode="json", include={"metric", "where", "expect"}, exclude_none=True)
+        trace["assumptions"] = [assumption.text for assumption in assumptions]
+    lines = dict.fromkeys(line for assumption in assumptions for line in assumption.lines)
+    return trace | {"code": [f"{line.file}:{line.line}: {line.code}" for line in lines]}
+
+
+def _record(firings: Firings) -> dict[str, Any]:
+    return {
+        "failure_precision": round(failure_precision(firings), 3),
+        "fired_and_task_failed": firings.failed,
+        "fired_and_task_succeeded": firings.succeeded,
+    }

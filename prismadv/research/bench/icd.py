@@ -17,6 +17,7 @@ from prismadv.suites.suite import Suite
 from prismadv.tables import Table, as_table
 from prismadv.validation.validator import Validator
 
+Generate = Callable[[Task, Table], Suite]
 CASES = Path("benchmarks", "ICDBench")
 WHOLE_SUITE, TARGET_ONLY = "whole suite", "target column only"
 _UNREADABLE = (
@@ -59,9 +60,7 @@ def read_cases(root: Path) -> list[Case]:
     return cases
 
 
-def score_icd(
-    root: Path, generate: Callable[[Task, Table], Suite], progress: Callable[[str], None]
-) -> dict[str, Counts]:
+def score_icd(root: Path, generate: Generate, progress: Callable[[str], None]) -> dict[str, Counts]:
     """The authors count only the constraints on a case's target column, so that figure is given as well."""
     totals = {WHOLE_SUITE: Counts(), TARGET_ONLY: Counts()}
     cases = read_cases(root)
@@ -77,7 +76,7 @@ def score_icd(
     return totals
 
 
-def _score(case: Content, generate: Callable[[Task, Table], Suite]) -> dict[str, Counts]:
+def _score(case: Content, generate: Generate) -> dict[str, Counts]:
     try:
         suite = generate(case.task, case.sample)
     except TaskError:
