@@ -50,6 +50,7 @@ class PathCells:
             return PathCells(list(map(dict.get, objects, repeat(step), repeat(ABSENT))))
         return PathCells([step_into(cell, step) for cell in cells])
 
+    @cached_property
     def item_counts(self) -> list[int]:
         return list(map(len, self._lists))
 

@@ -158,8 +158,9 @@ class _Pruned(PathCells):
             return _place(self._outline.down(step).cells, shape.items, lambda: self._whole.down(step))
         return (self._whole if isinstance(step, str) and shape.keys else self._outline).down(step)
 
+    @cached_property
     def item_counts(self) -> list[int]:
-        return self._outline.item_counts()
+        return self._outline.item_counts
 
     def items(self) -> PathCells:
         items, shape = self._outline.items(), self._shape.items

@@ -1,10 +1,7 @@
 """The views of a table's paths, shredded on demand. Paths that begin alike share that part of the walk."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -23,35 +20,13 @@ class TooManyItems(InputError):
     pass
 
 
-@dataclass
-class _Items:
-    place: PathCells
-    # For each row of the enclosing scope, how many items it has.
-    counts: list[int]
-
-    @cached_property
-    def owners(self) -> pl.Series:
-        """For each item, its row in the enclosing scope."""
-        counts = pl.Series(self.counts, dtype=pl.Int64)
-        return counts.cum_sum().search_sorted(pl.int_range(len(self.place), eager=True), side="right")
-
-    def locate(self, item: int) -> tuple[int, int]:
-        """Its row in the enclosing scope, and its index in its list."""
-        owner = bisect_right(self._starts, item) - 1
-        return owner, item - self._starts[owner]
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *accumulate(self.counts)]
-
-
 class Shredder:
     """A scope is the record, or a path that ends in `[*]`; its rows are the records or those items, in order."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, batch: Table) -> None:
+        self.batch = batch
         self._places: dict[FieldPath, PathCells] = {}
-        self._lists: dict[FieldPath, _Items] = {}
+        self._owners: dict[FieldPath, pl.Series] = {}
         self._views: dict[str, pl.Series] = {}
 
     def view(self, name: str) -> pl.Series:
@@ -61,13 +36,13 @@ class Shredder:
                 raise InputError(f"{name!r} is no view, such as 'qty.kind()'")
             path, fact = found
             # A table's own column of such a name keeps the meaning that it had before there were views.
-            is_own = self._table.format != "jsonl" and path.scope == RECORD and name in self._table.frame
-            self._views[name] = self._table.frame[name] if is_own else self._at(path).fact(fact).alias(name)
+            is_own = self.batch.format != "jsonl" and path.scope == RECORD and name in self.batch.frame
+            self._views[name] = self.batch.frame[name] if is_own else self._at(path).fact(fact).alias(name)
         return self._views[name]
 
     def table(self, scope: FieldPath, names: Collection[str]) -> Table:
         """The rows of the scope, with these views and ordinary columns. Those of enclosing scopes are repeated."""
-        table = self._table
+        table = self.batch
         views = {name: found[0].scope for name in names if (found := parse_view(name))}
         if scope == RECORD:
             added = [self.view(name) for name in views]
@@ -85,35 +60,39 @@ class Shredder:
     def enclosing_rows(self, scope: FieldPath, outer: FieldPath, rows: pl.Series) -> pl.Series:
         """The rows of the outer scope to which these rows belong."""
         while scope != outer:
-            rows, scope = self._items(scope).owners.gather(rows), scope.parent.scope
+            rows, scope = self._owners_of(scope).gather(rows), scope.parent.scope
         return rows
 
     def value(self, path: FieldPath, scope: FieldPath, row: int) -> tuple[FieldPath, Any]:
         """The path with indexes in place of `[*]`, and the value there or ABSENT, for one row of the scope."""
         steps, rows = list(path.steps), {scope: row}
         while scope != RECORD:
-            row, index = self._items(scope).locate(row)
+            owners = self._owners_of(scope)
             if path.is_within(scope):
-                steps[len(scope.steps) - 1] = index
-            scope = scope.parent.scope
+                steps[len(scope.steps) - 1] = row - bisect_left(owners, owners[row])
+            scope, row = scope.parent.scope, owners[row]
             rows[scope] = row
         return FieldPath(tuple(steps)), self._at(path).cell(rows[path.scope])
 
     def _at(self, path: FieldPath) -> PathCells:
         if path not in self._places:
             if path == RECORD:
-                self._places[path] = self._table.root()
+                self._places[path] = self.batch.root()
             elif path.steps[-1] is Move.EACH:
-                self._places[path] = self._items(path).place
+                lists = self._at(path.parent)
+                if (count := sum(lists.item_counts)) > MAX_ITEMS:
+                    raise TooManyItems(
+                        f"{str(path)!r} has {count:,} items, more than the limit of {MAX_ITEMS:,} a batch"
+                    )
+                self._places[path] = lists.items()
             else:
                 self._places[path] = self._at(path.parent).down(path.steps[-1])
         return self._places[path]
 
-    def _items(self, scope: FieldPath) -> _Items:
-        if scope not in self._lists:
-            lists = self._at(scope.parent)
-            counts = lists.item_counts()
-            if (count := sum(counts)) > MAX_ITEMS:
-                raise TooManyItems(f"{str(scope)!r} has {count:,} items, more than the limit of {MAX_ITEMS:,} a batch")
-            self._lists[scope] = _Items(lists.items(), counts)
-        return self._lists[scope]
+    def _owners_of(self, scope: FieldPath) -> pl.Series:
+        """For each item, its row in the enclosing scope."""
+        if scope not in self._owners:
+            items = pl.int_range(len(self._at(scope)), eager=True)
+            ends = pl.Series(self._at(scope.parent).item_counts, dtype=pl.Int64).cum_sum()
+            self._owners[scope] = ends.search_sorted(items, side="right")
+        return self._owners[scope]

@@ -1,25 +1,22 @@
 """Constraints tied to one schema: what the schema alone settles, and what an engine must measure."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import polars as pl
 
-from prismadv.predicates import TypeMismatch, columns_in, quote_name
+from prismadv.predicates import columns_in, quote_name
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.metrics import SUMMED, Compliance, Membership, Metric, Presence, TypeShare
+from prismadv.suites.constraints.metrics import SHARES, SUMMED, Compliance, Membership, Metric, Presence, TypeShare
 from prismadv.tables import Table
 from prismadv.tables.names import near_misses, resolve_name
-from prismadv.validation.engines.base import NO_ROWS, BoundColumn, Engine, Failure, Measure, Reading, ScanEach
+from prismadv.validation.engines.base import NO_ROWS, BoundColumn, Engine, Failure, Measure, Reading, Scan, ScanEach
 from prismadv.validation.engines.embedded.rows import QUERY_ERRORS, row_test
-from prismadv.validation.live_keys import LiveKeys
 from prismadv.validation.references import References
-
-if TYPE_CHECKING:
-    from prismadv.validation.engines.spark.parquet import ParquetBatch
 
 Schema = Mapping[str, pl.DataType]
 
@@ -55,56 +52,39 @@ class Plan:
         references: References,
         masked: Collection[str] = (),
     ) -> None:
-        """`masked` has the ids of the shares whose readings should come with a mask."""
-        self._references = references
-        self._schema = schema
+        """`masked` has the ids of the constraints whose readings, if they are shares, should come with a mask."""
+        self._references, self._schema = references, schema
         # Whether a String column's cells have a type is worked out per batch, as a column of its own.
-        self._type_columns: dict[str, tuple[str, str]] = {}
-        self._copies: dict[str, str] = {}
-        # So is whether a table that changes has a row's key.
-        self._key_columns: dict[tuple[LiveKeys, Membership, tuple[str, ...]], str] = {}
-        # And whether a row has a partner in a table that it is joined to.
-        self._partner_columns: dict[Membership, tuple[str, pl.Expr] | None] = {}
-        self.bindings = [self._bind(constraint) for constraint in constraints]
-        measures = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Measure)))
-        settled = list(dict.fromkeys(binding for binding in self.bindings if isinstance(binding, Failure)))
-        places = {binding: place for place, binding in enumerate([*measures, *settled, Present()])}
-        self._places = [places[binding] for binding in self.bindings]
-        self._settled = settled
-        self._measure_count = len(measures)
-        wanted = {
-            binding for check, binding in zip(constraints, self.bindings, strict=True) if masked and check.id in masked
-        }
-        measures = [replace(measure, masked=True) if measure in wanted else measure for measure in measures]
-        self._scan = engine.prepare(measures) if measures else None
-        self.scan_each: ScanEach | None = getattr(self._scan, "each", None)
+        self.type_columns: dict[str, tuple[str, str]] = {}
+        self.copies: dict[str, str] = {}
+        # So is whether a table that changes has a row's key, and whether a row has a partner in a joined table.
+        self._look_ups: dict[tuple[str, Membership], tuple[str, Callable[[pl.DataFrame], pl.Series]]] = {}
+        self.bindings = {constraint: self._bind(constraint) for constraint in constraints}
+        distinct = dict.fromkeys(self.bindings.values())
+        self.measures = [binding for binding in distinct if isinstance(binding, Measure)]
+        self._settled = [binding for binding in distinct if isinstance(binding, Failure)]
+        places = {binding: place for place, binding in enumerate([*self.measures, *self._settled, Present()])}
+        self._places = [places[self.bindings[constraint]] for constraint in constraints]
+        wanted = {self.bindings[c] for c in constraints if masked and c.id in masked and c.metric.kind in SHARES}
+        measures = [replace(measure, masked=True) if measure in wanted else measure for measure in self.measures]
+        scan: Scan = engine.prepare(measures) if measures else lambda _: ()
+        self._scan_each: ScanEach = getattr(scan, "each", partial(map, scan))
 
     def frame_of(self, table: Table) -> pl.DataFrame:
-        added = [table.has_type(*test).alias(name) for name, test in self._type_columns.items()]
-        added += [table.frame.get_column(source).alias(name) for name, source in self._copies.items()]
-        for (keys, metric, names), helper in self._key_columns.items():
-            added.append(keys.has(metric, list(map(table.frame.get_column, names))).alias(helper))
+        added = [table.has_type(*test).alias(name) for name, test in self.type_columns.items()]
+        added += [table.frame.get_column(source).alias(name) for name, source in self.copies.items()]
         frame = table.frame.hstack(added) if added else table.frame
-        for helper, is_found in filter(None, self._partner_columns.values()):
-            frame = frame.hstack([_for_each_row(is_found, frame).alias(helper)])
+        for name, look_up in self._look_ups.values():
+            frame = frame.hstack([look_up(frame).alias(name)])
         return frame
 
-    def in_place(self, batch: "ParquetBatch") -> "ParquetBatch":
-        return batch.extended(self._type_columns, self._copies)
-
-    def read(
-        self, frame: Any, *, is_blank: bool = False, measured: Sequence[Reading | Failure] | None = None
-    ) -> list[Reading | Failure]:
-        """One answer for each constraint, in order, on what `frame_of` or `in_place` gave.
-
-        Without rows JSON has no columns either, and in such a blank batch none can be said to be missing.
-        """
-        rows = frame.height
-        if measured is None:
-            measured = self._scan(frame) if self._scan and rows else [NO_ROWS] * self._measure_count
-        settled = [NO_ROWS] * len(self._settled) if is_blank else self._settled
-        answers = [*measured, *settled, Reading(1, rows)]
-        return [answers[place] for place in self._places]
+    def read(self, frames: Sequence[Any]) -> Iterator[list[Reading | Failure]]:
+        """For each frame that `frame_of` gave, or batch that Spark reads in place, every constraint's reading."""
+        scanned = iter(self._scan_each([frame for frame in frames if frame.height]))
+        for frame in frames:
+            measured = next(scanned) if frame.height else [NO_ROWS] * len(self.measures)
+            answers = [*measured, *self._settled, Reading(1, frame.height)]
+            yield [answers[place] for place in self._places]
 
     def _bind(self, constraint: Constraint) -> Binding:
         metric = constraint.metric
@@ -120,22 +100,17 @@ class Plan:
         if missing := [written for written in wanted if written not in columns]:
             return self._missing(missing)
         where = constraint.where
-        for helper, _ in filter(None, map(self._partner_column, constraint.joined)):
-            columns[helper] = BoundColumn(helper, helper, pl.Boolean())
-            where = _narrowed(where, quote_name(helper))
-        if isinstance(metric, TypeShare):
-            return self._type_share(metric, where, columns)
-        if isinstance(metric, Membership) and (keys := self._references.live(metric)):
-            return self._live_membership(metric, keys, where, columns)
+        for helper in filter(None, map(self._partner_column, constraint.joined)):
+            where = _narrowed(where, _bind_helper(helper, columns))
+        if test := self._test_of_values(metric, columns):
+            present = " AND ".join(f"{quote_name(written)} IS NOT NULL" for written in metric.reads)
+            return Measure(Compliance(predicate=test), _narrowed(where, present), tuple(columns.values()))
         read = [columns[written] for written in metric.reads]
         if needed := needed_type(metric):
             for _, name, dtype in read:
                 if type_name(dtype) not in (needed, "null"):
-                    measured = metric.kind.replace("_", " ")
-                    return Failure(
-                        "mismatch",
-                        f"column {field_name(name)!r} is of type {type_name(dtype)}, so it has no {measured}",
-                    )
+                    found = f"column {field_name(name)!r} is of type {type_name(dtype)}"
+                    return Failure("mismatch", f"{found}, so it has no {metric.kind.replace('_', ' ')}")
         dtypes = tuple(column.dtype for column in read)
         lookup = self._references.lookup(metric, dtypes) if isinstance(metric, Membership) else None
         if isinstance(lookup, Failure):
@@ -151,50 +126,46 @@ class Plan:
             if name is not None
         }
 
-    def _partner_column(self, join: Membership) -> tuple[str, pl.Expr] | None:
+    def _partner_column(self, join: Membership) -> str | None:
         """None if the keys cannot be compared, or the other table is not at hand or may yet get the partner."""
-        if join in self._partner_columns:
-            return self._partner_columns[join]
-        self._partner_columns[join] = None
         columns = self._bound(join.columns)
         if columns.keys() >= set(join.columns):
             keys = tuple(columns[written] for written in join.columns)
             lookup = self._references.lookup(join, tuple(key.dtype for key in keys))
             if not isinstance(lookup, Failure):
-                with suppress(TypeMismatch, *QUERY_ERRORS):
+                with suppress(*QUERY_ERRORS):
                     _, is_found = row_test(Measure(join, None, keys, lookup))
-                    self._partner_columns[join] = self._unused(f"has partner {len(self._partner_columns)}?"), is_found
-        return self._partner_columns[join]
+                    return self._look_up_column("partner", join, partial(_for_each_row, is_found))
+        return None
 
-    def _type_share(self, metric: TypeShare, where: str | None, columns: dict[str, BoundColumn]) -> Measure:
-        """As the compliance of the present values, so that no engine needs to know how a cell arrived."""
-        _, name, dtype = columns[metric.column]
-        if dtype == pl.String:
+    def _test_of_values(self, metric: Metric, columns: dict[str, BoundColumn]) -> str | None:
+        """A type share, or a membership in a table that changes, as a predicate on the present values.
+
+        So no engine needs to know how a cell arrived, none is given that table, and a change to it compiles nothing.
+        """
+        if isinstance(metric, TypeShare):
+            _, name, dtype = columns[metric.column]
+            if dtype != pl.String:
+                return "true" if type_name(dtype) == metric.type else "false"
             helper = self._unused(f"{name} is {metric.type}?")
-            self._type_columns[helper] = (self._copies.get(name, name), metric.type)
-            columns[helper] = BoundColumn(helper, helper, pl.Boolean())
-            predicate = quote_name(helper)
-        else:
-            predicate = "true" if type_name(dtype) == metric.type else "false"
-        present = f"{quote_name(metric.column)} IS NOT NULL"
-        return Measure(Compliance(predicate=predicate), _narrowed(where, present), tuple(columns.values()))
+            self.type_columns[helper] = (self.copies.get(name, name), metric.type)
+            return _bind_helper(helper, columns)
+        if isinstance(metric, Membership) and (keys := self._references.live(metric)):
+            names = [columns[written].name for written in metric.columns]
+            helper = self._look_up_column("key", metric, lambda frame: keys.has(metric, [frame[n] for n in names]))
+            return _bind_helper(helper, columns)
+        return None
 
-    def _live_membership(
-        self, metric: Membership, keys: LiveKeys, where: str | None, columns: dict[str, BoundColumn]
-    ) -> Measure:
-        """As a compliance too, so that no engine is given the table, and a change to it compiles nothing."""
-        names = tuple(self._copies.get(columns[written].name, columns[written].name) for written in metric.columns)
-        helper = self._key_columns.setdefault((keys, metric, names), self._unused(f"has key {len(self._key_columns)}?"))
-        present = " AND ".join(f"{quote_name(written)} IS NOT NULL" for written in metric.columns)
-        bound = (*columns.values(), BoundColumn(helper, helper, pl.Boolean()))
-        return Measure(Compliance(predicate=quote_name(helper)), _narrowed(where, present), bound)
+    def _look_up_column(self, sought: str, metric: Membership, look_up: Callable[[pl.DataFrame], pl.Series]) -> str:
+        name = self._unused(f"has {sought} {len(self._look_ups)}?")
+        return self._look_ups.setdefault((sought, metric), (name, look_up))[0]
 
     def _plain(self, name: str) -> str:
         """Polars takes "*" and "^...$" for patterns, so such a column is measured under another name."""
         if name != "*" and not (name.startswith("^") and name.endswith("$")):
             return name
         copy = self._unused(f"({name})")
-        self._copies[copy] = name
+        self.copies[copy] = name
         return copy
 
     def _unused(self, name: str) -> str:
@@ -208,6 +179,12 @@ class Plan:
             near = " and ".join(map(repr, near_misses(name, self._schema)))
             parts.append(f"column {name!r} is missing" + (f" (the batch has {near})" if near else ""))
         return Failure("missing", "; ".join(parts))
+
+
+def _bind_helper(name: str, columns: dict[str, BoundColumn]) -> str:
+    """Adds a column of booleans that the plan works out, and gives its name in SQL."""
+    columns[name] = BoundColumn(name, name, pl.Boolean())
+    return quote_name(name)
 
 
 def _for_each_row(test: pl.Expr, frame: pl.DataFrame) -> pl.Series:

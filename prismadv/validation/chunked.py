@@ -1,7 +1,7 @@
 """A file measured a chunk at a time, with the readings and the offending rows that it would have as one table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -21,8 +21,10 @@ from prismadv.validation.engines.base import Failure, Measure, Reading
 from prismadv.validation.judging import judge
 from prismadv.validation.merging import MERGEABLE, Moments, may_offend, merged, moments_of
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS, find_offenders, offending_rows
-from prismadv.validation.scopes import Measured, Offenders, Scope
-from prismadv.validation.type_examples import Examples
+from prismadv.validation.scopes import Answers, Offenders, Scope, answers_of
+
+# A row that changes a type is kept with its neighbours, up to this share of its chunk, which shortens the search.
+_SHARE_KEPT = 1 / 256
 
 
 class _Shredded(NamedTuple):
@@ -32,10 +34,10 @@ class _Shredded(NamedTuple):
     typing: object
 
 
-def measure_in_chunks(scopes: Sequence[Scope], file: ChunkedFile) -> tuple[list[Measured], int]:
+def measure_in_chunks(scopes: Sequence[Scope], file: ChunkedFile) -> tuple[Answers, int]:
     """With the number of rows. The file must have some."""
     shred = partial(_shred, scopes, file)
-    examples = Examples(lambda parts: shred(parts).typing)
+    examples = _Examples(lambda parts: shred(parts).typing)
     while True:
         tallies: list[_Tally] = []
         starts, rows, is_stale = {}, 0, False
@@ -56,19 +58,18 @@ def measure_in_chunks(scopes: Sequence[Scope], file: ChunkedFile) -> tuple[list[
             starts[number], rows = rows, rows + len(chunk)
         if not is_stale:
             break
-    measured = [tally.finish() for tally in tallies]
+    answers = {number: answer for tally in tallies for number, answer in tally.finish().items()}
     lead = sum(map(len, examples.parts))
     for number, chunk in _suspect_chunks(file, [search for tally in tallies for search in tally.searches.values()]):
         shredded = shred([*examples.parts, chunk])
         for tally, table in zip(tallies, shredded.tables, strict=True):
             tally.search(number, table, shredded.shredder, starts[number] - lead)
-    return measured, rows
+    return answers, rows
 
 
 def _shred(scopes: Sequence[Scope], file: ChunkedFile, parts: list[Rows]) -> _Shredded:
-    batch = file.table(parts)
-    shredder = Shredder(batch)
-    tables = [shredder.table(scope.path, scope.reads) if scope.has_views else batch for scope in scopes]
+    shredder = Shredder(file.table(parts))
+    tables = [scope.table_of(shredder) for scope in scopes]
     return _Shredded(shredder, tables, list(map(_typing, scopes, tables)))
 
 
@@ -79,6 +80,36 @@ def _typing(scope: Scope, table: Table) -> object:
     names = {resolve_name(name, schema) for metric in typed for name in metric.reads} - table.arrived_as.keys()
     looks = {name: uniform_look(table.frame[name]) for name in names if name and schema[name] == pl.String}
     return schema, set(table.arrived_as), looks
+
+
+@dataclass
+class _Examples:
+    """The few rows that give a file's columns their types. Any chunk behind them reads as in the whole file."""
+
+    # All that a table of these rows has in common with other tables that are measured alike.
+    typing_of: Callable[[list[Rows]], object]
+    parts: list[Rows] = field(default_factory=list)
+    typing: object = None
+
+    def learn(self, rows: Rows, typing: object) -> None:
+        """Keep enough of the rows to have `typing`, which is that of the examples and the rows together."""
+        few = max(int(len(rows) * _SHARE_KEPT), 1)
+        if not self.parts:
+            self._keep(rows[:few])
+        while self.typing != typing:
+            self._keep(self._telling(rows, few))
+
+    def _telling(self, rows: Rows, few: int) -> Rows:
+        """Of rows that change the typing, the first that do."""
+        if len(rows) > few:
+            for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
+                if self.typing_of([*self.parts, half]) != self.typing:
+                    return self._telling(half, few)
+        return rows
+
+    def _keep(self, rows: Rows) -> None:
+        self.parts.append(rows)
+        self.typing = self.typing_of(self.parts)
 
 
 @dataclass
@@ -119,21 +150,21 @@ class _Tally:
     """What the chunks so far say of one scope's constraints. Each table begins with the rows of `examples`."""
 
     def __init__(self, scope: Scope, examples: Table) -> None:
-        self._constraints, self._examples = scope.constraints, examples
-        self._mergeable = [check for check in scope.constraints if check.metric.kind in MERGEABLE]
-        self._others = [check for check in scope.constraints if check.metric.kind not in MERGEABLE]
-        self._plan = scope.plan_of(self._mergeable, examples.frame.schema)
-        self._last_plan = scope.plan_of(self._others, examples.frame.schema)
+        self._scope, self._examples = scope, examples
+        checks, schema = dict.fromkeys(scope.constraints), examples.frame.schema
+        self._plan = scope.plan_of([check for check in checks if check.metric.kind in MERGEABLE], schema)
+        self._last_plan = scope.plan_of([check for check in checks if check.metric.kind not in MERGEABLE], schema)
         self._readings: dict[int, list[Reading | Failure]] = {}
         self._moments: dict[int, list[Moments]] = defaultdict(list)
         self._kept: dict[int, pl.DataFrame] = {}
-        self._kept_names = {c.name for m in self._last_plan.bindings if isinstance(m, Measure) for c in m.columns}
+        self._kept_names = {column.name for measure in self._last_plan.measures for column in measure.columns}
         self.searches: dict[Constraint, _Search] = {}
 
     def add(self, number: int, table: Table) -> None:
         frame = self._plan.frame_of(table).slice(self._examples.rows)
-        self._readings[number] = readings = self._plan.read(frame)
-        for place, (binding, reading) in enumerate(zip(self._plan.bindings, readings, strict=True)):
+        [self._readings[number]] = self._plan.read([frame])
+        for place, binding in enumerate(self._plan.bindings.values()):
+            reading = self._readings[number][place]
             has_rows = isinstance(reading, Reading) and reading.rows
             if has_rows and isinstance(binding, Measure) and binding.metric.kind in SUMMED:
                 self._moments[place].append(moments_of(binding, frame))
@@ -141,10 +172,10 @@ class _Tally:
             frame = self._last_plan.frame_of(table).slice(self._examples.rows)
             self._kept[number] = pl.DataFrame([frame[name] for name in sorted(self._kept_names)])
 
-    def finish(self) -> Measured:
-        answers = {**dict(self._merged()), **dict(self._measured_at_once())}
-        bindings, readings = zip(*(answers[check] for check in self._constraints), strict=True)
-        return Measured(bindings, readings, lambda check, *_: Offenders(self.searches[check].shown))
+    def finish(self) -> Answers:
+        found = dict([*self._merged(), *self._measured_at_once()])
+        readings = [found[check] for check in self._scope.constraints]
+        return answers_of(self._scope.numbers, readings, lambda check, _: Offenders(self.searches[check].shown))
 
     def search(self, number: int, table: Table, shredder: Shredder, shift: int) -> None:
         frame = self._plan.frame_of(table)
@@ -154,26 +185,26 @@ class _Tally:
                     rows = find_offenders(check, search.binding, search.reading, table, frame)
                 search.add(check, rows.filter(rows >= self._examples.rows), frame, shredder, shift)
 
-    def _merged(self) -> Iterator[tuple[Constraint, tuple[Binding, Reading | Failure]]]:
-        for place, (check, binding) in enumerate(zip(self._mergeable, self._plan.bindings, strict=True)):
+    def _merged(self) -> Iterator[tuple[Constraint, Reading | Failure]]:
+        for place, (check, binding) in enumerate(self._plan.bindings.items()):
             parts = {number: readings[place] for number, readings in self._readings.items()}
             reading = merged(check.metric.kind, binding, list(parts.values()), self._moments[place])
             if judge(check, reading)[0] == "violated":
                 suspects = (number for number, part in parts.items() if may_offend(check, reading, part))
                 self.searches[check] = _Search(binding, reading, dict.fromkeys(suspects))
-            yield check, (binding, reading)
+            yield check, reading
 
-    def _measured_at_once(self) -> Iterator[tuple[Constraint, tuple[Binding, Reading | Failure]]]:
+    def _measured_at_once(self) -> Iterator[tuple[Constraint, Reading | Failure]]:
         frame = pl.concat(self._kept.values(), rechunk=False) if self._kept else pl.DataFrame()
-        plan = self._last_plan
-        for check, binding, reading in zip(self._others, plan.bindings, plan.read(frame), strict=True):
+        [readings] = self._last_plan.read([frame])
+        for (check, binding), reading in zip(self._last_plan.bindings.items(), readings, strict=True):
             if judge(check, reading)[0] == "violated":
                 self.searches[check] = search = _Search(binding, reading, {})
                 if isinstance(reading, Reading):
                     search.chunks = dict(self._by_chunk(find_offenders(check, binding, reading, Table(frame), frame)))
                 elif may_offend(check, reading, reading):
                     search.chunks = dict.fromkeys(self._readings)
-            yield check, (binding, reading)
+            yield check, reading
 
     def _by_chunk(self, rows: pl.Series) -> Iterator[tuple[int, pl.Series]]:
         start = 0

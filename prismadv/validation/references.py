@@ -19,6 +19,7 @@ _LOOKUPS_KEPT = 256
 
 class References:
     def __init__(self, tables: Mapping[str, object]) -> None:
+        self.names = frozenset(tables)
         self._live = {name: table for name, table in tables.items() if isinstance(table, LiveTable)}
         self._frames = {name: as_table(table).frame for name, table in tables.items() if name not in self._live}
         # Equal metrics get the same lookup, and so share a measure.

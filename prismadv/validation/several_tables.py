@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from itertools import count, repeat
 
 import polars as pl
 
@@ -16,52 +17,44 @@ from prismadv.tables.views import Shredder
 from prismadv.validation.engines.base import Engine, Failure, Lookup
 from prismadv.validation.judging import OUTSIDE_THE_BATCH
 from prismadv.validation.references import References
-from prismadv.validation.scopes import Measured, group_by_scope, settled
-
-Place = tuple[int, int]
+from prismadv.validation.scopes import Answers, answers_of, group_by_scope, measure
 
 
 class SeveralTables:
     """The checks of all suites, by the table that they are measured on."""
 
-    def __init__(self, suites: Sequence[Suite], engine: Engine, references: References, given: Collection[str]) -> None:
-        """`given` names the references."""
-        self._suites, self._engine, self._references, self._given = suites, engine, references, given
-        self._checks: dict[str, list[Constraint]] = defaultdict(list)
+    def __init__(self, suites: Sequence[Suite], engine: Engine, references: References) -> None:
+        self._suites, self._engine, self._references = suites, engine, references
+        self._checks: dict[str, dict[int, Constraint]] = defaultdict(dict)
         self._columns: dict[str, set[str]] = defaultdict(set)
-        self._order: list[tuple[str, int]] = []
+        numbers = count()
         for suite in filter(lambda suite: suite.tables, suites):
             for table in suite.tables:
                 self._columns[table.name] |= suite.columns_of(table.name)
             for constraint in suite.active:
-                name = constraint.table or suite.tables[0].name
-                self._order.append((name, len(self._checks[name])))
-                self._checks[name].append(constraint)
+                self._checks[constraint.table or suite.tables[0].name][next(numbers)] = constraint
         self._scopes = lru_cache(None)(lambda name: group_by_scope(self._checks[name], engine, references))
 
-    def measure(self, batch: Mapping[str, object], rows_named: int) -> tuple[list[Measured], list[Place], list[int]]:
-        """The readings, where each check's are among them, and the rows of each suite's first table."""
+    def measure(self, batch: Mapping[str, object], rows_named: int) -> tuple[Answers, list[int]]:
+        """With the rows of each suite's first table."""
         if single := next((suite for suite in self._suites if not suite.tables), None):
             raise InputError(f"the suite of {single.task} is for one table, so it cannot judge a batch of several")
         tables = {name: as_table(batch[name], columns) for name, columns in self._columns.items() if name in batch}
-        lacking = {name: _lacking(name, batch) for name in self._columns.keys() - tables.keys() - set(self._given)}
+        absent = self._columns.keys() - tables.keys() - self._references.names
+        others = f" (the batch has {', '.join(map(repr, batch))})" if batch else ""
+        lacking = {name: Failure("missing", f"table {name!r} is missing{others}") for name in absent}
         references = _WithinTheBatch(tables, lacking, self._references)
-        measured: list[Measured] = []
-        places: dict[str, list[Place]] = {}
+        answers: Answers = {}
         for name, checks in self._checks.items():
             if name not in tables:
-                places[name] = [(len(measured), 0)] * len(checks)
-                measured.append(settled([lacking.get(name, OUTSIDE_THE_BATCH)]))
+                answers |= answers_of(checks, repeat(lacking.get(name, OUTSIDE_THE_BATCH)))
                 continue
             # A plan holds the keys that it looks up, so it cannot be kept if they come with the batch.
-            metrics = (metric for check in checks for metric in (check.metric, *check.joined))
+            metrics = (metric for check in checks.values() for metric in (check.metric, *check.joined))
             looks_up = any(isinstance(m, Membership) and m.reference in self._columns for m in metrics)
-            scopes, own = group_by_scope(checks, self._engine, references) if looks_up else self._scopes(name)
-            places[name] = [(len(measured) + scope, place) for scope, place in own]
-            shredder = Shredder(tables[name])
-            measured += [scope.measure(tables[name], shredder, rows_named) for scope in scopes]
-        rows = [first.rows if (first := tables.get(suite.tables[0].name)) else 0 for suite in self._suites]
-        return measured, [places[name][number] for name, number in self._order], rows
+            scopes = group_by_scope(checks, self._engine, references) if looks_up else self._scopes(name)
+            answers |= measure(scopes, [Shredder(tables[name])], rows_named)[0]
+        return answers, [first.rows if (first := tables.get(suite.tables[0].name)) else 0 for suite in self._suites]
 
 
 def beside_the_first(name: str, references: Collection[str]) -> Failure:
@@ -69,11 +62,6 @@ def beside_the_first(name: str, references: Collection[str]) -> Failure:
     if name in references:
         return OUTSIDE_THE_BATCH
     return Failure("error", f"table {name!r} was supplied neither in the batch nor as a reference")
-
-
-def _lacking(name: str, batch: Collection[str]) -> Failure:
-    others = f" (the batch has {', '.join(map(repr, batch))})" if batch else ""
-    return Failure("missing", f"table {name!r} is missing{others}")
 
 
 class _WithinTheBatch(References):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import count
 from os import PathLike, fspath
 
 from prismadv.errors import EngineError
@@ -12,17 +13,15 @@ from prismadv.suites.verdict import Decision, Result, Verdict
 from prismadv.tables import Table, as_table, read_table
 from prismadv.tables.chunks import ChunkedFile
 from prismadv.tables.views import Shredder
-from prismadv.validation.binding import Binding
 from prismadv.validation.chunked import measure_in_chunks
 from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.base import Engine, Failure, Reading
 from prismadv.validation.explaining import describe, first_group
-from prismadv.validation.joint_scans import PendingReads
 from prismadv.validation.judging import is_by_chance, judge
 from prismadv.validation.offenders import MAX_OFFENDING_ROWS
 from prismadv.validation.references import References
-from prismadv.validation.scopes import FindRows, Measured, group_by_scope, settled
-from prismadv.validation.several_tables import Place, SeveralTables, beside_the_first
+from prismadv.validation.scopes import Answers, FindRows, answers_of, group_by_scope, measure, measure_in_place
+from prismadv.validation.several_tables import SeveralTables, beside_the_first
 from prismadv.validation.splitting import Finding, split
 
 _REMAINDERS_KEPT = 32
@@ -46,25 +45,20 @@ class Validator:
 
         A task in `splitting` gets a `SplitVerdict` where a rejected batch would pass without some of its records.
         """
-        self._suites = [(suite, [_Check(suite, constraint) for constraint in suite.active]) for suite in suites]
-        constraints = [constraint for suite, _ in self._suites for constraint in suite.active]
-        of_the_first = [constraint for constraint in constraints if constraint.table is None]
-        self._columns = frozenset(
-            name for constraint in of_the_first for name in constraint.reads + constraint.join_keys
-        )
+        self._suites, numbers = list(suites), count()
+        self._checks = [[_Check(next(numbers), suite, c) for c in suite.active] for suite in self._suites]
+        numbered = {check.number: check.constraint for checks in self._checks for check in checks}
         self._engine = create_engine(engine) if isinstance(engine, str) else engine
-        lookups, given = References(references or {}), frozenset(references or ())
-        self._scopes, places = group_by_scope(of_the_first, self._engine, lookups)
-        # Where a batch is the first table alone, the checks of the others have their answers after its scopes'.
-        others = list(dict.fromkeys(constraint.table for constraint in constraints if constraint.table))
-        self._unmeasured = settled([beside_the_first(name, given) for name in others])
-        own = iter(places)
-        self._places = [(len(self._scopes), others.index(c.table)) if c.table else next(own) for c in constraints]
-        self._several = SeveralTables([suite for suite, _ in self._suites], self._engine, lookups, given)
-        self._finds_partners = any(join.reference in given for c in of_the_first for join in c.joined)
-        self._takes_several = any(suite.tables for suite, _ in self._suites)
+        lookups = References(references or {})
+        self._scopes = group_by_scope({n: c for n, c in numbered.items() if c.table is None}, self._engine, lookups)
+        self._columns = frozenset(name for scope in self._scopes for name in scope.reads)
+        unmeasured = {n: beside_the_first(c.table, lookups.names) for n, c in numbered.items() if c.table}
+        self._unmeasured = answers_of(unmeasured, unmeasured.values())
+        self._several = SeveralTables(self._suites, self._engine, lookups)
+        joins = (join for scope in self._scopes for constraint in scope.constraints for join in constraint.joined)
+        self._finds_partners = any(join.reference in lookups.names for join in joins)
         self._splitting = frozenset(splitting)
-        split_suites = (suite for suite, _ in self._suites if suite.task in self._splitting)
+        split_suites = (suite for suite in self._suites if suite.task in self._splitting)
         self._masked = frozenset(c.id for suite in split_suites for c in suite.blocking)
         self._for_remainder = lru_cache(_REMAINDERS_KEPT)(partial(_embedded_validator, references))
 
@@ -78,24 +72,16 @@ class Validator:
 
         Suites of several tables take a mapping from their names. A table given alone is their first.
         """
-        if self._takes_several and isinstance(table, Mapping):
-            return self._judged(*self._several.measure(table, rows_named))
-        batch = as_table(table, self._columns)
-        shredder = Shredder(batch)
-        measured = [scope.measure(batch, shredder, rows_named, self._masked) for scope in self._scopes]
-        return self._verdicts(measured, batch.rows, batch)
+        if isinstance(table, Mapping) and any(suite.tables for suite in self._suites):
+            answers, sizes = self._several.measure(table, rows_named)
+            return [self._verdict(number, answers, rows) for number, rows in enumerate(sizes)]
+        return self._validate_together([table], rows_named)[0]
 
     def validate_each(self, tables: Sequence[object]) -> list[list[Verdict]]:
         """For each table, what `validate` gives. Spark measures those that have the same schema in one job."""
         if any(isinstance(table, Mapping) for table in tables):
             return [self.validate(table) for table in tables]
-        pending, staged = PendingReads(), []
-        for table in tables:
-            batch = as_table(table, self._columns)
-            arguments = (batch, Shredder(batch), MAX_OFFENDING_ROWS, self._masked, pending.read)
-            staged.append((batch, [scope.measure(*arguments) for scope in self._scopes]))
-        pending.finish()
-        return [self._verdicts(measured, batch.rows, batch) for batch, measured in staged]
+        return self._validate_together(tables, MAX_OFFENDING_ROWS)
 
     def validate_chunks(self, file: ChunkedFile) -> list[Verdict]:
         """What `validate` gives on the whole of a file that has rows, without splitting."""
@@ -113,42 +99,43 @@ class Validator:
         if self._finds_partners or any(scope.has_views for scope in self._scopes):
             return self.validate(read_table(location), rows_named=0)
         batch = self._engine.open(fspath(location), self._columns)
-        return self._verdicts([scope.measure_in_place(batch) for scope in self._scopes], batch.height)
+        return self._verdicts(measure_in_place(self._scopes, batch), batch.height)
 
-    def _verdicts(self, measured: list[Measured], rows: int, batch: Table | None = None) -> list[Verdict]:
-        return self._judged([*measured, self._unmeasured], self._places, [rows] * len(self._suites), batch)
+    def _validate_together(self, tables: Sequence[object], rows_named: int) -> list[list[Verdict]]:
+        batches = [as_table(table, self._columns) for table in tables]
+        measured = measure(self._scopes, list(map(Shredder, batches)), rows_named, self._masked)
+        return [self._verdicts(answers, batch.rows, batch) for answers, batch in zip(measured, batches, strict=True)]
 
-    def _judged(
-        self, measured: list[Measured], all_places: list[Place], sizes: list[int], batch: Table | None = None
-    ) -> list[Verdict]:
-        readings = [scope.readings for scope in measured]
-        verdicts, start = [], 0
-        for (suite, checks), rows in zip(self._suites, sizes, strict=True):
-            decision: Decision = "pass"
-            results = []
-            blamed: dict[_Check, Sequence[int]] = {}
-            places, start = all_places[start : start + len(checks)], start + len(checks)
-            for check, (scope, place) in zip(checks, places, strict=True):
-                reading = readings[scope][place]
-                value, min_rows, result = check.last_pass
-                # A failure's first part is a word, and so equals no value.
-                if result is None or reading[0] != value or reading[1] < min_rows or reading[2]:
-                    result, records = check.result(measured[scope].bindings[place], reading, measured[scope].find)
-                    if result.status == "violated" and result.severity == "error":
-                        decision, blamed[check] = "reject", records
-                results.append(result)
-            verdict = Verdict(
-                task=suite.task, suite_version=suite.version, decision=decision, rows=rows, results=tuple(results)
-            )
-            if blamed and batch is not None and suite.task in self._splitting:
-                findings = [
-                    Finding(check.constraint, result, readings[scope][place], blamed.get(check, ()))
-                    for check, result, (scope, place) in zip(checks, results, places, strict=True)
-                    if check.constraint.table is None
-                ]
-                verdict = split(verdict, findings, batch, self._passes)
-            verdicts.append(verdict)
-        return verdicts
+    def _verdicts(self, answers: Answers, rows: int, batch: Table | None = None) -> list[Verdict]:
+        """On a batch that is the first table alone."""
+        answers |= self._unmeasured
+        return [self._verdict(number, answers, rows, batch) for number in range(len(self._suites))]
+
+    def _verdict(self, number: int, answers: Answers, rows: int, batch: Table | None = None) -> Verdict:
+        suite, checks = self._suites[number], self._checks[number]
+        results = []
+        blamed: dict[_Check, Sequence[int]] = {}
+        for check in checks:
+            reading, find = answers[check.number]
+            value, min_rows, result = check.last_pass
+            # A failure's first part is a word, and so equals no value.
+            if result is None or reading[0] != value or reading[1] < min_rows or reading[2]:
+                result, records = check.result(reading, find)
+                if result.status == "violated" and result.severity == "error":
+                    blamed[check] = records
+            results.append(result)
+        decision: Decision = "reject" if blamed else "pass"
+        verdict = Verdict(
+            task=suite.task, suite_version=suite.version, decision=decision, rows=rows, results=tuple(results)
+        )
+        if not blamed or batch is None or suite.task not in self._splitting:
+            return verdict
+        findings = [
+            Finding(check.constraint, result, answers[check.number][0], blamed.get(check, ()))
+            for check, result in zip(checks, results, strict=True)
+            if check.constraint.table is None
+        ]
+        return split(verdict, findings, batch, self._passes)
 
     def _passes(self, constraints: Sequence[Constraint], remainder: Table) -> bool:
         [verdict] = self._for_remainder(tuple(constraints)).validate(remainder, rows_named=0)
@@ -164,13 +151,12 @@ def _embedded_validator(references: Mapping[str, object] | None, constraints: Se
 class _Check:
     """A constraint of one suite. Most batches pass with the value that the one before had, so that result is kept."""
 
-    def __init__(self, suite: Suite, constraint: Constraint) -> None:
-        self._suite = suite
-        self.constraint = constraint
+    def __init__(self, number: int, suite: Suite, constraint: Constraint) -> None:
+        self.number, self._suite, self.constraint = number, suite, constraint
         # The value, the fewest rows with which it passes, and the result.
         self.last_pass: tuple[float, int, Result | None] = (math.nan, 0, None)
 
-    def result(self, binding: Binding, reading: Reading | Failure, find: FindRows) -> tuple[Result, Sequence[int]]:
+    def result(self, reading: Reading | Failure, find: FindRows) -> tuple[Result, Sequence[int]]:
         """With the records to blame, where those were asked for."""
         constraint = self.constraint
         status, observed = judge(constraint, reading)
@@ -186,7 +172,7 @@ class _Check:
         if status != "violated":
             return self._result(status=status, observed=observed, detail=detail), ()
         assumptions = self._suite.assumptions_of(constraint)
-        offenders = find(constraint, binding, reading)
+        offenders = find(constraint, reading)
         detail += first_group(constraint, offenders.shown)
         by_chance = is_by_chance(constraint, reading)
         result = self._result(

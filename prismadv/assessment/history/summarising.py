@@ -28,7 +28,7 @@ from prismadv.tables.views import Shredder, TooManyItems
 from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.base import Reading
 from prismadv.validation.references import References
-from prismadv.validation.scopes import Scope, group_by_scope
+from prismadv.validation.scopes import Scope, group_by_scope, measure
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d|$)")
 _LOGS = pl.col("n").filter(pl.col("n") != 0).abs().log()
@@ -119,16 +119,15 @@ def _moments(numbers: pl.Series) -> Moments | None:
 
 
 @lru_cache(maxsize=256)
-def _scopes(suspicions: tuple[Constraint, ...]) -> tuple[list[Scope], list[tuple[int, int]]]:
-    return group_by_scope(suspicions, create_engine("embedded"), References({}))
+def _scopes(suspicions: tuple[Constraint, ...]) -> list[Scope]:
+    return group_by_scope(dict(enumerate(suspicions)), create_engine("embedded"), References({}))
 
 
 def _tallies(batch: Table, shredder: Shredder, suite: Suite) -> Iterator[tuple[str, Tally]]:
     suspicions = tuple(check for check in suite.active if check.support is not None and check.table is None)
-    scopes, places = _scopes(suspicions)
-    readings = [scope.measure(batch, shredder, 0).readings for scope in scopes]
-    for constraint, (scope, place) in zip(suspicions, places, strict=True):
-        reading = readings[scope][place]
+    [answers] = measure(_scopes(suspicions), [shredder], 0)
+    for number, constraint in enumerate(suspicions):
+        reading, _ = answers[number]
         if not isinstance(reading, Reading) or reading.value is None or not reading.rows or not constraint.support:
             continue
         exceptions, ends = round((1 - reading.value) * reading.rows), None

@@ -1,6 +1,6 @@
 """What a validator asks of an engine, and what it gets back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -90,7 +90,7 @@ class Failure(NamedTuple):
 
 Scan = Callable[[pl.DataFrame], Sequence[Reading | Failure]]
 # A scan that gains from taking several frames at once has this as its method `each`.
-ScanEach = Callable[[Sequence[pl.DataFrame]], Sequence[Sequence[Reading | Failure]]]
+ScanEach = Callable[[Sequence[pl.DataFrame]], Iterable[Sequence[Reading | Failure]]]
 
 
 class Engine(Protocol):

@@ -41,10 +41,6 @@ class ParquetBatch:
     def schema(self) -> dict[str, pl.DataType]:
         return {name: field.dtype for name, field in self.fields.items()}
 
-    @property
-    def width(self) -> int:
-        return len(self.fields)
-
     def select(self, aliases: Mapping[str, str]) -> Any:
         return self.data.selectExpr(
             "0L AS batch", "0L AS position", *(f"{self.fields[name].sql} AS {alias}" for name, alias in aliases.items())
