@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TextIO, TypeVar
 
 from prismadv.tables.table import Table
 
 _Item = TypeVar("_Item")
 # Says of a chunk's number whether to read it.
 Wanted = Callable[[int], bool]
+# Goes back to the start of a text, and gives its first line and the stream that has the rest.
+Rewind = Callable[[], tuple[str, TextIO]]
 
 
 class Rows(Protocol):

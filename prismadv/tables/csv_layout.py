@@ -5,8 +5,8 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from prismadv.errors import InputError
 
@@ -17,8 +17,7 @@ _HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     header: list[str]
     # Where the rows below the header begin.
@@ -27,8 +26,7 @@ class Layout:
     title_lines: int
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     fields: list[str]
     end: int
 
@@ -57,8 +55,7 @@ def _split(head: str, separator: str) -> list[_Row]:
     # At a very long field, the rows before it are enough to go by.
     with suppress(csv.Error):
         for fields in islice(csv.reader(source, delimiter=separator), _HEAD_ROWS):
-            row = _Row(fields, source.tell())
-            if row.filled:
+            if (row := _Row(fields, source.tell())).filled:
                 rows.append(row)
     return rows
 

@@ -113,8 +113,8 @@ def _numbers(columns: list[pl.Series], rows: int, separator: str | None) -> Iter
 
 def _dates(texts: pl.DataFrame, rows: int) -> Iterator[str]:
     for values in texts:
-        if values.str.contains(_OTHER_DATE).sum() * 2 > values.count():
-            place = _first(values, values.str.contains(_OTHER_DATE), rows)
+        if (found := values.str.contains(_OTHER_DATE)).sum() * 2 > values.count():
+            place = _first(values, found, rows)
             yield f"{place}, a date not written like 2024-12-31, which only a check that states its format can read"
 
 

@@ -1,16 +1,16 @@
 """CSV and its kin, of whose text only one block is held at a time."""
 
 import re
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, groupby
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile, Wanted
+from prismadv.tables.chunks import ChunkedFile, Rewind, Wanted
 from prismadv.tables.columns import Column
 from prismadv.tables.csv_layout import Layout, find_layout
 from prismadv.tables.csv_remarks import HEAD_ROWS, remarks_on
@@ -28,16 +28,10 @@ class DelimitedFile(ChunkedFile):
 
     layout: Layout
 
-    def __init__(
-        self,
-        opened: Callable[[], AbstractContextManager[tuple[str, TextIO]]],
-        options: InputOptions,
-        usual_separator: str,
-        columns: Collection[str] | None = None,
-    ) -> None:
-        """`opened` gives the start of the text, and the stream that has the rest."""
-        self._opened, self._options, self._selection = opened, options, select(columns)
-        self._preferred = options.separator or usual_separator
+    def __init__(self, rewind: Rewind, options: InputOptions, separator: str, columns: Collection[str] | None) -> None:
+        """`separator` is the usual one for the file's suffix."""
+        self._rewind, self._options, self._selection = rewind, options, select(columns)
+        self._preferred = options.separator or separator
         if not self._preferred.isascii() or self._preferred in '"\r\n\0':
             raise InputError(f"{self._preferred!r} cannot be a separator")
         # The first rows and the last, of `_rows` in all.
@@ -45,33 +39,41 @@ class DelimitedFile(ChunkedFile):
         self._untitled: set[str] = set()
 
     def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, pl.DataFrame], None, None]:
-        with self._opened() as (first, rest):
-            head = first + rest.read(_HEAD_CHARACTERS)
-            self.layout = layout = find_layout(head, self._preferred)
-            names = [name if name.strip() else f"_c{place}" for place, name in enumerate(layout.header)]
-            refuse_duplicates(select(None).among(names))
-            self._untitled = set(names) - set(layout.header)
-            read = self._selection.to_read(names)
-            pieces = chain([head[layout.start :]], iter(lambda: rest.read(_BLOCK_CHARACTERS), ""))
-            ends, rows, empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 0, set(self._untitled)
-
-            def parse_regular(text: str) -> pl.DataFrame | None:
-                if self.examples is None or rows <= HEAD_ROWS:
-                    return None
+        first, rest = self._rewind()
+        head = first + rest.read(_HEAD_CHARACTERS)
+        self.layout = layout = find_layout(head, self._preferred)
+        names = [name if name.strip() else f"_c{place}" for place, name in enumerate(layout.header)]
+        refuse_duplicates(select(None).among(names))
+        self._untitled = set(names) - set(layout.header)
+        read = self._selection.to_read(names)
+        pieces = chain([head[layout.start :]], iter(lambda: rest.read(_BLOCK_CHARACTERS), ""))
+        ends, rows, empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 0, set(self._untitled)
+        # Errors count the rows as they stand in the file, with those that hold only spaces.
+        written = 0
+        for number, (text, pending) in enumerate(_cut_at_rows(pieces, layout.separator)):
+            if only is not None and not only(number):
+                continue
+            typed = None
+            if self.examples is not None and rows > HEAD_ROWS:
                 schema = self.examples.frame.schema
                 types = {name: schema.get(name, pl.String()) for name in read}
-                return regular_rows(text, layout.separator, names, types, self._options.nulls or (), empty)
-
-            for number, block, typed in _read_blocks(pieces, layout, names, only, parse_regular):
-                if len(names) > 1 and (block.to_series().str.strip_chars() == "").any():
-                    block = block.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-                ends = _ends_of(ends.vstack(_ends_of(block)))
-                empty -= {name for name in empty if self._with_nulls(block[[name]])[name].count()}
-                chunk = pl.DataFrame([values for values in block if values.name in read]) if typed is None else typed
-                rows += chunk.height
-                yield number, chunk
-            if only is None:
-                self._ends, self._rows = pl.DataFrame([values for values in ends if values.name not in empty]), rows
+                typed = regular_rows(text, layout.separator, names, types, self._options.nulls or (), empty)
+            # Of a regular block, only the last row is needed as text.
+            block = _parse(text if typed is None else text[text.rfind("\n", 0, -1) + 1 :], written, layout, names)
+            written += (block if typed is None else typed).height
+            if len(pending) > 2 * MAX_RECORD_BYTES:
+                raise InputError(f"row {written + 1} is {TOO_LARGE}, or has a quote that is never closed")
+            if len(names) > 1 and (block.to_series().str.strip_chars() == "").any():
+                block = block.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+            ends = _ends_of(ends.vstack(_ends_of(block)))
+            empty -= {name for name in empty if self._with_nulls(block[[name]])[name].count()}
+            chunk = pl.DataFrame([values for values in block if values.name in read]) if typed is None else typed
+            rows += chunk.height
+            yield number, chunk
+        if pending:
+            raise InputError(f"row {written + 1} has a quote that is never closed")
+        if only is None:
+            self._ends, self._rows = pl.DataFrame([values for values in ends if values.name not in empty]), rows
 
     def table(self, parts: Sequence[pl.DataFrame]) -> Table:
         if table := after_examples(self.examples, sum(map(len, parts[:-1])), self._with_nulls(parts[-1])):
@@ -97,9 +99,8 @@ class DelimitedFile(ChunkedFile):
         return remarks_on(self._with_nulls(self._ends), self._rows, self._found_options())
 
     def _found_options(self) -> InputOptions:
-        return self._options.model_copy(
-            update={"separator": self.layout.separator, "title_rows": self.layout.title_lines}
-        )
+        found = {"separator": self.layout.separator, "title_rows": self.layout.title_lines}
+        return self._options.model_copy(update=found)
 
     def _with_nulls(self, texts: pl.DataFrame) -> pl.DataFrame:
         nulls = self._options.nulls
@@ -115,47 +116,28 @@ class DelimitedFile(ChunkedFile):
             # A separator at the end of every line makes no column.
             if name not in self._untitled or any(part.count() for part in parts):
                 columns.append(Column(as_written(parts)) if name.lower() in text_columns else infer_column(parts))
-        return build_table(columns, rows, "csv", self._found_options())
+        return replace(build_table(columns, rows, "csv"), options=self._found_options())
 
 
 def _ends_of(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.head(HEAD_ROWS).vstack(rows.tail(1)).rechunk() if rows.height > HEAD_ROWS else rows
 
 
-def _read_blocks(
-    pieces: Iterable[str],
-    layout: Layout,
-    names: list[str],
-    only: Wanted | None,
-    parse_regular: Callable[[str], pl.DataFrame | None],
-) -> Iterator[tuple[int, pl.DataFrame, pl.DataFrame | None]]:
-    """Each block's number and texts; or, if it is regular, the texts of its last row and its typed columns.
+def _cut_at_rows(pieces: Iterable[str], separator: str) -> Iterator[tuple[str, str]]:
+    """For each piece of text, the rows that it completes, and what is left of the next.
 
-    Cut here at the ends of rows: Arrow would read a stream on a thread that can hang the exit after an error.
+    Cut here, since Arrow would read a stream on a thread that can hang the exit after an error.
     """
-    within_field = f"[^{re.escape(layout.separator)}\\r\\n]"
+    within_field = f"[^{re.escape(separator)}\\r\\n]"
     # A quote opens only at the start of a field.
     whole_rows = re.compile(rf'(?:(?:[^"\r\n]++|(?<={within_field})"|"(?:[^"]++|"")*+")*+[\r\n])*+')
-    rows, pending = 0, ""
-    for number, piece in enumerate(chain(pieces, ["\n"])):
+    pending = ""
+    for piece in chain(pieces, ["\n"]):
         text = pending + piece
         found = whole_rows.match(text) if '"' in text else None
         end = found.end() if found else max(text.rfind("\n"), text.rfind("\r")) + 1
         pending = text[end:]
-        if only is not None and not only(number):
-            continue
-        typed = parse_regular(body := text[:end])
-        block = _parse(body if typed is None else body[body.rfind("\n", 0, -1) + 1 :], rows, layout, names)
-        if found or may_have_long_line(text):
-            sizes = block.select(pl.sum_horizontal(pl.all().str.len_bytes()) + block.width - 1).to_series()
-            for place in (sizes > MAX_RECORD_BYTES).arg_true():
-                raise InputError(f"row {rows + place + 1} is {TOO_LARGE}")
-        rows += (block if typed is None else typed).height
-        if len(pending) > 2 * MAX_RECORD_BYTES:
-            raise InputError(f"row {rows + 1} is {TOO_LARGE}, or has a quote that is never closed")
-        yield number, block, typed
-    if pending:
-        raise InputError(f"row {rows + 1} has a quote that is never closed")
+        yield text[:end], pending
 
 
 def _parse(text: str, rows_before: int, layout: Layout, names: list[str]) -> pl.DataFrame:
@@ -189,4 +171,9 @@ def _parse(text: str, rows_before: int, layout: Layout, names: list[str]) -> pl.
             f"row {rows_before + row.number} has {row.actual_columns} fields where the header has "
             f"{row.expected_columns}, with {layout.separator!r} as the separator: {row.text[:60]!r}"
         ) from error
-    return pl.DataFrame(table)
+    block = pl.DataFrame(table)
+    if '"' in text or may_have_long_line(text):
+        sizes = block.select(pl.sum_horizontal(pl.all().str.len_bytes()) + block.width - 1).to_series()
+        for place in (sizes > MAX_RECORD_BYTES).arg_true():
+            raise InputError(f"row {rows_before + place + 1} is {TOO_LARGE}")
+    return block

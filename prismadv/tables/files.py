@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -31,24 +31,26 @@ _log = logging.getLogger(__name__)
 
 def read_table(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -> Table:
     """Read delimited text, JSON Lines, Arrow, or a file, folder or glob of Parquet. Remarks are logged as warnings."""
-    return _remarked(path, _read(Path(path), options))
+    return _remarked(path, read_corrupted(path, options))
 
 
 def read_sample(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -> Table:
     """Read a sample, and work out the options under which later batches read like it."""
-    table = _read(Path(path), options)
+    table = read_corrupted(path, options)
     if table.rows == 0 or table.frame.width == 0:
         raise InputError(f"the sample {path} has no {'columns' if table.rows else 'rows'}")
     if table.format == "csv" and options.nulls is None and (nulls := null_spellings(table.frame)):
-        table = _read(Path(path), table.options.model_copy(update={"nulls": nulls}))
+        table = read_corrupted(path, table.options.model_copy(update={"nulls": nulls}))
     texts = text_columns(values for values in table.frame if values.name not in table.arrived_as)
     names = tuple(dict.fromkeys(options.text_columns + texts))
     return _remarked(path, replace(table, options=table.options.model_copy(update={"text_columns": names})))
 
 
 def read_corrupted(path: str | PathLike[str], options: InputOptions) -> Table:
-    """With no remarks, since what looks like a slip is meant."""
-    return _read(Path(path), options)
+    """Its remarks are not logged, since what looks like a slip is meant."""
+    with _opened(Path(path), options, None) as file:
+        table = _whole(file)
+    return replace(table, remarks=file.remarks()) if isinstance(file, DelimitedFile) else table
 
 
 class BatchReader:
@@ -64,7 +66,7 @@ class BatchReader:
     def read(self, path: str | PathLike[str], *, all_columns: bool = True) -> Table:
         with _opened(Path(path), self._options, None if all_columns else self._columns) as file:
             table = _whole(file)
-        return replace(table, remarks=self._remark(path, file))
+        return _remarked(path, replace(table, remarks=self._new_remarks(file)))
 
     @contextmanager
     def open(self, path: str | PathLike[str], *, whole: bool = False) -> Iterator[ChunkedFile | Table]:
@@ -74,18 +76,16 @@ class BatchReader:
                 yield _whole(file)
             else:
                 yield file.if_small() or file
-        self._remark(path, file)
+        _say(path, self._new_remarks(file))
 
-    def _remark(self, path: str | PathLike[str], file: ChunkedFile | Table) -> tuple[str, ...]:
+    def _new_remarks(self, file: ChunkedFile | Table) -> tuple[str, ...]:
         if not isinstance(file, DelimitedFile):
             return ()
         on_header = (remark_on_layout(file.layout, self._sample), remark_on_header(file.names, self._columns))
         new = [remark for remark in on_header if remark and remark not in self._said]
         self._said.update(new)
         general = remark_on_header(file.names)
-        remarks = (*new, *(remark for remark in file.remarks() if remark != general))
-        _say(path, remarks)
-        return remarks
+        return (*new, *(remark for remark in file.remarks() if remark != general))
 
 
 def _remarked(path: str | PathLike[str], table: Table) -> Table:
@@ -98,12 +98,6 @@ def _say(path: str | PathLike[str], remarks: tuple[str, ...]) -> None:
         _log.warning("prismadv: in %r, %s", str(path), remark)
 
 
-def _read(location: Path, options: InputOptions) -> Table:
-    with _opened(location, options, None) as file:
-        table = _whole(file)
-    return replace(table, remarks=file.remarks()) if isinstance(file, DelimitedFile) else table
-
-
 def _whole(file: ChunkedFile | Table) -> Table:
     return file if isinstance(file, Table) else file.whole()
 
@@ -112,8 +106,8 @@ def _whole(file: ChunkedFile | Table) -> Table:
 def _opened(location: Path, options: InputOptions, columns: Collection[str] | None) -> Iterator[ChunkedFile | Table]:
     """Whatever goes wrong while it is read is said of the file."""
     try:
-        if roots := parquet_roots(location):
-            yield ParquetFiles(roots, options, columns)
+        if parquet_roots(location):
+            yield ParquetFiles(location, options, columns)
         else:
             with location.open("rb") as stream:
                 yield _of_its_format(location, stream, options, columns)
@@ -129,10 +123,10 @@ def _opened(location: Path, options: InputOptions, columns: Collection[str] | No
 def _of_its_format(
     file: Path, stream: io.BufferedReader, options: InputOptions, columns: Collection[str] | None
 ) -> ChunkedFile | Table:
-    start, suffix = stream.peek(8), file.suffix.lower()
+    start, suffix, is_file = stream.peek(8), file.suffix.lower(), file.is_file()
     if suffix in (".parquet", ".pq") or start.startswith(_PARQUET):
-        if file.is_file():
-            return ParquetFiles([file], options, columns, alone=True)
+        if is_file:
+            return ParquetFiles(file, options, columns)
         return replace(as_table(pl.read_parquet(stream.read())), format="parquet", options=options)
     if suffix in (".arrow", ".arrows", ".feather", ".ipc") or start.startswith((b"ARROW1\0", _ARROW_STREAM)):
         read = pl.read_ipc_stream if start.startswith(_ARROW_STREAM) else pl.read_ipc
@@ -144,22 +138,18 @@ def _of_its_format(
         text = io.TextIOWrapper(stream, encoding, newline="")
     except LookupError as error:
         raise InputError(f"{encoding!r} is not a known encoding") from error
-    first = _first_line(text)
 
-    def opened() -> AbstractContextManager[tuple[str, TextIO]]:
+    def first_line() -> str:
+        return text.readline(LONGEST_LINE + 1).removeprefix("\ufeff")
+
+    def rewind() -> tuple[str, TextIO]:
         """A pipe can be read only once."""
-        return _reopened(file, encoding) if file.is_file() else nullcontext((first, text))
+        if not is_file:
+            return first, text
+        text.seek(0)
+        return first_line(), text
 
+    first = first_line()
     if suffix in (".jsonl", ".ndjson", ".json") or first.startswith('{"'):
-        return JsonLinesFile(opened, options, columns)
-    return DelimitedFile(opened, options, "\t" if suffix in (".tsv", ".tab") else ",", columns)
-
-
-@contextmanager
-def _reopened(file: Path, encoding: str) -> Iterator[tuple[str, TextIO]]:
-    with file.open(encoding=encoding, newline="") as text:
-        yield _first_line(text), text
-
-
-def _first_line(text: TextIO) -> str:
-    return text.readline(LONGEST_LINE + 1).removeprefix("\ufeff")
+        return JsonLinesFile(rewind, options, columns)
+    return DelimitedFile(rewind, options, "\t" if suffix in (".tsv", ".tab") else ",", columns)

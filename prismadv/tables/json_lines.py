@@ -1,16 +1,14 @@
 """A file with one JSON object a line."""
 
-from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress
-from typing import TextIO
 
 import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
-from prismadv.tables.chunks import ChunkedFile, Wanted
+from prismadv.tables.chunks import ChunkedFile, Rewind, Wanted
 from prismadv.tables.names import select
 from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
 from prismadv.tables.table import Table
@@ -50,27 +48,26 @@ class RegularLines:
 
 @dataclass
 class JsonLinesFile(ChunkedFile):
-    # Gives the first line, and the stream that has the rest.
-    opened: Callable[[], AbstractContextManager[tuple[str, TextIO]]]
+    rewind: Rewind
     options: InputOptions
     columns: Collection[str] | None = None
 
     def chunks(self, only: Wanted | None = None) -> Generator[tuple[int, Lines | RegularLines], None, None]:
-        with self.opened() as (first, rest):
-            number, line = 0, 1
-            while (block := first + rest.read(_BLOCK_CHARACTERS) + rest.readline(LONGEST_LINE)) or not number:
-                expected = examples.frame.schema if only is None and (examples := self._plain_examples) else None
-                if expected and (frame := regular_records(block, expected, select(self.columns))) is not None:
-                    yield number, RegularLines(block, line, frame)
-                    line += frame.height
-                else:
-                    texts = block.encode().splitlines()
-                    if only is None or only(number):
-                        yield number, _filled(texts, line)
-                    if max(map(len, texts), default=0) > MAX_RECORD_BYTES:
-                        return  # It makes the file unreadable, and what follows may be the rest of that line.
-                    line += len(texts)
-                first, number = "", number + 1
+        first, rest = self.rewind()
+        number, line = 0, 1
+        while (block := first + rest.read(_BLOCK_CHARACTERS) + rest.readline(LONGEST_LINE)) or not number:
+            expected = examples.frame.schema if only is None and (examples := self._plain_examples) else None
+            if expected and (frame := regular_records(block, expected, select(self.columns))) is not None:
+                yield number, RegularLines(block, line, frame)
+                line += frame.height
+            else:
+                texts = block.encode().splitlines()
+                if only is None or only(number):
+                    yield number, _filled(texts, line)
+                if max(map(len, texts), default=0) > MAX_RECORD_BYTES:
+                    return  # It makes the file unreadable, and what follows may be the rest of that line.
+                line += len(texts)
+            first, number = "", number + 1
 
     @property
     def _plain_examples(self) -> Table | None:
@@ -83,15 +80,13 @@ class JsonLinesFile(ChunkedFile):
         frame = last.frame if isinstance(last, RegularLines) else None
         if frame is not None and (table := after_examples(self._plain_examples, sum(map(len, earlier)), frame)):
             return table
-        return self._decoded([part if isinstance(part, Lines) else part[:] for part in parts])
-
-    def _decoded(self, parts: Sequence[Lines]) -> Table:
-        texts = list(chain.from_iterable(part.texts for part in parts))
+        lines = [part if isinstance(part, Lines) else part[:] for part in parts]
+        texts = list(chain.from_iterable(part.texts for part in lines))
         table, causes = decode_records(texts, self.columns)
         if max(map(len, texts), default=0) > MAX_RECORD_BYTES:
             causes |= {place: TOO_LARGE for place, text in enumerate(texts) if len(text) > MAX_RECORD_BYTES}
         if causes:
-            place, numbers = min(causes), list(chain.from_iterable(part.numbers for part in parts))
+            place, numbers = min(causes), list(chain.from_iterable(part.numbers for part in lines))
             raise InputError(f"line {numbers[place]} is {causes[place]} (JSON Lines has one object a line)")
         return replace(table, options=self.options)
 

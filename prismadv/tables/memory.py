@@ -1,14 +1,15 @@
 """Typed tables (Polars, Arrow, pandas) as batches."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from prismadv.errors import InputError
 from prismadv.tables.columns import cell_columns, plain_cell, typed_columns
-from prismadv.tables.names import Selection, refuse_duplicates, select
+from prismadv.tables.names import refuse_duplicates, select
 from prismadv.tables.table import Table, build_table
 
 
@@ -17,22 +18,12 @@ def as_table(data: object, columns: Collection[str] | None = None) -> Table:
     if isinstance(data, Table):
         return data
     selection = select(columns)
-    source: dict[str, pl.Series | list[Any]]
-    if isinstance(data, pl.DataFrame):
-        names, viewed, read = _names(data.columns, selection)
-        source, rows = {name: data.get_column(name) for name in read}, data.height
-    # Told by what they offer, so that neither library is imported for the other's sake.
-    elif hasattr(data, "iloc") and hasattr(data, "columns"):
-        labels = {str(label): label for label in data.columns}
-        names, viewed, read = _names([str(label) for label in data.columns], selection)
-        source = {name: _pandas_column(name, data[labels[name]]) for name in read}  # type: ignore[index]
-        rows = data.shape[0]  # type: ignore[attr-defined]
-    elif hasattr(data, "column_names") and hasattr(data, "num_rows"):
-        names, viewed, read = _names(data.column_names, selection)
-        selected = pl.DataFrame(data.select(read))  # type: ignore[attr-defined]
-        source, rows = dict(zip(read, selected, strict=True)), data.num_rows
-    else:
-        raise InputError(f"a batch must be an Arrow, Polars or pandas table, not {type(data).__name__}")
+    all_names, rows, read = _source(data)
+    names, viewed = selection.among(all_names), selection.viewed(all_names)
+    refuse_duplicates(names)
+    refuse_duplicates(viewed)
+    wanted = list(dict.fromkeys(names + viewed))
+    source = dict(zip(wanted, read(wanted), strict=True))
     built = (
         cell_columns(name, cells, selection)
         if isinstance(cells := source[name], list)
@@ -43,12 +34,17 @@ def as_table(data: object, columns: Collection[str] | None = None) -> Table:
     return build_table((column for group in built for column in group), rows, "memory", content=content)
 
 
-def _names(all_names: list[str], selection: Selection) -> tuple[list[str], list[str], list[str]]:
-    """Those to build flat columns of, those that views reach, and both together."""
-    names, viewed = selection.among(all_names), selection.viewed(all_names)
-    refuse_duplicates(names)
-    refuse_duplicates(viewed)
-    return names, viewed, list(dict.fromkeys(names + viewed))
+def _source(data: Any) -> tuple[list[str], int, Callable[[list[str]], Iterable[pl.Series | list[Any]]]]:
+    """Its names, its height, and what reads some of its columns."""
+    if isinstance(data, pl.DataFrame):
+        return data.columns, data.height, partial(map, data.get_column)
+    # Told by what they offer, so that neither library is imported for the other's sake.
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        labels = {str(label): label for label in data.columns}
+        return list(map(str, data.columns)), len(data), partial(map, lambda n: _pandas_column(n, data[labels[n]]))
+    if hasattr(data, "column_names") and hasattr(data, "num_rows"):
+        return data.column_names, data.num_rows, lambda names: pl.DataFrame(data.select(names))
+    raise InputError(f"a batch must be an Arrow, Polars or pandas table, not {type(data).__name__}")
 
 
 def _pandas_column(name: str, series: Any) -> pl.Series | list[Any]:

@@ -79,13 +79,11 @@ class Selection:
         return kept
 
 
+_selection = lru_cache(maxsize=256)(Selection)
+
+
 def select(columns: Collection[str] | None) -> Selection:
     return _selection(None if columns is None else frozenset(columns))
-
-
-@lru_cache(maxsize=256)
-def _selection(columns: frozenset[str] | None) -> Selection:
-    return Selection(columns)
 
 
 def _loose(name: str) -> str:

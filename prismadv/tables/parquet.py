@@ -27,32 +27,25 @@ _CELLS_A_NESTED_VALUE = 128
 class ParquetFiles(ChunkedFile):
     """The files and folders in order. Below a folder, `name=value` folders are columns."""
 
-    def __init__(
-        self,
-        roots: Sequence[Path],
-        options: InputOptions,
-        columns: Collection[str] | None = None,
-        *,
-        alone: bool = False,
-    ) -> None:
-        """`alone` is for one file that was named itself."""
-        self._options, self._columns, self._alone = options, columns, alone
+    def __init__(self, location: Path, options: InputOptions, columns: Collection[str] | None) -> None:
+        self._options, self._columns, self._alone = options, columns, location.is_file()
+        roots = parquet_roots(location) or [location]
         parts = {file: _partition(root, file) for root in roots for file in files_in(root)}
         if not parts:
             raise InputError("it holds no Parquet file")
         self._files = list(parts)
         names = dict.fromkeys(name for partition in parts.values() for name in partition)
         self._keys = [_typed([partition.get(name) for partition in parts.values()]).alias(name) for name in names]
-        self._scans, self._heights = [], []
-        kinds, empties = defaultdict(set), []
+        self._scans, self._heights, empties = [], [], []
         for place, file in enumerate(self._files):
             with self._blaming(file):
                 self._scans.append(scan := _scan(file, columns))
                 self._heights.append(height := scan.select(pl.len()).collect().item())
                 empty = self._with_keys(place, scan.head(0).collect())
-                counts = {} if alone else scan.select(pl.all().count()).collect(engine="streaming").row(0, named=True)
+                counts = {} if self._alone else scan.select(pl.all().count()).collect(engine="streaming").to_dicts()[0]
             counts = {key.name: height and key[place] is not None for key in self._keys} | counts
-            empties.append([values if alone or counts[values.name] else all_null(values) for values in empty])
+            empties.append([values if self._alone or counts[values.name] else all_null(values) for values in empty])
+        kinds = defaultdict(set)
         for values in (values for empty in empties for values in empty if values.dtype != pl.Null):
             kinds[values.name].add("number" if values.dtype.is_numeric() else values.dtype.base_type())
         self._mixed = {name for name, found in kinds.items() if len(found) > 1}
@@ -82,10 +75,8 @@ class ParquetFiles(ChunkedFile):
 
     def _agreed(self, place: int, rows: pl.DataFrame) -> pl.DataFrame:
         """Where the files disagree on what a column is, it is text, as a column with an odd value is."""
-        unfilled = self._unfilled[place]
-        return pl.DataFrame(
-            [all_null(v) if v.name in unfilled else as_text(v) if v.name in self._mixed else v for v in rows]
-        )
+        conversions = dict.fromkeys(self._mixed, as_text) | dict.fromkeys(self._unfilled[place], all_null)
+        return pl.DataFrame([conversions[v.name](v) if v.name in conversions else v for v in rows])
 
     @contextmanager
     def _blaming(self, file: Path) -> Iterator[None]:

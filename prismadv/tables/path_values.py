@@ -67,10 +67,10 @@ class PathCells:
                 if len(kinds) == 1:
                     return pl.Series(list(kinds.values()), dtype=pl.String).new_from_index(0, len(cells))
                 return pl.Series(list(map(kinds.__getitem__, map(type, cells))), dtype=pl.String)
-            case "size" if types <= _SIZED:
-                return pl.Series(list(map(len, cells)), dtype=pl.Int64)
             case "number":
                 return _numbers(self._only(_NUMBERS), types)
+            case "size" if types <= _SIZED:
+                return pl.Series(list(map(len, cells)), dtype=pl.Int64)
             case "size":
                 return pl.Series([len(cell) if type(cell) in _SIZED else None for cell in cells], dtype=pl.Int64)
             case "value" if types - _GAPS - {str}:
@@ -134,7 +134,6 @@ class _Scalars(PathCells):
     @cached_property
     def _kinds(self) -> pl.Series:
         values, value = self._values, pl.col("value")
-        kind = pl.when(value.is_null()).then(pl.lit("null"))
         rest = {pl.Int64: "integer", pl.Float64: "float", pl.Boolean: "boolean"}.get(type(values.dtype), "text")
         cases: list[tuple[pl.Expr | pl.Series, str]] = []
         if values.dtype == pl.Float64:
@@ -149,7 +148,7 @@ class _Scalars(PathCells):
                 (number, "float"),
                 (looks_like_boolean(values) if sent is None else sent == "boolean", "boolean"),
             ]
-        choice: Any = kind
+        choice: Any = pl.when(value.is_null()).then(pl.lit("null"))
         for condition, name in cases:
             choice = choice.when(condition).then(pl.lit(name))
         return values.to_frame().select(kind=choice.otherwise(pl.lit(rest))).to_series()

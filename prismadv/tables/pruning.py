@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, repeat
 from types import NoneType
 from typing import Any
@@ -119,44 +119,41 @@ class PrunedRecords:
         self, shape: Shape, rows: list[Fields], texts: Sequence[bytes], decode: Callable[[Sequence[bytes]], list[Any]]
     ) -> None:
         self._shape, self._rows, self._texts, self._decode = shape, rows, texts, decode
+        self._whole = cache(lambda: PathCells(decode(texts)))
 
     def root(self) -> PathCells:
-        return _Pruned(self._rows, self._shape, lambda: self._whole)
+        return _Pruned(self._rows, self._shape, self._whole)
 
     def take(self, rows: Sequence[int]) -> "PrunedRecords":
         kept, texts = [self._rows[row] for row in rows], [self._texts[row] for row in rows]
         return PrunedRecords(self._shape, kept, texts, self._decode)
-
-    @cached_property
-    def _whole(self) -> PathCells:
-        return PathCells(self._decode(self._texts))
 
 
 class _Pruned(PathCells):
     """Its own cells are right in everything but the keys of objects."""
 
     def __init__(self, cells: list[Any], shape: Shape, whole: Callable[[], PathCells]) -> None:
-        self._outline, self._shape, self._find_whole = PathCells(cells), shape, whole
+        self._outline, self._shape, self._whole = PathCells(cells), shape, cache(whole)
 
     def __len__(self) -> int:
         return len(self._outline)
 
     @property
     def cells(self) -> list[Any]:
-        return self._whole.cells
+        return self._whole().cells
 
     def cell(self, row: int) -> Any:
         cell = self._outline.cell(row)
-        return self._whole.cell(row) if isinstance(cell, Fields | list) else cell
+        return self._whole().cell(row) if isinstance(cell, Fields | list) else cell
 
     def down(self, step: Step) -> PathCells:
         shape = self._shape
         if isinstance(step, str) and step in shape.keys:
             cells = list(map(getattr, self._outline.cells, repeat(shape.attributes[step]), repeat(ABSENT)))
-            return _place(cells, shape.keys[step], lambda: self._whole.down(step))
+            return _place(cells, shape.keys[step], lambda: self._whole().down(step))
         if isinstance(step, int) and shape.items:
-            return _place(self._outline.down(step).cells, shape.items, lambda: self._whole.down(step))
-        return (self._whole if isinstance(step, str) and shape.keys else self._outline).down(step)
+            return _place(self._outline.down(step).cells, shape.items, lambda: self._whole().down(step))
+        return (self._whole() if isinstance(step, str) and shape.keys else self._outline).down(step)
 
     @cached_property
     def item_counts(self) -> list[int]:
@@ -164,15 +161,11 @@ class _Pruned(PathCells):
 
     def items(self) -> PathCells:
         items, shape = self._outline.items(), self._shape.items
-        return _place(items.cells, shape, lambda: self._whole.items()) if shape else items
+        return _place(items.cells, shape, lambda: self._whole().items()) if shape else items
 
     def fact(self, fact: Fact) -> pl.Series:
         needs_whole = fact == "value" or (fact == "size" and self._shape.keys)
-        return (self._whole if needs_whole else self._outline).fact(fact)
-
-    @cached_property
-    def _whole(self) -> PathCells:
-        return self._find_whole()
+        return (self._whole() if needs_whole else self._outline).fact(fact)
 
 
 def _place(cells: list[Any], shape: Shape, whole: Callable[[], PathCells]) -> PathCells:

@@ -85,23 +85,19 @@ def _decode_whole(values: Sequence[bytes | None], selection: Selection) -> tuple
     exact = records
     if selection.has_views:
         exact = _exact(records, [value for at, value in enumerate(values) if value and at not in undecodable])
-    return _table(records, exact, selection), undecodable
+    # Ordinary columns take an integer beyond 64 bits as a float, and so stay numbers.
+    return build_table(record_columns(records, selection), len(records), "jsonl", exact), undecodable
 
 
 def table_of_records(records: Iterable[dict[str, Any]], columns: Collection[str] | None = None) -> Table:
     """Of objects as `json.loads` gives them. Given `columns`, the frame may lack the others."""
     listed = list(records)
-    return _table(listed, listed, select(columns))
+    return build_table(record_columns(listed, select(columns)), len(listed), "jsonl", listed)
 
 
 def _exact(records: list[dict[str, Any]], texts: list[bytes]) -> list[dict[str, Any]]:
     """One search of all the texts spares most batches a search of each."""
     return list(map(with_long_integers, records, texts)) if may_hold_long_integers(b"".join(texts)) else records
-
-
-def _table(records: list[dict[str, Any]], exact: list[dict[str, Any]], selection: Selection) -> Table:
-    """Ordinary columns take an integer beyond 64 bits as a float, and so stay numbers."""
-    return build_table(record_columns(records, selection), len(records), "jsonl", content=exact)
 
 
 def _decode_plain(values: Sequence[Any]) -> list[dict[str, Any]]:

@@ -14,6 +14,8 @@ from prismadv.tables.pruning import PrunedRecords
 from prismadv.tables.text import looks_like_boolean, looks_like_number
 
 Format = Literal["csv", "parquet", "jsonl", "arrow", "memory"]
+# What a column holds, as far as the analysis and the profile tell it apart.
+Kind = Literal["number", "text", "boolean", "date", "list", "object", "unknown"]
 
 NO_OPTIONS = InputOptions()
 # Decoded records, or a typed source's own columns, each a Series or a list of cells.
@@ -95,13 +97,20 @@ class Table:
         return self.format == "csv" and name.lower() not in map(str.lower, self.options.text_columns)
 
 
-def build_table(
-    columns: Iterable[Column],
-    rows: int,
-    format: Format,
-    options: InputOptions = NO_OPTIONS,
-    content: Content | None = None,
-) -> Table:
+def column_kinds(sample: Table) -> dict[str, Kind]:
+    return {name: column_kind(dtype) for name, dtype in sample.frame.schema.items()}
+
+
+def column_kind(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric():
+        return "number"
+    if dtype.is_temporal():
+        return "date"
+    kinds: dict[type, Kind] = {pl.String: "text", pl.Boolean: "boolean", pl.List: "list"}
+    return kinds.get(type(dtype), "unknown")
+
+
+def build_table(columns: Iterable[Column], rows: int, format: Format, content: Content | None = None) -> Table:
     """Of a flat and a nested field with the same dotted name, each row keeps the one that it has."""
     series: dict[str, pl.Series] = {}
     arrived_as: dict[str, pl.Series] = {}
@@ -117,7 +126,7 @@ def build_table(
         if kinds is not None and series[name].dtype == pl.String:
             arrived_as[name] = kinds
     frame = pl.DataFrame(list(series.values())) if series else pl.DataFrame(height=rows)
-    return Table(frame, options, format, arrived_as, origin=None if content is None else Origin(frame, content))
+    return Table(frame, NO_OPTIONS, format, arrived_as, origin=None if content is None else Origin(frame, content))
 
 
 def _settled(values: pl.Series) -> pl.Series:

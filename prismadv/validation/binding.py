@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -33,12 +33,8 @@ _TYPE_NAMES: dict[type, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Present:
-    """A presence check that the schema meets."""
-
-
-Binding = Measure | Failure | Present
+# "present" is for a presence check that the schema meets.
+Binding = Measure | Failure | Literal["present"]
 
 
 class Plan:
@@ -63,7 +59,7 @@ class Plan:
         distinct = dict.fromkeys(self.bindings.values())
         self.measures = [binding for binding in distinct if isinstance(binding, Measure)]
         self._settled = [binding for binding in distinct if isinstance(binding, Failure)]
-        places = {binding: place for place, binding in enumerate([*self.measures, *self._settled, Present()])}
+        places = {binding: place for place, binding in enumerate([*self.measures, *self._settled, "present"])}
         self._places = [places[self.bindings[constraint]] for constraint in constraints]
         wanted = {self.bindings[c] for c in constraints if masked and c.id in masked and c.metric.kind in SHARES}
         measures = [replace(measure, masked=True) if measure in wanted else measure for measure in self.measures]
@@ -91,7 +87,7 @@ class Plan:
         wanted = constraint.reads
         if isinstance(metric, Presence):
             if metric.column in self._schema:
-                return Present()
+                return "present"
             if constraint.where is None:
                 return self._missing([metric.column])
             # JSON has a column only if some record has its key, so only the filter's rows can lack it.
@@ -119,12 +115,8 @@ class Plan:
 
     def _bound(self, wanted: Sequence[str]) -> dict[str, BoundColumn]:
         """Those that the schema has."""
-        found = ((given, resolve_name(given, self._schema)) for given in wanted)
-        return {
-            given: BoundColumn(given, self._plain(name), self._schema[name])
-            for given, name in found
-            if name is not None
-        }
+        found = {given: name for given in wanted if (name := resolve_name(given, self._schema)) is not None}
+        return {given: BoundColumn(given, self._plain(name), self._schema[name]) for given, name in found.items()}
 
     def _partner_column(self, join: Membership) -> str | None:
         """None if the keys cannot be compared, or the other table is not at hand or may yet get the partner."""

@@ -16,7 +16,7 @@ from prismadv.tables.names import resolve_name
 from prismadv.tables.table import Table
 from prismadv.tables.text import uniform_look
 from prismadv.tables.views import RECORD, Shredder
-from prismadv.validation.binding import Binding, needed_type
+from prismadv.validation.binding import needed_type
 from prismadv.validation.engines.base import Failure, Measure, Reading
 from prismadv.validation.judging import judge
 from prismadv.validation.merging import MERGEABLE, Moments, may_offend, merged, moments_of
@@ -116,7 +116,6 @@ class _Examples:
 class _Search:
     """For the first offending rows of one violated constraint."""
 
-    binding: Binding
     reading: Reading | Failure
     # The chunks that are yet to be searched, each with its offenders' places if those are known.
     chunks: dict[int, pl.Series | None]
@@ -178,11 +177,11 @@ class _Tally:
         return answers_of(self._scope.numbers, readings, lambda check, _: Offenders(self.searches[check].shown))
 
     def search(self, number: int, table: Table, shredder: Shredder, shift: int) -> None:
-        frame = self._plan.frame_of(table)
+        frame, bindings = self._plan.frame_of(table), self._plan.bindings | self._last_plan.bindings
         for check, search in self.searches.items():
             if number in search.chunks:
                 if (rows := search.chunks.pop(number)) is None:
-                    rows = find_offenders(check, search.binding, search.reading, table, frame)
+                    rows = find_offenders(check, bindings[check], search.reading, table, frame)
                 search.add(check, rows.filter(rows >= self._examples.rows), frame, shredder, shift)
 
     def _merged(self) -> Iterator[tuple[Constraint, Reading | Failure]]:
@@ -191,7 +190,7 @@ class _Tally:
             reading = merged(check.metric.kind, binding, list(parts.values()), self._moments[place])
             if judge(check, reading)[0] == "violated":
                 suspects = (number for number, part in parts.items() if may_offend(check, reading, part))
-                self.searches[check] = _Search(binding, reading, dict.fromkeys(suspects))
+                self.searches[check] = _Search(reading, dict.fromkeys(suspects))
             yield check, reading
 
     def _measured_at_once(self) -> Iterator[tuple[Constraint, Reading | Failure]]:
@@ -199,7 +198,7 @@ class _Tally:
         [readings] = self._last_plan.read([frame])
         for (check, binding), reading in zip(self._last_plan.bindings.items(), readings, strict=True):
             if judge(check, reading)[0] == "violated":
-                self.searches[check] = search = _Search(binding, reading, {})
+                self.searches[check] = search = _Search(reading, {})
                 if isinstance(reading, Reading):
                     search.chunks = dict(self._by_chunk(find_offenders(check, binding, reading, Table(frame), frame)))
                 elif may_offend(check, reading, reading):

@@ -35,7 +35,7 @@ def judge(constraint: Constraint, reading: Reading | Failure) -> tuple[Status, f
     holds = not math.isnan(value) and expectation.admits(value, slack)
     if not holds and constraint.support is not None and constraint.support.exceptions:
         # Exceptions were always to be expected here, so some are not worth a warning.
-        holds = constraint.support.explains(rows - round(value * rows), rows)
+        holds = is_by_chance(constraint, reading)
     return "passed" if holds else "violated", observed
 
 

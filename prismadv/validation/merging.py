@@ -8,10 +8,9 @@ import polars as pl
 
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, SUMMED
-from prismadv.validation.binding import Binding, Present, needed_type
-from prismadv.validation.engines.base import Failure, Measure, Reading
+from prismadv.validation.binding import Binding, needed_type
+from prismadv.validation.engines.base import Failure, Measure, Reading, summed_reading
 from prismadv.validation.engines.embedded.rows import magnitudes, row_filter
-from prismadv.validation.engines.noise import summed_reading
 from prismadv.validation.judging import is_too_high
 
 _SHARES = SHARES | {"presence"}
@@ -38,12 +37,11 @@ def merged(
     kind: str, binding: Binding, readings: Sequence[Reading | Failure], moments: Sequence[Moments]
 ) -> Reading | Failure:
     """`moments` are those of the chunks that have rows to measure, for a metric that is summed."""
-    for reading in readings:
-        if isinstance(reading, Failure):
-            return reading
+    if failure := next((reading for reading in readings if isinstance(reading, Failure)), None):
+        return failure
     parts = [(part.value, part.rows) for part in readings if isinstance(part, Reading) and part.value is not None]
     parts, rows = [part for part in parts if part[1]], sum(count for _, count in parts)
-    if isinstance(binding, Present):
+    if binding == "present":
         return Reading(1, rows)
     if kind == "size" or not rows:
         return Reading(rows, rows)

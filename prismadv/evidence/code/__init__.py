@@ -17,7 +17,7 @@ from prismadv.evidence.code.values.inputs import other_inputs, other_records
 from prismadv.evidence.code.values.state import Hindsight, State
 from prismadv.evidence.task import Task
 from prismadv.tables import Table
-from prismadv.tables.column_kinds import Kind, column_kinds
+from prismadv.tables.table import Kind, column_kinds
 
 _MAX_WALKS = 6
 _RECORDS_SEEN = 20_000

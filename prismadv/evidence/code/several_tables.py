@@ -10,7 +10,7 @@ from typing import NamedTuple
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Kind, Term
 from prismadv.tables import Table
-from prismadv.tables.column_kinds import column_kinds
+from prismadv.tables.table import column_kinds
 
 _FILE = re.compile(r"\w\.(csv|tsv|txt|parquet|jsonl?|feather|xlsx?|ya?ml)(\.\w+)?$")
 

@@ -11,11 +11,10 @@ from prismadv.evidence.profile.formats import common_format
 from prismadv.evidence.profile.tree import Occurrence, RecordTree
 from prismadv.predicates.paths import FieldPath, JsonKind
 from prismadv.tables import Table
-from prismadv.tables.column_kinds import Kind, column_kind
 from prismadv.tables.columns import cell_columns
 from prismadv.tables.names import select
 from prismadv.tables.record_steps import Nothing
-from prismadv.tables.table import build_table
+from prismadv.tables.table import Kind, build_table, column_kind
 
 MAX_CATEGORIES = 50
 _SHOWN = 12

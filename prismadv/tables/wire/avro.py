@@ -14,15 +14,15 @@ from prismadv.tables.wire.binary import Cursor
 from prismadv.tables.wire.schemas import Bundle
 from prismadv.tables.wire.values import NANOS_A_DAY, Budget, date_text, time_text, timestamp_text, to_decimal, to_text
 
-_NANOS = {"millis": 10**6, "micros": 10**3, "nanos": 1}
+NANOS = {"millis": 10**6, "micros": 10**3, "nanos": 1}
 
 
 class AvroReader:
     def __init__(self, bundle: Bundle) -> None:
-        self._type = parse_avro(bundle)
+        self.schema = parse_avro(bundle)
 
     def __call__(self, payload: bytes) -> bytes:
-        return to_text(_Record(payload).read(self._type, 0))
+        return to_text(_Record(payload).read(self.schema, 0))
 
 
 class _Record(Cursor):
@@ -88,7 +88,7 @@ def _logical(name: str, schema: AvroType, value: Any) -> object:
         case "duration":
             return dict(zip(("months", "days", "milliseconds"), struct.unpack("<III", value), strict=True))
     kind, _, unit = name.rpartition("-")
-    nanos = value * _NANOS[unit]
+    nanos = value * NANOS[unit]
     if kind == "time":
         return time_text(nanos) if 0 <= nanos < NANOS_A_DAY else value
     return timestamp_text(nanos) if kind == "timestamp" else timestamp_text(nanos, zone="")

@@ -5,49 +5,40 @@ import json
 import math
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 from google.protobuf import json_format
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
-from google.protobuf.message_factory import GetMessageClass
 
-from prismadv.tables.wire.avro import AvroReader
-from prismadv.tables.wire.avro_schema import AvroType, parse_avro
+from prismadv.tables.wire.avro import NANOS, AvroReader
+from prismadv.tables.wire.avro_schema import AvroType
 from prismadv.tables.wire.errors import Undecodable
 from prismadv.tables.wire.json_schema import ValidatingReader
 from prismadv.tables.wire.protobuf import ProtobufReader
-from prismadv.tables.wire.protobuf_schema import parse_protobuf
 from prismadv.tables.wire.schemas import Bundle
 
-_READERS: dict[str, Callable[[Bundle], Callable[[bytes], bytes]]] = {
-    "AVRO": AvroReader,
-    "JSON": ValidatingReader,
-    "PROTOBUF": ProtobufReader,
-}
+_READERS: dict[str, Any] = {"AVRO": AvroReader, "JSON": ValidatingReader, "PROTOBUF": ProtobufReader}
 _MISFITS = (ValueError, TypeError, KeyError, ArithmeticError, struct.error, Undecodable, json_format.Error)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_PER_SECOND = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
 
 class Codec:
     """For the payloads of one schema. Of a Protobuf file, the first message is written."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle, self.read = bundle, _READERS[bundle.kind](bundle)
+        reader: Callable[[bytes], bytes] = _READERS[bundle.kind](bundle)
+        self.bundle, self.read = bundle, reader
         self.descriptor = ""  # A Protobuf file in the form that some clients ask for.
         self._write: Callable[[Any], bytes] = lambda record: json.dumps(record, allow_nan=False).encode()
-        if bundle.kind == "AVRO":
-            root = parse_avro(bundle)
-            self._write = lambda record: _avro(root, record)
-        elif bundle.kind == "PROTOBUF":
-            pool, file = parse_protobuf(bundle)
-            name = ".".join(filter(None, [file.package, file.message_type[0].name]))
-            message = GetMessageClass(pool.FindMessageTypeByName(name))
+        if isinstance(reader, AvroReader):
+            self._write = lambda record: _avro(reader.schema, record)
+        elif isinstance(reader, ProtobufReader):
+            message = reader.class_at((0,))
             self._write = lambda record: b"\0" + json_format.ParseDict(record, message()).SerializeToString()
-            self.descriptor = base64.b64encode(FileDescriptorProto.SerializeToString(file)).decode()
+            self.descriptor = base64.b64encode(reader.file.SerializeToString()).decode()
 
     def as_read(self, record: Any) -> Any:
         """As the gate would see it, with the schema's defaults. Raises `ValueError` if it does not fit."""
@@ -82,10 +73,8 @@ def _is_same(given: Any, seen: Any) -> bool:
 def _avro(schema: AvroType, value: Any) -> bytes:
     if schema.kind == "union":
         for index, branch in enumerate(schema.parts):
-            try:
+            with suppress(*_MISFITS):
                 return _long(index) + _avro(branch, value)
-            except _MISFITS:
-                continue
         raise ValueError("no branch of a union takes its value")
     if schema.logical:
         value = _underlying(schema.logical, schema, value)
@@ -143,7 +132,7 @@ def _underlying(name: str, schema: AvroType, value: Any) -> object:
     kind, _, unit = name.rpartition("-")
     moment = datetime.combine(_EPOCH, time.fromisoformat(value)) if kind == "time" else datetime.fromisoformat(value)
     micros = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
-    return micros * _PER_SECOND[unit] // 10**6
+    return micros * 1000 // NANOS[unit]
 
 
 def _block(items: list[bytes]) -> bytes:

@@ -1,6 +1,7 @@
 """Protobuf records, with message classes built from the schema's descriptors."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from google.protobuf import json_format
@@ -16,19 +17,17 @@ _WITH_OWN_JSON = {f"google.protobuf.{name}" for name in ("Duration", "FieldMask"
 
 class ProtobufReader:
     def __init__(self, bundle: Bundle) -> None:
-        self._pool, self._file = parse_protobuf(bundle)
-        self._classes: dict[tuple[int, ...], Any] = {}
+        self._pool, self.file = parse_protobuf(bundle)
+        self.class_at = cache(self._class_at)
 
     def __call__(self, payload: bytes) -> bytes:
         """The payload begins with the path to its message in the file. An empty path means the first."""
         cursor = Cursor(payload)
         path = tuple(cursor.size() for _ in range(cursor.size())) or (0,)
-        if path not in self._classes:
-            self._classes[path] = self._class_at(path)
-        return to_text(_message(self._classes[path].FromString(cursor.rest()), Budget(), 0))
+        return to_text(_message(self.class_at(path).FromString(cursor.rest()), Budget(), 0))
 
     def _class_at(self, path: tuple[int, ...]) -> Any:
-        names, messages = [self._file.package], self._file.message_type
+        names, messages = [self.file.package], self.file.message_type
         for index in path:
             names.append(messages[index].name)
             messages = messages[index].nested_type

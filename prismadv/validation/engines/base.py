@@ -1,5 +1,7 @@
 """What a validator asks of an engine, and what it gets back."""
 
+import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
@@ -8,6 +10,7 @@ import polars as pl
 
 from prismadv.predicates import Node, parse_predicate
 from prismadv.predicates.single_column import Range, range_of
+from prismadv.predicates.tree import EXACT_INTEGERS
 from prismadv.suites.constraints.metrics import Compliance, Metric
 
 
@@ -62,11 +65,23 @@ class Reading(NamedTuple):
     value: float | None
     # The rows that the value rests on: those that pass the filter, less any that the metric ignores.
     rows: int
-    # How far rounding may have moved the value.
+    # How far rounding may have moved the value. Engines add up in different orders, which must not decide a verdict.
     noise: float = 0.0
 
 
 NO_ROWS = Reading(0, 0)
+# For correlation, entropy and mutual information, which have no unit.
+UNITLESS_NOISE = 1e-9
+
+
+def summed_reading(kind: str, dtype: pl.DataType, value: float, rows: int, magnitude: float) -> Reading:
+    """A sum, mean or deviation. `magnitude` is the sum of the absolute values."""
+    is_exact = kind != "deviation" and dtype.is_integer() and magnitude < EXACT_INTEGERS
+    if is_exact or not rows or not math.isfinite(magnitude):
+        return Reading(value, rows)
+    # Each addition errs by at most one rounding of the magnitude; a deviation's errors largely cancel.
+    roundings = {"sum": rows, "mean": 2, "deviation": 8 / math.sqrt(rows)}[kind]
+    return Reading(value, rows, roundings * sys.float_info.epsilon * magnitude)
 
 
 class MaskedReading(Reading):

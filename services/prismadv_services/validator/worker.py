@@ -15,7 +15,7 @@ from prismadv.suites.verdict import Verdict
 from prismadv.tables import Table, decode_records, read_table
 from prismadv.validation.engines import create_engine
 from prismadv.validation.engines.spark.sharing import enter
-from prismadv.validation.live_keys import LiveKeys, LiveTable
+from prismadv.validation.references import LiveKeys, LiveTable
 from prismadv.validation.splitting import SplitVerdict
 from prismadv.validation.validator import Validator
 from prismadv_services.gate_settings import ValidatorSettings

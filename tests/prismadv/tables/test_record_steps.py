@@ -10,8 +10,8 @@ from prismadv.evidence.profile import RecordTree
 from prismadv.evidence.task import load_task
 from prismadv.predicates.paths import parse_path
 from prismadv.tables import table_of_records
-from prismadv.tables.column_kinds import column_kinds
 from prismadv.tables.record_steps import Nothing
+from prismadv.tables.table import column_kinds
 
 RECORD = {"a": [1, 2], "b": {"c": None}, "text": json.dumps({"n": 3}), "deep": "[" * 40 + "]" * 40}
 

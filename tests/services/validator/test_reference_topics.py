@@ -10,7 +10,7 @@ from confluent_kafka import Producer
 from prismadv import Validator
 from prismadv.stream.events import LiveSuite, SuiteVersion
 from prismadv.tables import decode_records
-from prismadv.validation.live_keys import LiveKeys, LiveTable
+from prismadv.validation.references import LiveKeys, LiveTable
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics, create_topic
 from prismadv_services.kafka.batching import SourceBatch

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from prismadv.predicates.paths import FieldPath, JsonKind, Move, Step, kind_of
-from prismadv.tables.column_kinds import Kind as Kind
 from prismadv.tables.record_steps import ABSENT, step_into
+from prismadv.tables.table import Kind as Kind
 
 # A term of the kind "boolean" is a condition, which a field that holds booleans is not.
 _KINDS: dict[JsonKind, Kind] = {

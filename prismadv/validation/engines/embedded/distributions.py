@@ -12,9 +12,8 @@ from prismadv.suites.constraints.metrics import (
     Frequency,
     Quantile,
 )
-from prismadv.validation.engines.base import NO_ROWS, Reading
+from prismadv.validation.engines.base import NO_ROWS, UNITLESS_NOISE, Reading
 from prismadv.validation.engines.embedded.sketches import estimate_distinct, quantile_rank
-from prismadv.validation.engines.noise import UNITLESS_NOISE
 
 Distribution = Frequency | Quantile | ApproximateDistinctCount | Entropy | Association | Dependency
 

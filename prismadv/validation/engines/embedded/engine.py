@@ -11,7 +11,7 @@ import polars as pl
 
 from prismadv.predicates import TypeMismatch
 from prismadv.suites.constraints.metrics import GREATEST, LEAST, SHARES, GroupCompliance
-from prismadv.validation.engines.base import Failure, Measure, Reading, Scan, masked_share
+from prismadv.validation.engines.base import Failure, Measure, Reading, Scan, masked_share, summed_reading
 from prismadv.validation.engines.embedded.distributions import Distribution, measure_distribution
 from prismadv.validation.engines.embedded.eager import Program, Step, column_step
 from prismadv.validation.engines.embedded.groups import GroupQuery
@@ -26,7 +26,6 @@ from prismadv.validation.engines.embedded.rows import (
     row_test,
 )
 from prismadv.validation.engines.embedded.shortcuts import ShortcutScan
-from prismadv.validation.engines.noise import summed_reading
 
 # Beyond this a query wins, since it uses every core.
 _MAX_EAGER_ROWS = 50_000
@@ -37,6 +36,7 @@ def _share(count: int, rows: int) -> Reading:
 
 
 def _masked_share(fails: pl.Series, rows: int) -> Reading:
+    """Of a column of bits, which costs a query less to return than their positions."""
     return masked_share(fails.arg_true().to_list(), rows) if fails.any() else _share(rows, rows)
 
 
@@ -46,8 +46,6 @@ class _Query(NamedTuple):
     # None stands for the row count of the batch.
     aggregates: tuple[pl.Expr | None, ...]
     reading: Callable[..., Reading] = Reading
-    # The first expression is then a column of bits, which costs less to return than their positions.
-    is_masked: bool = False
 
 
 # For a metric that the shared scan cannot take.
@@ -95,12 +93,11 @@ class _EmbeddedScan:
     def __init__(self, queries: Sequence[_Query | _OwnQuery | Failure]) -> None:
         self._queries = queries
         self._expressions = [pl.len().alias("0")]
-        self._places = [
-            list(map(self._add, query.aggregates)) if isinstance(query, _Query) else [] for query in queries
-        ]
-        self._masks = [
-            at[0] for q, at in zip(queries, self._places, strict=True) if isinstance(q, _Query) and q.is_masked
-        ]
+        self._places, self._masks = [], []
+        for query in queries:
+            self._places.append(list(map(self._add, query.aggregates)) if isinstance(query, _Query) else [])
+            if isinstance(query, _Query) and query.reading is _masked_share:
+                self._masks.append(self._places[-1][0])
 
     def __call__(self, frame: pl.DataFrame) -> list[Reading | Failure]:
         try:
@@ -113,13 +110,10 @@ class _EmbeddedScan:
         numbers = list(answers.row(0))
         for place in self._masks:
             numbers[place] = answers.to_series(place)
-        readings: list[Reading | Failure] = []
-        for query, places in zip(self._queries, self._places, strict=True):
-            if isinstance(query, _Query):
-                readings.append(query.reading(*map(numbers.__getitem__, places)))
-            else:
-                readings.append(query if isinstance(query, Failure) else _run_alone(query, frame))
-        return readings
+        return [
+            query.reading(*map(numbers.__getitem__, places)) if isinstance(query, _Query) else _run_alone(query, frame)
+            for query, places in zip(self._queries, self._places, strict=True)
+        ]
 
     def _add(self, expression: pl.Expr | None) -> int:
         if expression is None:
@@ -128,9 +122,9 @@ class _EmbeddedScan:
         return len(self._expressions) - 1
 
 
-def _run_alone(query: _OwnQuery, frame: pl.DataFrame) -> Reading | Failure:
+def _run_alone(query: _OwnQuery | Failure, frame: pl.DataFrame) -> Reading | Failure:
     try:
-        return query(frame)
+        return query if isinstance(query, Failure) else query(frame)
     except QUERY_ERRORS as error:
         return _failure(error)
 
@@ -170,7 +164,7 @@ def _query(measure: Measure, read: Read = column_values) -> _Query | _OwnQuery:
         if measure.masked:
             # The mask takes the place of the count, so the condition is still evaluated once.
             fails = holds.ne_missing(True) if column is None else column.is_null()
-            return _Query((among(measured, fails), count), _masked_share, is_masked=True)
+            return _Query((among(measured, fails), count), _masked_share)
         if column is not None:
             return _Query(((column if measured is None else column.filter(measured)).count(), count), _share)
         return _Query((among(measured, holds).sum(), count), _share)

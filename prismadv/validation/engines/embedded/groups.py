@@ -10,7 +10,7 @@ from prismadv.predicates.compiler.expressions import compile_value
 from prismadv.predicates.groups import Aggregate
 from prismadv.predicates.tree import Cast
 from prismadv.suites.constraints.metrics import GroupCompliance
-from prismadv.validation.engines.base import Measure, Reading
+from prismadv.validation.engines.base import NO_ROWS, Measure, Reading
 from prismadv.validation.engines.embedded.rows import resolver, row_filter
 
 _FUNCTIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
@@ -40,7 +40,7 @@ class GroupQuery:
     def reading(self, frame: pl.DataFrame) -> Reading:
         groups = self._groups(frame)
         if not groups.height:
-            return Reading(0, 0)
+            return NO_ROWS
         holding, rows = groups.select(self._holds.sum().alias("holding"), pl.col("members").sum()).row(0)
         return Reading(holding / groups.height, rows)
 

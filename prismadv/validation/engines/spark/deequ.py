@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prismadv.validation.engines.base import Failure, Reading, masked_share
+from prismadv.validation.engines.base import NO_ROWS, Failure, Reading, masked_share
 from prismadv.validation.engines.spark.session import spark_cause
 from prismadv.validation.engines.spark.views import Frequencies
 
@@ -67,11 +67,15 @@ class Query(NamedTuple):
 
 def run_queries(data: Any, queries: Sequence[Query]) -> list[Reading | Failure]:
     from pydeequ.analyzers import AnalysisRunner
+    from pyspark.sql import Observation
+    from pyspark.sql.functions import expr
 
     analyzers = dict.fromkeys(part for query in queries for part in query.analyzers)
     conditions = list(dict.fromkeys(query.fails for query in queries if query.fails))
     if conditions:
-        data, observation = _observed(data, conditions)
+        # Deequ's own row-level results take another job. An observation rides on the scan that its analyzers make.
+        observation = Observation()
+        data = marked(data, conditions).observe(observation, expr(MARKS))
     runner = AnalysisRunner(data.sparkSession).onData(data)
     for analyzer in analyzers:
         runner.addAnalyzer(analyzer)
@@ -80,15 +84,6 @@ def run_queries(data: Any, queries: Sequence[Query]) -> list[Reading | Failure]:
     metrics = {analyzer: _number(metric_of(analyzer._analyzer_jvm).value()) for analyzer in analyzers}
     masks = cache(lambda: masks_in(observation.get["marks"], conditions))
     return [reading_of(query, [metrics[part] for part in query.analyzers], masks) for query in queries]
-
-
-def _observed(data: Any, conditions: Sequence[str]) -> tuple[Any, Any]:
-    """Deequ's own row-level results take another job. An observation rides on the scan that its analyzers make."""
-    from pyspark.sql import Observation
-    from pyspark.sql.functions import expr
-
-    observation = Observation()
-    return marked(data, conditions).observe(observation, expr(MARKS)), observation
 
 
 def marked(data: Any, conditions: Sequence[str]) -> Any:
@@ -117,7 +112,7 @@ def _number(attempt: Any) -> float | Failure:
 def reading_of(query: Query, metrics: list[Any], masks: Callable[[], dict[str, list[int]]]) -> Reading | Failure:
     # Some analyzers fail on no rows, which is no fault.
     if not isinstance(metrics[0], Failure) and not metrics[0] > 0:
-        return Reading(0, 0)
+        return NO_ROWS
     failure = next((metric for metric in metrics if isinstance(metric, Failure)), None)
     if query.fails and not failure:
         return masked_share(masks()[query.fails], int(metrics[0]))

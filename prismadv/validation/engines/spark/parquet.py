@@ -122,9 +122,8 @@ def _fields(name: str, sql: str, spark_type: Any, written: Any) -> Iterator[tupl
         yield name, _scalar(sql, spark_type, written)
         return
     yield name, _Field(f"if({sql} IS NULL, NULL, {quote_value(OBJECT)})", pl.String(), is_object=True)
-    children: Sequence[Any] = spark_type.fields
     inner = written.to_schema() if isinstance(written, pl.Struct) else {}
-    for child in children:
+    for child in spark_type.fields:
         path = f"{sql}[{quote_value(child.name)}]"
         yield from _fields(f"{name}.{child.name}", path, child.dataType, inner.get(child.name))
 

@@ -106,12 +106,10 @@ class _Job:
             reduce(lambda first, second: first.union(second), rdds[start : start + _PLANS_A_JOB]).coalesce(cores)
             for start in range(0, len(rdds), _PLANS_A_JOB)
         ]
-        self._queries = queries
-        self._context = spark.sparkContext
-        self._settings = _sql_settings(spark)
+        self._spark, self._queries = spark, queries
 
     def run(self, heights: dict[int, int]) -> list[Readings]:
-        self._pass_on_settings()
+        _pass_on_settings(self._spark)
         views = list(self._plans)
         found: dict[int, dict[View | None, _Row]] = defaultdict(dict)
         for collected in (rdd.collect() for rdd in self._rdds):
@@ -130,12 +128,6 @@ class _Job:
             if isinstance(reading := reading_of(query, metrics, masks.get(query.view, dict)), Reading):
                 readings[query] = reading
         return readings
-
-    def _pass_on_settings(self) -> None:
-        """Tasks read the session's settings from their thread's properties, which Spark sets only for a DataFrame."""
-        if self._context.getLocalProperty("prismadv.settings") is None:
-            for name, value in (self._settings | {"prismadv.settings": "passed"}).items():
-                self._context.setLocalProperty(name, value)
 
 
 class _Row:
@@ -191,10 +183,13 @@ def _planning_session(spark: Any) -> Any:
     return session
 
 
-@cache
-def _sql_settings(spark: Any) -> dict[str, str]:
-    as_java = spark._jvm.scala.collection.JavaConverters.mapAsJavaMap
-    return {name: value for name, value in as_java(spark.conf._jconf.getAll()).items() if name.startswith("spark.sql.")}
+def _pass_on_settings(spark: Any) -> None:
+    """Tasks read the session's settings from their thread's properties, which Spark sets only for a DataFrame."""
+    if spark.sparkContext.getLocalProperty("prismadv.settings") is None:
+        for name, value in spark._jvm.scala.collection.JavaConverters.mapAsJavaMap(spark.conf._jconf.getAll()).items():
+            if name.startswith("spark.sql."):
+                spark.sparkContext.setLocalProperty(name, value)
+        spark.sparkContext.setLocalProperty("prismadv.settings", "passed")
 
 
 def _groups(frames: Sequence[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:

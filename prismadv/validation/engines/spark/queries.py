@@ -14,11 +14,18 @@ from prismadv.predicates import Node, as_condition, parse_predicate, render
 from prismadv.predicates.compiler.types import type_of
 from prismadv.predicates.tree import Call, Cast, Literal, rewritten
 from prismadv.suites.constraints.metrics import SUMMED, Compliance, GroupCompliance, Quantile
-from prismadv.validation.engines.base import BoundColumn, Failure, Lookup, Measure, Reading
-from prismadv.validation.engines.noise import UNITLESS_NOISE, summed_reading
-from prismadv.validation.engines.spark.deequ import Analyzer, Query
+from prismadv.validation.engines.base import (
+    UNITLESS_NOISE,
+    BoundColumn,
+    Failure,
+    Lookup,
+    Measure,
+    Reading,
+    summed_reading,
+)
+from prismadv.validation.engines.spark.deequ import Analyzer, Query, View
 from prismadv.validation.engines.spark.session import spark_cause
-from prismadv.validation.engines.spark.views import determinant_groups, is_broadcast, joined_with_keys, judged_groups
+from prismadv.validation.engines.spark.views import is_broadcast, joined_with_keys, judged_groups
 
 _DOUBLE, _TEXT = ("double", "CAST({} AS DOUBLE)"), ("text", "CAST({} AS STRING)")
 # The analyzers of one column's present values, each with the suffix and the SQL of the form that it takes them in.
@@ -82,8 +89,7 @@ class QueryCompiler:
         size = self._analyzer("Size", where)
 
         def count_present(columns: list[str]) -> Analyzer:
-            present = " OR ".join(f"{column} IS NOT NULL" for column in columns)
-            return self._analyzer("Size", present if where is None else f"({present}) AND {where}")
+            return self._analyzer("Size", _any_present(columns, where))
 
         def masked(holds: str) -> Query:
             return Query((size,), fails=f"{where or 'true'} AND NOT ({holds})")
@@ -107,10 +113,8 @@ class QueryCompiler:
             if kind not in SUMMED:
                 return Query(analyzers)
             magnitude = self._analyzer("Sum", self._derived(operands[0], "abs", "abs(CAST({} AS DOUBLE))"), where)
-            dtype = operands[0].dtype
-            return Query(
-                (*analyzers, magnitude), lambda rows, value, total: summed_reading(kind, dtype, value, rows, total)
-            )
+            summed = partial(summed_reading, kind, operands[0].dtype)
+            return Query((*analyzers, magnitude), lambda rows, value, total: summed(value, rows, total))
         if kind == "completeness" and measure.masked:
             return masked(f"{self.aliases[operands[0].name]} IS NOT NULL")
         flat = list(map(self._flat, operands))
@@ -128,10 +132,10 @@ class QueryCompiler:
                     lambda rows, value, pairs: _unitless(rows if pairs > 0 else 0, value),
                 )
             case "functional_dependency":
-                return Query(
-                    (self._analyzer("Sum", "members"), self._analyzer("Compliance", "fixed", "variants = 1")),
-                    view=partial(determinant_groups, list(dict.fromkeys(flat[:-1])), flat[-1], where),
-                )
+                *keys, dependent = flat
+                variants = f"count(DISTINCT {dependent}) + max(if({dependent} IS NULL, 1, 0)) AS variants"
+                view = partial(judged_groups, keys, [variants], "variants = 1", _any_present(keys, where))
+                return self._share_of_groups(view)
             case "distinct_count":
                 # Deequ's CountDistinct takes no filter and leaves null out.
                 return Query((size, count_present(flat), self._analyzer("Distinctness", flat, where)), _distinct_count)
@@ -147,7 +151,7 @@ class QueryCompiler:
         return query((joined, self._analyzer("Compliance", "known", "key0 IS NOT NULL")))
 
     def _groups(self, metric: GroupCompliance, measure: Measure, where: str | None) -> Query | Failure:
-        keys = list(dict.fromkeys(self.aliases[measure.column(name).name] for name in metric.by))
+        keys = [self.aliases[measure.column(name).name] for name in metric.by]
         aggregates = []
         for name, (function, operand) in metric.condition.aggregates.items():
             sql = self._sql(operand, measure)
@@ -158,6 +162,9 @@ class QueryCompiler:
         scope = _all_present(keys if metric.null_keys == "dropped" else [], where)
         view = partial(judged_groups, keys, aggregates, holds, scope)
         view(self._no_rows, Path())  # Raises now if the condition does not fit the columns' types.
+        return self._share_of_groups(view)
+
+    def _share_of_groups(self, view: View) -> Query:
         return Query((self._analyzer("Sum", "members"), self._analyzer("Compliance", "holds", "holds")), view=view)
 
     def _correlation(self, columns: list[str], where: str | None) -> Query:
@@ -168,9 +175,8 @@ class QueryCompiler:
             # Merging partitions moves a constant's mean by a rounding, which would pass for a spread.
             return Reading(math.nan, rows) if ends[0] == ends[1] or ends[2] == ends[3] else _unitless(rows, value)
 
-        return Query(
-            (self._analyzer("Size", pairs), self._analyzer("Correlation", *columns, where), *extremes), reading
-        )
+        correlation = self._analyzer("Correlation", *columns, where)
+        return Query((self._analyzer("Size", pairs), correlation, *extremes), reading)
 
     def _sql(self, node: Node, measure: Measure) -> str:
         return render(rewritten(node, _for_spark), lambda name: self.aliases[measure.column(name).name])
@@ -212,6 +218,10 @@ def _for_spark(node: Node) -> Node | None:
 
 def _all_present(columns: Sequence[str], where: str | None) -> str:
     return " AND ".join([*(f"{column} IS NOT NULL" for column in columns), where or "true"])
+
+
+def _any_present(columns: Sequence[str], where: str | None) -> str:
+    return f"({' OR '.join(f'{column} IS NOT NULL' for column in columns)}) AND {where or 'true'}"
 
 
 def _unitless(rows: int, value: float) -> Reading:

@@ -1,18 +1,10 @@
 """One JVM for several processes. Each comes in by a door of its own, so its jobs and objects can be ended alone."""
 
 import os
-from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 from prismadv.validation.engines.spark.session import spark_session
-
-
-@dataclass
-class _Door:
-    server: Any
-    # The stages that were running when its jobs were cancelled, and may still be.
-    stages: set[int] = field(default_factory=set)
 
 
 class SparkHost:
@@ -22,7 +14,9 @@ class SparkHost:
         session: Any = spark_session(is_shared=True)
         self._context = session.sparkContext
         self._spark = self._context._jvm.org.apache.spark
-        self._doors: dict[str, _Door] = {}
+        self._doors: dict[str, Any] = {}
+        # For each door, the stages that were running when its jobs were cancelled, and may still be.
+        self._stages: dict[str, set[int]] = {}
 
     def is_running(self) -> bool:
         return not self._context._jsc.sc().isStopped()
@@ -33,26 +27,25 @@ class SparkHost:
         server.start()
         # Names are used again, because Spark never forgets a scheduler pool.
         name = next(name for number in count() if (name := f"prismadv-{number}") not in self._doors)
-        self._doors[name] = _Door(server)
+        self._doors[name], self._stages[name] = server, set()
         return {"name": name, "port": server.getListeningPort(), "secret": server.secret()}
 
     def close_door(self, name: str, thread: int | None) -> bool:
         """Cancel what a dead process has started. False while some of it runs on: ask again."""
-        door, tracker = self._doors[name], self._context.statusTracker()
+        stages, tracker = self._stages[name], self._context.statusTracker()
         # Deequ takes a cancelled job for one analyzer's failure, and starts the next.
         is_driving = thread is not None and self._spark.util.Utils.getThreadDumpForThread(thread).isDefined()
         jobs = [job for job in map(tracker.getJobInfo, tracker.getJobIdsForGroup(name)) if job]
         running = [job for job in jobs if job.status == "RUNNING"]
-        stages = [stage for job in running for stage in job.stageIds]
-        door.stages |= {stage for stage in stages if tracker.getStageInfo(stage)}
+        stages |= {stage for job in running for stage in job.stageIds if tracker.getStageInfo(stage)}
         self._context.cancelJobGroup(name)
         if is_driving or running:
             return False
         # Spark may drop a cancelled stage from its records, but writes it again when its last task ends.
-        door.stages = {at for at in door.stages if not (stage := tracker.getStageInfo(at)) or stage.numActiveTasks}
-        if door.stages:
+        stages -= {at for at in stages if (stage := tracker.getStageInfo(at)) and not stage.numActiveTasks}
+        if stages:
             return False
-        self._doors.pop(name).server.shutdown()
+        self._doors.pop(name).shutdown()
         return True
 
 

@@ -28,20 +28,12 @@ def is_broadcast(lookup: Lookup) -> bool:
     return lookup.keys.estimated_size() + 32 * lookup.keys.height <= _BROADCAST_BYTES
 
 
-def determinant_groups(determinant: list[str], dependent: str, where: str | None, data: Any, _folder: Path) -> Any:
-    """For each combination of the determinant, its rows and how many dependent values they have."""
-    from pyspark.sql.functions import expr
-
-    rows = data.filter(where or "true").dropna(how="all", subset=determinant)
-    variants = f"count(DISTINCT {dependent}) + max(if({dependent} IS NULL, 1, 0)) AS variants"
-    return rows.groupBy("batch", *determinant).agg(expr("count(*) AS members"), expr(variants))
-
-
 def judged_groups(keys: list[str], aggregates: list[str], holds: str, scope: str, data: Any, _folder: Path) -> Any:
     """For each group, its rows and whether the condition on its aggregates holds."""
     from pyspark.sql.functions import expr
 
-    groups = data.filter(scope).groupBy("batch", *keys).agg(expr("count(*) AS members"), *map(expr, aggregates))
+    rows = data.filter(scope).groupBy("batch", *dict.fromkeys(keys))
+    groups = rows.agg(expr("count(*) AS members"), *map(expr, aggregates))
     return groups.selectExpr("batch", "members", f"coalesce({holds}, false) AS holds")
 
 
