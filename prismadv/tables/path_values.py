@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from datetime import date
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import accumulate, chain, repeat
 from types import NoneType
 from typing import Any
 
@@ -51,8 +51,9 @@ class PathCells:
         return PathCells([step_into(cell, step) for cell in cells])
 
     @cached_property
-    def item_counts(self) -> list[int]:
-        return list(map(len, self._lists))
+    def item_starts(self) -> list[int]:
+        """For each row, how many items stand before its own; and then how many there are in all."""
+        return [0, *accumulate(map(len, self._lists))]
 
     def items(self) -> "PathCells":
         """The step `[*]`."""

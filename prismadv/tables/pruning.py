@@ -156,8 +156,8 @@ class _Pruned(PathCells):
         return (self._whole() if isinstance(step, str) and shape.keys else self._outline).down(step)
 
     @cached_property
-    def item_counts(self) -> list[int]:
-        return self._outline.item_counts
+    def item_starts(self) -> list[int]:
+        return self._outline.item_starts
 
     def items(self) -> PathCells:
         items, shape = self._outline.items(), self._shape.items

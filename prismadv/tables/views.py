@@ -1,6 +1,6 @@
 """The views of a table's paths, shredded on demand. Paths that begin alike share that part of the walk."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Collection
 from typing import Any
 
@@ -67,10 +67,11 @@ class Shredder:
         """The path with indexes in place of `[*]`, and the value there or ABSENT, for one row of the scope."""
         steps, rows = list(path.steps), {scope: row}
         while scope != RECORD:
-            owners = self._owners_of(scope)
+            starts = self._at(scope.parent).item_starts
+            owner = bisect_right(starts, row) - 1
             if path.is_within(scope):
-                steps[len(scope.steps) - 1] = row - bisect_left(owners, owners[row])
-            scope, row = scope.parent.scope, owners[row]
+                steps[len(scope.steps) - 1] = row - starts[owner]
+            scope, row = scope.parent.scope, owner
             rows[scope] = row
         return FieldPath(tuple(steps)), self._at(path).cell(rows[path.scope])
 
@@ -80,7 +81,7 @@ class Shredder:
                 self._places[path] = self.batch.root()
             elif path.steps[-1] is Move.EACH:
                 lists = self._at(path.parent)
-                if (count := sum(lists.item_counts)) > MAX_ITEMS:
+                if (count := lists.item_starts[-1]) > MAX_ITEMS:
                     raise TooManyItems(
                         f"{str(path)!r} has {count:,} items, more than the limit of {MAX_ITEMS:,} a batch"
                     )
@@ -93,6 +94,6 @@ class Shredder:
         """For each item, its row in the enclosing scope."""
         if scope not in self._owners:
             items = pl.int_range(len(self._at(scope)), eager=True)
-            ends = pl.Series(self._at(scope.parent).item_counts, dtype=pl.Int64).cum_sum()
+            ends = pl.Series(self._at(scope.parent).item_starts[1:], dtype=pl.Int64)
             self._owners[scope] = ends.search_sorted(items, side="right")
         return self._owners[scope]
