@@ -11,6 +11,8 @@ from prismadv.suites.verdict import Verdict
 from prismadv.tables import Table
 from prismadv.validation.validator import Validator
 
+_MOST = 0.5
+
 
 def validator_of(checks: Iterable[Constraint], tables: Mapping[str, Table] | None = None) -> Validator:
     """Of as many distinct checks as a suite may hold. `tables` are those in which they look keys up."""
@@ -33,6 +35,23 @@ def holding_on(
         verdict = verdict_on(sample, (check for check in demands if check.joined == joined), tables if joined else None)
         holding |= {(result.id, joined) for result in verdict.results if result.status in ("passed", "not_applicable")}
     return [c for c in proposed if (c.constraint.id, c.constraint.joined) in holding or c.constraint.support]
+
+
+def notes_on_dropped(sample: Table, dropped: Sequence[Candidate]) -> Iterator[str]:
+    """Where most records meet a demand of the code, the others are likely faults that have cost a check."""
+    lines = {
+        check.id: candidate.lines[0]
+        for candidate in dropped
+        if (check := candidate.constraint).origin == "code" and check.severity == "error" and check.is_row_by_row
+    }
+    checks = (candidate.constraint for candidate in dropped if candidate.constraint.id in lines)
+    for result in verdict_on(sample, checks).violations:
+        if (result.observed or 0) >= _MOST:
+            line = lines[result.id]
+            yield (
+                f"{line.file}:{line.line} seems to need that {result.label}, but some of the sample breaks this, so it "
+                "is NOT checked. If those records are faulty, use a sample without them."
+            )
 
 
 def as_suspicions(candidates: Sequence[Candidate], sample: Table) -> Iterator[Candidate]:

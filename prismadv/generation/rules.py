@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from prismadv.generation.check_on_sample import as_suspicions, holding_on
+from prismadv.generation.check_on_sample import as_suspicions, holding_on, notes_on_dropped
 from prismadv.generation.evidence import Evidence, Proposal
 from prismadv.generation.from_code.columns import propose_from_code
 from prismadv.generation.from_code.joins import vouched_for, where_used
@@ -23,7 +23,9 @@ def by_rules(evidence: Evidence, without: Collection[Source] = ()) -> Proposal:
     between = [candidate for candidate in proposed if isinstance(candidate.constraint.metric, Membership)]
     proposed = [candidate for candidate in proposed if not isinstance(candidate.constraint.metric, Membership)]
     candidates = holding_on(evidence.sample, as_suspicions(proposed, evidence.sample), tables)
-    notes = list(evidence.flow.notes)
+    kept = {candidate.constraint.id for candidate in candidates}
+    dropped = [c for c in proposed if c.constraint.id not in kept and c.lines]
+    notes = [*evidence.flow.notes, *notes_on_dropped(evidence.sample, dropped)]
     if evidence.probes is not None:
         weighed = weigh(candidates, evidence)
         candidates = holding_on(evidence.sample, (where_used(c, evidence) for c in weighed.candidates), tables)

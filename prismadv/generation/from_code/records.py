@@ -47,7 +47,7 @@ def is_on_records(need: Need) -> bool:
 def demands_of(needs: Iterable[Need], flow: Flow, sample: Table) -> list[Demand]:
     found = (_demand(clause, failure, need, flow) for need in needs for clause, failure in _clauses(need))
     demands = [demand for demand in found if demand is not None]
-    return _merged(_fitted_to_kinds(demands, sample)) if demands else []
+    return list(_fitted_to_kinds(demands, sample)) if demands else []
 
 
 def _fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Demand]:
@@ -60,14 +60,18 @@ def _fitted_to_kinds(demands: Sequence[Demand], sample: Table) -> Iterator[Deman
     taken = [[kind for kind in shares if not any(way <= d.unknowns for way in barred[kind])] for d in demands]
     if not any(taken):
         taken = [list(shares)] * len(demands)
+    fitted = []
     for position, demand in enumerate(demands):
         meeting = [kind for kind in taken[position] if shares[kind][position] == 1]
         # An unknown test of the kind may well leave out a new one.
         picks = any(str(path) in test.columns - demand.failure.columns for test in demand.unknowns)
         if len(meeting) == len(shares) and not picks:
-            yield demand
+            fitted.append(demand)
         elif meeting and demand.unknowns and path is not None:
-            yield replace(demand, rows=both(among(_field_at(path, demand.failure), meeting), demand.rows))
+            fitted.append(replace(demand, rows=both(among(_field_at(path, demand.failure), meeting), demand.rows)))
+        if any(0 < shares[kind][position] < 1 for kind in taken[position]):
+            yield demand  # Unmerged, so that the check on the sample drops it alone, and tells the user.
+    yield from _merged(fitted)
 
 
 def _shares_met(demands: Sequence[Demand], records: Table) -> list[float]:

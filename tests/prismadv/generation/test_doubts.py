@@ -225,3 +225,13 @@ def test_a_need_with_two_reasons_is_stated_once(suite_of):
     why = verdict.violations[0].assumption
     assert why.startswith("s is text, because the task calls .lower() on it, and because the task ")
     assert why.count("s is text") == 1
+
+
+@pytest.mark.parametrize("guard", ["True", "wanted()"])
+@pytest.mark.parametrize(("faulty", "notes"), [([], 0), ([record(n=0)], 1), ([record(n=0)] * 30, 0)])
+def test_a_demand_that_a_few_sampled_records_break_is_not_dropped_in_silence(tmp_path, faulty, notes, guard):
+    (tmp_path / "task.py").write_text(f"def handle(record):\n    if {guard}:\n        print(1 / record['n'])\n")
+    suite = generate_suite(load_task(tmp_path / "task.py"), table_of_records(SAMPLE + faulty))
+    assert sum(note.startswith("task.py:3 seems to need that n != 0, but") for note in suite.notes) == notes
+    [verdict] = Validator([suite]).validate(table_of_records([record(n=0)]))
+    assert verdict.decision == ("pass" if faulty else "reject")
