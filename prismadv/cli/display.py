@@ -50,7 +50,9 @@ def describe_verdict(batch: str, verdict: Verdict, first_table: str | None = Non
 def describe_violation(result: Result, first_table: str | None = None) -> list[str]:
     """What was expected, what was seen, the offending rows and the task's lines; safe to print."""
     value = None if result.observed is None else measured(result.observed, result.expected)
-    observed = f" (measured {value}, must be {result.expected})" if value else ""
+    # Beside a count of failing rows, their share would be taken for a field's value.
+    is_told = not value or (result.offending_rows and result.expected == "== 1")
+    observed = "" if is_told else f" (measured {value}, must be {result.expected})"
     table = f" in {name}" if (name := result.table or first_table) else ""
     lines = [f"{result.severity}{table}: expected {result.label}", f"  seen: {result.detail}{observed}"]
     for row in result.offending_rows:

@@ -29,7 +29,7 @@ class ValidatorSettings(StorageSettings):
     )
     retry_seconds: float = Field(5, gt=0, le=3600, description="The first pause before a retry.")
     keep_share: float = Field(1, ge=0, le=1, description="Of the batches on which no check fired, the share to keep.")
-    summary_share: float = Field(0.03, ge=0, le=1, description="Of the time, what summaries for history may take.")
+    summary_share: float = Field(0.03, ge=0, le=1, description="The share of the time that summaries may take.")
     mask_values: bool = Field(False, description="Keeps the records' values out of verdicts.")
     references: dict[Name, Path] = Field(default_factory=dict, description="Each reference table's file, for any task.")
     reference_bytes: int = Field(128 * 2**20, ge=1, description="The limit for what is kept of one reference topic.")

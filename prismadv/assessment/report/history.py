@@ -70,7 +70,7 @@ def read_batches(suite: Suite, files: Sequence[Path], outcomes_file: Path | None
     if all(batch.event for batch in batches):
         batches.sort(key=lambda batch: batch.event.time if batch.event else 0)
     others = sum(batch.suite_version not in (None, suite.version) for batch in batches)
-    remarks["Verdicts of other versions of the suite, which are shown as they were given"] = others
+    remarks["Batches that another version of the suite judged, shown as it judged them"] = others
     outcomes = _outcomes(suite, outcomes_file, remarks) if outcomes_file else {}
     for number, batch in reversed(list(enumerate(batches))):
         # An outcome names its batch and no more, so only the last verdict of that name can claim it.

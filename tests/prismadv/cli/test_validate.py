@@ -39,7 +39,7 @@ def test_a_violation_is_explained_and_its_data_escaped():
         "PASS  good.csv for ship: 1 row; checks: 1 passed",
         "REJECT  bad.csv for ship: 2 rows; checks: 1 violated",
         "  error: expected kg above 0",
-        "    seen: 1 of 2 rows fail the condition on 'kg' (measured 0.5, must be == 1)",
+        "    seen: 1 of 2 rows fail the condition on 'kg'",
         r'    row 2: kg = "\u001b[2J\x9b"',
         "    basis: user",
         "    why: It divides by kg.",
