@@ -77,6 +77,8 @@ sys.meta_path.insert(0, _FormerNames())
 
 
 def __getattr__(name: str) -> object:
+    if name in _MOVED:
+        return import_module(f"prismadv.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'prismadv' has no attribute {name!r}")
     return getattr(import_module(f"prismadv.{_MODULES[name]}"), name)

@@ -54,7 +54,7 @@ def save_document(document: BaseModel, path: str | PathLike[str], kind: type[Pri
 def write_whole(path: str | PathLike[str], content: bytes, kind: type[PrismaDVError] = InputError) -> None:
     """A failure is raised as `kind`, and leaves the earlier file whole."""
     with os_errors(f"cannot write {path}", kind):
-        if Path(path).exists() and not Path(path).is_file():
+        if Path(path).parent == Path("/dev") or (Path(path).exists() and not Path(path).is_file()):
             # Such as /dev/stdout, which must not be replaced.
             Path(path).write_bytes(content)
         else:

@@ -11,7 +11,7 @@ from prismadv.assessment.outcomes import listed_outcomes
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
 from prismadv.tables import Table
-from prismadv.tables.files import BatchReader, read_corrupted
+from prismadv.tables.files import BatchReader, read_quietly
 from prismadv.tables.folders import FolderReader
 from sifta.observed import Observed
 
@@ -34,7 +34,7 @@ def read_outcomes(
     """`folders` reads the batches that hold several tables."""
     known = known_outcomes(path)
     is_backtest = Path(path).with_name(RESULT_FILE).exists()
-    read = partial(read_corrupted, options=options) if is_backtest else BatchReader(options, ()).read
+    read = partial(read_quietly, options=options) if is_backtest else BatchReader(options, ()).read
 
     def observed(name: str, location: Path, failed: bool) -> Observed:
         if folders is None or not folders.takes(location):

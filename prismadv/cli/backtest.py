@@ -12,10 +12,9 @@ from prismadv.cli.corrupt import seed_option
 from prismadv.cli.display import say
 from prismadv.cli.evidence_options import schema_option, writer_schema
 from prismadv.cli.options import StatedInput, entry_option, input_options, root_option
-from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.cli.samples import SAMPLE_HELP, file_names, sample_files
 from prismadv.cli.validate import named_files
-from prismadv.documents import write_whole
 from prismadv.errors import InputError
 from prismadv.evidence.probing.inputs import NamedSample
 from prismadv.evidence.probing.kafka import is_consumer_command
@@ -139,7 +138,7 @@ def backtest(
             known = sum(bool(result.outcome_of(trial)) for trial in trials)
             click.echo(printable(f"{output / 'outcomes.csv'} has the {known} sure outcomes, for `prismadv calibrate`."))
     if junit is not None:
-        write_whole(junit, junit_xml(result, max_misses, max_false_alarms))
+        write(junit, junit_xml(result, max_misses, max_false_alarms))
     if all(trial.truth == "unknown" for trial in trials[1:]):
         raise InputError("no corrupted batch had a clear effect on the task, so the suite was not tested")
     click.get_current_context().exit(1 if result.failing_grades(max_misses, max_false_alarms) else 0)

@@ -9,8 +9,7 @@ import click
 
 from prismadv.cli.display import show
 from prismadv.cli.options import StatedInput, input_options
-from prismadv.cli.outputs import refuse_overwriting
-from prismadv.documents import write_whole
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, validation_errors
 
 if TYPE_CHECKING:
@@ -79,7 +78,7 @@ def corrupt(
     chosen = load_config(config) if config else FaultConfig(faults=tuple(_fault(text, share, tree) for text in named))
     sheet = open_sheet(file, table)
     changes = [change_of(table, fault, chosen.seed if seed is None else seed, tree) for fault in chosen.faults]
-    write_whole(output, apply_changes(sheet, table, changes).to_bytes())
+    write(output, apply_changes(sheet, table, changes).to_bytes())
     show(f"{output} is {file} ({table.rows:,} rows) with:")
     for change in changes:
         rows = [str(row + 1) for row in change.rows]

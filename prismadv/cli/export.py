@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import say, show
-from prismadv.cli.outputs import refuse_overwriting
-from prismadv.documents import write_whole
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError
 from prismadv.interchange.export import TARGETS
 from prismadv.suites.suite import load_suite
@@ -30,7 +29,7 @@ def export(target: str, suite_file: str, output: str, table: str | None) -> None
     suite, others = suite.of_table(table), [name for name in names if name != (table or suite.first_table)]
     exported = TARGETS[target](suite)
     refuse_overwriting([Path(output)], [Path(suite_file)])
-    write_whole(output, exported.text.encode())
+    write(Path(output), exported.text.encode())
     for constraint, reason in exported.left_out:
         say(f"left out {constraint.label!r} ({constraint.id}): {reason}")
     for note in exported.notes:

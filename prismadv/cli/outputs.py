@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, os_errors
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
@@ -22,3 +22,9 @@ def refuse_other_kind(output: Path, kind: str, start: bytes) -> None:
             with output.open("rb") as old:
                 if old.read(len(start)) not in (b"", start):
                     raise InputError(f"writing {output} would overwrite a file that is no {kind}; name another")
+
+
+def write(file: Path, content: bytes) -> None:
+    """In place, since the file may be mounted by itself, or be where the shell sends standard output."""
+    with os_errors(f"cannot write {file}"):
+        file.write_bytes(content)

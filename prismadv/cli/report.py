@@ -6,9 +6,8 @@ import click
 
 from prismadv.cli.display import say, warn_if_blind
 from prismadv.cli.options import StatedInput, entry_option, input_options, root_option
-from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
+from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting, write
 from prismadv.cli.validate import named_files
-from prismadv.documents import write_whole
 from prismadv.errors import InputError
 from prismadv.suites.suite import load_suite
 from prismadv.suites.wording import printable
@@ -95,7 +94,7 @@ def report(
         warnings.append(f"The earlier suite is of another task, {earlier.task}.")
     metrics = load_history(history_file) if history_file else replay(batches, window or None)
     page = render_page(suite, Evidence(code, batches, tested, earlier, warnings, metrics))
-    write_whole(output, page)
+    write(output, page)
     for warning in warnings:
         say(warning)
     warn_if_blind(suite)

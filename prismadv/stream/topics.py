@@ -3,19 +3,35 @@
 from dataclasses import dataclass
 
 
-@dataclass(unsafe_hash=True)
+@dataclass(frozen=True)
 class Topics:
     """A prefix lets several installations share a cluster."""
 
     prefix: str = ""
 
-    def __post_init__(self) -> None:
-        self.tasks = f"{self.prefix}tasks"
-        self.suites = f"{self.prefix}suites"
-        self.verdicts = f"{self.prefix}verdicts"
-        self.candidates = f"{self.prefix}candidates"
-        self.prompts = f"{self.prefix}prompts"
-        self.releases = f"{self.prefix}releases"
+    @property
+    def tasks(self) -> str:
+        return f"{self.prefix}tasks"
+
+    @property
+    def suites(self) -> str:
+        return f"{self.prefix}suites"
+
+    @property
+    def verdicts(self) -> str:
+        return f"{self.prefix}verdicts"
+
+    @property
+    def candidates(self) -> str:
+        return f"{self.prefix}candidates"
+
+    @property
+    def prompts(self) -> str:
+        return f"{self.prefix}prompts"
+
+    @property
+    def releases(self) -> str:
+        return f"{self.prefix}releases"
 
     def registrations(self, owner: str) -> str:
         return f"{self.prefix}registrations.{owner}"

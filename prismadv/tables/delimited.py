@@ -14,8 +14,8 @@ from prismadv.tables.chunks import ChunkedFile, Rewind, Wanted
 from prismadv.tables.columns import Column
 from prismadv.tables.csv_layout import Layout, find_layout
 from prismadv.tables.csv_remarks import HEAD_ROWS, remarks_on
+from prismadv.tables.json_values import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.names import refuse_duplicates, select
-from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.table import Table, build_table
 from prismadv.tables.text import as_written, infer_column, packed
 from prismadv.tables.typed_blocks import after_examples, may_have_long_line, regular_rows

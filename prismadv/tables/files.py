@@ -31,23 +31,23 @@ _log = logging.getLogger(__name__)
 
 def read_table(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -> Table:
     """Read delimited text, JSON Lines, Arrow, or a file, folder or glob of Parquet. Remarks are logged as warnings."""
-    return _remarked(path, read_corrupted(path, options))
+    return _remarked(path, read_quietly(path, options))
 
 
 def read_sample(path: str | PathLike[str], options: InputOptions = NO_OPTIONS) -> Table:
     """Read a sample, and work out the options under which later batches read like it."""
-    table = read_corrupted(path, options)
+    table = read_quietly(path, options)
     if table.rows == 0 or table.frame.width == 0:
         raise InputError(f"the sample {path} has no {'columns' if table.rows else 'rows'}")
     if table.format == "csv" and options.nulls is None and (nulls := null_spellings(table.frame)):
-        table = read_corrupted(path, table.options.model_copy(update={"nulls": nulls}))
+        table = read_quietly(path, table.options.model_copy(update={"nulls": nulls}))
     texts = text_columns(values for values in table.frame if values.name not in table.arrived_as)
     names = tuple(dict.fromkeys(options.text_columns + texts))
     return _remarked(path, replace(table, options=table.options.model_copy(update={"text_columns": names})))
 
 
-def read_corrupted(path: str | PathLike[str], options: InputOptions) -> Table:
-    """Its remarks are not logged, since what looks like a slip is meant."""
+def read_quietly(path: str | PathLike[str], options: InputOptions) -> Table:
+    """Its remarks are not logged, as for a file whose faults are meant."""
     with _opened(Path(path), options, None) as file:
         table = _whole(file)
     return replace(table, remarks=file.remarks()) if isinstance(file, DelimitedFile) else table

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prismadv.errors import InputError, os_errors
 from prismadv.suites.suite import InputOptions, InputTable, Suite
-from prismadv.tables.files import BatchReader, read_corrupted
+from prismadv.tables.files import BatchReader, read_quietly
 from prismadv.tables.table import Table
 
 _SUFFIXES = frozenset(
@@ -67,5 +67,5 @@ class FolderReader:
             wanted = ", ".join(table.file for table in self.tables)
             raise InputError(f"cannot read {folder}: it has no file for any of the suite's tables ({wanted})")
         if not remarks:
-            return {name: read_corrupted(file, self._options[name]) for name, file in files.items()}
+            return {name: read_quietly(file, self._options[name]) for name, file in files.items()}
         return {name: self._readers[name].read(file, all_columns=all_columns) for name, file in files.items()}

@@ -9,8 +9,9 @@ import polars as pl
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions
 from prismadv.tables.chunks import ChunkedFile, Rewind, Wanted
+from prismadv.tables.json_values import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.names import select
-from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE, decode_records
+from prismadv.tables.records import decode_records
 from prismadv.tables.table import Table
 from prismadv.tables.typed_blocks import after_examples, regular_records
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import orjson
 
+MAX_RECORD_BYTES = 2**20
+TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record"
 MAX_NESTING = 32
 
 # So that the several searches find their block in the processor's cache.

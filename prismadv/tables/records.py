@@ -8,16 +8,19 @@ import orjson
 import polars as pl
 
 from prismadv.tables.columns import Column, record_columns
-from prismadv.tables.json_values import may_hold_long_integers, meet_limits, parse_json, with_long_integers
+from prismadv.tables.json_values import (
+    MAX_RECORD_BYTES,
+    may_hold_long_integers,
+    meet_limits,
+    parse_json,
+    with_long_integers,
+)
 from prismadv.tables.names import Selection, select
 from prismadv.tables.pruning import Fields, PrunedRecords, Pruner, pruner_for
 from prismadv.tables.table import Table, build_table
 
-MAX_RECORD_BYTES = 2**20
 # A topic's records reach us whole anyway, and one that its broker took should be judged by what it says.
 MAX_MESSAGE_BYTES = 16 * 2**20
-_TOO_LARGE = "larger than the limit of {} MiB for a record"
-TOO_LARGE = _TOO_LARGE.format(MAX_RECORD_BYTES // 2**20)
 
 
 def decode_records(
@@ -116,7 +119,7 @@ def _decode(value: bytes | None) -> dict[str, Any]:
     if not value:
         raise ValueError("the record has no value")
     if len(value) > MAX_MESSAGE_BYTES:
-        raise ValueError(_TOO_LARGE.format(MAX_MESSAGE_BYTES // 2**20))
+        raise ValueError(f"larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MiB for a record")
     record = parse_json(value)
     if type(record) is not dict:
         raise ValueError("not a JSON object")

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import polars as pl
 
+from prismadv.tables.json_values import MAX_RECORD_BYTES
 from prismadv.tables.names import Selection
-from prismadv.tables.records import MAX_RECORD_BYTES
 from prismadv.tables.table import Table
 from prismadv.tables.text import LEAST_LONG_INTEGER
 

@@ -13,7 +13,7 @@ from prismadv.assessment.history.summarising import counts_of, newest_time, path
 from prismadv.errors import InputError
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
-from prismadv.tables.files import BatchReader, read_corrupted
+from prismadv.tables.files import BatchReader, read_quietly
 from prismadv.tables.views import Shredder
 
 _DATED = re.compile(
@@ -44,7 +44,7 @@ def in_time_order(files: Sequence[Path], options: InputOptions, time_field: str 
     if time_field is None:
         times = [_time_in_name(file) for file in files]
     else:
-        times = [_time_in_field(read_corrupted(file, options), time_field, file) for file in files]
+        times = [_time_in_field(read_quietly(file, options), time_field, file) for file in files]
     dated = [(at, place) for place, at in enumerate(times) if at is not None]
     if len(dated) < len(files):
         return [Batch(file, None) for file in files]

@@ -45,7 +45,7 @@ for module, names in json.loads(sys.argv[1]).items():
 print(json.dumps(found))
 """
 PROGRAM = """
-import polars, prismadv, prismadv.task
+import polars, prismadv
 from prismadv.generation import generate_suite
 from prismadv.probing.runner import TaskRunner
 from prismadv.suite import Suite
@@ -111,3 +111,8 @@ def test_a_former_name_is_the_module_itself():
     assert module.__spec__.name == "prismadv.evidence.probing.runner"
     with pytest.raises(ModuleNotFoundError):
         import_module("prismadv.probing.nothing")
+
+
+def test_a_client_finds_former_modules_as_attributes_and_loads_no_polars():
+    program = "import sys, prismadv; prismadv.GatedConsumer, prismadv.task.load_task; print('polars' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

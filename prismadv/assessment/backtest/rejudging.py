@@ -9,7 +9,7 @@ from prismadv.assessment.backtest.result import Backtest, Grade, Trial, require_
 from prismadv.errors import InputError, SuiteError
 from prismadv.evidence.task import Task
 from prismadv.suites.suite import InputOptions, Suite
-from prismadv.tables.files import read_corrupted, read_table
+from prismadv.tables.files import read_quietly, read_table
 from prismadv.tables.folders import FolderReader
 from prismadv.validation.validator import Validator
 
@@ -52,7 +52,7 @@ def judge_for(
 
     def again(trial: Trial) -> Trial:
         path = folder / BATCHES / Path(trial.name).name
-        batch = folders.read(path, remarks=False) if folders.takes(path) else read_corrupted(path, stated(suite.input))
+        batch = folders.read(path, remarks=False) if folders.takes(path) else read_quietly(path, stated(suite.input))
         [verdict] = validator.validate(batch, rows_named=0)
         if trial is stored.trials[0]:
             require_checked(verdict)

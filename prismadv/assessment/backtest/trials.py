@@ -22,7 +22,7 @@ from prismadv.evidence.profile import discriminators
 from prismadv.evidence.task import Task
 from prismadv.suites.suite import InputOptions
 from prismadv.suites.verdict import Verdict
-from prismadv.tables.files import read_corrupted
+from prismadv.tables.files import read_quietly
 from prismadv.validation.validator import Validator
 
 TRUTHS: dict[Effect, Truth] = {"crash": "harmful", "damage": "harmful", "warning": "unknown", "none": "safe"}
@@ -59,7 +59,7 @@ def run_trials(
             file.write_bytes(apply_changes(subject.sheets[sample.name], sample.table, made).to_bytes())
             for other in (other for other in subject.samples if other is not sample):
                 place(other.path, file.with_name(other.file))
-        table = read_corrupted(file, subject.options[sample.name])
+        table = read_quietly(file, subject.options[sample.name])
         batch = {other.name: other.table for other in subject.samples} | {sample.name: table}
         return file, validator.validate(batch if several else table, rows_named=0)[0]
 
@@ -117,7 +117,7 @@ def _observe_on_files(subject: Subject, changes: Sequence[Corruption], batches: 
 def _observe_consumer(subject: Subject, changes: Sequence[Corruption], batches: _Batches) -> list[Observation]:
     """A Kafka consumer gets the records of each batch from a throwaway broker."""
     first, *others = subject.samples
-    changed = [read_corrupted(file, subject.options[first.name]).records() for file, _ in batches[1:]]
+    changed = [read_quietly(file, subject.options[first.name]).records() for file, _ in batches[1:]]
     with (
         with_copies(subject.command, others) as command,
         ConsumerRunner(command, subject.task_file, subject.task, first.table.records(), subject.schema) as runner,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import polars
 from confluent_kafka import Message
 from pydantic import ValidationError
 
@@ -17,6 +16,7 @@ from prismadv.stream.reference import BatchReference, LocationError
 
 if TYPE_CHECKING:
     import pandas
+    import polars
 
 Reported = Literal["succeeded", "failed", "infrastructure_failure"]
 # "interrupted" is not an outcome: nothing is reported, and the batch comes again.
@@ -83,7 +83,9 @@ class Batch:
             raise InputError(f"a record of batch {self.id} cannot be decoded: {cause}")
         return [json.loads(text) for text in texts]
 
-    def to_polars(self) -> polars.DataFrame:
+    def to_polars(self) -> "polars.DataFrame":
+        import polars
+
         if self.reference:
             return self.reference.read(self._locations)
         return polars.DataFrame(self.records, infer_schema_length=None)

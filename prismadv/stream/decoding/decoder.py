@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
+from prismadv.tables.json_values import MAX_RECORD_BYTES, TOO_LARGE
 from prismadv.tables.wire.errors import RegistryError, Undecodable, UnusableSchema
 from prismadv.tables.wire.framing import Headers, SchemaId, unframe
 from prismadv.tables.wire.schemas import Bundle

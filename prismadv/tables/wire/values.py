@@ -8,8 +8,7 @@ from typing import Any
 
 import orjson
 
-from prismadv.tables.json_values import MAX_NESTING, TOO_DEEP
-from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
+from prismadv.tables.json_values import MAX_NESTING, MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE
 from prismadv.tables.wire.errors import Undecodable
 
 # Converting a longer one takes quadratic time.

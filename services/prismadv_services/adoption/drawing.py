@@ -12,8 +12,7 @@ from confluent_kafka import Message
 
 from prismadv.stream import headers
 from prismadv.stream.decoding import RegistryDecoder
-from prismadv.tables.json_values import parse_json
-from prismadv.tables.records import MAX_RECORD_BYTES, TOO_LARGE
+from prismadv.tables.json_values import MAX_RECORD_BYTES, TOO_LARGE, parse_json
 from prismadv.tables.wire.errors import UnusableSchema
 from prismadv_services.kafka.logs import Logs
 from prismadv_services.settings import Properties

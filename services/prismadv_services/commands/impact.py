@@ -6,8 +6,7 @@ import click
 
 from prismadv.cli.display import say
 from prismadv.cli.options import StatedInput, input_options
-from prismadv.cli.outputs import refuse_overwriting
-from prismadv.documents import write_whole
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv_services.commands.consumers import consumer_options, find_consumers
 from prismadv_services.commands.options import FILE
 
@@ -55,7 +54,7 @@ def impact(
     if as_json and not consumers:
         say(rendering.summary(found))
     if markdown:
-        write_whole(markdown, rendering.as_markdown(found).encode())
+        write(markdown, rendering.as_markdown(found).encode())
     if junit:
-        write_whole(junit, rendering.as_junit(found, strict))
+        write(junit, rendering.as_junit(found, strict))
     click.get_current_context().exit(int(found.fails(strict)))

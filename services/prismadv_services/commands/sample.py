@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from prismadv.cli.display import show
-from prismadv.cli.outputs import refuse_other_kind
-from prismadv.documents import write_whole
+from prismadv.cli.outputs import refuse_other_kind, write
 from prismadv_services.commands.control import acting_owner
 from prismadv_services.commands.options import broker_option, owner_option
 from prismadv_services.kafka.logs import open_logs
@@ -32,5 +31,5 @@ def sample(topic: str, output: Path, records: int, seconds: float, owner: str | 
     settings = ServiceSettings.load(broker=broker)
     with open_logs(settings, acting_owner(settings, owner)) as logs:
         drawn = sample_topic(Drawer(logs, topic, settings.schema_registry, seconds), records)
-    write_whole(output, drawn.content)
+    write(output, drawn.content)
     show(*drawn.report)

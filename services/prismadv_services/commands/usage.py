@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from prismadv.cli.display import say
-from prismadv.cli.outputs import refuse_overwriting
-from prismadv.documents import write_whole
+from prismadv.cli.outputs import refuse_overwriting, write
 from prismadv.errors import InputError, PrismaDVError
 from prismadv.suites.wording import printable
 from prismadv_services.commands.consumers import consumer_options, find_consumers
@@ -56,9 +55,9 @@ def usage(
     demands = demands_of(consumers) if odcs or json_schema else []
     contracts = {file: form(demands, found) for file, form in ((odcs, as_odcs), (json_schema, as_json_schema)) if file}
     if html:
-        write_whole(html, render_usage(found))
+        write(html, render_usage(found))
     for file, contract in contracts.items():
-        write_whole(file, contract.text.encode())
+        write(file, contract.text.encode())
     click.echo(found.model_dump_json() if as_json else "\n".join(map(printable, describe_usage(found))))
     for file, contract in contracts.items():
         held = len(demands) - len(contract.left_out)

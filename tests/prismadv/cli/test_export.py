@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -40,3 +42,11 @@ def test_a_bad_output_loses_nothing(suite_file, tmp_path, output, message):
     result = CliRunner().invoke(cli, ["export", "gx", str(suite_file), "-o", str(tmp_path / output)])
     assert (result.exit_code, suite_file.read_bytes()) == (2, before)
     assert message in result.stderr
+
+
+def test_standard_output_may_be_a_file_that_others_append_to(suite_file, tmp_path):
+    with (tmp_path / "log").open("ab") as log:
+        command = [sys.executable, "-m", "prismadv", "export", "gx", suite_file, "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True)
+        log.write(b"after")
+    assert (text := (tmp_path / "log").read_text()).endswith("after") and "kept" in text

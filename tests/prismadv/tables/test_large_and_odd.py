@@ -10,7 +10,7 @@ import pytest
 import prismadv
 from prismadv.errors import InputError
 from prismadv.tables import decode_records, read_table
-from prismadv.tables.records import MAX_RECORD_BYTES
+from prismadv.tables.json_values import MAX_RECORD_BYTES
 from tests.support.export import BAD, BEYOND_GX, COMMON, GAPS, GOOD, SCHEMA, check, of, suite_of
 
 

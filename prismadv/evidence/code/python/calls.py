@@ -43,7 +43,7 @@ _CHECKED_BY_PANDERA = re.compile(r"(\w+\.)*check_(types|input|output|io)\b")
 _COMPARISONS = {"operator.contains": ast.In(), "operator.is_": ast.Is(), "operator.is_not": ast.IsNot()}
 
 
-def contain(walk: Walk, proceed: Follow, callee: Value, call: Call[None]) -> Value:
+def unknown_on_failure(walk: Walk, proceed: Follow, callee: Value, call: Call[None]) -> Value:
     with walk.contained():
         return proceed(callee, call)
     return unknown(*call.args)

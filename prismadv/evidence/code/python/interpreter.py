@@ -2,6 +2,9 @@
 
 Every statement, expression and call passes through a chain of parts. A part is given `proceed`, the rest of its chain,
 and calls it for what it does not take itself. The last part knows plain Python.
+
+The order matters in two ways. A part that comes earlier is offered each node first, and it also sees what all the later
+parts made of it. So the parts that only revise a result, such as `recognise`, stand before those that produce it.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,7 +17,7 @@ from prismadv.evidence.code.operations.estimators import models
 from prismadv.evidence.code.python import calls, classes, definitions, expressions, statements
 from prismadv.evidence.code.python.entries import EntryPoints
 from prismadv.evidence.code.python.extensions import lookups, notebooks
-from prismadv.evidence.code.python.extensions.dataframes import DataFrames, tidy
+from prismadv.evidence.code.python.extensions.dataframes import DataFrames, tidy_spark
 from prismadv.evidence.code.python.extensions.messages import Messages
 from prismadv.evidence.code.python.extensions.queries import Queries
 from prismadv.evidence.code.python.extensions.words import PathWords
@@ -50,10 +53,10 @@ def run_python(state: State, task: Task, sources: Mapping[str, Source]) -> None:
     )
     walk.follow = _chain(
         partial(lookups.follow, walk),
-        tidy,
+        tidy_spark,
         queries.follow,
         frames.follow,
-        partial(calls.contain, walk),
+        partial(calls.unknown_on_failure, walk),
         messages.follow,
         last=partial(calls.follow, walk),
     )

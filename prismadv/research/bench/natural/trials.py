@@ -25,7 +25,7 @@ from prismadv.research.bench.natural.truth import Clean, Label, Labeller
 from prismadv.suites.suite import InputOptions
 from prismadv.suites.verdict import Verdict
 from prismadv.tables import Table, read_sample
-from prismadv.tables.files import read_corrupted
+from prismadv.tables.files import read_quietly
 from prismadv.validation.validator import Validator
 
 COMMAND = f"{shlex.quote(sys.executable)} {{task}} {{batch}} {{output}}"
@@ -135,4 +135,4 @@ def _read(suffix: str, options: InputOptions, content: bytes) -> Table:
     with TemporaryDirectory(prefix="prismadv-bench-") as folder:
         file = Path(folder, f"batch{suffix}")
         file.write_bytes(content)
-        return read_corrupted(file, options)
+        return read_quietly(file, options)

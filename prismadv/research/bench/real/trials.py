@@ -16,7 +16,7 @@ from prismadv.research.bench.real.applications import RESERVED, Application
 from prismadv.research.bench.real.recipes import Recipe, remake
 from prismadv.suites.suite import Suite
 from prismadv.tables import Table, read_sample
-from prismadv.tables.files import read_corrupted
+from prismadv.tables.files import read_quietly
 from prismadv.validation.validator import Validator
 
 _CAVEAT = (
@@ -92,10 +92,10 @@ def _suites(
 def _judge(suite: Suite, files: Mapping[str, Path]) -> Callable[[Mapping[str, Path]], list[str]]:
     """Gives the blocking checks that fire when some of the clean `files` are replaced."""
     options = {name: suite.of_table(name).input for name in files}
-    validator, clean = Validator([suite]), {name: read_corrupted(file, options[name]) for name, file in files.items()}
+    validator, clean = Validator([suite]), {name: read_quietly(file, options[name]) for name, file in files.items()}
 
     def fired(changed: Mapping[str, Path]) -> list[str]:
-        tables = clean | {name: read_corrupted(file, options[name]) for name, file in changed.items()}
+        tables = clean | {name: read_quietly(file, options[name]) for name, file in changed.items()}
         [verdict] = validator.validate(tables if suite.tables else next(iter(tables.values())), rows_named=0)
         return [f"{suite.task}: {result.label}" for result in verdict.violations if result.severity == "error"]
 

@@ -118,7 +118,7 @@ class DataFrames:
             return self._walk.evaluate(node)
 
 
-def tidy(proceed: Follow, callee: Value, call: Call[None]) -> Value:
+def tidy_spark(proceed: Follow, callee: Value, call: Call[None]) -> Value:
     result = proceed(callee, call)
     if isinstance(result, Frame) and result.library == "spark" and holds_fields(result):
         return spark.tidied(result)
