@@ -51,7 +51,8 @@ class Renewals:
             del self._shown[next(iter(self._shown))]
         old, new = self._registry.catalogue.find(live.task, live.version)[1], renewal.suite
         changes = describe_versions(old, new)
-        if old.code_version != new.code_version:
+        task = self._registry.tasks[live.task].registration.task
+        if old.code_version != new.code_version and not task.has_version(old.code_version):
             changes.append(f"code: {old.code_version} -> {new.code_version}, which was registered last")
         if (coverage := summarise(new)) and coverage.warning:
             changes.append(f"BLIND: {coverage.warning}")

@@ -74,7 +74,7 @@ class PromptLearner:
     def _case(self, record: TaskRecord, suite: Suite) -> Case | None:
         registration = record.registration
         # After a rollback the live suite may be of other code than was last registered.
-        if suite.code_version != registration.task.code_version or not registration.task.needs_sample:
+        if not registration.task.has_version(suite.code_version) or not registration.task.needs_sample:
             return None
         if registration.other_samples:
             return None  # A kept batch comes without the other tables.

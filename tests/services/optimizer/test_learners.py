@@ -141,9 +141,12 @@ def test_an_expired_batch_makes_room_for_the_next(world, tmp_path):
     assert [batch.name for batch in examples.load(WRONG)] == ["b10", "b-1"]
 
 
-def test_a_model_outage_publishes_nothing_and_spends_no_outcomes(world, tmp_path):
+# The second's suite is from before lookup files counted for the code's version. It is retrained on all the same.
+@pytest.mark.parametrize("lookups", [(), ({"file": "rates.csv", "text": "n\n1\n"},)])
+def test_a_model_outage_publishes_nothing_and_spends_no_outcomes(world, tmp_path, lookups):
+    task = Task(name="billing", file="billing.py", code=CODE, lookups=lookups)
     (file := tmp_path / "sample.csv").write_text("n,k\n1,1\n2,2\n")
-    registration = Registration(task=TASK, source="counts", sample=pack_sample(file, InputOptions(), "team", None))
+    registration = Registration(task=task, source="counts", sample=pack_sample(file, InputOptions(), "team", None))
     tasks = [(TaskRecord(owner="team", registration=registration, number=1), WRONG)]
     settings = OptimizerSettings(retrain_outcomes=12, retrain_seconds=0.001)
     with ScriptedModel(lambda _: Reply("down", 503)) as server:
