@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
-from prismadv_services.runtime.http import serve_http
+from prismadv_services.runtime.process import serve_http
 from tests.monitoring.shipped import RULES
 from tests.support.gate import rows
 from tests.support.kafka import eventually
@@ -46,7 +46,7 @@ def test_the_first_rejection_fires_and_a_shadow_rejection_does_not(scene, tmp_pa
     scene.register("trial", "n < 10", mode="shadow")
     with (
         scene.validator() as runtime,
-        serve_http("127.0.0.1", 0, runtime.registry, {}, {}) as port,
+        serve_http("127.0.0.1", 0, runtime) as port,
         prometheus(tmp_path, port) as query,
     ):
         eventually(lambda: query('prismadv_batches_total{task="trial", decision="shadow_reject"} == 0'))

@@ -16,6 +16,8 @@ from prismadv_services.demo.processes import ServiceProcess
 _CELL = 16
 _DECISIONS = {"pass": ("delivered", "green"), "reject": ("HELD BACK", "red")}
 
+ByBatch = Mapping[str, Outcome]
+
 
 def opening(broker: str | None, engine: str) -> None:
     click.secho(
@@ -46,13 +48,10 @@ def decisions(verdicts: Sequence[VerdictEvent]) -> None:
             _explain(verdict)
 
 
-def feedback(
-    verdicts: Sequence[VerdictEvent], outcomes: Mapping[str, Sequence[Outcome]], optimizer: ServiceProcess
-) -> None:
+def feedback(verdicts: Sequence[VerdictEvent], outcomes: Mapping[str, ByBatch], optimizer: ServiceProcess) -> None:
     _heading("3. Was the gate right? Held batches are run from the audit topics, and the optimizer gets all outcomes")
     click.echo("   A constraint's failure precision is how often the consumer really failed when it was violated.\n")
-    for task, reported in outcomes.items():
-        by_batch = {outcome.batch: outcome for outcome in reported}
+    for task, by_batch in outcomes.items():
         judged = [verdict for verdict in verdicts if verdict.task == task]
         delivered = Counter(by_batch[verdict.batch].outcome for verdict in judged if verdict.decision == "pass")
         _row(task, [f"delivered batches: {delivered['succeeded']} succeeded, {delivered['failed']} failed"])
@@ -65,9 +64,8 @@ def feedback(
                 _detail(f"failure precision {precision:.0%}: {label}")
 
 
-def misses(verdicts: Sequence[VerdictEvent], outcomes: Sequence[Outcome]) -> None:
+def misses(verdicts: Sequence[VerdictEvent], by_batch: ByBatch) -> None:
     _heading("4. The gate learns. Refunds appear, and billing fails on them for a reason that its code does not show")
-    by_batch = {outcome.batch: outcome for outcome in outcomes}
     for verdict in verdicts:
         _row(_name(verdict), [_decision(verdict), printable(_ending(by_batch[verdict.batch]))])
 
@@ -86,14 +84,11 @@ def next_refund(verdicts: Sequence[VerdictEvent]) -> None:
     _row(_name(verdicts[0]), [_decision(verdict) for verdict in verdicts])
 
 
-def application(
-    suite: Suite, types: Sequence[str], verdicts: Sequence[VerdictEvent], outcomes: Sequence[Outcome]
-) -> None:
+def application(suite: Suite, types: Sequence[str], verdicts: Sequence[VerdictEvent], by_batch: ByBatch) -> None:
     """`types` has the type of each event on the topic."""
     _heading("5. An application: a package with a base class and a handler for each of three types of nested event")
     if coverage := summarise(suite):
         _row(suite.task, [coverage.line])
-    by_batch = {outcome.batch: outcome for outcome in outcomes}
     for verdict in verdicts:
         present = ", ".join(sorted(set(types[verdict.first_offset : verdict.last_offset + 1])))
         _row(_name(verdict, "event"), [_decision(verdict), f"types: {present}"])

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Self
@@ -80,13 +80,10 @@ class ServiceProcess:
         raise DemoError(f"the {self.name} was not ready within {_START_SECONDS} s")
 
     def get(self, path: str) -> tuple[int, str]:
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=10)
-        try:
+        with closing(HTTPConnection("127.0.0.1", self._port, timeout=10)) as connection:
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status, response.read().decode()
-        finally:
-            connection.close()
 
     def metric(self, name: str, **labels: str) -> list[float]:
         """The values of the samples that have these labels."""

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from confluent_kafka import Message, Producer
+from confluent_kafka import Producer
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster
 from prismadv.stream.topics import Topics
 from prismadv_services.demo.processes import DemoError, ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
-from prismadv_services.kafka.follower import Follower
 from prismadv_services.settings import ServiceSettings
 from prismadv_services.timing import ticks
 
@@ -39,12 +38,6 @@ class Stage:
             if condition():
                 return
         raise DemoError(f"waited {PATIENCE_SECONDS} s in vain for {what}")
-
-    def read(self, topic: str) -> list[Message]:
-        messages: list[Message] = []
-        with closing(Follower(self.cluster, topic, messages.append)) as follower:
-            follower.catch_up()
-        return messages
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from prismadv_services.demo.stage import BATCH_ROWS, OWNER, Stage, set_stage
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.follower import Follower
+from prismadv_services.kafka.scan import scan_topic
 from prismadv_services.storage.location import pack_sample
 from prismadv_services.tasks.registration import send_registration
 
@@ -70,15 +71,11 @@ class _Stream:
         self._stage.wait_for("the verdicts", all_judged)
         return sorted(self._verdicts[earlier:], key=lambda verdict: (verdict.first_offset, verdict.task))
 
-    def outcomes(self, tasks: Sequence[str]) -> dict[str, list[Outcome]]:
+    def outcomes(self, tasks: Sequence[str]) -> dict[str, display.ByBatch]:
         """Once the optimizer has one for every verdict."""
         self._stage.wait_for("the outcomes to reach the optimizer", self._all_reported)
         with ThreadPoolExecutor() as threads:
-            reports = threads.map(self._stage.read, map(self._stage.topics.outcomes, tasks))
-        return {
-            task: [Outcome.model_validate_json(message.value() or b"") for message in messages]
-            for task, messages in zip(tasks, reports, strict=True)
-        }
+            return dict(zip(tasks, threads.map(self._outcomes_of, tasks), strict=True))
 
     def close(self) -> None:
         self._follower.close()
@@ -90,6 +87,11 @@ class _Stream:
         optimizer, batches = self._stage.services["optimizer"], "prismadv_observed_batches"
         known = optimizer.metric(batches, outcome="succeeded") + optimizer.metric(batches, outcome="failed")
         return sum(known) == len(self._verdicts)
+
+    def _outcomes_of(self, task: str) -> display.ByBatch:
+        messages = scan_topic(self._stage.cluster, self._stage.topics.outcomes(task))
+        outcomes = (Outcome.model_validate_json(message.value() or b"") for message in messages)
+        return {outcome.batch: outcome for outcome in outcomes}
 
     def _keep(self, message: Message) -> None:
         self._verdicts.append(VerdictEvent.model_validate_json(message.value() or b""))

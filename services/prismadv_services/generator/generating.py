@@ -3,7 +3,6 @@
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from prismadv.errors import PrismaDVError
 from prismadv.evidence.probing.inputs import NamedSample
@@ -16,11 +15,9 @@ from prismadv.model import ModelError, Prompts
 from prismadv.stream.events import NO_SAMPLE, Registration, Sample, TaskRecord
 from prismadv.suites.suite import MAX_SUITE_BYTES, Suite
 from prismadv.tables import Table, read_sample
+from prismadv_services.runtime.model import Models
 from prismadv_services.storage.location import unpack_sample
 from prismadv_services.tasks.registration import RegistrationError
-
-if TYPE_CHECKING:
-    from prismadv.model import ModelProposer
 
 
 def generate(
@@ -49,12 +46,10 @@ def generate(
     return suite
 
 
-def regenerate(
-    record: TaskRecord, previous: Suite, model: "ModelProposer | None", prompts: Prompts, storage: str | None
-) -> Suite:
+def regenerate(record: TaskRecord, live: Suite, models: Models | None, prompts: Prompts, storage: str | None) -> Suite:
     """From the stored registration. Raises rather than do without some of the model's work."""
-    model = None if model is None else model.renewed().with_prompts(prompts)
-    suite = generate(record.owner, record.registration, previous, model, storage)
+    model = models.for_run(prompts) if models else None
+    suite = generate(record.owner, record.registration, live, model, storage)
     if model is not None and (missed := model.usage.failures + model.usage.refused):
         raise ModelError(f"{missed} calls to the model failed or were over the budget")
     return suite

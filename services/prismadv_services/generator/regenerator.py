@@ -4,8 +4,7 @@ What is due follows from the topics alone, so a restart takes up whatever a cras
 """
 
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import structlog
 
@@ -15,11 +14,9 @@ from prismadv.stream.events import SuiteDraft, TaskRecord
 from prismadv.suites.suite import Suite
 from prismadv_services.generator.generating import regenerate
 from prismadv_services.generator.registry import Registry
+from prismadv_services.runtime.model import Models
 from prismadv_services.runtime.process import Runtime, counter
 from prismadv_services.storage.location import StorageSettings
-
-if TYPE_CHECKING:
-    from prismadv.model import ModelProposer
 
 _LOOK_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 2.0
@@ -28,25 +25,23 @@ _LAST_RETRY_SECONDS = 3600.0
 log = structlog.get_logger(__name__)
 
 
-@dataclass(frozen=True)
-class _Job:
+class _Job(NamedTuple):
     record: TaskRecord
     live: Suite
     prompts: Prompts
 
 
-@dataclass(frozen=True)
-class _Setback:
+class _Setback(NamedTuple):
     prompts: str
     pause: float
     until: float
 
 
 class Regenerator:
-    def __init__(self, settings: StorageSettings, registry: Registry, model: "ModelProposer", runtime: Runtime) -> None:
+    def __init__(self, settings: StorageSettings, registry: Registry, models: Models, runtime: Runtime) -> None:
         self._storage = settings.storage
         self._registry = registry
-        self._model = model
+        self._models = models
         self._stopping = runtime.stopping
         self._setbacks: dict[str, _Setback] = {}
         results = ("drafted", "unchanged", "outdated", "failed")
@@ -87,7 +82,7 @@ class Regenerator:
         task = job.live.task
         try:
             # Without the lock, so that a slow model holds up no rollback.
-            result = self._hand_in(job, regenerate(job.record, job.live, self._model, job.prompts, self._storage))
+            result = self._hand_in(job, regenerate(job.record, job.live, self._models, job.prompts, self._storage))
         except Exception as error:
             # One task's trouble must not end the thread that serves all.
             earlier = self._setbacks.get(task)

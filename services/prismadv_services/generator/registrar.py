@@ -1,6 +1,7 @@
 """What becomes of one registration. The task's code is read, never run."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from prismadv.stream.events import LiveSuite, Policy, Registration, RegistrationAnswer
 from prismadv.suites.coverage import summarise
@@ -15,19 +16,17 @@ from prismadv_services.generator.admission import (
 )
 from prismadv_services.generator.generating import generate
 from prismadv_services.generator.registry import Registry
+from prismadv_services.runtime.model import Models
 from prismadv_services.storage.location import StorageSettings
 from prismadv_services.tasks.inferring import check_dead_letters
 from prismadv_services.tasks.registration import RegistrationError
 
-if TYPE_CHECKING:
-    from prismadv.model import ModelProposer
 
-
+@dataclass
 class Registrar:
-    def __init__(self, settings: StorageSettings, registry: Registry, model: "ModelProposer | None" = None) -> None:
-        self._model = model
-        self._settings = settings
-        self._registry = registry
+    _settings: StorageSettings
+    _registry: Registry
+    _models: Models | None = None
 
     def decide(self, owner: str, registration: Registration) -> RegistrationAnswer:
         """Raises only `BrokerError`, after which it is safe to call again."""
@@ -47,8 +46,7 @@ class Registrar:
                 raise RegistrationError(f"the live suite stays, as only probes could replace it, and {failure}")
             prompts = self._registry.prompts.live_prompts(registration.source)
             previous = registration.edited or self._registry.catalogue.live_suite(registration.task.name)
-            asked = self._model if registration.task.needs_sample else None
-            model = None if asked is None else asked.renewed().with_prompts(prompts)
+            model = self._models.for_run(prompts) if self._models and registration.task.needs_sample else None
             suite = generate(owner, registration, previous, model, self._settings.storage)
         except Exception as error:
             reason = reason_for(error, "generation", registration.task.name)
@@ -97,9 +95,7 @@ class Registrar:
         """The answer if the suite stays, in which case only the policy and the group are set."""
         task, catalogue = registration.task.name, self._registry.catalogue
         record, live, suite = self._registry.tasks.get(task), catalogue.live.get(task), catalogue.live_suite(task)
-        if not (record and live and suite and live.number >= record.number):
-            return None
-        if not _alike(registration, record.registration):
+        if not (record and live and suite and _alike(registration, record.registration)) or live.number < record.number:
             return None
         if refusal := _refusal_if_blind(registration, suite):
             return refusal

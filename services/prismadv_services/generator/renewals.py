@@ -1,6 +1,6 @@
 """What becomes of an owner's request to derive a suite again from the stored registration."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Regeneration
 from prismadv.suites.coverage import summarise
@@ -9,11 +9,9 @@ from prismadv.suites.suite import Suite
 from prismadv_services.generator.admission import check_order, owned
 from prismadv_services.generator.generating import regenerate
 from prismadv_services.generator.registry import Registry
+from prismadv_services.runtime.model import Models
 from prismadv_services.storage.location import StorageSettings
 from prismadv_services.tasks.registration import RegistrationError
-
-if TYPE_CHECKING:
-    from prismadv.model import ModelProposer
 
 _REMEMBERED = 32
 
@@ -25,10 +23,10 @@ class _Renewal(NamedTuple):
 
 
 class Renewals:
-    def __init__(self, settings: StorageSettings, registry: Registry, model: "ModelProposer | None") -> None:
+    def __init__(self, settings: StorageSettings, registry: Registry, models: Models | None) -> None:
         self._storage = settings.storage
         self._registry = registry
-        self._model = model
+        self._models = models
         # A model may not propose the same twice, so what was shown is remembered.
         self._shown: dict[str, _Renewal] = {}
 
@@ -81,8 +79,8 @@ class Renewals:
         if record is None or previous is None or registry.is_registering(live.task):
             raise RegistrationError("its registration or its live suite is not stored whole: register it again")
         prompts = registry.prompts.live_prompts(live.source)
-        model = self._model if record.registration.task.needs_sample else None
-        suite = regenerate(record, previous, model, prompts, self._storage)
+        models = self._models if record.registration.task.needs_sample else None
+        suite = regenerate(record, previous, models, prompts, self._storage)
         if record.registration.strict and (coverage := summarise(suite)) and coverage.is_blind:
             raise RegistrationError(f"it was registered with --strict, and the suite is blind: {coverage.warning}")
-        return _Renewal(live.version, suite, None if model is None else prompts.version)
+        return _Renewal(live.version, suite, prompts.version if models else None)

@@ -20,7 +20,7 @@ from prismadv.stream.events import (
     SuiteDraft,
     candidate_type,
 )
-from prismadv_services.generator import candidates, changes, removals
+from prismadv_services.generator import candidates, changes
 from prismadv_services.generator.admission import check_clock, reason_for
 from prismadv_services.generator.regenerator import Regenerator
 from prismadv_services.generator.registrar import Registrar
@@ -71,10 +71,10 @@ class Generator:
         self._parser = EventParser(runtime.registry)
         self._writer = EventWriter(settings.cluster)
         self._registry = Registry(settings.cluster, settings.topics, self._parser, self._writer)
-        model = configured_models(runtime.registry)[0]
-        self._registrar = Registrar(settings, self._registry, model)
-        self._renewals = Renewals(settings, self._registry, model)
-        self._regenerator = None if model is None else Regenerator(settings, self._registry, model, runtime)
+        models = configured_models(runtime.registry)
+        self._registrar = Registrar(settings, self._registry, models)
+        self._renewals = Renewals(settings, self._registry, models)
+        self._regenerator = Regenerator(settings, self._registry, models, runtime) if models else None
         count = partial(counter, runtime.registry)
         kinds, statuses = ("suite", "prompts"), ("published", "refused")
         self._candidates = count("prismadv_candidates", "Candidates decided on.", kind=kinds, status=statuses)
@@ -127,9 +127,9 @@ class Generator:
             try:
                 with self._registry.lock:
                     if isinstance(request, Registration):
-                        self._answer(topic, request)
+                        self._answer(topic, self._owners[topic], request)
                     elif isinstance(request, ChangeRequest):
-                        self._change(topic, request)
+                        self._change(topic, self._owners[topic], request)
                     elif request is not None:
                         self._consider(request)
                 return True
@@ -160,24 +160,21 @@ class Generator:
         self._candidates.labels(kind, status).inc()
         log.info(f"candidate {status}", key=candidate.key, parent=candidate.parent, reason=refusal)
 
-    def _change(self, topic: str, request: ChangeRequest) -> None:
-        owner = self._owners[topic]
+    def _change(self, topic: str, owner: str, request: ChangeRequest) -> None:
         self._registry.catch_up()
         try:
             check_clock(request)
             if request.regenerate:
                 answer = self._renewals.decide(owner, request)
             else:
-                decide = removals.decide if request.removal else changes.decide
-                answer = decide(self._settings, self._registry, owner, request)
+                answer = changes.decide(self._settings, self._registry, owner, request)
         except Exception as error:
             reason = reason_for(error, "generation" if request.regenerate else "the change", request.task)
             answer = ChangeAnswer(request=request.id, status="refused", reason=reason)
         self._writer.write(topic, ANSWER_KEY_PREFIX + request.id, answer)
         log.info(answer.status, owner=owner, task=request.task, source=request.source, reason=answer.reason)
 
-    def _answer(self, topic: str, registration: Registration) -> None:
-        owner = self._owners[topic]
+    def _answer(self, topic: str, owner: str, registration: Registration) -> None:
         with self._seconds.time():
             answer = self._registrar.decide(owner, registration)
         self._writer.write(topic, ANSWER_KEY_PREFIX + registration.id, answer)

@@ -27,13 +27,13 @@ class Examples:
         loaded: dict[str, Observed] = {}
         while True:
             chosen = self.chosen(suite)
-            for batch, kept, failed in chosen:
+            for batch, kept, failed, inferred in chosen:
                 if batch in loaded:
                     continue
                 if (table := load_batch(self._storage, kept)) is None:
                     self._store.forget_copy(suite.task, batch)
                 else:
-                    loaded[batch] = Observed(batch, table, failed)
+                    loaded[batch] = Observed(batch, table, failed, inferred)
             if all(example.batch in loaded for example in chosen):
                 return [loaded[example.batch] for example in chosen]
 

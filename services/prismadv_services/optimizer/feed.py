@@ -1,7 +1,7 @@
-"""The verdicts and every task's outcomes, from where the store's snapshot ends or else from the start.
+"""The verdicts and every task's outcomes, from where the store's snapshot ends, and the tasks' removals.
 
 A consumer group would resume where it left off and rebalance at each new task, and Faust cannot subscribe to a pattern.
-So this reader assigns itself the partitions, and the app's agents read what it puts on their channels.
+So `Feed` assigns itself the partitions, and the app's agents read what it puts on their channels.
 """
 
 import re
@@ -12,9 +12,14 @@ import structlog
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.documents import NAME_PATTERN
+from prismadv.stream.events import Removal
 from prismadv.stream.kafka import Cluster, describe
 from prismadv.stream.topics import Topics
+from prismadv_services.kafka.catalogue import REMOVAL_KEY_PREFIX
+from prismadv_services.kafka.follower import TopicView
+from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.scan import open_reader
+from prismadv_services.optimizer.store import Store
 from prismadv_services.timing import Every
 
 log = structlog.get_logger(__name__)
@@ -94,3 +99,19 @@ class Feed:
             self._consumer.incremental_assign(starts)
         kept = {key: reached for key, reached in self._reached_end.items() if key not in gone}
         self._reached_end = kept | dict.fromkeys(new, False)
+
+
+class Removals(TopicView):
+    """Tells the store of tasks that are removed or come back. It reads only a record's key, so it holds no code."""
+
+    def __init__(self, cluster: Cluster, topics: Topics, parser: EventParser, store: Store) -> None:
+        super().__init__(cluster, topics.tasks, parser)
+        self._topics, self._store = topics, store
+
+    def _take(self, key: str, message: Message) -> None:
+        if message.value() is None:
+            return
+        if not key.startswith(REMOVAL_KEY_PREFIX):
+            self._store.readmit(key)
+        elif removal := self._parser.parse(Removal, message):
+            self._store.remove(removal.task, removal.time, self._topics.outcomes(removal.task))

@@ -78,6 +78,7 @@ class Example(NamedTuple):
     batch: str
     kept: str
     failed: bool
+    inferred: bool
 
 
 class SavedHistory(Document):
@@ -105,7 +106,7 @@ class TaskSummary:
     """The parts of `batches` and `firings` whose outcomes were inferred."""
 
 
-class History:
+class TaskOutcomes:
     """Each kind of batch has room for `capacity`, so a flood of one kind pushes out no other."""
 
     def __init__(self, capacity: int, saved: SavedHistory | None = None) -> None:
@@ -172,7 +173,7 @@ class History:
         """
         kinds = [
             [
-                Example(batch, judged.kept, bool(reported.failed))
+                Example(batch, judged.kept, bool(reported.failed), batch in self.inferred)
                 for batch, (judged, reported) in reversed(self._pools[kind].items())
                 if judged and reported and judged.kept and self.inferred.get(batch) != "stall"
                 if code_version in (None, reported.code_version or judged.code_version)
@@ -181,7 +182,7 @@ class History:
             for kind in _SETTLED
         ]
         for examples in kinds:
-            examples.sort(key=lambda example: example.batch in self.inferred)
+            examples.sort(key=lambda example: example.inferred)
         return [example for example in chain.from_iterable(zip_longest(*kinds)) if example][:limit]
 
     def kind_of(self, batch: str) -> Kind:

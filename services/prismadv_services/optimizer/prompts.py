@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import TYPE_CHECKING
 
 from prismadv.generation.evidence import gather
 from prismadv.model import Prompts
@@ -19,11 +18,9 @@ from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, Runs
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
+from prismadv_services.runtime.model import Models
 from prismadv_services.storage.location import unpack_sample
 from sifta.prompts import Case, retrain
-
-if TYPE_CHECKING:
-    from prismadv.model import Connection, ModelProposer
 
 Tasks = Sequence[tuple[TaskRecord, Suite]]
 
@@ -34,7 +31,7 @@ class PromptLearner:
     _store: Store
     _examples: Examples
     _runs: Runs
-    _models: "tuple[ModelProposer, Connection | None]"
+    _models: Models
     _send: Callable[[PromptsCandidate], None]
     _thread: Thread | None = field(default=None, init=False)
     _ended: dict[str, float] = field(default_factory=dict, init=False)
@@ -50,8 +47,7 @@ class PromptLearner:
 
     def _new_outcomes(self, suite: Suite) -> int:
         since = self._store.reported_revision(suite.task) - int(self._store.mark(suite.task, "sifta") or 0)
-        examples = self._store.examples(suite.task, suite.code_version, since)
-        return len({example.batch for example in examples} - self._store.inferred(suite.task))
+        return sum(not example.inferred for example in self._store.examples(suite.task, suite.code_version, since))
 
     def _run(self, source: str, prompts: Prompts, tasks: Tasks) -> None:
         revisions = {suite.task: self._store.reported_revision(suite.task) for _, suite in tasks}
@@ -62,9 +58,8 @@ class PromptLearner:
 
     def _retrain(self, source: str, prompts: Prompts, tasks: Tasks) -> Ending:
         cases = [case for record, suite in tasks if (case := self._case(record, suite))]
-        model, proposer = self._models
-        proposer = proposer.renewed() if proposer else None
-        retrained = retrain(cases, model.renewed().with_prompts(prompts), proposer, self._settings.sifta)
+        proposer = self._models.proposer.renewed() if self._models.proposer else None
+        retrained = retrain(cases, self._models.for_run(prompts), proposer, self._settings.sifta)
         if not retrained.improved:
             return Ending("unchanged", retrained.summary)
         cause = retrained.summary[:MAX_CAUSE_LENGTH]
@@ -79,8 +74,7 @@ class PromptLearner:
         if registration.other_samples:
             return None  # A kept batch comes without the other tables.
         # Prompts serve all of a source's tasks, so one consumer that swallows its errors must not shape them.
-        loaded, inferred = self._examples.load(suite), self._store.inferred(suite.task)
-        if not (observed := [batch for batch in loaded if batch.name not in inferred]):
+        if not (observed := [batch for batch in self._examples.load(suite) if not batch.inferred]):
             return None
         with TemporaryDirectory(prefix="prismadv-sample-") as folder:
             file = Path(folder, registration.sample.file)

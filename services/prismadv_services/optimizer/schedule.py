@@ -4,7 +4,6 @@ from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from threading import Lock
-from typing import TYPE_CHECKING
 
 import structlog
 
@@ -18,35 +17,26 @@ from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.prompts import PromptLearner
 from prismadv_services.optimizer.runs import Loop, Runs, survive
 from prismadv_services.optimizer.settings import OptimizerSettings
-from prismadv_services.optimizer.snapshots import SnapshotFile
-from prismadv_services.optimizer.store import Store
+from prismadv_services.optimizer.store import SnapshotFile, Store
 from prismadv_services.optimizer.suites import SuiteLearner
+from prismadv_services.runtime.model import Models
 from prismadv_services.storage.kept_batches import prune
 from prismadv_services.storage.task_files import HistoryFiles
 from prismadv_services.timing import Every
-
-if TYPE_CHECKING:
-    from prismadv.model import Connection, ModelProposer
 
 log = structlog.get_logger(__name__)
 
 
 class Schedule:
     def __init__(
-        self,
-        settings: OptimizerSettings,
-        storage: str,
-        store: Store,
-        snapshots: SnapshotFile,
-        parser: EventParser,
-        runs: Runs,
-        models: "tuple[ModelProposer, Connection | None] | None",
+        self, settings: OptimizerSettings, store: Store, parser: EventParser, runs: Runs, models: Models | None
     ) -> None:
+        """Only for settings with a storage."""
         cluster, topics = settings.cluster, settings.topics
         self._settings = settings
-        self._storage = storage
+        self._storage = storage = str(settings.storage)
         self._store = store
-        self._snapshots = snapshots
+        self._snapshots = SnapshotFile(storage, settings.topic_prefix)
         self._writer = EventWriter(cluster)
         self._examples = Examples(store, storage, settings.learning_batches)
         self._catalogue = Catalogue(cluster, topics, parser)

@@ -11,16 +11,14 @@ from prometheus_client import Gauge
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.kafka.admin import create_control_topics
 from prismadv_services.kafka.malformed import EventParser
-from prismadv_services.optimizer.feed import Feed, Record
+from prismadv_services.optimizer.feed import Feed, Record, Removals
 from prismadv_services.optimizer.inference.watcher import Watcher
 from prismadv_services.optimizer.outcomes import Position
-from prismadv_services.optimizer.removals import Removals
 from prismadv_services.optimizer.report import StoreCollector, precision_report
 from prismadv_services.optimizer.runs import Runs
 from prismadv_services.optimizer.schedule import Schedule
 from prismadv_services.optimizer.settings import OptimizerSettings
-from prismadv_services.optimizer.snapshots import SnapshotFile
-from prismadv_services.optimizer.store import Store
+from prismadv_services.optimizer.store import SnapshotFile, Store
 from prismadv_services.runtime.faust_app import Work, run_app
 from prismadv_services.runtime.model import configured_models
 from prismadv_services.runtime.process import Runtime, running
@@ -37,30 +35,25 @@ def serve(config: Path | None) -> None:
     with running("optimizer", settings) as runtime:
         create_control_topics(settings.cluster, settings.topics)
         with closing(Optimizer(settings, runtime)) as optimizer:
-            run_app(
-                "optimizer", settings, runtime, [optimizer.take_verdicts, optimizer.take_outcomes], optimizer.work()
-            )
+            agents = [optimizer.take_verdicts, optimizer.take_outcomes]
+            run_app("optimizer", settings, runtime, agents, optimizer.work())
 
 
 class Optimizer:
     def __init__(self, settings: OptimizerSettings, runtime: Runtime) -> None:
         self._settings = settings
         self._runtime = runtime
-        snapshots = SnapshotFile(settings.storage, settings.topic_prefix) if settings.storage else None
-        snapshot = snapshots.load() if snapshots else None
+        snapshot = SnapshotFile(settings.storage, settings.topic_prefix).load() if settings.storage else None
         self._store = Store(settings.kept_batches, settings.max_tasks, snapshot, settings.blank_history)
         self._parser = EventParser(runtime.registry)
         self._parser.watch(settings.topics.verdicts)
         self._removals = Removals(settings.cluster, settings.topics, self._parser, self._store)
         self._removals.catch_up()
-        runs, (model, proposer) = Runs(runtime.registry), configured_models(runtime.registry)
-        self._schedule = None
-        if settings.storage and snapshots:
-            models = None if model is None else (model, proposer)
-            self._schedule = Schedule(settings, settings.storage, self._store, snapshots, self._parser, runs, models)
+        runs, models = Runs(runtime.registry), configured_models(runtime.registry)
+        self._schedule = Schedule(settings, self._store, self._parser, runs, models) if settings.storage else None
         self._feed = Feed(settings.cluster, settings.topics, settings.discovery_seconds, self._store.offsets())
         self._watcher = Watcher(settings, self._store)
-        states = self._announce(has_model=model is not None)
+        states = self._announce(has_model=models is not None)
         runtime.registry.register(self._watcher)
         runtime.registry.register(StoreCollector(self._store))
         runtime.reports["/precision"] = lambda: precision_report(self._store)

@@ -1,27 +1,32 @@
-"""Every task's history, and how far the topics have been read."""
+"""Every task's outcomes and history, how far the topics have been read, and a snapshot of it all."""
 
+import gzip
+import zlib
 from collections import Counter, OrderedDict
 from collections.abc import Collection
 from datetime import datetime
 from threading import Lock
 from typing import Literal
 
-from prismadv.assessment.history import DriftKind
-from prismadv.assessment.history import History as MetricHistory
+from pydantic import ValidationError
+
+from prismadv.assessment.history import DriftKind, History
 from prismadv.documents import Document, Name
+from prismadv.errors import first_problem
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.optimizer.drift import SavedWatch, Watch
 from prismadv_services.optimizer.outcomes import (
     FAILURE_BY_SIGN,
     Example,
-    History,
     Position,
     SavedHistory,
     Sign,
+    TaskOutcomes,
     TaskSummary,
 )
+from prismadv_services.storage.location import StorageError, read_stored, write_stored
 
-# The mark by which a history says after which removal of its task it began.
+# The mark by which a task's outcomes say after which of its removals they began.
 _AFTER_REMOVAL = "after removal"
 
 
@@ -38,19 +43,15 @@ class Store:
     """Beyond `max_tasks`, the task that has been silent longest leaves. Safe across threads."""
 
     def __init__(
-        self,
-        capacity: int,
-        max_tasks: int = 1_000,
-        snapshot: Snapshot | None = None,
-        blank: MetricHistory | None = None,
+        self, capacity: int, max_tasks: int = 1_000, snapshot: Snapshot | None = None, blank: History | None = None
     ) -> None:
         snapshot = snapshot or Snapshot()
         self.changes = 0
         self._capacity = capacity
         self._max_tasks = max_tasks
         latest = list(snapshot.tasks.items())[-max_tasks:]
-        self._tasks = OrderedDict((task, History(capacity, saved)) for task, saved in latest)
-        self._blank = blank or MetricHistory()
+        self._tasks = OrderedDict((task, TaskOutcomes(capacity, saved)) for task, saved in latest)
+        self._blank = blank or History()
         self._watches = {task: Watch(task, self._blank, snapshot.watches.get(task)) for task in self._tasks}
         self._offsets = {(topic, partition): offset for topic, partition, offset in snapshot.offsets}
         self._removals: dict[str, datetime] = {}
@@ -62,36 +63,32 @@ class Store:
         with self._lock:
             if self._is_of_removed(verdict.task, verdict.time.timestamp()):
                 return
-            history = self._active(verdict.task)
-            decision, failed = history.kind_of(verdict.batch)
+            outcomes = self._active(verdict.task)
+            decision, failed = outcomes.kind_of(verdict.batch)
             # A verdict is read again if the snapshot was taken before its offset was noted.
             if decision is None:
                 self._watches[verdict.task].add(verdict, failed if verdict.is_of_whole_batch else None, is_new)
             if verdict.is_of_whole_batch:
-                history.add_verdict(verdict, is_new)
+                outcomes.add_verdict(verdict, is_new)
 
     def add_outcome(self, task: str, outcome: Outcome, position: Position, is_new: bool = True) -> None:
         with self._lock:
             if self._is_of_removed(task, position.timestamp / 1000):
                 return
-            history = self._active(task)
-            before = history.teaches(outcome.batch)
-            history.add_outcome(outcome, position, is_new)
+            outcomes = self._active(task)
+            before = outcomes.teaches(outcome.batch)
+            outcomes.add_outcome(outcome, position, is_new)
             self._tell(task, outcome.batch, before)
 
     def infer(self, task: str, batch: str, sign: Sign) -> bool:
         """Whether it was taken. An outcome that the consumer reports wins, whichever comes first."""
         with self._lock:
-            history = self._known(task)
-            before = history.teaches(batch)
-            if is_taken := history.infer(batch, sign):
+            outcomes = self._known(task)
+            before = outcomes.teaches(batch)
+            if is_taken := outcomes.infer(batch, sign):
                 self._tell(task, batch, before)
                 self.changes += 1
             return is_taken
-
-    def inferred(self, task: str) -> set[str]:
-        with self._lock:
-            return set(self._known(task).inferred)
 
     def inferred_counts(self, task: str) -> tuple[int, int]:
         """The failures and the successes."""
@@ -123,7 +120,7 @@ class Store:
         with self._lock:
             self.changes += sum(watch.advance(now) for watch in self._watches.values())
 
-    def metric_histories(self) -> dict[str, MetricHistory]:
+    def metric_histories(self) -> dict[str, History]:
         with self._lock:
             return {task: watch.history for task, watch in self._watches.items()}
 
@@ -179,7 +176,7 @@ class Store:
         with self._lock:
             return Snapshot.model_construct(
                 offsets=tuple((*key, offset) for key, offset in self._offsets.items()),
-                tasks={task: history.saved() for task, history in self._tasks.items()},
+                tasks={task: outcomes.saved() for task, outcomes in self._tasks.items()},
                 watches={task: watch.saved() for task, watch in self._watches.items()},
             )
 
@@ -190,16 +187,38 @@ class Store:
     def _is_of_removed(self, task: str, seconds: float) -> bool:
         return task in self._absent or (task in self._removals and seconds <= self._removals[task].timestamp())
 
-    def _known(self, task: str) -> History:
-        return self._tasks.get(task) or History(self._capacity)
+    def _known(self, task: str) -> TaskOutcomes:
+        return self._tasks.get(task) or TaskOutcomes(self._capacity)
 
-    def _active(self, task: str) -> History:
-        history = self._tasks[task] = self._known(task)
+    def _active(self, task: str) -> TaskOutcomes:
+        outcomes = self._tasks[task] = self._known(task)
         self._tasks.move_to_end(task)
         if task in self._removals:
-            history.marks[_AFTER_REMOVAL] = repr(self._removals[task].timestamp())
+            outcomes.marks[_AFTER_REMOVAL] = repr(self._removals[task].timestamp())
         if task not in self._watches:
             self._watches[task] = Watch(task, self._blank)
         if len(self._tasks) > self._max_tasks:
             del self._watches[self._tasks.popitem(last=False)[0]]
-        return history
+        return outcomes
+
+
+class SnapshotFile:
+    """By this file in the shared storage location, the store outlives the topics' retention."""
+
+    def __init__(self, storage: str, topic_prefix: str) -> None:
+        self._storage, self._name = storage, f"optimizer/{topic_prefix}store.json.gz"
+
+    def load(self) -> Snapshot:
+        """Raises rather than starting empty, since the next snapshot would replace the unread one."""
+        if (content := read_stored(self._storage, self._name)) is None:
+            return Snapshot()
+        try:
+            return Snapshot.model_validate_json(gzip.decompress(content))
+        except (ValidationError, OSError, EOFError, zlib.error) as error:
+            cause = first_problem(error) if isinstance(error, ValidationError) else "it is not whole gzip"
+            raise StorageError(
+                f"cannot read {self._name} in PRISMADV_STORAGE: {cause}; move it away to start from the topics"
+            ) from error
+
+    def save(self, snapshot: Snapshot) -> None:
+        write_stored(self._storage, self._name, gzip.compress(snapshot.model_dump_json().encode(), compresslevel=3))

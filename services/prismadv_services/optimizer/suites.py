@@ -1,20 +1,24 @@
 """Candidates for a task's suite: from its outcomes, from its history, or by backtesting the generator's draft."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from prismadv.assessment.history import History
+from prismadv.assessment.history.revision import block_drift, revise
+from prismadv.assessment.history.tracks import LASTING
 from prismadv.stream.events import LiveSuite, SuiteCandidate, SuiteDraft
+from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.diff import describe_diff, diff_suites
 from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.optimizer.examples import Examples, keeps_lookups, replayable, restored
-from prismadv_services.optimizer.revising import drift_checks, revised
 from prismadv_services.optimizer.runs import MAX_CAUSE_LENGTH, Ending, RunKind, Runs
 from prismadv_services.optimizer.store import Store
 from sifta.calibration import calibrate_checked, describe, is_no_worse
-from sifta.observed import Observed
+
+# Bounds move a little with every window, and each change of a check is a version.
+_RENEWAL_WINDOWS = 24
 
 
 @dataclass
@@ -66,15 +70,8 @@ class SuiteLearner:
                 for kind in ("calibration", "backtest", "history"):
                     self._store.set_mark(live.task, kind, "")
 
-    def _observed(self, suite: Suite) -> list[Observed]:
-        inferred = self._store.inferred(suite.task)
-        loaded = self._examples.load(suite)
-        # Asked before and after, since outcomes keep coming.
-        inferred |= self._store.inferred(suite.task)
-        return [replace(batch, inferred=batch.name in inferred) for batch in loaded]
-
     def _calibrate(self, suite: Suite) -> Ending:
-        observed, tried = self._observed(suite), replayable(suite)
+        observed, tried = self._examples.load(suite), replayable(suite)
         learned = calibrate_checked(tried, observed, spare_edits=True) if observed else tried
         if learned.version == tried.version:
             return Ending("unchanged", f"nothing did better on {len(observed)} outcomes")
@@ -96,7 +93,7 @@ class SuiteLearner:
         return self._propose(candidate, suite, cause)
 
     def _backtest(self, draft: SuiteDraft, suite: Suite) -> Ending:
-        if not (loaded := self._observed(suite)):
+        if not (loaded := self._examples.load(suite)):
             return Ending("unchanged", "the batches that have outcomes have expired")
         # A draft that lacks a demand would look better for a consumer that swallows its errors.
         if not (observed := [batch for batch in loaded if not batch.inferred]):
@@ -114,3 +111,23 @@ class SuiteLearner:
         self._store.set_mark(parent.task, "sent", f"{parent.version} {candidate.version}")
         self._has_sent = True
         return Ending("published", cause)
+
+
+def revised(suite: Suite, history: History, learns: bool, blocks: bool | None) -> Suite:
+    """With `blocks` the suite has checks on drift, and with False it loses them. None leaves them alone."""
+    suite = revise(suite, history) if learns else suite
+    if blocks is None:
+        return suite
+    if not blocks:
+        return block_drift(suite, History()) if drift_checks(suite) else suite
+    renewed = block_drift(suite, history)
+    is_other = {check.metric for check in drift_checks(renewed)} != {check.metric for check in drift_checks(suite)}
+    # A lasting change moves the bounds at once, and the gate must follow.
+    has_drifted = any(point.flagged for series in history.series() for point in series.points[-LASTING - 1 :])
+    return renewed if is_other or has_drifted or history.closed % _RENEWAL_WINDOWS == 0 else suite
+
+
+def drift_checks(suite: Suite) -> list[Constraint]:
+    """Those that `block_drift` would replace."""
+    others = {check.id for check in block_drift(suite, History()).constraints}
+    return [check for check in suite.constraints if check.id not in others]

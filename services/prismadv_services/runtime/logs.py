@@ -1,15 +1,20 @@
-"""One structured line for each event on standard error, the libraries' events included."""
+"""One structured line for each event on standard error, the libraries' events included, with no secret in it."""
 
 import logging
 import re
+from collections.abc import Iterator
 
 import structlog
-from structlog.typing import Processor
+from structlog.dev import ConsoleRenderer
+from structlog.processors import JSONRenderer, TimeStamper, format_exc_info
+from structlog.stdlib import ProcessorFormatter
+from structlog.typing import EventDict, Processor, WrappedLogger
 
-from prismadv_services.runtime.secrets import redactor
 from prismadv_services.settings import ServiceSettings
 
 _QUIET_SECONDS = 30
+_SECRET_NAME = re.compile(r"password|passphrase|secret|token$|key\.pem|user\.info|oauthbearer\.config|jaas")
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
 
 class _Repeats(logging.Filter):
@@ -36,30 +41,45 @@ def configure_logging(settings: ServiceSettings, service: str) -> None:
         lambda _logger, _method, event: {"service": service, **event},
         structlog.stdlib.add_log_level,
         structlog.stdlib.add_logger_name,
-        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        TimeStamper(fmt="iso", utc=True),
     ]
-    renderer: Processor = (
-        structlog.processors.JSONRenderer()
-        if settings.log_format == "json"
-        else structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True)
-    )
     structlog.configure(
-        processors=[structlog.stdlib.filter_by_level, *context, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[structlog.stdlib.filter_by_level, *context, ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.stdlib.BoundLogger,
     )
+    renderer = JSONRenderer() if settings.log_format == "json" else ConsoleRenderer(colors=False, repr_native_str=True)
+    steps: list[Processor] = [ProcessorFormatter.remove_processors_meta, format_exc_info, _redactor(settings), renderer]
     handler = logging.StreamHandler()
     handler.addFilter(_Repeats())
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=context,
-            processors=[
-                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                structlog.processors.format_exc_info,
-                redactor(settings),
-                renderer,
-            ],
-        )
-    )
+    handler.setFormatter(ProcessorFormatter(foreign_pre_chain=context, processors=steps))
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     logging.captureWarnings(True)
+
+
+def _redactor(settings: ServiceSettings) -> Processor:
+    """A log processor that replaces each secret wherever it occurs in an event."""
+    # Also as `repr` escapes it. The longest go first, since one secret may contain another.
+    forms = {form for secret in _secrets(settings) if secret.strip() for form in (secret, repr(secret)[1:-1])}
+    pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
+
+    def redact(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+        for name, value in event.items():
+            if forms and not isinstance(value, int | float | None):
+                text, found = pattern.subn("[redacted]", value if isinstance(value, str) else repr(value))
+                if found:
+                    event[name] = text
+        return event
+
+    return redact
+
+
+def _secrets(settings: ServiceSettings) -> Iterator[str]:
+    for name, value in (*settings.kafka.items(), *settings.schema_registry.items()):
+        if _SECRET_NAME.search(name):
+            yield str(value)
+        if name.endswith("user.info"):
+            yield str(value).partition(":")[2]
+    for _, setting in (*settings, *settings.kafka.items(), *settings.schema_registry.items()):
+        if isinstance(setting, str):
+            yield from _URL_PASSWORD.findall(setting)

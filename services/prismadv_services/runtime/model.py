@@ -1,12 +1,12 @@
 """The language model of a service, if its environment names one."""
 
 import os
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry
 from pydantic_settings import SettingsConfigDict
 
-from prismadv.model import Call, ModelSettings
+from prismadv.model import Call, ModelSettings, Prompts
 from prismadv.model.budget import CallResult
 from prismadv_services.runtime.process import counter
 
@@ -20,12 +20,21 @@ class _ProposerSettings(ModelSettings):
     model_config = SettingsConfigDict(env_prefix="PRISMADV_PROPOSER_")
 
 
-def configured_models(registry: CollectorRegistry) -> "tuple[ModelProposer | None, Connection | None]":
-    """The model, and the one that rewrites its prompts if that is another."""
+class Models(NamedTuple):
+    main: "ModelProposer"
+    proposer: "Connection | None"
+    """The one that rewrites the main model's prompts, if that is another."""
+
+    def for_run(self, prompts: Prompts) -> "ModelProposer":
+        """The main model with a fresh budget."""
+        return self.main.renewed().with_prompts(prompts)
+
+
+def configured_models(registry: CollectorRegistry) -> Models | None:
     calls = counter(registry, "prismadv_model_calls", "Calls to the language model.", result=get_args(CallResult))
     tokens = counter(registry, "prismadv_model_tokens", "Tokens of those calls.", direction=("in", "out"))
     if not os.environ.get("PRISMADV_MODEL_NAME"):
-        return None, None
+        return None
     from prismadv.model import Connection, ModelProposer
 
     def count(call: Call) -> None:
@@ -37,4 +46,4 @@ def configured_models(registry: CollectorRegistry) -> "tuple[ModelProposer | Non
     if os.environ.get("PRISMADV_PROPOSER_NAME"):
         # Values that are kept from one model must not reach the other.
         proposer = Connection(_ProposerSettings.load(share_values=None if settings.share_values else False), count)
-    return ModelProposer(settings, on_call=count), proposer
+    return Models(ModelProposer(settings, on_call=count), proposer)

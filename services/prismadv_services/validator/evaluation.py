@@ -15,7 +15,7 @@ from prismadv_services.runtime.children import ChildError, Message, OutOfTime
 from prismadv_services.timing import Every
 from prismadv_services.validator.findings import Finding, packed
 from prismadv_services.validator.waiting import Wait
-from prismadv_services.validator.workers import Tables, Workers
+from prismadv_services.validator.workers import Job, Tables, Workers
 
 # A suite that keeps running out of time takes a tenth of its source's time at most.
 _MAX_REST = 9
@@ -67,16 +67,17 @@ class Evaluator:
         engine = self._settings.engine
         if engine == "auto":
             engine = "spark" if size >= self._settings.spark_bytes else "embedded"
-        request: Message = {"splitting": list(splitting), "counts": [], "file": None}
-        request |= {"file": str(rows)} if isinstance(rows, Path) else {"counts": [len(rows)]}
-        body = b"" if isinstance(rows, Path) else packed(rows)
+        if isinstance(rows, Path):
+            job = Job(engine, list(splitting), tables, file=str(rows))
+        else:
+            job = Job(engine, list(splitting), tables, counts=[len(rows)], body=packed(rows))
         evaluation = Evaluation()
         groups = [[suite] for suite in suites if self._overrun(suite)]
         groups.append([suite for suite in suites if not self._overrun(suite)])
         while groups:
             if not (group := groups.pop()):
                 continue
-            answer = self._answer(engine, group, tables, request, body)
+            answer = self._answer(group, job)
             if "failure" not in answer:
                 _note(evaluation, group, answer["batches"][0])
             elif len(group) > 1:
@@ -91,9 +92,9 @@ class Evaluator:
         """In one Spark job. After any trouble there are none, and `evaluate` finds out whose it is."""
         if not batches or any(map(self._overrun, suites)):
             return []
-        request: Message = {"splitting": list(splitting), "counts": list(map(len, batches)), "file": None}
+        counts, body = list(map(len, batches)), packed(list(chain.from_iterable(batches)))
         try:
-            answer = self._ask("spark", suites, (), request, packed(list(chain.from_iterable(batches))))
+            answer = self._ask(suites, Job("spark", list(splitting), counts=counts, body=body))
         except EngineError:
             return []
         if _has_errors(answer):
@@ -103,12 +104,12 @@ class Evaluator:
             _note(evaluation, suites, part)
         return evaluations
 
-    def _answer(self, engine: str, suites: Sequence[Suite], tables: Tables, request: Message, body: bytes) -> Message:
+    def _answer(self, suites: Sequence[Suite], job: Job) -> Message:
         before, limit = self._overrun(suites[0]), self._settings.evaluation_seconds
         if before and time.monotonic() < before.rests_until:
             return {"failure": before.cause}
         try:
-            answer = self._ask(engine, suites, tables, request, body)
+            answer = self._ask(suites, job)
         except OutOfTime as error:
             cause, times = f"the evaluation {error}", before.times if before else 0
             if len(suites) == 1:
@@ -121,14 +122,12 @@ class Evaluator:
             self._overruns.pop(suite.task, None)
         return answer
 
-    def _ask(self, engine: str, suites: Sequence[Suite], tables: Tables, request: Message, body: bytes) -> Message:
+    def _ask(self, suites: Sequence[Suite], job: Job) -> Message:
         while True:
             self._meanwhile()
-            with self._workers.borrow(engine, self._meanwhile) as worker:
+            with self._workers.borrow(job.engine, self._meanwhile) as worker:
                 try:
-                    answer = worker.evaluate(
-                        suites, tables, request, body, self._settings.evaluation_seconds, self._meanwhile
-                    )
+                    answer = worker.evaluate(suites, job, self._settings.evaluation_seconds, self._meanwhile)
                 except ChildError:
                     if not worker.has_lost_spark:
                         raise

@@ -22,8 +22,7 @@ from prismadv_services.validator.backlog import Backlog
 from prismadv_services.validator.metrics import ValidatorMetrics
 from prismadv_services.validator.packing import prepare
 from prismadv_services.validator.panel import Panel
-from prismadv_services.validator.reader import SourceReader
-from prismadv_services.validator.rereader import Rereader
+from prismadv_services.validator.reader import Rereader, SourceReader
 from prismadv_services.validator.roster import Roster
 from prismadv_services.validator.rulings import Case, GatedTask, Judgement
 from prismadv_services.validator.waiting import cut_by_time

@@ -1,8 +1,9 @@
 """Deciding where a batch's records go. Nothing here touches Kafka."""
 
+import time
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import structlog
@@ -16,15 +17,14 @@ from prismadv_services.storage.kept_batches import keep_batch
 from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.contents import Contents, Opener
 from prismadv_services.validator.evaluation import Evaluation, Evaluator
-from prismadv_services.validator.findings import Finding
-from prismadv_services.validator.lookups import evaluate_with_lookups
-from prismadv_services.validator.reference_topics import (
-    Need,
-    ReferenceTopics,
-)
+from prismadv_services.validator.findings import Finding, blocking_in
+from prismadv_services.validator.reference_topics import Need, NotYetRead, ReferenceTopics, Unavailable, lookups_of
 from prismadv_services.validator.rulings import Case, GatedTask, Judgement, Ruling
+from prismadv_services.validator.waiting import wait_for_keys, wait_for_table
 
 log = structlog.get_logger(__name__)
+
+_LATE_KEY_NOTE = "The key may still arrive: in enforce mode the batch would wait for it."
 
 
 class Judge:
@@ -81,13 +81,41 @@ class Judge:
                     groups[task.needs].append(task)
                 evaluation = Evaluation()
                 for group in groups.values():
-                    part = evaluate_with_lookups(self._evaluator, self._references, batch, contents, group)
+                    part = self._looked_up(batch, contents, group)
                     evaluation.found |= part.found
                     evaluation.undecodable |= part.undecodable
                     evaluation.waits |= part.waits
                 return contents, evaluation
         finding = contents.failure or Finding(decision="reject" if contents.unreadable else "pass")
         return contents, Evaluation(dict.fromkeys((suite.task for suite in suites), finding))
+
+    def _looked_up(self, batch: SourceBatch, contents: Contents, tasks: Sequence[GatedTask]) -> Evaluation:
+        """Each task has a suite, and all need the same reference topics, if any. A missing key may only be late."""
+        asked, suites, references = time.time(), _suites(tasks), self._references
+        try:
+            tables = [(name, references.current(need)) for name, need in tasks[0].needs] if references else []
+        except Unavailable as error:
+            return Evaluation({task.name: str(error) for task in tasks})
+        except NotYetRead:
+            return Evaluation(waits={task.name: wait_for_table() for task in tasks})
+        serials = [(rows, rows.serial) for _, rows in tables]
+        if contents.file is not None:
+            evaluation = self._evaluator.evaluate(suites, contents.file, contents.file.stat().st_size, (), tables)
+        else:
+            splitting = [task.name for task in tasks if task.is_split and not batch.is_reference]
+            evaluation = self._evaluator.evaluate(suites, contents.texts.values(), batch.size, splitting, tables)
+        for task, suite in zip(tasks, suites, strict=True) if tables else ():
+            finding, lookups = evaluation.found[task.name], lookups_of(suite, task.references)
+            if not isinstance(finding, Finding) or not _may_pass_later(finding, lookups, task.is_split):
+                continue
+            if (wait := wait_for_keys(batch, task.policy.key_wait_seconds, serials, asked)) is None:
+                continue
+            if task.policy.mode == "enforce":
+                del evaluation.found[task.name]
+                evaluation.waits[task.name] = wait
+            else:
+                evaluation.found[task.name] = _given_the_doubt(finding, lookups)
+        return evaluation
 
     def _judgement(
         self, batch: SourceBatch, tasks: Sequence[GatedTask], contents: Contents, evaluation: Evaluation
@@ -181,3 +209,20 @@ def _masked(result: Result) -> Result:
     """A minimum is one record's value, and the words repeat it."""
     rows = tuple(row.model_copy(update={"values": {}}) for row in result.offending_rows)
     return result.model_copy(update={"observed": None, "detail": None, "offending_rows": rows})
+
+
+def _may_pass_later(finding: Finding, lookups: Collection[str], is_split: bool) -> bool:
+    """Whether a key that comes would spare some record."""
+    blocking = [result.id in lookups for result in blocking_in(finding.results)]
+    return any(blocking) and (is_split or all(blocking))
+
+
+def _given_the_doubt(finding: Finding, lookups: Collection[str]) -> Finding:
+    """For shadow mode, which delays nothing and so cannot tell a late key from one that never comes."""
+    results = tuple(
+        result.model_copy(update={"severity": "warning", "detail": f"{result.detail}. {_LATE_KEY_NOTE}"})
+        if result.id in lookups and result.status == "violated"
+        else result
+        for result in finding.results
+    )
+    return finding.model_copy(update={"decision": "pass", "results": results})

@@ -1,11 +1,16 @@
-"""What the topics refuse, as learned from the broker. A writer may lack the right to read their settings."""
+"""What the topics refuse, as learned from the broker. A writer may lack the right to read their settings.
+
+The client does not say for which records a batch was refused, so they are tried alone.
+"""
 
 import math
 import time
 import zlib
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError
 
@@ -14,7 +19,7 @@ from prismadv_services.kafka.batching import Record
 # A topic's settings may be mended at any time, but learning them again should take only a small share of the time.
 _LEAST_SECONDS, _MOST_SECONDS, _LEARNING_SHARE = 10, 120, 0.1
 # Kafka's mark for a record without a timestamp, and the client's for the present.
-NOT_A_TIME = (-1, 0)
+_NOT_A_TIME = (-1, 0)
 _LZ4_BLOCK = 2**16
 
 
@@ -92,7 +97,7 @@ class Limits:
             _, key, timestamp, _, offset = record
             if cause := lessons.records.get((partition, offset)):
                 found[offset] = cause
-            elif not lessons.too_early < timestamp < too_late and timestamp not in NOT_A_TIME:
+            elif not lessons.too_early < timestamp < too_late and timestamp not in _NOT_A_TIME:
                 found[offset] = f"{topic} refuses its timestamp, {timestamp}"
             elif key is None and lessons.needs_key:
                 found[offset] = f"{topic} refuses a record without a key"
@@ -136,3 +141,49 @@ def _compressed_size(content: bytes, codec: str) -> int:
             coder = pyarrow.Codec("lz4_raw" if codec == "lz4" else codec)
             return sum(len(coder.compress(content[at : at + _LZ4_BLOCK])) for at in range(0, len(content), _LZ4_BLOCK))
     return len(content)
+
+
+class Item(NamedTuple):
+    topic: str
+    partition: int
+    record: Record
+    # What the source held, if the record may be set aside instead.
+    original: Record | None
+
+
+# Sends these in a transaction that is then aborted, and gives the broker's refusal.
+Trial = Callable[[Sequence[Item]], KafkaError | None]
+
+
+def find_rules(items: Sequence[Item], trial: Trial, limits: Limits) -> bool:
+    """Whether the topic of these items refuses some of their timestamps, or a missing key. A few trials tell of all."""
+
+    def answers(item: Item, code: int) -> bool:
+        return (error := trial([item])) is not None and error.code() == code
+
+    is_wiser, now = False, time.time() * 1000
+    # The smallest record of each timestamp, so that no other refusal comes first.
+    by_size = sorted(items, key=lambda item: size_of(item.record), reverse=True)
+    timed = {item.record[2]: item for item in by_size if item.record[2] not in _NOT_A_TIME}
+    for side in (sorted(t for t in timed if t > now), sorted((t for t in timed if t <= now), reverse=True)):
+        if side and answers(timed[side[-1]], KafkaError.INVALID_TIMESTAMP):
+            first = bisect_left(
+                side, True, hi=len(side) - 1, key=lambda t: answers(timed[t], KafkaError.INVALID_TIMESTAMP)
+            )
+            limits.untimely(items[0].topic, side[first], is_ahead=side[first] > now)
+            is_wiser = True
+    keyless = next((item for item in reversed(by_size) if item.record[1] is None), None)
+    if keyless and answers(keyless, KafkaError.INVALID_RECORD):
+        value, _, timestamp, own, offset = keyless.record
+        if trial([keyless._replace(record=(value, b"prismadv.trial", timestamp, own, offset))]) is None:
+            limits.needs_key(keyless.topic)
+            is_wiser = True
+    return is_wiser
+
+
+def find_one(items: Sequence[Item], trial: Trial) -> tuple[Item, KafkaError] | None:
+    """A record that is refused by itself, whatever the rule."""
+    while len(items) > 1:
+        half = items[: len(items) // 2]
+        items = half if trial(half) else items[len(half) :]
+    return (items[0], error) if (error := trial(items)) else None

@@ -55,27 +55,24 @@ class ValidatorMetrics:
     def watch(self, source: str, tasks: Sequence[GatedTask]) -> None:
         """Start the counts at zero, so that the first rejection shows as an increase."""
         with self._watching:
-            self._watch(source, tasks)
-
-    def _watch(self, source: str, tasks: Sequence[GatedTask]) -> None:
-        for family in (self._undecodable, self.failed_commits, self.waiting, self.evaluation, self._latency):
-            family.labels(source)
-        for task in tasks:
-            self._missing.labels(task.name).set(task.suite is None)
-            self._cover(task)
-            for counter in (self.check_errors, self._set_aside, self._key_waits):
-                counter.labels(task.name)
-            for severity in ("error", "warning"):
-                self._violations.labels(task.name, severity)
-            for decision in _DECISIONS:
-                self._batches.labels(task.name, decision)
-                self._rows.labels(task.name, decision)
-        before, self._tasks[source] = self._tasks[source], {task.name for task in tasks}
-        for gone in before.difference(*self._tasks.values()):
-            for gauge in (self._held, self._missing, self.suite_age, self._blind):
-                with suppress(KeyError):
-                    gauge.remove(gone)
-            self._forget_fields(gone)
+            for family in (self._undecodable, self.failed_commits, self.waiting, self.evaluation, self._latency):
+                family.labels(source)
+            for task in tasks:
+                self._missing.labels(task.name).set(task.suite is None)
+                self._cover(task)
+                for counter in (self.check_errors, self._set_aside, self._key_waits):
+                    counter.labels(task.name)
+                for severity in ("error", "warning"):
+                    self._violations.labels(task.name, severity)
+                for decision in _DECISIONS:
+                    self._batches.labels(task.name, decision)
+                    self._rows.labels(task.name, decision)
+            before, self._tasks[source] = self._tasks[source], {task.name for task in tasks}
+            for gone in before.difference(*self._tasks.values()):
+                for gauge in (self._held, self._missing, self.suite_age, self._blind):
+                    with suppress(KeyError):
+                        gauge.remove(gone)
+                self._forget_fields(gone)
 
     def _cover(self, task: GatedTask) -> None:
         coverage = summarise(task.suite) if task.suite else None

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import structlog
 
 from prismadv.stream import headers
+from prismadv.stream.decisions import BatchDecision, Ranges, Share
 from prismadv.stream.events import VerdictEvent
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.batching import Header, Record
+from prismadv_services.kafka.batching import Header, Record, SourceBatch
 from prismadv_services.kafka.set_aside import SET_ASIDE, Stub, store
 from prismadv_services.storage.location import StorageError
-from prismadv_services.validator.decisions import decision_texts
 from prismadv_services.validator.findings import blocking_in
 from prismadv_services.validator.rulings import CHECKS_NAMED, Judgement, Ruling
 from prismadv_services.validator.sending import Parcel
@@ -23,6 +24,7 @@ MAX_VERDICT_BYTES = 900_000
 
 # For a topic, a partition and records: by source offset, why the topic would refuse one.
 Obstacles = Callable[[str, int, Iterable[Record]], dict[int, str]]
+_EVERYTHING = Share()
 
 
 class Packer:
@@ -178,3 +180,34 @@ def _copies(
         ]
         judgement.copies[wish] = stamped, kept
     return judgement.copies[wish]
+
+
+def decision_texts(judgement: Judgement, rulings: Sequence[Ruling], max_bytes: int) -> list[bytes]:
+    """The decision for the tasks that read the source themselves: one for all, unless that would be too large."""
+    batch, is_audited = judgement.batch, any(ruling.verdict.audited for ruling in rulings)
+    decision = BatchDecision(
+        source=batch.source,
+        partition=batch.partition,
+        start=batch.start,
+        first_offset=batch.first_offset,
+        last_offset=batch.last_offset,
+        undecodable=_ranges(batch, judgement.undecodable) if is_audited else (),
+        tasks={ruling.verdict.task: _share(batch, ruling) for ruling in rulings},
+    )
+    text, half = decision.model_dump_json().encode(), len(rulings) // 2
+    if len(text) <= max_bytes or not half:
+        return [text]
+    return decision_texts(judgement, rulings[:half], max_bytes) + decision_texts(judgement, rulings[half:], max_bytes)
+
+
+def _share(batch: SourceBatch, ruling: Ruling) -> Share:
+    verdict = ruling.verdict
+    if not ruling.quarantined and verdict.unvalidated is None:
+        return _EVERYTHING
+    return Share(withheld=_ranges(batch, ruling.quarantined), unvalidated=verdict.unvalidated, audited=verdict.audited)
+
+
+def _ranges(batch: SourceBatch, positions: Iterable[int]) -> Ranges:
+    """Neighbours in the batch share a range, even where their offsets leave a gap."""
+    runs = ([at for _, at in run] for _, run in groupby(enumerate(sorted(positions)), lambda pair: pair[1] - pair[0]))
+    return tuple((batch.records[run[0]][4], batch.records[run[-1]][4]) for run in runs)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from threading import Condition, Event, Lock, Thread
 from typing import NamedTuple
 
@@ -73,9 +74,9 @@ class _Follower:
         self._wanted: dict[int, int] = {}
         self._behind_since = time.monotonic()
         self._offsets = Offsets(settings.cluster)
-        self._stopping = Event()
-        self._thread = Thread(target=self._run, name=f"reference {self._topic}", daemon=True)
-        self._thread.start()
+        self.stopping = Event()
+        self.thread = Thread(target=self._run, name=f"reference {self._topic}", daemon=True)
+        self.thread.start()
 
     def current(self, patience: float) -> Rows:
         """With all that was committed before this call. A table that lags uses up the patience only once."""
@@ -98,12 +99,6 @@ class _Follower:
             raise Unavailable(f"none of its records has {' and '.join(map(repr, self._columns))}")
         return rows
 
-    def stop(self) -> None:
-        self._stopping.set()
-
-    def join(self) -> None:
-        self._thread.join()
-
     def _has_reached(self, ends: Mapping[int, int]) -> bool:
         return all(self._reached.get(number, 0) >= end for number, end in ends.items())
 
@@ -123,7 +118,7 @@ class _Follower:
 
     def _run(self) -> None:
         backoff = 1
-        while not self._stopping.is_set():
+        while not self.stopping.is_set():
             try:
                 config = self._settings.cluster.consumer_config(f"{self._settings.topics.suites}.follower", _DEFAULTS)
                 with broker_errors("it cannot be read"), closing(Consumer(config | _FIXED)) as consumer:
@@ -135,13 +130,13 @@ class _Follower:
                 backoff = min(2 * backoff, _MAX_BACKOFF) if self.rows.serial else 1
                 with self._changed:
                     self.rows, self._reached, self._wanted = Rows(self._columns), {}, {}
-                self._stopping.wait(backoff * self._settings.retry_seconds)
+                self.stopping.wait(backoff * self._settings.retry_seconds)
 
     def _follow(self, consumer: Consumer) -> None:
         registry = self._settings.schema_registry
         decoder, look_at = RegistryDecoder(registry) if registry else None, 0.0
         heard, ends = time.monotonic(), dict[int, int]()
-        while not self._stopping.is_set():
+        while not self.stopping.is_set():
             if time.monotonic() >= look_at:
                 self._assign_new(consumer)
                 ends = {}
@@ -205,21 +200,15 @@ class _Follower:
             raise InputError(f"it is larger than the limit of {limit:,} bytes: raise the setting `reference_bytes`")
 
 
+@dataclass
 class ReferenceTopics:
-    """For any thread."""
+    """For any thread. A batch waits `_patience` seconds for a table to be read to its end."""
 
-    def __init__(
-        self,
-        settings: ValidatorSettings,
-        patience: float,
-        on_undecodable: Callable[[str, int], None] = lambda topic, count: None,
-    ) -> None:
-        """A batch waits `patience` seconds for a table to be read to its end."""
-        self._settings = settings
-        self._patience = patience
-        self._on_undecodable = on_undecodable
-        self._followers: dict[Need, _Follower] = {}
-        self._lock = Lock()
+    _settings: ValidatorSettings
+    _patience: float
+    _on_undecodable: Callable[[str, int], None] = lambda topic, count: None
+    _followers: dict[Need, _Follower] = field(default_factory=dict, init=False)
+    _lock: Lock = field(default_factory=Lock, init=False)
 
     def current(self, need: Need) -> Rows:
         """Raises `NotYetRead` or `Unavailable`."""
@@ -232,7 +221,7 @@ class ReferenceTopics:
         """These and no others."""
         with self._lock:
             for need in self._followers.keys() - needs:
-                self._followers.pop(need).stop()
+                self._followers.pop(need).stopping.set()
         for need in needs:
             self._follower(need)
 
@@ -246,7 +235,7 @@ class ReferenceTopics:
         followers = list(self._followers.values())
         self.follow(())
         for follower in followers:
-            follower.join()
+            follower.thread.join()
 
     def _follower(self, need: Need) -> _Follower:
         with self._lock:

@@ -14,8 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 
 from prismadv.stream.kafka import REACH_SECONDS, REQUEST_SECONDS, Cluster, broker_errors
 from prismadv_services.kafka.batching import Record
-from prismadv_services.validator.limits import Limits, size_of
-from prismadv_services.validator.refusals import Item, find_one, find_rules
+from prismadv_services.validator.limits import Item, Limits, find_one, find_rules, size_of
 
 _DEFAULTS: dict[str, str | int] = {
     # Small enough that the broker stores one part of a batch while the next is being written.
@@ -213,9 +212,7 @@ class Sender:
                 self._abandon()
             else:
                 producer.abort_transaction(REACH_SECONDS)
-        return next(
-            (error for _, error in failures if error.code() in _OF_A_RECORD), failures[0][1] if failures else None
-        )
+        return min((error for _, error in failures), key=lambda error: error.code() not in _OF_A_RECORD, default=None)
 
     def _learn(self) -> bool:
         is_wiser, oversized, invalid = False, defaultdict(list), defaultdict(list)

@@ -27,6 +27,9 @@ from prismadv_services.validator.summaries import Summariser
 _VALIDATORS_KEPT = 256
 _WARM_UP = {"task": "warm-up", "constraints": [{"label": "n", "metric": {"kind": "compliance", "predicate": "n > 0"}}]}
 
+_Versions = tuple[tuple[str, str], ...]
+_LiveTables = frozenset[tuple[str, tuple[str, ...], str]]
+
 
 class _Worker:
     def __init__(self) -> None:
@@ -118,12 +121,7 @@ class _Worker:
         findings = [self._unchecked(verdict) or self._finding(verdict, table) for verdict in verdicts]
         return {"undecodable": list(causes.items()), "findings": findings}
 
-    def _new_validator(
-        self,
-        versions: tuple[tuple[str, str], ...],
-        splitting: frozenset[str],
-        live: frozenset[tuple[str, tuple[str, ...], str]],
-    ) -> Validator:
+    def _new_validator(self, versions: _Versions, splitting: frozenset[str], live: _LiveTables) -> Validator:
         suites = [self._suites[task] for task, _ in versions]
         tables = {
             name: LiveTable({columns: self._keys[table] for same, columns, table in live if same == name})

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Condition, Thread
+from typing import NamedTuple
 
 from prismadv.errors import EngineError
 from prismadv.suites.suite import Suite
@@ -26,6 +27,17 @@ _PASSED_ON = {"mask_values", "summary_share", "log_level", "log_format"}
 _References = Mapping[str, tuple[Path, bytes | None]]
 # Each with the name that the suites have for it.
 Tables = Sequence[tuple[str, Rows]]
+
+
+class Job(NamedTuple):
+    """Rows to evaluate: a file, or batches of so many texts, which are packed in `body`."""
+
+    engine: str
+    splitting: list[str]
+    tables: Tables = ()
+    file: str | None = None
+    counts: Sequence[int] = ()
+    body: bytes = b""
 
 
 class Worker:
@@ -51,24 +63,17 @@ class Worker:
             request = {"do": "refer", "name": name, "file": str(file), "is_sent": content is not None}
             self._tell(request, content or b"", meanwhile)
 
-    def evaluate(
-        self,
-        suites: Sequence[Suite],
-        tables: Tables,
-        request: Message,
-        body: bytes,
-        seconds: float,
-        meanwhile: Callable[[], None],
-    ) -> Message:
+    def evaluate(self, suites: Sequence[Suite], job: Job, seconds: float, meanwhile: Callable[[], None]) -> Message:
         versions = {suite.task: suite.version for suite in suites}
         if new := [suite.to_dict() for suite in suites if self._versions.get(suite.task) != suite.version]:
             self._tell({"do": "learn", "suites": new}, b"", meanwhile)
             self._versions |= versions
         self._forget([table for table, (rows, _) in self._copies.items() if rows() is None], meanwhile)
-        for _, rows in tables:
+        for _, rows in job.tables:
             self._update(rows, meanwhile)
-        request = request | {"tables": [(name, rows.columns, rows.id) for name, rows in tables]}
-        return self._child.ask({"do": "evaluate", "versions": versions, **request}, seconds, body, meanwhile)
+        tables = [(name, rows.columns, rows.id) for name, rows in job.tables]
+        request = {"versions": versions, "tables": tables, "file": job.file, "counts": job.counts}
+        return self._child.ask({"do": "evaluate", "splitting": job.splitting, **request}, seconds, job.body, meanwhile)
 
     @property
     def has_lost_spark(self) -> bool:

@@ -7,9 +7,8 @@ import pytest
 from prismadv.assessment.history import History
 from prismadv.stream.events import Outcome
 from prismadv_services.optimizer.outcomes import Position
-from prismadv_services.optimizer.revising import drift_checks, revised
-from prismadv_services.optimizer.snapshots import SnapshotFile
-from prismadv_services.optimizer.store import Store
+from prismadv_services.optimizer.store import SnapshotFile, Store
+from prismadv_services.optimizer.suites import drift_checks, revised
 from tests.support.history import POSITIVE, START, SUITE, judged, rides
 
 HOURLY = History(window_seconds=3600)

@@ -384,7 +384,7 @@ def test_marks_leave_with_their_batches_and_a_batch_without_a_verdict_gets_none(
         store.add_verdict(verdict(name))
         store.infer("billing", name, "commit")
     assert not store.infer("billing", "a/released", "commit")
-    assert store.inferred("billing") == {"b", "c"}
+    assert store.snapshot().tasks["billing"].inferred.keys() == {"b", "c"}
 
 
 @pytest.mark.parametrize(("topic", "cause"), [("private", "may not name private"), ("rides", "the task's source")])

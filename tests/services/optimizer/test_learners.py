@@ -18,7 +18,7 @@ from prismadv_services.optimizer.runs import Runs
 from prismadv_services.optimizer.settings import OptimizerSettings
 from prismadv_services.optimizer.store import Store
 from prismadv_services.optimizer.suites import SuiteLearner
-from prismadv_services.runtime.model import configured_models
+from prismadv_services.runtime.model import Models, configured_models
 from prismadv_services.storage.kept_batches import keep_batch
 from prismadv_services.storage.location import pack_sample
 from tests.support.events import verdict
@@ -150,7 +150,7 @@ def test_a_model_outage_publishes_nothing_and_spends_no_outcomes(world, tmp_path
     tasks = [(TaskRecord(owner="team", registration=registration, number=1), WRONG)]
     settings = OptimizerSettings(retrain_outcomes=12, retrain_seconds=0.001)
     with ScriptedModel(lambda _: Reply("down", 503)) as server:
-        models = ModelProposer(server.settings(retries=0)), None
+        models = Models(ModelProposer(server.settings(retries=0)), None)
         learner = PromptLearner(settings, world.store, world.examples, world.runs, models, world.send)
         eventually(lambda: len(world.endings()) > 1 or learner.start_if_due("counts", default_prompts(), tasks))
     assert server.questions and not world.sent
@@ -163,5 +163,5 @@ def test_the_proposer_gets_neither_the_models_key_nor_values_that_are_kept_from_
         environment |= {"MODEL_API_BASE": server.api_base, "PROPOSER_API_BASE": server.api_base, "PROPOSER_NAME": "big"}
         for name, value in environment.items():
             monkeypatch.setenv(f"PRISMADV_{name}", value)
-        settings = configured_models(CollectorRegistry())[1].settings
+        settings = configured_models(CollectorRegistry()).proposer.settings
     assert (settings.name, settings.api_key, settings.share_values) == ("big", None, False)

@@ -10,8 +10,8 @@ from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.optimizer.feed import Removals
 from prismadv_services.optimizer.outcomes import Position
-from prismadv_services.optimizer.removals import Removals
 from prismadv_services.optimizer.store import Store
 from prismadv_services.storage.task_files import HistoryFiles
 from tests.support.events import verdict

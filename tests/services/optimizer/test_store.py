@@ -8,8 +8,7 @@ from prismadv.assessment.constraint_outcomes import Firings
 from prismadv.stream.events import Outcome
 from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.report import precision_report
-from prismadv_services.optimizer.snapshots import SnapshotFile
-from prismadv_services.optimizer.store import Store
+from prismadv_services.optimizer.store import SnapshotFile, Store
 from prismadv_services.storage.location import StorageError
 from tests.support.events import verdict
 

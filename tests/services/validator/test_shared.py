@@ -8,7 +8,7 @@ from prismadv.stream.events import LiveSuite, Policy
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics, grow_topics
 from prismadv_services.kafka.batching import SourceBatch
-from prismadv_services.validator.decisions import decision_texts
+from prismadv_services.validator.packing import decision_texts
 from prismadv_services.validator.roster import Roster
 from prismadv_services.validator.rulings import GatedTask, Judgement, Ruling
 from tests.support.events import verdict

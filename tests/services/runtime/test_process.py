@@ -3,8 +3,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from prismadv_services.runtime.http import serve_http
-from prismadv_services.runtime.process import Runtime
+from prismadv_services.runtime.process import Runtime, serve_http
 from prismadv_services.settings import ConfigError
 
 
@@ -17,11 +16,10 @@ def status(port, path):
 
 def test_the_checks_follow_the_runtime():
     runtime = Runtime()
-    checks = {"/healthz": runtime.is_healthy, "/readyz": runtime.is_ready}
-    with serve_http("127.0.0.1", 0, runtime.registry, checks, {}) as port:
+    with serve_http("127.0.0.1", 0, runtime) as port:
         assert [status(port, path) for path in ("/healthz", "/readyz", "/metrics", "/")] == [200, 503, 200, 404]
         runtime.ready.set()
         runtime.beat(within=0)
         assert [status(port, path) for path in ("/healthz", "/readyz")] == [503, 200]
-        with pytest.raises(ConfigError, match="cannot listen"), serve_http("127.0.0.1", port, runtime.registry, {}, {}):
+        with pytest.raises(ConfigError, match="cannot listen"), serve_http("127.0.0.1", port, runtime):
             pass
