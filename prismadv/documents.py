@@ -37,14 +37,19 @@ def load_document(
     kind: type[PrismaDVError] = InputError,
 ) -> _Model:
     """Reads a JSON file. Whatever is wrong with it is raised as `kind`, in words that call it a `noun`."""
-    file = Path(path)
-    with os_errors(f"cannot read {file}", kind), validation_errors(f"{file} is not a valid {noun}", kind):
-        if max_bytes is not None and file.stat().st_size > max_bytes:
-            raise kind(f"{file} is larger than the limit of {max_bytes // 2**20} MiB for a {noun}")
-        try:
-            return model.model_validate_json(file.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise kind(f"{file} is not a valid {noun}: it is not UTF-8 text") from error
+    with validation_errors(f"{Path(path)} is not a valid {noun}", kind):
+        return model.model_validate_json(read_text(Path(path), noun, max_bytes, kind))
+
+
+def read_text(file: Path, noun: str, max_bytes: int | None, kind: type[PrismaDVError]) -> str:
+    with os_errors(f"cannot read {file}", kind), file.open("rb") as stream:
+        content = stream.read(None if max_bytes is None else max_bytes + 1)  # A pipe has no size until it is read.
+    if max_bytes is not None and len(content) > max_bytes:
+        raise kind(f"{file} is larger than the limit of {max_bytes // 2**20} MiB for a {noun}")
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        raise kind(f"{file} is not a valid {noun}: it is not UTF-8 text") from error
 
 
 def save_document(document: BaseModel, path: str | PathLike[str], kind: type[PrismaDVError] = InputError) -> None:

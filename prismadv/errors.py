@@ -45,7 +45,7 @@ def os_errors(failure: str, kind: type[PrismaDVError] = InputError) -> Iterator[
     try:
         yield
     except OSError as error:
-        raise kind(f"{failure}: {error.strerror}") from error
+        raise kind(f"{failure}: {error.strerror or error}") from error
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import click
 from prismadv.cli.display import say, show
 from prismadv.cli.options import StatedInput, input_options
 from prismadv.cli.outputs import refuse_other_kind, refuse_overwriting
-from prismadv.errors import SuiteError, os_errors
+from prismadv.documents import read_text
+from prismadv.errors import SuiteError
 from prismadv.evidence.task import task_name
 from prismadv.interchange.pydeequ_import import import_lines
 from prismadv.suites.suite import MAX_SUITE_BYTES, PANDAS_NULLS, InputOptions, Suite, save_suite
@@ -34,7 +35,7 @@ def pydeequ(file: Path, output: Path, name: str | None, stated: StatedInput) -> 
     NULL, None and so on); --null '' leaves only the empty field.
     """
     task = task_name(file, name)
-    constraints, refusals = import_lines(_read(file).split("\n"))
+    constraints, refusals = import_lines(read_text(file, "file of constraints", MAX_FILE_BYTES, SuiteError).split("\n"))
     for number, line, reason in refusals:
         say(f"{file}:{number}: {reason}: {line[:2000]}")
     if not constraints:
@@ -47,14 +48,3 @@ def pydeequ(file: Path, output: Path, name: str | None, stated: StatedInput) -> 
     show(f"{output}: imported {len(constraints):,} of {len(constraints) + len(refusals):,} lines")
     if not stated.nulls:
         click.echo("In CSV batches NA, NULL, None and the like count as missing; --null states other spellings.")
-
-
-def _read(file: Path) -> str:
-    with os_errors(f"cannot read {file}", SuiteError), file.open("rb") as source:
-        content = source.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise SuiteError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SuiteError(f"cannot read {file}: it is not UTF-8 text") from error

@@ -9,8 +9,7 @@ from prismadv.evidence.probing.report import ProbeReport
 from prismadv.evidence.profile.tree import last_key
 from prismadv.generation.candidates import Candidate
 from prismadv.generation.evidence import Evidence
-from prismadv.predicates.paths import FieldPath, field_name, parse_path
-from prismadv.suites.constraints.constraint import Constraint
+from prismadv.predicates.paths import FieldPath, parse_path
 from prismadv.suites.coverage import NOT_PROBED, OUT_OF_TIME
 from prismadv.suites.suite import CodeLine, FieldCoverage
 
@@ -23,9 +22,9 @@ def coverage_of(evidence: Evidence, candidates: Sequence[Candidate]) -> tuple[Fi
     flow = evidence.flow
     blocking = [candidate for candidate in candidates if candidate.constraint.severity == "error"]
     from_code = [candidate for candidate in candidates if candidate.constraint.origin == "code"]
-    checked = {name for candidate in (*blocking, *from_code) for name in _subjects(candidate.constraint)}
+    checked = {name for candidate in (*blocking, *from_code) for name in candidate.constraint.subjects}
     # That a key is there says nothing of what unknown code needs of its value.
-    understood = {name for c in blocking if not c.only_presence for name in _subjects(c.constraint)}
+    understood = {name for c in blocking if not c.only_presence for name in c.constraint.subjects}
     losses = {name: loss for loss in reversed(flow.losses) for name in loss.columns}
     entries = []
     for name, line in flow.reads.items():
@@ -63,10 +62,6 @@ def _with_probes(
             yield entry
         else:
             yield FieldCoverage(field=name, status="read", line=line)
-
-
-def _subjects(constraint: Constraint) -> set[str]:
-    return set(map(field_name, constraint.metric.reads)) or set(constraint.columns)
 
 
 def _unreached(evidence: Evidence) -> Iterator[FieldCoverage]:

@@ -14,6 +14,7 @@ from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
 from prismadv.evidence.code.symbolic.wording import describe
 from prismadv.predicates.comparisons import OPPOSITE
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.wording import cut
 
 _STATISTICS = {"mean": "mean", "sum": "sum", "min": "minimum", "max": "maximum", "std": "deviation", "var": "deviation"}
 _MAX_LABEL = 160
@@ -47,8 +48,7 @@ def on_joined_rows(check: Constraint, conditions: Iterable[Term]) -> Constraint:
 
 
 def label_within(label: str, rows: Term) -> str:
-    text = label if rows is TRUE else f"{label} where {describe(rows)}"
-    return text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 1] + "…"
+    return cut(label if rows is TRUE else f"{label} where {describe(rows)}", _MAX_LABEL)
 
 
 def one_of(names: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from prismadv.interchange.pydeequ_import import UnsupportedCall, import_line
 from prismadv.model.briefing import Briefing, Columns, as_json
 from prismadv.model.signatures import Suggestion
 from prismadv.suites.suite import CodeLine, Suite
+from prismadv.suites.wording import one_line
 from prismadv.validation.validator import Validator
 
 _MAX_ASSUMPTION_LENGTH = 400
@@ -41,7 +42,7 @@ class Inquiry:
 
 
 def linked(text: str, lines: Iterable[int], briefing: Briefing) -> Linked:
-    return Linked(_plain(text, _MAX_ASSUMPTION_LENGTH), briefing.listing.cited(lines)[:_MAX_LINES])
+    return Linked(one_line(text, _MAX_ASSUMPTION_LENGTH), briefing.listing.cited(lines)[:_MAX_LINES])
 
 
 def numbered(inquiry: Inquiry, only: Collection[int] = ()) -> str:
@@ -99,12 +100,6 @@ def _precheck(inquiry: Inquiry, given: Sequence[Suggestion], columns: Collection
     return refused
 
 
-def _plain(text: str, limit: int) -> str:
-    """One printable line, since a model's words end up in terminals and pages."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
 def _candidates(inquiry: Inquiry, suggestion: Suggestion, columns: Collection[str]) -> list[Candidate]:
     assumptions, profile = inquiry.assumptions, inquiry.briefing.evidence.profile
     if len(suggestion.call) > _MAX_CALL_LENGTH:
@@ -119,7 +114,7 @@ def _candidates(inquiry: Inquiry, suggestion: Suggestion, columns: Collection[st
     if not linked:
         raise UnsupportedCall("it names none of the numbered assumptions")
     constraint = constraint.revised(
-        label=_plain(suggestion.label, _MAX_LABEL) or _plain(suggestion.call, _MAX_LABEL),
+        label=one_line(suggestion.label, _MAX_LABEL) or one_line(suggestion.call, _MAX_LABEL),
         # Only what the code depends on blocks.
         severity=suggestion.severity if any(assumption.lines for assumption in linked) else "warning",
         origin="model",

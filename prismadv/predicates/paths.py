@@ -50,6 +50,9 @@ class FieldPath:
         ends = [position + 1 for position, step in enumerate(self.steps) if step is Move.EACH]
         return FieldPath(self.steps[: max(ends, default=0)])
 
+    def at_any_item(self) -> "FieldPath":
+        return FieldPath(tuple(Move.EACH if isinstance(step, int) else step for step in self.steps))
+
     def is_within(self, other: "FieldPath") -> bool:
         return self.steps[: len(other.steps)] == other.steps
 

@@ -1,4 +1,4 @@
-"""A check in words, for the terminal and for pages."""
+"""Checks, lists and long texts in words, for the terminal and for pages."""
 
 import re
 from collections import Counter
@@ -57,3 +57,17 @@ def missing_tables(violations: Sequence[Result]) -> tuple[list[str], list[Result
 def printable(text: str) -> str:
     """Control characters spelt out, so that data can neither move the cursor nor fake a line."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    """One printable line, for words of a model or a task that end up in terminals and pages."""
+    return cut(" ".join("".join(mark if mark.isprintable() else " " for mark in text).split()), limit)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

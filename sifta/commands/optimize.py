@@ -16,6 +16,7 @@ from prismadv.cli.evidence_options import (
 from prismadv.cli.options import StatedInput, input_options, root_option
 from prismadv.cli.samples import read_samples
 from prismadv.errors import InputError
+from prismadv.evidence.task import load_task
 from sifta.commands.search_options import budget_option, max_calls_option, proposer_option
 
 
@@ -53,7 +54,6 @@ def optimize(
     stated: StatedInput,
 ) -> None:
     """Tune a model's prompts on the outcomes of a dataset's tasks."""
-    from prismadv.evidence.task import load_task
     from prismadv.generation.evidence import gather
     from prismadv.model import save_prompts
     from sifta.outcomes import read_outcomes

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from prismadv.assessment.backtest.result import RESULT_FILE, Backtest, load_backtest
 from prismadv.errors import InputError, os_errors
 from prismadv.evidence.probing.inputs import place
+from prismadv.suites.wording import printable
 
 BATCHES, _OUTCOMES = "batches", "outcomes.csv"
 
@@ -51,18 +52,13 @@ def junit_xml(backtest: Backtest, max_misses: int = 0, max_false_alarms: int | N
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=f"backtest.{backtest.task}", tests=str(len(backtest.trials)), errors="0")
     for trial in backtest.trials:
-        name = _xml_text(f"{Path(trial.name).stem}: {trial.fault}")
+        name = printable(f"{Path(trial.name).stem}: {trial.fault}")
         case = SubElement(suite, "testcase", classname=f"backtest.{backtest.task}", name=name)
         if trial.grade not in ("caught", "passed"):
             place = f" (line {trial.line})" if trial.line else ""
-            message = _xml_text(f"{trial.grade}: {trial.detail or 'no harm was seen'}{place}")
+            message = printable(f"{trial.grade}: {trial.detail or 'no harm was seen'}{place}")
             SubElement(case, "failure" if trial.grade in failing else "skipped", message=message).text = message
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
-
-
-def _xml_text(text: str) -> str:
-    """XML cannot hold most control characters, even escaped."""
-    return "".join(mark if mark.isprintable() else "\ufffd" for mark in text)

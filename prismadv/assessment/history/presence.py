@@ -10,6 +10,7 @@ from prismadv.assessment.history.measures import Drift
 from prismadv.assessment.history.tracks import LASTING
 from prismadv.documents import Document
 from prismadv.suites.summary import MAX_CATEGORIES, FieldSummary
+from prismadv.suites.wording import first_few
 
 _FOLLOWED = 2
 _FEWEST_NEW = 3
@@ -98,5 +99,4 @@ class Presence(Document):
 
 
 def _listed(values: list[str]) -> str:
-    more = f" and {len(values) - 3} more" * (len(values) > 3)
-    return ("category " if len(values) == 1 else "categories ") + ", ".join(map(repr, values[:3])) + more
+    return ("category " if len(values) == 1 else "categories ") + first_few(list(map(repr, values)), 3)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from prismadv.assessment.impact.allowed_values import Schema
 from prismadv.assessment.impact.differences import noun, quoted
-from prismadv.assessment.impact.suite_fields import path_of, subjects_of, texts_required
+from prismadv.assessment.impact.suite_fields import path_of, texts_required
 from prismadv.assessment.impact.witnesses import MAX_WITNESSES, Witnesses
 from prismadv.evidence.profile.tree import RecordTree, family
 from prismadv.predicates.paths import FieldPath, Move, field_name, kind_of, parse_view
@@ -81,7 +81,7 @@ def breaches(schema: Schema, checks: Sequence[Constraint]) -> dict[str, list[Bre
 def _breach(schema: Schema, check: Constraint, witness: dict[str, Any]) -> Breach:
     tree = RecordTree([witness])
     types = tuple(str(place.value) for name in texts_required(check) for place in tree.places(path_of(name))[:1])
-    found = [_cause(schema, check, name, witness) for name in subjects_of(check)]
+    found = [_cause(schema, check, name, witness) for name in check.subjects]
     cause, path, value = min(found, key=lambda one: CAUSES.index(one[0]))
     return Breach(cause, path, value, witness, types)
 
@@ -100,7 +100,7 @@ def _cause(schema: Schema, check: Constraint, name: str, witness: dict[str, Any]
     if type(value) is str and any(one.pattern and not (one.format or one.enum) for one in schema.at(path)):
         return "pattern", path, value
     # A symbol is to blame only if no other field's value may be.
-    is_symbol = len(subjects_of(check)) == 1 and any(one.enum and value in one.enum for one in schema.at(path))
+    is_symbol = len(check.subjects) == 1 and any(one.enum and value in one.enum for one in schema.at(path))
     return "symbol" if is_symbol else "value", path, value
 
 
@@ -119,6 +119,6 @@ def _reach(record: dict[str, Any], whole: FieldPath) -> tuple[FieldPath, Any]:
 def _is_of_other_kind(check: Constraint, name: str, value: Any) -> bool:
     views = [parse_view(read) for read in check.metric.reads if field_name(read) == name]
     facts = {view[1] if view else "value" for view in views}
-    if check.metric.kind == "type" or (facts == {"kind"} and len(subjects_of(check)) == 1):
+    if check.metric.kind == "type" or (facts == {"kind"} and len(check.subjects) == 1):
         return True
     return bool(facts) and all(kind_of(value) not in _KINDS_SEEN.get(fact, {kind_of(value)}) for fact in facts)

@@ -6,7 +6,7 @@ from typing import Any
 
 from prismadv.assessment.impact.differences import difference, is_gone, likely_name, new_values, quoted
 from prismadv.assessment.impact.result import Effect, Finding, about
-from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, is_suspicion, path_of, subjects_of
+from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, is_suspicion, path_of
 from prismadv.assessment.impact.usual_values import Records, Usual, present, usual_in
 from prismadv.evidence.profile.regularities import FIRM_ROWS, MIN_ROWS
 from prismadv.predicates import quote_name, quote_value
@@ -73,7 +73,7 @@ class Comparison:
                 yield self._violation(original, effect, text, record=row.row if row else None)
 
     def _violation(self, check: Constraint, effect: Effect, text: str, record: int | None = None) -> Finding:
-        field = next(iter(subjects_of(check)), None)
+        field = next(iter(check.subjects), None)
         new_name = self._new_name(field) if field and not present(self._proposed.values(field)) else None
         return self._reader.about_check(check, effect, field, text, record=record, renamed_to=new_name)
 
@@ -193,7 +193,7 @@ def _effect(check: Constraint, result: Result, rows: int) -> Effect | None:
 
 def _where_read(check: Constraint, reader: Reader) -> Constraint:
     """A warning about the sample covers all records, also those of types in which the task never reads the field."""
-    types = reader.types_reading(subjects_of(check)[0]) if check.support and subjects_of(check) else None
+    types = reader.types_reading(check.subjects[0]) if check.support and check.subjects else None
     if not types or check.severity == "error" or check.where or reader.type_field is None:
         return check
     view = quote_name(path_of(reader.type_field).view("text"))

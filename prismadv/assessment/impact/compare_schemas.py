@@ -7,7 +7,7 @@ from prismadv.assessment.impact.allowed_values import Schema, fits
 from prismadv.assessment.impact.breaches import Breach, breaches
 from prismadv.assessment.impact.differences import likely_name, new_values, other_kind, quoted
 from prismadv.assessment.impact.result import Effect, Finding, about
-from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, path_of, subjects_of
+from prismadv.assessment.impact.suite_fields import Reader, is_on_each_record, path_of
 from prismadv.assessment.impact.usual_values import Records, Usual
 from prismadv.evidence.profile.tree import MAX_PATHS
 from prismadv.predicates.paths import FieldPath
@@ -37,7 +37,7 @@ class SchemaComparison:
         blocks = check.severity == "error"
         if found is None and blocks:
             text = f"could not make the records that would try whether {check.label}"
-            return self._reader.about_check(check, "unknown", subjects_of(check)[0], text)
+            return self._reader.about_check(check, "unknown", check.subjects[0], text)
         old = {breach.key for breach in before or ()}
         new = [breach for breach in found or () if breach.key not in old]
         stated = next((breach for breach in new if self._is_stated(breach, check, before)), None)
@@ -64,7 +64,7 @@ class SchemaComparison:
         if schema.language == "Protobuf" and any("object" in one.kinds or one.format for one in schema.at(path)):
             return True
         # One flat record for all types of event must leave the fields of each optional.
-        others = [name for name in check.columns if name not in subjects_of(check)]
+        others = [name for name in check.columns if name not in check.subjects]
         if path.scope.steps or all(path.is_within(path_of(name)) or path_of(name).is_within(path) for name in others):
             return False
         symbols = (one.enum or () for name in others for one in schema.at(path_of(name)))

@@ -15,6 +15,7 @@ from prismadv.evidence.profile.regularities import MIN_ROWS
 from prismadv.evidence.profile.tree import family, last_key
 from prismadv.predicates.paths import FieldPath
 from prismadv.suites.constraints.chance import Support
+from prismadv.suites.wording import first_few
 from prismadv.validation.explaining import shortened
 
 _NOUNS = {"number": "a number", "boolean": "a boolean", "list": "a list", "object": "an object"}
@@ -52,9 +53,8 @@ def other_kind(old: Collection[str], new: Collection[str]) -> str:
 
 
 def new_values(values: Iterable[object]) -> str:
-    distinct = list(dict.fromkeys(values))
-    more = f" and {len(distinct) - _MAX_NAMED:,} more" * (len(distinct) > _MAX_NAMED)
-    return f"has the new value{'s' * (len(distinct) > 1)} {', '.join(map(quoted, distinct[:_MAX_NAMED]))}{more}"
+    distinct = list(map(quoted, dict.fromkeys(values)))
+    return f"has the new value{'s' * (len(distinct) > 1)} {first_few(distinct, _MAX_NAMED)}"
 
 
 def quoted(value: object) -> str:

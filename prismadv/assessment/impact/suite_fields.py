@@ -110,8 +110,7 @@ class Reader:
         """Whether it needs nothing of a record of another type, but to tell that."""
         way = path_of(self.type_field or "")
         return bool(self.types) and all(
-            self.types_of(check) or all(way.is_within(path_of(name)) for name in subjects_of(check))
-            for check in self.needs
+            self.types_of(check) or all(way.is_within(path_of(name)) for name in check.subjects) for check in self.needs
         )
 
     def types_of(self, check: Constraint) -> frozenset[str]:
@@ -131,18 +130,13 @@ class Reader:
     def _limits(self) -> dict[str, list[frozenset[str]]]:
         limits: dict[str, list[frozenset[str]]] = {}
         for check in self.needs:
-            for name in subjects_of(check):
+            for name in check.subjects:
                 limits.setdefault(name, []).append(self.types_of(check))
         return limits
 
 
 def path_of(name: str) -> FieldPath:
     return parse_path(name) or FieldPath((name,))
-
-
-def subjects_of(check: Constraint) -> tuple[str, ...]:
-    """The fields that a check is about, without those that only its filter reads."""
-    return tuple(dict.fromkeys(map(field_name, check.metric.reads))) or check.columns
 
 
 def is_suspicion(check: Constraint) -> bool:

@@ -9,7 +9,6 @@ from prismadv.errors import InputError
 from prismadv.interchange.export import Export
 from prismadv.interchange.export.json_schema import json_schema_of
 from prismadv.interchange.export.odcs import export_odcs
-from prismadv.interchange.export.record_rules import is_demand
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import MAX_CONSTRAINTS, Suite
 
@@ -19,7 +18,7 @@ _UNNAMED = "records"
 def demands_of(consumers: Sequence[Consumer]) -> list[Constraint]:
     """Each once, however many consumers have it."""
     suites = (consumer.on_the_source for consumer in consumers)
-    demands = (c for suite in suites if suite for c in suite.active if is_demand(c))
+    demands = (c for suite in suites if suite for c in suite.active if c.is_demand)
     return list({(c.id, c.if_missing): c.revised(assumptions=()) for c in demands}.values())
 
 

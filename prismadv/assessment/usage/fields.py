@@ -8,8 +8,8 @@ from prismadv.assessment import Consumer
 from prismadv.assessment.usage.conflicts import Demand, conflicts_on
 from prismadv.assessment.usage.result import Access, Conflict, ConsumerUsage, FieldUsage, Need, Reading, Usage
 from prismadv.evidence.profile.tree import MAX_PATHS, RecordTree
-from prismadv.interchange.export.record_rules import RecordRules, is_demand
-from prismadv.predicates.paths import FieldPath, Move, field_name, parse_view
+from prismadv.interchange.export.record_rules import RecordRules
+from prismadv.predicates.paths import FieldPath, field_name, parse_view
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import CodeLine, Suite
@@ -101,7 +101,7 @@ class _Reader:
             line = suite.line_of(constraint)
             for name in constraint.reads:
                 self._named.setdefault(self._path(name), line)
-            if is_demand(constraint):
+            if constraint.is_demand:
                 for path in dict.fromkeys(map(self._path, constraint.metric.reads or constraint.reads)):
                     self.demands[path].append(Demand(constraint, _need(constraint, line)))
 
@@ -112,7 +112,7 @@ class _Reader:
         else:
             spelt = resolve_name(name, self._tree.paths) if name in self._columns else None
             path = self._tree.path_of(spelt or name)
-        return FieldPath(tuple(Move.EACH if isinstance(step, int) else step for step in path.steps))
+        return path.at_any_item()
 
 
 def _enclosing(path: FieldPath) -> Iterator[FieldPath]:

@@ -64,9 +64,9 @@ def plan_faults(table: Table, count: int, seed: int = 0, columns: Collection[str
     return planned
 
 
-def spread_rows(columns: Iterable[ColumnProfile], among: Sequence[int], count: int, seed: int = 0) -> list[int]:
+def spread_rows(columns: Iterable[ColumnProfile], among: Sequence[int], count: int) -> list[int]:
     """Rows that between them show as many of the columns' categories as they can, to reach conditional code."""
-    waiting = Random(seed).sample(among, len(among))
+    waiting = Random(0).sample(among, len(among))
     traits: dict[int, set[Hashable]] = {row: set() for row in waiting}
     for column in columns:
         if 1 < len(column.categories) <= MAX_CODES:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from prismadv.errors import TaskError
+from prismadv.errors import TaskError, os_errors
 from prismadv.evidence.loading.bounds import FOLDER_NAME, Bounds
 
 MAX_CODE_BYTES = 2 * 2**20
@@ -57,11 +57,10 @@ class Disk:
 
 def read_source(file: Path, limit: int) -> str:
     try:
-        check_size(file, file.stat().st_size, limit)
-        with tokenize.open(file) as source:
-            return source.read()
-    except OSError as error:
-        raise TaskError(f"cannot read {file}: {error.strerror}") from error
+        with os_errors(f"cannot read {file}", TaskError):
+            check_size(file, file.stat().st_size, limit)
+            with tokenize.open(file) as source:
+                return source.read()
     except (SyntaxError, UnicodeDecodeError) as error:
         raise TaskError(f"cannot read {file} as source code: {error}") from error
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from prismadv.documents import Document
+from prismadv.suites.wording import one_line
 
 # warning: a doubtful sign. damage: the task went on, and its output is broken.
 Effect = Literal["none", "warning", "damage", "crash"]
@@ -156,5 +157,4 @@ class ProbeReport(Document):
 
 def brief(text: str) -> str:
     """One printable line that fits a report."""
-    line = " ".join("".join(mark if mark.isprintable() else " " for mark in text[: 4 * MAX_TEXT]).split())
-    return line if len(line) <= MAX_TEXT else line[: MAX_TEXT - 1] + "…"
+    return one_line(text[: 4 * MAX_TEXT], MAX_TEXT)

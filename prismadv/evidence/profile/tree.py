@@ -48,8 +48,7 @@ class RecordTree:
 
     def leading_to(self, names: Iterable[str]) -> set[FieldPath]:
         """The paths that code passes to read these fields or views. An index stands for any item."""
-        paths = (self.path_of(field_name(name)) for name in names)
-        ways = (tuple(Move.EACH if isinstance(step, int) else step for step in path.steps) for path in paths)
+        ways = (self.path_of(field_name(name)).at_any_item().steps for name in names)
         return {FieldPath(steps[: end + 1]) for steps in ways for end in range(len(steps))}
 
     def within(self, names: Collection[str]) -> list[str]:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from prismadv.errors import TaskError, os_errors
-from prismadv.evidence.loading.disk import MAX_CODE_BYTES, MAX_PATH_LENGTH, SOURCE_FILE, check_size
+from prismadv.documents import read_text
+from prismadv.errors import TaskError
+from prismadv.evidence.loading.disk import MAX_CODE_BYTES, MAX_PATH_LENGTH, SOURCE_FILE
 from prismadv.suites.suite import CodeLine
 
 SchemaLanguage = Literal["Avro", "JSON Schema", "Protobuf"]
@@ -120,12 +121,7 @@ def language_in(name: str, text: str) -> SchemaLanguage | None:
 
 
 def _read(file: Path) -> str:
-    try:
-        with os_errors(f"cannot read {file}", TaskError):
-            check_size(file, file.stat().st_size, MAX_CODE_BYTES)
-            return file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TaskError(f"cannot read {file}: it is not UTF-8 text") from error
+    return read_text(file, "schema", MAX_CODE_BYTES, TaskError)
 
 
 def _located(content: Any, lines: Iterator[CodeLine]) -> Any:

@@ -19,6 +19,7 @@ from prismadv.generation.from_probes.witnesses import change_in_words, witness_o
 from prismadv.generation.write_constraints import split_rows
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.suites.wording import first_few
 
 _GRAVITY = ("crash", "damage", "warning", "none")
 _PER_ROW = ("presence", "completeness", "type", "compliance", "uniqueness")
@@ -72,7 +73,7 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
     explained = {
         finding
         for candidate in weighed
-        if candidate.constraint.origin == "code" and _is_demand(candidate.constraint)
+        if candidate.constraint.origin == "code" and candidate.constraint.is_demand
         for finding in violated.get(candidate.constraint.id, [])
         if not report.through_kafka or finding.fault in ("null", "absent_key")  # Its others stand for wider classes.
         if finding.fault != "text" or candidate.constraint.metric.kind == "type" or candidate.constraint.has_views
@@ -83,7 +84,7 @@ def weigh(candidates: Sequence[Candidate], evidence: Evidence) -> Proposal:
     else:
         added = list(_propose(unexplained, RecordChecks(tree, findings, unexplained) if tree else None, evidence))
     # A suspicion that probes confirmed is a demand now, and its support must not soften that.
-    demands = {c.constraint.id: c for c in added if _is_demand(c.constraint)}
+    demands = {c.constraint.id: c for c in added if c.constraint.is_demand}
     weighed = [demands.get(c.constraint.id, c) if c.constraint.support else c for c in weighed]
     return Proposal([*weighed, *(c for c in added if c not in weighed)], list(_notes(report, known)))
 
@@ -93,10 +94,6 @@ def _is_about(finding: Finding, known: Collection[str]) -> bool:
     names = [finding.column] * (not is_about_the_record) + ([finding.when.field] if finding.when else [])
     names += [finding.joint.left, finding.joint.right] if finding.joint else []
     return all(name in known for name in names)
-
-
-def _is_demand(constraint: Constraint) -> bool:
-    return constraint.severity == "error" and constraint.support is None
 
 
 def _is_cleared(constraint: Constraint, against: Sequence[Finding], report: ProbeReport) -> bool:
@@ -181,10 +178,7 @@ def _is_refuted(
 def _notes(report: ProbeReport, names: Collection[str]) -> Iterator[str]:
     yield from map(brief, report.remarks)
     if late := [name for name in names if name in report.out_of_time]:
-        yield f"The time budget cut the probes short for {_some(late)}, so another run may give another suite."
+        named = first_few(late, _MAX_NAMED)
+        yield f"The time budget cut the probes short for {named}, so another run may give another suite."
     if untried := [name for name in names if name in report.untried and name not in late]:
-        yield f"Some probes were not reached for {_some(untried)}."
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MAX_NAMED]) + f" and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
+        yield f"Some probes were not reached for {first_few(untried, _MAX_NAMED)}."

@@ -69,21 +69,16 @@ class RecordRule:
         return any_of(negated(self.when), self.need)
 
 
-def is_demand(constraint: Constraint) -> bool:
-    """One break blocks: it is no warning and no suspicion."""
-    return constraint.severity == "error" and constraint.support is None and not constraint.muted
-
-
 class RecordRules:
     """For constraints that all hold together, since one may fix the name or the type of a column that another reads."""
 
     def __init__(self, constraints: Iterable[Constraint]) -> None:
-        demands = list(filter(is_demand, constraints))
+        demands = [constraint for constraint in constraints if constraint.is_demand]
         self._certain = certain_columns(demands)
         self._types = {column: _SORTS_OF_TYPE[wanted] for column, wanted in certain_types(demands).items()}
 
     def rule(self, constraint: Constraint) -> RecordRule:
-        if not is_demand(constraint):
+        if not constraint.is_demand:
             cause = "is muted" if constraint.muted else "is a suspicion" if constraint.support else "only warns"
             raise InexpressibleError(f"it {cause}")
         if isinstance(constraint.metric, Presence):

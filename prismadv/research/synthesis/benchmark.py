@@ -13,7 +13,7 @@ import polars as pl
 
 from prismadv.assessment.backtest.choosing import choose_faults
 from prismadv.documents import save_document
-from prismadv.errors import InputError, TaskError
+from prismadv.errors import InputError, TaskError, os_errors
 from prismadv.evidence.faults import corrupt, open_sheet
 from prismadv.evidence.probing.runner import Limits
 from prismadv.evidence.task import Task, load_task, task_name
@@ -47,7 +47,7 @@ class Recipe:
 
 def synthesize_benchmark(recipe: Recipe, folder: Path, progress: Progress) -> Manifest:
     """This runs the tasks' code. The benchmark is built elsewhere, so a failure leaves the folder empty."""
-    try:
+    with os_errors(f"cannot write {folder}"):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not an empty folder")
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,8 +56,6 @@ def synthesize_benchmark(recipe: Recipe, folder: Path, progress: Progress) -> Ma
             for part in Path(stage).iterdir():
                 shutil.move(part, folder)
         save_document(manifest, folder / MANIFEST_FILE)
-    except OSError as error:
-        raise InputError(f"cannot write {folder}: {error.strerror or error}") from error
     return manifest
 
 

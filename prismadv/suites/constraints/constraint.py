@@ -99,6 +99,11 @@ class Constraint(Document):
         return parse_expectation(self.expect)
 
     @property
+    def is_demand(self) -> bool:
+        """One break blocks: it is no warning and no suspicion."""
+        return self.severity == "error" and self.support is None and not self.muted
+
+    @property
     def is_row_by_row(self) -> bool:
         return self.expect == "== 1" and self.metric.kind in _ROW_BY_ROW
 
@@ -116,6 +121,11 @@ class Constraint(Document):
     def columns(self) -> tuple[str, ...]:
         """The same, with each view's field in its place."""
         return tuple(dict.fromkeys(map(field_name, self.reads)))
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The fields that it is about, without those that only its filter reads."""
+        return tuple(dict.fromkeys(map(field_name, self.metric.reads))) or self.columns
 
     @cached_property
     def has_views(self) -> bool:

@@ -19,6 +19,7 @@ from prismadv.tables.wire.errors import Undecodable
 from prismadv.tables.wire.json_schema import ValidatingReader
 from prismadv.tables.wire.protobuf import ProtobufReader
 from prismadv.tables.wire.schemas import Bundle
+from prismadv.tables.wire.values import varint
 
 _READERS: dict[str, Any] = {"AVRO": AvroReader, "JSON": ValidatingReader, "PROTOBUF": ProtobufReader}
 _MISFITS = (ValueError, TypeError, KeyError, ArithmeticError, struct.error, Undecodable, json_format.Error)
@@ -140,8 +141,4 @@ def _block(items: list[bytes]) -> bytes:
 
 
 def _long(number: int) -> bytes:
-    rest, written = number << 1 ^ number >> 63, bytearray()
-    while rest > 127:
-        written.append(rest & 127 | 128)
-        rest >>= 7
-    return bytes([*written, rest])
+    return varint(number << 1 ^ number >> 63)

@@ -32,6 +32,15 @@ class Budget:
             raise Undecodable(TOO_LARGE)
 
 
+def varint(number: int) -> bytes:
+    """Seven bits a byte, the lowest first, as Avro and Kafka write a number that is not negative."""
+    written = bytearray()
+    while number > 127:
+        written.append(number & 127 | 128)
+        number >>= 7
+    return bytes([*written, number])
+
+
 def to_decimal(unscaled: bytes, scale: int) -> Decimal:
     if len(unscaled) > MAX_DECIMAL_BYTES:
         raise Undecodable(f"a decimal is longer than the limit of {MAX_DECIMAL_BYTES} bytes")

@@ -26,7 +26,7 @@ def instantiate(call: Call[Instance]) -> Value:
     if class_.is_enum and call.args:
         return _member(call)
     state, kwargs = call.state, dict(call.kwargs)
-    instance = Instance(bases=[class_], type_name=class_.type_name, lineage=class_.lineage, born=state.when)
+    instance = records.new_object(state, class_)
     if initialiser := own_method(instance, "__init__"):
         call.invoke(initialiser, call.args, kwargs)
         return instance

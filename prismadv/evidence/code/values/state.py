@@ -70,7 +70,6 @@ class State:
     current_frame: Frame | None = None  # What `col("x")` refers to.
     tested: list[str] = field(default_factory=list)  # Columns whose presence the code has just tested.
     optional: set[str] = field(default_factory=set)
-    views: dict[str, Frame] = field(default_factory=dict)
     names_asked: dict[Hashable, set[str]] = field(default_factory=dict)  # Of each table, by its origin.
     keys_asked: dict[Hashable, set[str]] = field(default_factory=dict)  # Of each record, likewise.
     sample_is_table: bool = False  # Then rows from an unknown source may be a file's, with text in every cell.

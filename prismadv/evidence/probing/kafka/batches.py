@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import pyarrow
 
-from prismadv.evidence.probing.kafka.wire import read_varint, varint
+from prismadv.evidence.probing.kafka.wire import read_varint
+from prismadv.tables.wire.values import varint
 
 _HEAD, _CODEC_AT = 61, 22
 _CODECS = {1: "gzip", 2: "snappy", 3: "lz4", 4: "zstd"}

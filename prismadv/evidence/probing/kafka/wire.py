@@ -11,6 +11,8 @@ from functools import cache
 from io import BytesIO
 from typing import Any, NamedTuple
 
+from prismadv.tables.wire.values import varint
+
 Message = dict[str, Any]
 
 
@@ -145,14 +147,6 @@ def read_request(frame: bytes) -> Request:
         return Request(key, version, correlation, _read(_layout(APIS[key].request, version), source, is_flexible))
     except (struct.error, IndexError) as error:
         raise ValueError("a malformed request") from error
-
-
-def varint(number: int) -> bytes:
-    written = bytearray()
-    while number > 127:
-        written.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*written, number])
 
 
 def read_varint(source: BytesIO) -> int:

@@ -10,7 +10,6 @@ from jsonschema import Draft202012Validator
 
 from prismadv import Validator
 from prismadv.interchange.export import TARGETS
-from prismadv.interchange.export.record_rules import is_demand
 from prismadv.tables import table_of_records
 from tests.support.export import check, of, suite_of
 from tests.support.usage import CODE, ORDERS, generated
@@ -86,7 +85,7 @@ def compare(suites, records):
 
 
 def test_it_agrees_with_the_validator_on_generated_suites(tmp_path):
-    demands = [list(filter(is_demand, generated(tmp_path, name).suite.constraints)) for name in CODE]
+    demands = [[c for c in generated(tmp_path, name).suite.constraints if c.is_demand] for name in CODE]
     demands = [[c.revised(assumptions=()) for c in own] for own in demands]
     suites = [suite_of(own) for own in (*demands, chain(*demands))]
     for left_out, refused, missed in compare(suites, mutants(1, 300)):

@@ -91,9 +91,9 @@ class Choice(Cell):
     branches: tuple[tuple[Term, Cell], ...] = ()
 
 
-def for_each_row(state: State, invoke: Callable[[list[Value]], Value], cells: list[Cell], rows: Term = TRUE) -> Term:
+def for_each_row(state: State, invoke: Callable[[list[Value]], Value], cells: list[Cell]) -> Term:
     """What a Python function gives for each row. It sees None for null."""
-    with state.assuming(both(rows, *(cell.rows for cell in cells)), per_row=True):
+    with state.assuming(both(*(cell.rows for cell in cells)), per_row=True):
         return as_cell(invoke([Cell(cell.term) for cell in cells])).term
 
 
