@@ -119,11 +119,8 @@ class Mover:
                 held[copy.place.batch].add(copy.origin)
             waiting = survey.copies(survey.pending, number).since(survey.taken(number, parked=False))
             parked += sum(1 for _ in islice(waiting, _MAX_COUNTED))
-        if held:
-            quarantine = Quarantine(self._settings.cluster, self._settings.topics, self._live.task)
-            for batch, release in quarantine.releases(held).items():
-                held[batch].intersection_update(release.held)
-        return sum(map(len, held.values())), parked
+        quarantine = Quarantine(self._settings.cluster, self._settings.topics, self._live.task)
+        return sum(map(len, quarantine.unreleased(held).values())), parked
 
     def _move(self) -> dict[int, Position] | None:
         route = self._route

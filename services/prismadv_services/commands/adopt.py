@@ -24,9 +24,8 @@ from prismadv_services.kafka.logs import open_logs
 
 # Seen with librdkafka 2.16. Every gated topic has transaction markers, whether or not its source does.
 _CLOSING = (
-    "A librdkafka consumer, such as confluent-kafka's, needs enable.auto.commit=false or "
-    "enable.auto.offset.store=false: with the defaults it can skip unread records when it closes "
-    "on a topic that is written in transactions."
+    "If the consumer uses librdkafka, as confluent-kafka does, check that it sets enable.auto.commit=false or "
+    "enable.auto.offset.store=false. With the defaults it can skip unread records of a gated topic when it closes."
 )
 
 

@@ -12,16 +12,18 @@ import click
 
 from prismadv.cli.display import describe_violation, say, show
 from prismadv.errors import os_errors
-from prismadv.stream.events import Release
+from prismadv.stream.events import Release, VerdictEvent
 from prismadv.suites.diff import describe_diff, diff_suites
+from prismadv.suites.suite import Suite
 from prismadv.suites.wording import printable
 from prismadv_services.commands.control import reading
 from prismadv_services.commands.options import broker_option, wait_option
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.set_aside import SET_ASIDE
+from prismadv_services.quarantine.advice import advice
 from prismadv_services.quarantine.export import as_lines
-from prismadv_services.quarantine.reading import REJECTED, Quarantine, QuarantineError
+from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError
 from prismadv_services.storage.location import StorageSettings
 
 if TYPE_CHECKING:
@@ -51,26 +53,25 @@ def list_(task: str, limit: int, broker: str | None) -> None:
         click.echo(f"{store.topic} holds no batch")
         return
     released = store.releases([held.batch for held in batches])
-    with reading(Catalogue, broker) as catalogue:
-        suites = [suite for (name, _), suite in catalogue.versions.items() if name == task]
-    labels = {(suite.version, check.id): check.label for suite in suites for check in suite.constraints}
+    suites = _versions(task, broker)
+    labels = {(version, check.id): check.label for version, suite in suites.items() for check in suite.constraints}
     width = max(len(held.batch) for held in batches)
     click.echo(f"{'BATCH':<{width}}  {'TIME':<20}  {'ROWS':>6}  {'STATE':<8}  {'REASON':<11}  FAILED CHECKS")
-    waiting = []
+    waiting = None
     for held in batches:
         state, rows = "held", held.rows
         reason = ",".join(sorted(held.kinds | {SET_ASIDE} if held.has_stubs else held.kinds))
         if event := released.get(held.batch):
             state, rows = ("partly", min(len(event.held), rows)) if event.held else ("released", rows)
         if state != "released" and REJECTED in held.kinds:
-            waiting.append(held.batch)
+            waiting = held
         checks = "; ".join(labels.get((held.suite_version, check), check) for check in held.checks) or "-"
         line = f"{held.batch:<{width}}  {_time(held.time):<20}  {rows:>6}  {state:<8}  {reason:<11}  {checks}"
         show(line)
     if total > len(batches):
         say(f"these are the newest {len(batches)} of {total} batches; --limit lists more")
     if waiting:
-        say(_answers(task, waiting[-1]))
+        say(advice(task, waiting.batch, suites.get(waiting.suite_version), waiting.checks, (), has_good=False))
 
 
 @quarantine.command("show")
@@ -94,14 +95,16 @@ def show_(task: str, batch: str, rows: int, raw: bool, output: Path | None, brok
     expired = f" ({held.size - held.rows} more have expired)" if held.rows < held.size else ""
     lines = [f"{batch} for {task}: {held.rows} quarantined{expired}; suite {held.suite_version}"]
     if earlier := store.releases([batch]).get(batch):
-        lines.append(_describe(earlier))
-        held = held.only(earlier.held) if earlier.held else held
+        when = _time(earlier.time.timestamp())
+        lines.append(f"{'partly ' * bool(earlier.held)}released by {earlier.by} at {when}, {_how(earlier)}")
     if verdict := store.verdicts([held]).get(batch):
         part = "; the other rows were delivered" * verdict.partial
         lines.append(f"verdict: {verdict.decision}, on {verdict.rows} rows{part}")
         lines += [f"  {line}" for result in verdict.results for line in describe_violation(result)]
+        lines += _rows_as_offsets(held, verdict)
     else:
         lines.append(f"its verdict is no longer kept; failed checks: {', '.join(held.checks) or 'none'}")
+    held = held.only(earlier.held) if earlier and earlier.held else held
     for (value, key, _, _, offset), reason in zip(held.records[:rows], held.reasons, strict=False):
         lines.append(f"offset {offset} ({reason}){'' if key is None else f' key {_text(key)}'}: {_text(value or b'')}")
         if stub := held.stubs.get(offset):
@@ -112,7 +115,8 @@ def show_(task: str, batch: str, rows: int, raw: bool, output: Path | None, brok
         lines.append(f"and {held.rows - rows} more; --raw prints all")
     show(*lines)
     if REJECTED in held.reasons and (earlier is None or earlier.held):
-        say(_answers(task, batch))
+        suite, results = _versions(task, broker).get(held.suite_version), verdict.results if verdict else ()
+        say(advice(task, batch, suite, held.checks, results, bool(verdict and not earlier and _spares_rows(verdict))))
 
 
 @quarantine.command()
@@ -202,20 +206,33 @@ def _quarantine(task: str, broker: str | None) -> Quarantine:
     return store
 
 
-def _describe(event: Release) -> str:
-    return f"{'partly ' * bool(event.held)}released by {event.by} at {_time(event.time.timestamp())}, {_how(event)}"
+def _versions(task: str, broker: str | None) -> dict[str, Suite]:
+    with reading(Catalogue, broker) as catalogue:
+        return {version: suite for (name, version), suite in catalogue.versions.items() if name == task}
+
+
+def _rows_as_offsets(held: Held, verdict: VerdictEvent) -> list[str]:
+    """A verdict counts only the records that it judged, so gaps among the offsets can hide the link."""
+    every = range(1, verdict.rows + 1)
+    named = sorted({row.row for result in verdict.results for row in result.offending_rows})
+    blamed = sorted({row.row for r in verdict.results if r.severity == "error" for row in r.offending_rows})
+    for rows, offsets in ((every, held.span), (every, held.rejected), (blamed, held.rejected)):
+        if named and len(rows) == len(offsets):
+            return [", ".join(f"row {row} is offset {offsets[rows.index(row)]}" for row in named if row in rows)]
+    return []
+
+
+def _spares_rows(verdict: VerdictEvent) -> bool:
+    """Whether records are held that no check blames."""
+    failed = [result for result in verdict.results if (result.status, result.severity) == ("violated", "error")]
+    blamed = {row.row for result in failed for row in result.offending_rows}
+    # A result names only its first rows, but a share of 0 says that all offend.
+    return not verdict.partial and len(blamed) < verdict.rows and all(r.offending_rows and r.observed for r in failed)
 
 
 def _how(event: Release) -> str:
     how = "forced" if event.forced else f"passing the suite {event.suite_version}"
     return how + f"; {len(event.held)} still held" * bool(event.held)
-
-
-def _answers(task: str, batch: str) -> str:
-    return (
-        f"a wrong rejection? `prismadv quarantine dismiss {task} {batch}` releases the batch and teaches the suite; "
-        f"`prismadv quarantine release {task} {batch} --passing` frees only its good records"
-    )
 
 
 def _time(seconds: float) -> str:

@@ -27,7 +27,7 @@ from prismadv.tables import read_sample
 from prismadv.validation.validator import Validator
 from prismadv_services.adoption.drawing import Drawer
 from prismadv_services.adoption.groups import Group
-from prismadv_services.adoption.sampling import sample_topic
+from prismadv_services.adoption.sampling import held_records, sample_topic
 from prismadv_services.adoption.sharing import Sharing
 from prismadv_services.adoption.tables import sample_table, scalars
 from prismadv_services.commands.control import describe_policy
@@ -107,7 +107,10 @@ def build_registration(
             _try_on(edited, read_samples({name: path for name, path in files.items() if path}, reading))
     elif task.needs_sample or options.samples or options.run:
         with TemporaryDirectory(prefix="prismadv-sample-") as folder:
-            samples = _samples(settings, owner, {first: source, **options.references}, group, files, reading, folder)
+            own = files[first] or Path(folder, f"{first if len(files) > 1 else 'sample'}.jsonl")
+            if not files[first]:
+                own.write_bytes(_drawn(settings, owner, task.name, source, group))
+            samples = _samples(settings, owner, options.references, files | {first: own}, reading, folder)
             probes = probed(file, task, samples, options.run, options.probe_seconds, named=len(samples) > 1)
             packed = {one.name: pack_sample(one.path, reading, owner, settings.storage, one.file) for one in samples}
     try:
@@ -176,21 +179,17 @@ def _try_on(suite: Suite, samples: list[NamedSample]) -> None:
 def _samples(
     settings: StorageSettings,
     owner: str,
-    topics: dict[str, str],
-    group: str | None,
+    references: dict[str, str],
     files: dict[str, Path | None],
     reading: InputOptions,
     folder: str,
 ) -> list[NamedSample]:
-    """`topics` has the source first, as `files` does. What is drawn is written to `folder`."""
-    (first, source), *references = topics.items()
-    own = Path(folder, f"{first if len(files) > 1 else 'sample'}.jsonl")
+    """`files` has the source's first. What is drawn of the `references` is written to `folder`."""
     paths = {name: path or Path(folder, f"{name}.jsonl") for name, path in files.items()}
-    paths[first] = files[first] or _drawn(settings, owner, source, group, own)
     for path in paths.values():
         check_sample_size(path)
-    if lacking := [(name, topic) for name, topic in references if files[name] is None]:
-        sought = set(scalars(read_sample(paths[first], reading).records()))
+    if lacking := [(name, topic) for name, topic in references.items() if files[name] is None]:
+        sought = set(scalars(read_sample(next(iter(paths.values())), reading).records()))
         with open_logs(settings, owner) as logs:
             for name, topic in lacking:
                 drawn = sample_table(logs, topic, settings, sought)
@@ -199,14 +198,17 @@ def _samples(
     return read_samples(paths, reading)
 
 
-def _drawn(settings: StorageSettings, owner: str, source: str, group: str | None, file: Path) -> Path:
+def _drawn(settings: StorageSettings, owner: str, task: str, source: str, group: str | None) -> bytes:
+    """What is held, or what the consumer has not got past, may be the very record that breaks it."""
     with open_logs(settings, owner) as logs:
-        # What the consumer has not got past may be the very record that breaks it.
         consumed = Group(settings.cluster, group).offsets(source, logs.bounds(source)) if group else None
-        drawn = sample_topic(Drawer(logs, source, settings.schema_registry), before=consumed, packed=MAX_INLINE_BYTES)
+        held, doubt = held_records(settings, owner, task, source)
+        drawer = Drawer(logs, source, settings.schema_registry)
+        drawn = sample_topic(drawer, before=consumed, packed=MAX_INLINE_BYTES, held=held)
     show(*drawn.report)
-    file.write_bytes(drawn.content)
-    return file
+    if doubt:
+        say(f"warning: {doubt}")
+    return drawn.content
 
 
 def _table_of(source: str, taken: Collection[str]) -> str:

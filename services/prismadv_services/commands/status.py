@@ -35,12 +35,11 @@ def status(task: str | None, window: int, as_json: bool, broker: str | None) -> 
 
     with reading(Catalogue, broker) as catalogue:
         tasks = [live for name, live in sorted(catalogue.live.items()) if task in (None, name)]
-        suites = {live.task: catalogue.live_suite(live.task) for live in tasks}
     if task is not None and not tasks:
         raise PrismaDVError(printable(f"no task {task} is registered"))
     if not tasks and not as_json:
         click.echo("no task is registered")
-    for found in statuses(ValidatorSettings.load(broker=broker), tasks, 60 * window, suites):
+    for found in statuses(ValidatorSettings.load(broker=broker), catalogue, tasks, 60 * window):
         click.echo(found.model_dump_json() if as_json else "\n".join(map(printable, _describe(found, window))))
 
 

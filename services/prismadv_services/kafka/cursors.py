@@ -7,7 +7,7 @@ as safe as that offset.
 
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from prismadv.documents import content_hash
@@ -54,9 +54,7 @@ class Cursors:
                     marks.taken = start.serial
 
     def first_needed(self, partition: int) -> int | None:
-        """Where a partition that was never read begins, unless a task wants all of it."""
-        starts = self._starts.values()
-        return min(start.offsets.get(partition, 0) for start in starts if start) if all(starts) else None
+        return first_needed(self._starts.values(), partition)
 
     def in_step(self, name: str, partition: int) -> bool:
         marks = self._marks[partition]
@@ -89,6 +87,11 @@ class Cursors:
         marks = self._marks[partition]
         cursors = "".join(f" {key}:{offset}" for key, offset in marks.cursors.items())
         return f"prismadv 1 {marks.taken}{cursors}" if marks.taken or cursors else ""
+
+
+def first_needed(starts: Collection[Start | None], partition: int) -> int | None:
+    """Where the gate begins a partition that it has never read, unless one of the source's tasks wants all of it."""
+    return min(start.offsets.get(partition, 0) for start in starts if start) if all(starts) else None
 
 
 def cursor_in(metadata: str, task: str, start: Start | None) -> int | None:

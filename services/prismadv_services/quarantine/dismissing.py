@@ -55,9 +55,8 @@ class Dismisser:
         after = taught(suite, blocking, batch, is_whole) if blocking else suite
 
         earlier = self._quarantine.releases([batch]).get(batch)
-        rejected = {record[4] for record, reason in zip(held.records, held.reasons, strict=True) if reason == REJECTED}
         releases = []
-        if (freed := still_held(held, earlier).only(rejected)).records:
+        if (freed := still_held(held, earlier).only(held.rejected)).records:
             forced = bool(self.releaser.rule(freed, after).quarantined)
             planned = self.releaser.planned(held, freed, earlier, after, by, forced, is_whole and freed == held)
             releases.append(planned.without(freed.lacking(force=False)))

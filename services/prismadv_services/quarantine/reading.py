@@ -3,7 +3,7 @@
 import heapq
 import re
 import time
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 
@@ -61,8 +61,12 @@ class Held:
 
     @property
     def has_every_offset(self) -> bool:
+        return self.rows == len(self.span)
+
+    @property
+    def span(self) -> range:
         first, _, last = self.batch.rpartition(":")[2].partition("-")
-        return self.rows == int(last) - int(first) + 1
+        return range(int(first), int(last) + 1)
 
     @property
     def offsets(self) -> list[int]:
@@ -76,6 +80,11 @@ class Held:
             for offset, original in flawed.items()
             if original.is_gone or not force
         }
+
+    @property
+    def rejected(self) -> list[int]:
+        """The source offsets of the loaded records that a check held back."""
+        return [offset for offset, reason in zip(self.offsets, self.reasons, strict=True) if reason == REJECTED]
 
     def only(self, offsets: Iterable[int]) -> "Held":
         """With the loaded records that have these offsets in the source."""
@@ -122,6 +131,11 @@ class Quarantine:
                 with validation_errors(f"cannot read the release of {batch}", QuarantineError):
                     found[batch] = Release.model_validate_json(message.value() or b"")
         return found
+
+    def unreleased(self, offsets: Mapping[str, set[int]]) -> dict[str, set[int]]:
+        """Of these source offsets of each batch, those that no release has delivered."""
+        released = self.releases(offsets) if offsets else {}
+        return {**offsets, **{batch: offsets[batch].intersection(event.held) for batch, event in released.items()}}
 
     def verdicts(self, batches: Collection[Held]) -> dict[str, VerdictEvent]:
         """Those that have not expired."""

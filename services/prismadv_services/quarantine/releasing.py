@@ -19,6 +19,7 @@ from prismadv_services.kafka.admin import topic_config
 from prismadv_services.kafka.batching import Record
 from prismadv_services.kafka.scan import partitions_of
 from prismadv_services.kafka.versioned import history_key
+from prismadv_services.quarantine.advice import advice
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError, release_key
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.findings import blocking_in
@@ -28,7 +29,7 @@ from prismadv_services.validator.rulings import GatedTask, Ruling
 from prismadv_services.validator.sending import Parcel, Sender
 
 _REFERENCE_SECONDS = 600
-_ADVICE = "nothing was released; --passing releases the good records, and --force all without a check"
+_UNCHECKED = "nothing was released; --force releases without a check"
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Releaser:
         """Writes nothing. Raises unless every batch may be released or, with `passing`, some record of any."""
         loaded, earlier = self.quarantine.load(batches), self.quarantine.releases(batches)
         if suite is None and not force:
-            raise QuarantineError(f"{self._task} has no live suite: {_ADVICE}")
+            raise QuarantineError(f"{self._task} has no live suite: {_UNCHECKED}")
         whole, plan = self._whole(loaded), []
         for held in loaded:
             before = earlier.get(held.batch)
@@ -86,7 +87,7 @@ class Releaser:
             if suite and passing:
                 freed = self._passing(held, freed, suite)
             elif suite and not force:
-                self._validate(freed, suite)
+                self._validate(held, freed, suite)
             if freed.records:
                 is_whole = held.batch in whole and freed.rows == held.rows
                 plan.append(self.planned(held, freed, before, suite, by, force, is_whole).without(freed.lacking(force)))
@@ -133,7 +134,7 @@ class Releaser:
         judgement = self._judge.judge(held.source_batch, [task])
         if not judgement.rulings:
             cause = judgement.failures.get(self._task, "a reference topic was not read to its end in time")
-            raise QuarantineError(f"cannot validate {held.batch}: {cause}; {_ADVICE}")
+            raise QuarantineError(f"cannot validate {held.batch}: {cause}; {_UNCHECKED}")
         return judgement.rulings[0]
 
     def release(self, plan: Sequence[Planned]) -> list[Planned]:
@@ -197,17 +198,21 @@ class Releaser:
         freed = remaining.only(good := passed(held))
         return freed.only(passed(freed)) if 0 < freed.rows < len(good) else freed
 
-    def _validate(self, held: Held, suite: Suite) -> None:
-        ruling = self.rule(held, suite)
+    def _validate(self, held: Held, remaining: Held, suite: Suite) -> None:
+        if not (ruling := self.rule(remaining, suite)).quarantined:
+            return
+        has_good = bool(self._passing(held, remaining, suite).records)
         if reason := next((reason for reason in ruling.quarantined.values() if reason != REJECTED), None):
-            cause = reason.partition(": ")[2]
-            raise QuarantineError(f"{held.batch} has records that cannot be decoded ({cause}): {_ADVICE}")
-        if ruling.quarantined:
-            failed = "; ".join(result.label for result in blocking_in(ruling.verdict.results))
             raise QuarantineError(
-                f"{held.batch} still fails the suite {suite.version} ({failed}): {_ADVICE}. "
-                f"If the rejection is wrong, run `prismadv quarantine dismiss {self._task} {held.batch}`"
+                f"{held.batch} has records that cannot be decoded ({reason.partition(': ')[2]}): {_UNCHECKED}"
+                + ", and --passing only the good records" * has_good
             )
+        failed = {result.id: result.label for result in blocking_in(ruling.verdict.results)}
+        raise QuarantineError(
+            f"nothing was released, as {held.batch} still fails the suite {suite.version} "
+            f"({'; '.join(failed.values())}); "
+            + advice(self._task, held.batch, suite, failed, ruling.verdict.results, has_good)
+        )
 
     def _whole(self, loaded: Sequence[Held]) -> set[str]:
         """The batches whose records are just those that were judged. In doubt, an outcome had better teach nothing."""

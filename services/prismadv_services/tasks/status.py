@@ -18,6 +18,8 @@ from prismadv.stream.topics import Topics
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import Suite
 from prismadv_services.gate_settings import ValidatorSettings
+from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.cursors import first_needed
 from prismadv_services.kafka.follower import key_of
 from prismadv_services.kafka.groups import Groups, Lag, Reader, find_groups, lags
 from prismadv_services.kafka.scan import scan_topic
@@ -89,9 +91,8 @@ class TaskStatus(Document):
 
 
 def statuses(
-    settings: ValidatorSettings, tasks: Sequence[LiveSuite], window_seconds: float, suites: Mapping[str, Suite | None]
+    settings: ValidatorSettings, catalogue: Catalogue, tasks: Sequence[LiveSuite], window_seconds: float
 ) -> Iterator[TaskStatus]:
-    """`suites` has each task's live suite."""
     topics = settings.topics
     tallies = _tallies(settings, {live.task for live in tasks}, window_seconds)
     named = {group for live in tasks for group in (group_of(live, topics), settings.group_of(live.source))}
@@ -101,6 +102,10 @@ def statuses(
         validators, (topic, names) = settings.group_of(live.source), readers_of(live, topics, groups)
         if validators not in groups.hidden:
             readers |= {(validators, live.source), (validators, topics.pending(live.task))}
+            starts = [other.start for other in catalogue.live.values() if other.source == live.source]
+            for number in live.start.offsets if live.start else ():
+                # The gate commits nothing on a partition until a record comes.
+                groups.offsets[validators].setdefault((live.source, number), first_needed(starts, number) or 0)
         readers |= {(group, topic) for group in names if groups.has_offsets(group, topic)}
     behind = lags(settings.cluster, readers, groups)
     for live in tasks:
@@ -118,7 +123,7 @@ def statuses(
             consumer_lag=consumers[0].lag if consumers else None,
             consumers=consumers,
             remarks=tuple(_remarks(settings, live, groups)),
-            coverage=_fields(suites[live.task]),
+            coverage=_fields(catalogue.live_suite(live.task)),
             drift=_drifts(settings, live.task),
             inferred=_inferred(settings, live.task) if live.policy.infer_outcomes else None,
         )

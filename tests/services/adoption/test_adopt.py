@@ -135,6 +135,7 @@ def test_a_running_consumer_is_adopted_and_moved_back_with_nothing_lost_or_repea
                 assert (first.exit_code, "Run this command again" in first.output) == (1, True), first.output
                 assert "mode shadow" in first.output and "quarantine rows" in first.output
                 assert "enforcing would have held 0" in first.output
+                assert "check that it sets enable.auto.commit=false" in first.output
                 assert not group.offsets(gated, (0, 1))
                 waiting = pool.submit(run, site, *adopt)
                 eventually(lambda: asked_to_stop.is_set() or waiting.done())
@@ -198,3 +199,34 @@ def test_a_dry_run_and_a_refusal_change_nothing(site):
     registered = run(site, "register", script(site, "drawn"), "--source", site.private, "--group", "careful")
     assert registered.exit_code == 0
     assert "sampled 60 of 60" in registered.output and "fields: 1 checked" in registered.output
+
+
+def test_a_held_record_is_left_out_of_the_sample_so_its_unmended_fault_keeps_its_check(broker, tmp_path):
+    site = prepare(broker, tmp_path)
+    site.folder, gating = tmp_path, site.settings | {"engine": "embedded", "batch_seconds": 0.2}
+    code = "def process(rows):\n    return [(1 / row['n'], 1 / row['m']) for row in rows]\n"
+    register = ["register", script(site, "twice", code), "--source", site.source, "--quarantine", "rows"]
+
+    def quarantine(*arguments):
+        environment = {"PRISMADV_TOPIC_PREFIX": site.topics.prefix, "PRISMADV_BROKER": broker}
+        return CliRunner().invoke(cli, ["quarantine", *arguments], env=environment).output
+
+    site.sample.write_text("n,m\n1,1\n2,2\n")
+    with ServiceProcess("generator", site.settings, tmp_path) as generator:
+        generator.wait_until_ready()
+        assert run(site, *register, "--sample", site.sample).exit_code == 0
+        produce(broker, site.source, [{"value": '{"n": 0, "m": 0}', "partition": 1}])
+        with ServiceProcess("validator", gating, tmp_path):
+            eventually(lambda: read_all(broker, site.topics.quarantine("twice")))
+        dry = ["adopt", *register[1:4], "--group", "twice", "--uncommitted", "earliest", "--dry-run"]
+        script(site, "twice", code.replace("1 / row['n']", "row['n']"))
+        assert "the quarantine holds every record" in run(site, *dry).output
+
+        # One of these has the held record's offset, in the other partition.
+        produce(broker, site.source, [{"value": json.dumps({"n": n, "m": n}), "partition": n % 2} for n in range(1, 9)])
+        said = run(site, *register).output
+        assert "sampled 8 of 9" in said and "left out as held in quarantine: 1" in said
+        release = ("release", "twice", f"{site.source}:1:0-0")
+        assert "(twice.py:2): mend it" in quarantine(*release)
+        assert "1 record, forced" in quarantine(*release, "--force")
+        assert "sampled 9 of 9" in run(site, *register).output

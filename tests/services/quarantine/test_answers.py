@@ -94,7 +94,7 @@ def test_passing_records_are_released_once_and_the_rest_later(site):
     assert "3 still held" in site.run(*release, "--passing")
     assert listed(site, "parts", batch) == ["3", "partly"]
     shown = site.run("quarantine", "show", "parts", batch)
-    assert [f"offset {offset} " in shown for offset in range(4)] == [False, True, False, True]
+    assert [f"offset {offset} (" in shown for offset in range(4)] == [False, True, False, True]
     # Alone, the two bad rows would be too few for the check.
     assert "no held record passes" in site.run(*release, "--passing", status=2)
 
@@ -159,6 +159,23 @@ def test_a_dismissal_teaches_and_releases_once_and_can_be_rolled_back(site):
     site.run("suites", "rollback", "wrong", 1, "--owner", "team")
     assert "pinned" in site.run(*dismiss, status=2)
     assert site.live("wrong") == before
+
+
+@pytest.mark.kafka
+def test_the_advice_fits_the_check_and_what_is_held(site):
+    def said(task):
+        shown = site.run("quarantine", "show", task, site.batch)
+        return shown, site.run("quarantine", "release", task, site.batch, status=2)
+
+    for text in (*said("demanded"), site.run("quarantine", "list", "demanded")):
+        assert "mend it, run `prismadv register`" in text and "dismiss" not in text and "--force" not in text
+    assert all("--passing" in text for text in said("demanded"))
+    for text in (*said("mean"), *said("rows")):
+        assert "quarantine dismiss" in text and "mend" not in text and "--passing" not in text
+    assert "row 2 is offset 7, row 4 is offset 9" in said("rows")[0]
+    # The undecodable record is no row.
+    for task in ("demanded", "rows"):
+        assert "row 2 is offset 1, row 4 is offset 3" in site.run("quarantine", "show", task, site.odd)
 
 
 @pytest.mark.kafka

@@ -7,9 +7,10 @@ from click.testing import CliRunner
 from confluent_kafka import Consumer, TopicPartition
 
 from prismadv.cli.main import cli
-from prismadv.stream.events import LiveSuite
+from prismadv.stream.events import LiveSuite, Start
 from prismadv.stream.kafka import Cluster
 from prismadv_services.adoption.removal import remove_task
+from prismadv_services.adoption.sampling import held_records
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_topic
 from tests.services.test_security import TOPICS, Site
@@ -22,9 +23,9 @@ from tests.support.wire import produce_raw
 pytestmark = pytest.mark.kafka
 
 
-def state_group(broker, topics, task, group):
+def state_group(broker, topics, task, group, **fields):
     pointer = [message.value() for message in read_all(broker, topics.suites) if message.key() == task.encode()][-1]
-    live = LiveSuite.model_validate_json(pointer).model_copy(update={"group": group})
+    live = LiveSuite.model_validate_json(pointer).model_copy(update={"group": group} | fields)
     produce(broker, topics.suites, [{"key": task, "value": live.model_dump_json()}])
 
 
@@ -63,6 +64,15 @@ def test_status_finds_any_group_and_says_when_it_still_reads_the_source(scene):
     assert (found["consumer_lag"]["records"], found["remarks"]) == (1, [])
 
 
+def test_where_the_gate_has_committed_nothing_its_lag_counts_from_where_it_will_begin(scene):
+    scene.register("task", "n > 0")
+    scene.send([{"value": value, "partition": 1} for value in rows(1, 2, 3, 4)])
+    state_group(scene.broker, scene.topics, "task", None, start=Start(serial=1, offsets={1: 3}))
+    assert status(scene, "task", "--json")["validator_lag"]["records"] == 1
+    scene.register("wants_all", "n > 0")
+    assert status(scene, "task", "--json")["validator_lag"]["records"] == 4
+
+
 def test_with_the_documented_acls_a_hidden_group_is_named_and_an_owner_removes_the_task(tmp_path):
     roles = {"generator": "generator", "operator": "operator", "owner": "red"}
     site, names = Site(tmp_path, tuple(roles.values())), {"owner": "red", "source": "orders", "task": "billing"}
@@ -85,7 +95,10 @@ def test_with_the_documented_acls_a_hidden_group_is_named_and_an_owner_removes_t
 
         produce(site.address, TOPICS.pending("billing"), rows(1, 2))
         settings = ValidatorSettings(topic_prefix=TOPICS.prefix, **site.settings("red"))
-        hidden, kept = remove_task(settings, "red", "billing", parked="keep").warnings
+        assert held_records(settings, "red", "billing", "orders") == (set(), "")
+        produce(site.address, TOPICS.quarantine("billing"), rows(1))
+        assert "may have held records: cannot read" in held_records(settings, "red", "billing", "orders")[1]
+        _, hidden, kept = remove_task(settings, "red", "billing", parked="keep").warnings
         assert "may not describe the group private" in hidden
         assert "keeps up to 2 records" in kept
         assert "no task is registered" in site.run("operator", "status").output
