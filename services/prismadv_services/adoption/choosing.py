@@ -74,13 +74,12 @@ def choose(records: Sequence[Record], wanted: int) -> Choice:
 def _kinds(records: Sequence[Record], shapes: Sequence[Shape], rows: list[int]) -> Iterator[tuple[str, int, list[int]]]:
     """Each kind's name, how many records it needs if it is rare, and its rows."""
     by_shape = sorted(_grouped(rows, shapes.__getitem__).values(), key=len, reverse=True)
+    names = {}
     if found := discriminators(RecordTree([records[row] for row in _enriched(by_shape, shapes, rows)])):
         path = found[0].path
         names = {place.row: place.value for place in RecordTree(records).places(path) if type(place.value) is str}
         for name, group in _grouped((row for row in rows if row in names), names.__getitem__).items():
             yield f"{path} is {name[:40]!r}", _MIN_NAMED, group
-    else:
-        names = {}
     leaders: list[tuple[frozenset[str], bool]] = []
     families: defaultdict[int, list[int]] = defaultdict(list)
     for group in by_shape:
@@ -102,13 +101,10 @@ def _kinds(records: Sequence[Record], shapes: Sequence[Shape], rows: list[int]) 
 def _enriched(by_shape: list[list[int]], shapes: Sequence[Shape], rows: list[int]) -> list[int]:
     """A fifth of these rows shows each recurring shape equally often, so that a rare kind has evidence enough."""
     seen: set[tuple[Steps, str]] = set()
-    novel, others = [], []
+    novel, others = list[list[int]](), list[list[int]]()
     for group in (group for group in by_shape if len(group) >= _MIN_NAMED):
-        if shapes[group[0]] <= seen:
-            others.append(group)
-        else:
-            novel.append(group)
-            seen |= shapes[group[0]]
+        (others if shapes[group[0]] <= seen else novel).append(group)
+        seen |= shapes[group[0]]
     evened = [row for group in [*novel, *others][:_MAX_SHAPES] for row in islice(cycle(group), _EVENED)]
     return evened + rows[: 4 * len(evened)]
 

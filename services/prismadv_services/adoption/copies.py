@@ -1,6 +1,7 @@
 """Finding a source's records in a partition that the gate wrote."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -20,20 +21,19 @@ class Copy(NamedTuple):
     is_released: bool
 
 
+@dataclass(frozen=True)
 class Copies:
     """As the partition was when `bounds` were taken. But for released records, it is in the source's order."""
 
-    def __init__(self, logs: Logs, topic: str, partition: int, bounds: Bounds, source: str) -> None:
-        self.bounds = bounds
-        self._logs = logs
-        self._topic = topic
-        self._partition = partition
-        self._source = source
+    logs: Logs
+    topic: str
+    partition: int
+    bounds: Bounds
+    source: str
 
     def read(self, start: int = 0, end: int | None = None) -> Iterator[Copy]:
-        return filter(
-            None, map(self._copy, self._logs.read(self._topic, {self._partition: self.bounds.span(start, end)}))
-        )
+        messages = self.logs.read(self.topic, {self.partition: self.bounds.span(start, end)})
+        return filter(None, map(self._copy, messages))
 
     def in_order(self, start: int = 0, end: int | None = None) -> Iterator[Copy]:
         return (copy for copy in self.read(start, end) if not copy.is_released)
@@ -44,7 +44,7 @@ class Copies:
         def unreleased(message: Message) -> Copy | None:
             return copy if (copy := self._copy(message)) and not copy.is_released else None
 
-        return self._logs.last(self._topic, self._partition, self.bounds.span(0, end), unreleased)
+        return self.logs.last(self.topic, self.partition, self.bounds.span(0, end), unreleased)
 
     def around(self, origin: int) -> tuple[Copy | None, Copy | None]:
         """Of the unreleased records, the last from below this source offset, and the first from there on."""
@@ -79,8 +79,8 @@ class Copies:
             return None
         own = (headers.read(message) or [])[: -headers.STAMPED]
         source, _, rest = place.batch.partition(":")
-        if source == self._source and rest.partition(":")[0] != str(self._partition):
+        if source == self.source and rest.partition(":")[0] != str(self.partition):
             # Under shared delivery, one partition took the records of all.
             return None
-        origin = place.offset if source == self._source else -1
+        origin = place.offset if source == self.source else -1
         return Copy(message.offset() or 0, origin, place, bool(own) and own[-1][0] == headers.RELEASED)

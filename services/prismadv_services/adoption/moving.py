@@ -53,8 +53,9 @@ class Route:
             )
         return False
 
-    def standing(self, committed: Mapping[int, Committed]) -> dict[int, int]:
-        """Where the group would read on in each partition of the origin."""
+    def standing(self, committed: Mapping[int, Committed] | None = None) -> dict[int, int]:
+        """Where the group would read on in each partition of the origin, by default from its present offsets."""
+        committed = self.committed(self.origin) if committed is None else committed
         bounds = self.logs.bounds(self.origin)
         spans = {number: at.span() for number, at in bounds.items() if number not in committed}
         unknown = [
@@ -103,7 +104,7 @@ class Mover:
         if route.group.members():
             if not self._is_back:
                 # The consumer need not be down while the gate catches up, nor be stopped for a refusal.
-                standing = route.standing(route.committed(route.origin))
+                standing = route.standing()
                 _retrying(lambda: self.plan(standing), deadline)
             if seconds:
                 self._say(f"Stop the consumers of the group {route.group.name} now. Waiting for that...")

@@ -13,8 +13,8 @@ from prismadv.stream.events import ChangeAnswer, ChangeRequest, LiveSuite, Remov
 from prismadv.stream.kafka import REQUEST_SECONDS, broker_errors
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import ignoring
+from prismadv_services.kafka.catalogue import live_tasks, was_never_copied
 from prismadv_services.kafka.decisions import Decisions
-from prismadv_services.kafka.deliveries import live_tasks, was_never_copied
 from prismadv_services.kafka.groups import Groups, Lag, find_groups, lags
 from prismadv_services.kafka.logs import open_logs
 from prismadv_services.kafka.offsets import Offsets, Partition

@@ -38,10 +38,8 @@ def replay(
             break
     unreadable = Counter({cause: n for cause, n in pool.skipped.items() if cause not in (TOMBSTONE, REFERENCE)})
     total, stopped = judged + unreadable.total(), held.total() + unreadable.total()
-    lines = [f"replayed {total:,} recent records: enforcing would have held {stopped:,}"]
-    return lines + [
-        f"{title}: {tally(found)}" for title, found in (("held", held), ("unreadable", unreadable)) if found
-    ]
+    causes = [f"{title}: {tally(found)}" for title, found in (("held", held), ("unreadable", unreadable)) if found]
+    return [f"replayed {total:,} recent records: enforcing would have held {stopped:,}", *causes]
 
 
 def _batches(records: Sequence[Drawn], settings: ValidatorSettings) -> Iterator[list[Drawn]]:

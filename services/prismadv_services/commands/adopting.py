@@ -20,7 +20,7 @@ from prismadv_services.adoption.replay import replay
 from prismadv_services.adoption.sharing import Sharing
 from prismadv_services.adoption.tables import read_topic_table
 from prismadv_services.commands.control import how_to_consume
-from prismadv_services.commands.registering import TaskOptions, build_registration, submit
+from prismadv_services.commands.registering import Registrar, TaskOptions, submit
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.generator.generating import generate
 from prismadv_services.storage.location import pack_sample
@@ -39,13 +39,13 @@ class Adoption:
         self, file: Path, task: Task, options: TaskOptions, live: LiveSuite | None, old: Suite | None, wait: int
     ) -> None:
         settings, route, owner, source = self.settings, self.route, self.owner, self.route.origin
-        standing = route.standing(route.committed(source))
+        standing = route.standing()
         # A task that is live keeps its policy: another consumer may rely on it.
         policy = self.stated if live else {"mode": "shadow", "quarantine": "rows", **self.stated}
         with TemporaryDirectory(prefix="prismadv-") as scratch:
             # Nothing is stored until the suite has been seen.
             local = settings.model_copy(update={"storage": scratch})
-            request = build_registration(file, task, options, local, owner, source, policy, True, route.group.name)
+            request = Registrar(local, owner, source, route.group.name).build(file, task, options, policy, strict=True)
             suite = generate(owner, request, request.edited or old, None, scratch)
         show(*describe_suite("the suite", suite), *(f"note: {note}" for note in suite.notes))
         refuse_if_blind(suite)
@@ -105,9 +105,7 @@ class Adoption:
         route, group = self.route, self.route.group.name
         mover = Mover(self.settings, live, route, show)
         try:
-            positions = (
-                mover.plan(route.standing(route.committed(route.origin))) if self.dry_run else mover.move(seconds)
-            )
+            positions = mover.plan(route.standing()) if self.dry_run else mover.move(seconds)
         except NotYet as reason:
             show(f"The group is not moved yet: {reason}.", "Run this command again to move it.")
             click.get_current_context().exit(1)
@@ -119,9 +117,8 @@ class Adoption:
         show(moved, *(f"forced: {harm}" for at in positions.values() for harm in at.harms))
         is_back = route.destination == live.source
         if not self.dry_run:
-            show(
-                f"Start the consumer on {route.destination}{'' if is_back else ' with isolation.level=read_committed'}."
-            )
+            setting = "" if is_back else " with isolation.level=read_committed"
+            show(f"Start the consumer on {route.destination}{setting}.")
         if is_back:
             held, parked = mover.left_behind(positions)
             show(

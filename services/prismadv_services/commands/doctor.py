@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from prismadv.suites.wording import printable
+from prismadv.cli.display import show
 from prismadv_services.commands.options import broker_option, check_names, delivery_option
 from prismadv_services.doctor.roles import GRANTS
 from prismadv_services.gate_settings import ValidatorSettings
@@ -45,8 +45,8 @@ def doctor(
     statuses = Counter[str]()
     for check, finding in examine(settings, role, owners, tasks, source, start_spark, delivery):
         statuses[finding.status] += 1
-        click.echo(printable(f"{finding.status:8}{check:13}{finding.text}"))
+        show(f"{finding.status:8}{check:13}{finding.text}")
         if finding.mend:
-            click.echo(printable(f"{'':21}mend: {finding.mend}"))
+            show(f"{'':21}mend: {finding.mend}")
     click.echo(", ".join(f"{statuses[status]} {status}" for status in ("failed", "warning", "skipped", "ok")))
     click.get_current_context().exit(1 if statuses["failed"] else 0)

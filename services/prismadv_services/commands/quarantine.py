@@ -66,8 +66,7 @@ def list_(task: str, limit: int, broker: str | None) -> None:
         if state != "released" and REJECTED in held.kinds:
             waiting = held
         checks = "; ".join(labels.get((held.suite_version, check), check) for check in held.checks) or "-"
-        line = f"{held.batch:<{width}}  {_time(held.time):<20}  {rows:>6}  {state:<8}  {reason:<11}  {checks}"
-        show(line)
+        show(f"{held.batch:<{width}}  {_time(held.time):<20}  {rows:>6}  {state:<8}  {reason:<11}  {checks}")
     if total > len(batches):
         say(f"these are the newest {len(batches)} of {total} batches; --limit lists more")
     if waiting:

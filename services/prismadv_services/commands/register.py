@@ -55,7 +55,7 @@ def register(
 
     TASK may also be a schema, or a suite that is to go live as it is.
     """
-    from prismadv_services.commands.registering import TaskOptions, build_registration, start_at, submit
+    from prismadv_services.commands.registering import Registrar, TaskOptions, submit
 
     options = TaskOptions(**given)
     if (output or strict) and not wait:
@@ -65,10 +65,10 @@ def register(
     settings = StorageSettings.load(broker=broker)
     owner = acting_owner(settings, owner)
     policy = stated_policy(mode=mode, delivery=delivery, **policy)
-    task = options.load(task_file)
-    request = build_registration(task_file, task, options, settings, owner, source, policy, strict, group)
+    task, registrar = options.load(task_file), Registrar(settings, owner, source, group)
+    request = registrar.build(task_file, task, options, policy, strict)
     if delivery == "shared" and group:
-        request = request.model_copy(update={"start": start_at(settings, owner, task.name, source, group)})
+        request = request.model_copy(update={"start": registrar.start(task.name)})
     if (answer := submit(settings, owner, request, wait)) is None or (suite := answer.suite) is None:
         return
     if answer.status == "refused":

@@ -31,8 +31,8 @@ from prismadv_services.adoption.sampling import held_records, sample_topic
 from prismadv_services.adoption.sharing import Sharing
 from prismadv_services.adoption.tables import sample_table, scalars
 from prismadv_services.commands.control import describe_policy
-from prismadv_services.kafka.deliveries import present_delivery
-from prismadv_services.kafka.logs import open_logs
+from prismadv_services.kafka.catalogue import present_delivery
+from prismadv_services.kafka.logs import Logs, open_logs
 from prismadv_services.storage.location import MAX_INLINE_BYTES, StorageSettings, check_sample_size, pack_sample
 from prismadv_services.tasks.registration import (
     RegistrationError,
@@ -84,54 +84,89 @@ class TaskOptions:
         return suite.revised(task=task_name(file, self.name or suite.task))
 
 
-def build_registration(
-    file: Path,
-    task: Task,
-    options: TaskOptions,
-    settings: StorageSettings,
-    owner: str,
-    source: str,
-    policy: PolicyChange,
-    strict: bool,
-    group: str | None,
-) -> Registration:
-    """It draws the sample and runs the probes. Only a large sample is written, to the storage location."""
-    reading = options.stated.options()
-    edited = load_suite(options.edited) if options.edited else None
-    files, packed, probes = options.files(source), {}, {}
-    first = next(iter(files))
-    if task.language == SUITE:
-        edited = options.suite_in(file)
-        if files[first]:
-            reading = options.stated.options(edited.input)
-            _try_on(edited, read_samples({name: path for name, path in files.items() if path}, reading))
-    elif task.needs_sample or options.samples or options.run:
-        with TemporaryDirectory(prefix="prismadv-sample-") as folder:
-            own = files[first] or Path(folder, f"{first if len(files) > 1 else 'sample'}.jsonl")
-            if not files[first]:
-                own.write_bytes(_drawn(settings, owner, task.name, source, group))
-            samples = _samples(settings, owner, options.references, files | {first: own}, reading, folder)
-            probes = probed(file, task, samples, options.run, options.probe_seconds, named=len(samples) > 1)
-            packed = {one.name: pack_sample(one.path, reading, owner, settings.storage, one.file) for one in samples}
-    try:
-        request = Registration(
-            task=task,
-            source=source,
-            table=first if len(packed) > 1 else None,
-            sample=packed.pop(first, NO_SAMPLE),
-            other_samples=packed,
-            references=options.references,
-            edited=edited,
-            probes=probes.pop(first, None),
-            other_probes=probes,
-            policy=policy,
-            strict=strict,
-            group=group,
-        )
-    except ValidationError as error:
-        raise RegistrationError(f"invalid {first_problem(error)}") from error
-    check_size(request)
-    return request
+@dataclass(frozen=True)
+class Registrar:
+    """Who registers a task on which topic."""
+
+    settings: StorageSettings
+    owner: str
+    source: str
+    group: str | None
+
+    def build(self, file: Path, task: Task, options: TaskOptions, policy: PolicyChange, strict: bool) -> Registration:
+        """It draws the sample and runs the probes. Only a large sample is written, to the storage location."""
+        reading = options.stated.options()
+        edited = load_suite(options.edited) if options.edited else None
+        files, packed, probes = options.files(self.source), {}, {}
+        first, storage = next(iter(files)), self.settings.storage
+        if task.language == SUITE:
+            edited = options.suite_in(file)
+            if files[first]:
+                reading = options.stated.options(edited.input)
+                _try_on(edited, read_samples({name: path for name, path in files.items() if path}, reading))
+        elif task.needs_sample or options.samples or options.run:
+            with TemporaryDirectory(prefix="prismadv-sample-") as folder:
+                samples = self._samples(task.name, options, reading, folder)
+                probes = probed(file, task, samples, options.run, options.probe_seconds, named=len(samples) > 1)
+                packed = {one.name: pack_sample(one.path, reading, self.owner, storage, one.file) for one in samples}
+        try:
+            request = Registration(
+                task=task,
+                source=self.source,
+                table=first if len(packed) > 1 else None,
+                sample=packed.pop(first, NO_SAMPLE),
+                other_samples=packed,
+                references=options.references,
+                edited=edited,
+                probes=probes.pop(first, None),
+                other_probes=probes,
+                policy=policy,
+                strict=strict,
+                group=self.group,
+            )
+        except ValidationError as error:
+            raise RegistrationError(f"invalid {first_problem(error)}") from error
+        check_size(request)
+        return request
+
+    def start(self, task: str) -> dict[int, int] | None:
+        """A shared task begins where its group stands, or the consumer would pass over what it has not read."""
+        with open_logs(self.settings, self.owner) as logs:
+            standing = self._consumed(logs)
+            return Sharing(logs, self.settings.topics, task, self.source).first_offsets(standing) if standing else None
+
+    def _consumed(self, logs: Logs) -> dict[int, int] | None:
+        group = Group(self.settings.cluster, self.group) if self.group else None
+        return group.offsets(self.source, logs.bounds(self.source)) if group else None
+
+    def _samples(self, task: str, options: TaskOptions, reading: InputOptions, folder: str) -> list[NamedSample]:
+        """What is drawn is written to `folder`."""
+        files = options.files(self.source)
+        paths = {name: path or Path(folder, f"{name}.jsonl") for name, path in files.items()}
+        if files[first := next(iter(files))] is None:
+            paths[first] = Path(folder, f"{first if len(files) > 1 else 'sample'}.jsonl")
+            paths[first].write_bytes(self._drawn(task))
+        for path in paths.values():
+            check_sample_size(path)
+        if lacking := [(name, topic) for name, topic in options.references.items() if files[name] is None]:
+            sought = set(scalars(read_sample(paths[first], reading).records()))
+            with open_logs(self.settings, self.owner) as logs:
+                for name, topic in lacking:
+                    drawn = sample_table(logs, topic, self.settings, sought)
+                    show(*drawn.report)
+                    paths[name].write_bytes(drawn.content)
+        return read_samples(paths, reading)
+
+    def _drawn(self, task: str) -> bytes:
+        """What is held, or what the consumer has not got past, may be the very record that breaks it."""
+        held, doubt = held_records(self.settings, self.owner, task, self.source)
+        with open_logs(self.settings, self.owner) as logs:
+            drawer = Drawer(logs, self.source, self.settings.schema_registry)
+            drawn = sample_topic(drawer, before=self._consumed(logs), packed=MAX_INLINE_BYTES, held=held)
+        show(*drawn.report)
+        if doubt:
+            say(f"warning: {doubt}")
+        return drawn.content
 
 
 def submit(settings: StorageSettings, owner: str, request: Registration, wait: int) -> RegistrationAnswer | None:
@@ -163,52 +198,10 @@ def submit(settings: StorageSettings, owner: str, request: Registration, wait: i
     return answer
 
 
-def start_at(settings: StorageSettings, owner: str, task: str, source: str, group: str) -> dict[int, int] | None:
-    """A shared task begins where its group stands, or the consumer would pass over what it has not read."""
-    with open_logs(settings, owner) as logs:
-        standing = Group(settings.cluster, group).offsets(source, logs.bounds(source))
-        return Sharing(logs, settings.topics, task, source).first_offsets(standing) if standing else None
-
-
 def _try_on(suite: Suite, samples: list[NamedSample]) -> None:
     validator = Validator([suite.of_table()], references={other.name: other.table for other in samples[1:]})
     for result in validator.validate(samples[0].table)[0].violations:
         say(f"warning: the sample breaks the check that {result.label}: {result.detail}")
-
-
-def _samples(
-    settings: StorageSettings,
-    owner: str,
-    references: dict[str, str],
-    files: dict[str, Path | None],
-    reading: InputOptions,
-    folder: str,
-) -> list[NamedSample]:
-    """`files` has the source's first. What is drawn of the `references` is written to `folder`."""
-    paths = {name: path or Path(folder, f"{name}.jsonl") for name, path in files.items()}
-    for path in paths.values():
-        check_sample_size(path)
-    if lacking := [(name, topic) for name, topic in references.items() if files[name] is None]:
-        sought = set(scalars(read_sample(next(iter(paths.values())), reading).records()))
-        with open_logs(settings, owner) as logs:
-            for name, topic in lacking:
-                drawn = sample_table(logs, topic, settings, sought)
-                show(drawn.report[0])
-                paths[name].write_bytes(drawn.content)
-    return read_samples(paths, reading)
-
-
-def _drawn(settings: StorageSettings, owner: str, task: str, source: str, group: str | None) -> bytes:
-    """What is held, or what the consumer has not got past, may be the very record that breaks it."""
-    with open_logs(settings, owner) as logs:
-        consumed = Group(settings.cluster, group).offsets(source, logs.bounds(source)) if group else None
-        held, doubt = held_records(settings, owner, task, source)
-        drawer = Drawer(logs, source, settings.schema_registry)
-        drawn = sample_topic(drawer, before=consumed, packed=MAX_INLINE_BYTES, held=held)
-    show(*drawn.report)
-    if doubt:
-        say(f"warning: {doubt}")
-    return drawn.content
 
 
 def _table_of(source: str, taken: Collection[str]) -> str:

@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from prismadv.cli.display import show
+from prismadv.cli.display import say, show
 from prismadv.documents import NAME_PATTERN
-from prismadv.suites.wording import printable
 from prismadv_services.commands.control import acting_owner
 from prismadv_services.commands.options import change_options
 from prismadv_services.gate_settings import ValidatorSettings
@@ -37,4 +36,4 @@ def remove(task: str, owner: str | None, broker: str | None, wait: int, **choice
     end = "it gets no more decisions on" if removed.is_shared else f"{gated} gets no more records of"
     show(f"{task} {state}; {end} {removed.source}", *removed.done)
     for line in removed.warnings:
-        click.echo(printable(f"prismadv: warning: {line}"), err=True)
+        say(f"warning: {line}")

@@ -5,7 +5,7 @@ import click
 from prismadv.stream.events import Delivery
 from prismadv_services.commands.options import broker_option, check_names, delivery_option
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics
-from prismadv_services.kafka.deliveries import present_delivery
+from prismadv_services.kafka.catalogue import present_delivery
 from prismadv_services.settings import ServiceSettings
 
 

@@ -61,10 +61,8 @@ def usage(
     click.echo(found.model_dump_json() if as_json else "\n".join(map(printable, describe_usage(found))))
     for file, contract in contracts.items():
         held = len(demands) - len(contract.left_out)
-        say(
-            f"{file} holds {held:,} of {len(demands):,} demands in full"
-            + ", and lists the rest" * (held < len(demands))
-        )
+        rest = ", and lists the rest" * (held < len(demands))
+        say(f"{file} holds {held:,} of {len(demands):,} demands in full{rest}")
         for note in contract.notes:
             say(f"{file}: {note}")
 

@@ -95,8 +95,8 @@ def check_acls(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
         for name, allowed in sorted(allowed_operations(cluster, resource, needs).items()):
             if allowed is None and any(grant.operations != "Describe" for grant in needs[name]):
                 untold.append(f"{resource.lower()} {name}")
-            elif allowed is not None and (gaps := list(_gaps(needs[name], name, allowed))):
-                yield from gaps
+            elif allowed is not None and (gaps := [g for g in needs[name] if set(g.operations.split()) - allowed]):
+                yield from (_lack(grant, allowed, name) for grant in gaps)
             else:
                 whole += 1
     if whole:
@@ -107,13 +107,8 @@ def check_acls(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
         yield Finding("skipped", "no task is known: name one with --task and --source")
 
 
-def _gaps(grants: list[Grant], name: str, allowed: set[str]) -> Iterator[Finding]:
-    for grant in grants:
-        if missing := [operation for operation in grant.operations.split() if operation not in allowed]:
-            yield _lack(grant, missing, name)
-
-
-def _lack(grant: Grant, operations: list[str], name: str) -> Finding:
+def _lack(grant: Grant, allowed: Collection[str], name: str) -> Finding:
+    operations = [operation for operation in grant.operations.split() if operation not in allowed]
     shown = re.sub(r"doctor-[0-9a-f]{32}$", "*", name)
     what = f"{', '.join(operations)} on the {grant.resource} {shown}"
     # What shared delivery needs is asked only for tasks that have it.
@@ -136,7 +131,7 @@ def check_transactions(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
             yield Finding("ok", "the broker admits a transactional producer")
         except KafkaException as error:
             if error.args[0].code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-                yield _lack(grant, ["Write"], name)
+                yield _lack(grant, (), name)
             else:
                 mend = "use a cluster or tier that has transactions, with transaction.max.timeout.ms of 30 s or more"
                 yield Finding("failed", f"cannot start transactions: {describe(error)}", mend)

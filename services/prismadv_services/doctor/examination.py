@@ -1,6 +1,6 @@
 """All the checks, in order. One that cannot be made is a finding too, and the others go on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from prismadv_services.doctor.access import Finding, Scope, allowed_operations, 
 from prismadv_services.doctor.layout import check_limits, check_partitions
 from prismadv_services.doctor.surroundings import check_registry, check_spark, check_storage
 from prismadv_services.gate_settings import ValidatorSettings
-from prismadv_services.kafka.deliveries import live_tasks
+from prismadv_services.kafka.catalogue import live_tasks
 from prismadv_services.storage.location import StorageSettings
 
 _MEND = {
@@ -35,23 +35,23 @@ def examine(
     sources = [source] if source else sorted({name for owner in owners for name in settings.owners.get(owner, ())})
     group, engine = (settings.group, settings.engine) if isinstance(settings, ValidatorSettings) else ("validator", "")
     scope = Scope(role, settings.topics, group, owners, sources, dict.fromkeys(tasks, source))
-    yield from (connection := list(_run("connection", lambda: _check_connection(cluster))))
+    yield from (connection := list(_run("connection", _check_connection(cluster))))
     if connection[0][1].status == "ok":
         scope = _with_registered_tasks(cluster, scope, source)
         if delivery:
             scope = replace(scope, shared=scope.tasks if delivery == "shared" else ())
-        yield from _run("acls", lambda: check_acls(cluster, scope))
-        yield from _run("transactions", lambda: check_transactions(cluster, scope))
-        yield from _run("partitions", lambda: check_partitions(cluster, scope))
-        yield from _run("limits", lambda: check_limits(cluster, scope))
-    yield from _run("registry", lambda: check_registry(settings.schema_registry))
-    yield from _run("storage", lambda: check_storage(settings.storage, scope))
-    yield from _run("spark", lambda: check_spark(role == "validator" and engine != "embedded", start_spark))
+        yield from _run("acls", check_acls(cluster, scope))
+        yield from _run("transactions", check_transactions(cluster, scope))
+        yield from _run("partitions", check_partitions(cluster, scope))
+        yield from _run("limits", check_limits(cluster, scope))
+    yield from _run("registry", check_registry(settings.schema_registry))
+    yield from _run("storage", check_storage(settings.storage, scope))
+    yield from _run("spark", check_spark(role == "validator" and engine != "embedded", start_spark))
 
 
-def _run(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[tuple[str, Finding]]:
+def _run(name: str, findings: Iterator[Finding]) -> Iterator[tuple[str, Finding]]:
     try:
-        for finding in check():
+        for finding in findings:
             yield name, finding
     except PrismaDVError as error:
         yield name, Finding("failed", str(error), _MEND.get(name))

@@ -1,13 +1,13 @@
 """Whether the topics exist, with the partitions and settings that they need."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from confluent_kafka import KafkaError
 
 from prismadv.stream.kafka import Cluster
 from prismadv_services.doctor.access import Finding, Scope, allowed_operations
 from prismadv_services.kafka.admin import as_wide_as_source, topic_configs
-from prismadv_services.kafka.topic_settings import Wish, control_wishes, decision_wishes, task_wishes
+from prismadv_services.kafka.topic_settings import control_wishes, decision_wishes, task_wishes
 
 
 def check_partitions(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
@@ -74,7 +74,13 @@ def check_limits(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
             if task in scope.shared:
                 wishes[scope.topics.decisions(source)] = decision_wishes(of_sources[source])
     configs = readable(wishes)
-    found = [finding for name, config in configs.items() for finding in _unmet(name, wishes[name], config)]
+    found = []
+    for name, config in configs.items():
+        for wish in wishes[name]:
+            if (actual := config.get(wish.name)) and not wish.is_met_by(actual):
+                is_grave = wish.essential or isinstance(wish.values[0], str)
+                text, mend = f"{name} has {wish.name}={actual}, so {wish.risk}", f"set {wish.name}={wish.values[0]}"
+                found.append(Finding("failed" if is_grave else "warning", text, f"{mend} on {name}"))
     for name, config in readable(scope.references).items():
         if "delete" in config.get("cleanup.policy", "") and config.get("retention.ms") != "-1":
             text = f"the reference topic {name} deletes old records, whose keys then count as missing"
@@ -84,11 +90,3 @@ def check_limits(cluster: Cluster, scope: Scope) -> Iterator[Finding]:
         yield Finding("ok", f"{len(configs)} topics have the sizes, retention and timestamps that they need")
     if not configs or len(configs) < len(wishes.keys() & counts.keys()) or len(of_sources) < len(scope.sources):
         yield Finding("skipped", "some topics' settings were not read: the operator's DescribeConfigs allows it")
-
-
-def _unmet(topic: str, wishes: list[Wish], config: Mapping[str, str]) -> Iterator[Finding]:
-    for wish in wishes:
-        if (actual := config.get(wish.name)) and not wish.is_met_by(actual):
-            is_grave = wish.essential or isinstance(wish.values[0], str)
-            text = f"{topic} has {wish.name}={actual}, so {wish.risk}"
-            yield Finding("failed" if is_grave else "warning", text, f"set {wish.name}={wish.values[0]} on {topic}")

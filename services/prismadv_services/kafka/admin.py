@@ -98,68 +98,57 @@ def _create(cluster: Cluster, wanted: Mapping[str, Sequence[Wish]], partitions: 
         for name in missing:
             producer.list_topics(name, timeout=REQUEST_SECONDS)
         return missing
-    admin = cluster.admin()
-    created = [name for name in missing if _NewTopic(cluster, admin, name, partitions).create(wanted[name])]
+    admin, replicas = cluster.admin(), cluster.replication_factor or -1
+    created = [name for name in missing if _create_as_allowed(admin, name, partitions, replicas, wanted[name])]
     _await_partitions(cluster, missing, 1, REQUEST_SECONDS)
     return created
 
 
-class _NewTopic:
-    def __init__(self, cluster: Cluster, admin: AdminClient, name: str, partitions: int) -> None:
-        self._admin, self._name, self._partitions = admin, name, partitions
-        self._replicas = cluster.replication_factor or -1
+def _create_as_allowed(admin: AdminClient, name: str, partitions: int, replicas: int, wishes: Sequence[Wish]) -> bool:
+    """With as much of the wishes as the broker allows; false if a rival came first."""
 
-    def create(self, wishes: Sequence[Wish]) -> bool:
-        """With as much of the wishes as the broker allows; false if a rival came first."""
+    def ask(config: Mapping[str, int | str], trial: bool = False) -> None:
+        request = NewTopic(name, partitions, replicas, config={key: str(value) for key, value in config.items()})
+        admin.create_topics([request], request_timeout=REQUEST_SECONDS, validate_only=trial)[name].result()
+
+    def refusal(config: Mapping[str, int | str]) -> str | None:
         try:
-            with ignoring(*_FORBIDDEN):
-                self._ask({wish.name: wish.values[0] for wish in wishes})
-                return True
-            self._settle(wishes)
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
-                return False
-            advice = " (see the setting replication_factor)" if "replica" in describe(error).lower() else ""
-            raise BrokerError(f"cannot create the topic {self._name}: {describe(error)}{advice}") from error
-        return True
-
-    def _settle(self, wishes: Sequence[Wish]) -> None:
-        """Providers word their refusals differently, so each setting is tried in a request that creates nothing."""
-        self._ask({}, trial=True)
-        config: dict[str, int | str] = {}
-        losses = []
-        for wish in wishes:
-            if (refusal := self._refusal(config | {wish.name: wish.values[0]})) is None:
-                config[wish.name] = wish.values[0]
-                continue
-            forbidden = f"the broker forbids {wish.name}={wish.values[0]} ({refusal})"
-            if wish.essential:
-                raise BrokerError(
-                    f"cannot create the topic {self._name}: {forbidden}, and without it {wish.risk}; "
-                    "have it allowed, or create the topic yourself if you accept that"
-                )
-            for value in wish.values[1:]:
-                if self._refusal(config | {wish.name: value}) is None:
-                    config[wish.name] = value
-                    break
-            losses.append(f"has {config.get(wish.name, 'the default')} because {forbidden}, so {wish.risk}")
-        self._ask(config)
-        for loss in losses:
-            log.warning("the topic %s %s", self._name, loss)
-
-    def _refusal(self, config: Mapping[str, int | str]) -> str | None:
-        try:
-            self._ask(config, trial=True)
+            ask(config, trial=True)
         except KafkaException as error:
             if error.args[0].code() not in _FORBIDDEN:
                 raise
             return describe(error)
         return None
 
-    def _ask(self, config: Mapping[str, int | str], trial: bool = False) -> None:
-        texts = {name: str(value) for name, value in config.items()}
-        request = NewTopic(self._name, self._partitions, self._replicas, config=texts)
-        self._admin.create_topics([request], request_timeout=REQUEST_SECONDS, validate_only=trial)[self._name].result()
+    try:
+        with ignoring(*_FORBIDDEN):
+            ask({wish.name: wish.values[0] for wish in wishes})
+            return True
+        # Providers word their refusals differently, so each setting is tried in a request that creates nothing.
+        ask({}, trial=True)
+        config, losses = dict[str, int | str](), []
+        for wish in wishes:
+            if (cause := refusal(config | {wish.name: wish.values[0]})) is None:
+                config[wish.name] = wish.values[0]
+                continue
+            forbidden = f"the broker forbids {wish.name}={wish.values[0]} ({cause})"
+            if wish.essential:
+                raise BrokerError(
+                    f"cannot create the topic {name}: {forbidden}, and without it {wish.risk}; "
+                    "have it allowed, or create the topic yourself if you accept that"
+                )
+            lesser = ({wish.name: value} for value in wish.values[1:])
+            config |= next((setting for setting in lesser if refusal(config | setting) is None), {})
+            losses.append(f"has {config.get(wish.name, 'the default')} because {forbidden}, so {wish.risk}")
+        ask(config)
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
+            return False
+        advice = " (see the setting replication_factor)" if "replica" in describe(error).lower() else ""
+        raise BrokerError(f"cannot create the topic {name}: {describe(error)}{advice}") from error
+    for loss in losses:
+        log.warning("the topic %s %s", name, loss)
+    return True
 
 
 def _is_in_process(cluster: Cluster) -> bool:

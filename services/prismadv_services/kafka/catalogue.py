@@ -1,10 +1,15 @@
-"""What the control topics say: the suites, the prompts, the tasks and the drafts."""
+"""What the control topics say: the suites, the prompts, the tasks, their deliveries and the drafts."""
+
+from collections.abc import Collection
+from contextlib import closing, suppress
 
 from confluent_kafka import Message
 
+from prismadv.errors import BrokerError
 from prismadv.model import Prompts
 from prismadv.model.prompts import default_prompts
 from prismadv.stream.events import (
+    Delivery,
     LivePrompts,
     LiveSuite,
     PromptsVersion,
@@ -91,3 +96,23 @@ class Drafts(TopicView):
     def _take(self, key: str, message: Message) -> None:
         if candidate_type(message.key()) is SuiteDraft and (draft := self._parser.parse(SuiteDraft, message)):
             self.latest[draft.suite.task] = draft
+
+
+def live_tasks(cluster: Cluster, topics: Topics) -> dict[str, LiveSuite]:
+    with closing(Catalogue(cluster, topics)) as catalogue:
+        catalogue.catch_up()
+        return catalogue.live
+
+
+def present_delivery(cluster: Cluster, topics: Topics, task: str) -> Delivery:
+    """What it keeps if it is registered again. An owner may not read `suites`, and goes by the task's topics."""
+    if topics.gated(task) not in (existing := cluster.partition_counts()):
+        return "copy"
+    with suppress(BrokerError):
+        live = live_tasks(cluster, topics).get(task)
+        return live.policy.delivery if live else "copy"
+    return "shared" if was_never_copied(existing, topics, task) else "copy"
+
+
+def was_never_copied(existing: Collection[str], topics: Topics, task: str) -> bool:
+    return topics.gated(task) in existing and topics.pending(task) not in existing

@@ -1,6 +1,6 @@
 """Which consumer groups read which topics, as far as the ACLs let us see."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -142,7 +142,7 @@ def _behind(cluster: Cluster, positions: Mapping[Partition, int], ends: Mapping[
     except BrokerError:
         # An owner may describe the task's topics, but not read them.
         near, counted = {}, Counter()
-    estimated: defaultdict[str, int] = defaultdict(int)
+    estimated = Counter[str]()
     for partition in positions.keys() - near.keys():
         estimated[partition[0]] += ends[partition] - positions[partition]
     return {topic: Lag(records=counted[topic] + estimated[topic], exact=not estimated[topic]) for topic, _ in positions}

@@ -93,12 +93,11 @@ class Dismisser:
                 "or `release --force` frees the batch and teaches nothing"
             )
         demands = {check.id for check in suite.active if is_demand(check)}
-        if not override_demands and (named := [_cited(result) for result in blocking if result.id in demands]):
+        named = [
+            r.label + "".join(f" ({at.file}:{at.line})" for at in r.lines[:1]) for r in blocking if r.id in demands
+        ]
+        if named and not override_demands:
             raise QuarantineError(
                 f"the task's code or a probe demands: {'; '.join(named)}. Nothing was changed. "
                 "If the task can take these records all the same, add --override-demands"
             )
-
-
-def _cited(result: Result) -> str:
-    return result.label + (f" ({result.lines[0].file}:{result.lines[0].line})" if result.lines else "")

@@ -45,10 +45,8 @@ def pack_sample(file: Path, options: InputOptions, owner: str, storage: str | No
             f"{file} is over {MAX_INLINE_BYTES // 2**10} KiB when compressed: use fewer rows, "
             "or set PRISMADV_STORAGE to the location that the generator has"
         )
-    with (
-        storage_errors("cannot store the sample"),
-        fsspec.open(url_of(storage, sample_name(owner, digest)), "wb") as stored,
-    ):
+    url = url_of(storage, sample_name(owner, digest))
+    with storage_errors("cannot store the sample"), fsspec.open(url, "wb") as stored:
         stored.write(content)
     return Sample(file=name, sha256=digest, input=options)
 

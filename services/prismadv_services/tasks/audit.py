@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from prismadv.errors import TaskError
 from prismadv.evidence.probing.kafka.runner import ConsumerRunner
-from prismadv.evidence.probing.runner import Run, TaskRunner
+from prismadv.evidence.probing.runner import TaskRunner
 from prismadv.stream.client import Batch
 
 ATTEMPTS = 2
@@ -40,15 +40,13 @@ def as_csv(records: Records) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for record in records for name in record)))
     writer.writeheader()
-    for record in records:
-        present = {name: value for name, value in record.items() if value is not None}
-        writer.writerow({name: _as_field(value) for name, value in present.items()})
+    writer.writerows({name: _as_field(value) for name, value in record.items()} for record in records)
     return text.getvalue().encode(errors="replace")
 
 
-def _as_field(value: object) -> str:
+def _as_field(value: object) -> object:
     # A referenced file may hold dates and decimals, which JSON has no form for.
-    return json.dumps(value, default=str) if isinstance(value, bool | float | list | dict) else str(value)
+    return json.dumps(value, default=str) if isinstance(value, bool | float | list | dict) else value
 
 
 def audit_batches(
@@ -62,7 +60,9 @@ def audit_batches(
             yield Finding(batch.id, "unknown", f"skipped after {ATTEMPTS} attempts")
             continue
         try:
-            run = _run(runner, encode(batch.records))
+            run = runner.run(encode(batch.records))
+            if _NOT_STARTED.search(run.exception):
+                raise TaskError(f"the task did not start: {run.exception}")
         except TaskError as error:
             batch.infrastructure_failure(str(error))
             raise
@@ -99,10 +99,3 @@ def audit_consumer(batches: Iterable[Batch], runner: ConsumerRunner) -> Iterator
             yield Finding(batch.id, "failed", outcome.detail)
         else:
             yield Finding(batch.id, "unknown", outcome.detail)
-
-
-def _run(runner: TaskRunner, content: bytes) -> Run:
-    run = runner.run(content)
-    if _NOT_STARTED.search(run.exception):
-        raise TaskError(f"the task did not start: {run.exception}")
-    return run

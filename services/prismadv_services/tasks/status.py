@@ -94,7 +94,7 @@ def statuses(
     settings: ValidatorSettings, catalogue: Catalogue, tasks: Sequence[LiveSuite], window_seconds: float
 ) -> Iterator[TaskStatus]:
     topics = settings.topics
-    tallies = _tallies(settings, {live.task for live in tasks}, window_seconds)
+    rates = _rates(settings, {live.task for live in tasks}, window_seconds)
     named = {group for live in tasks for group in (group_of(live, topics), settings.group_of(live.source))}
     groups = find_groups(settings.cluster, named, {topics.gated(live.task) for live in tasks})
     readers: set[Reader] = set()
@@ -116,7 +116,7 @@ def statuses(
             suite_version=live.version or None,
             suite_number=live.number or None,
             suite_age_seconds=None if live.awaits_suite else round(age),
-            rates=_rates(tallies[live.task], window_seconds),
+            rates=rates[live.task],
             validator_lag=behind.get((validators, live.source)),
             parked=behind.get((validators, topics.pending(live.task))),
             waiting=None if validators in groups.hidden else groups.waiting(validators, live),
@@ -217,8 +217,8 @@ def _inferred(settings: ValidatorSettings, task: str) -> Inference | str:
         return str(error)
 
 
-def _tallies(settings: ValidatorSettings, tasks: Collection[str], window_seconds: float) -> dict[str, Counter[str]]:
-    tallies = {task: Counter[str]() for task in tasks}
+def _rates(settings: ValidatorSettings, tasks: Collection[str], window_seconds: float) -> dict[str, Rates]:
+    tallies = {task: Counter(batches=0, rows=0, rejected=0, unvalidated=0) for task in tasks}
     since = time.time() - window_seconds
     for message in scan_topic(settings.cluster, settings.topics.verdicts, since):
         tally = tallies.get(key_of(message))
@@ -227,16 +227,12 @@ def _tallies(settings: ValidatorSettings, tasks: Collection[str], window_seconds
                 verdict = VerdictEvent.model_validate_json(message.value() or b"")
                 tally.update(batches=1, rows=verdict.rows)
                 tally.update(rejected=verdict.decision == "reject", unvalidated=verdict.unvalidated is not None)
-    return tallies
-
-
-def _rates(tally: Counter[str], window_seconds: float) -> Rates:
-    return Rates(
-        window_seconds=window_seconds,
-        batches=tally["batches"],
-        rows=tally["rows"],
-        rejected=tally["rejected"],
-        unvalidated=tally["unvalidated"],
-        batches_per_minute=60 * tally["batches"] / window_seconds,
-        rejected_share=tally["rejected"] / tally["batches"] if tally["batches"] else None,
-    )
+    return {
+        task: Rates(
+            **tally,
+            window_seconds=window_seconds,
+            batches_per_minute=60 * tally["batches"] / window_seconds,
+            rejected_share=tally["rejected"] / tally["batches"] if tally["batches"] else None,
+        )
+        for task, tally in tallies.items()
+    }
