@@ -43,15 +43,7 @@ from functools import partial
 from itertools import compress, groupby
 from typing import Any, NamedTuple
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    OFFSET_END,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.client.lane import Lane, Run

@@ -19,7 +19,8 @@ from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.several_tables import Words
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Found, Kind, Term, make
-from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Library, Value, plain
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Library, Value
+from prismadv.evidence.code.values.derive import plain
 from prismadv.evidence.code.values.state import State
 from prismadv.evidence.loading.lookups import MAX_LOOKUP_BYTES, Lookup
 

@@ -13,7 +13,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, Found, Term, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Method, Value, as_cell, plain, unknown
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 MAX_KEYS = 2_000

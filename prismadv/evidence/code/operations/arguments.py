@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.values import Entries, External, Function, Instance, Items, Value, plain
+from prismadv.evidence.code.values import Entries, External, Function, Instance, Items, Value
+from prismadv.evidence.code.values.derive import plain
 
 
 def one_or_many(value: Value) -> list[Value]:

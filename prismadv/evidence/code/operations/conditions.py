@@ -4,7 +4,8 @@ from prismadv.evidence.code.symbolic.algebra import compare, missing
 from prismadv.evidence.code.symbolic.logic import either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Term, literal, make
-from prismadv.evidence.code.values import Cell, Value, presence
+from prismadv.evidence.code.values import Cell, Value
+from prismadv.evidence.code.values.derive import presence
 
 
 def duplicate(*keys: Term) -> Term:

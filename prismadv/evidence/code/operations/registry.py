@@ -10,19 +10,8 @@ from typing import Any, Generic, TypeVar
 from prismadv.evidence.code.operations.arguments import as_tuple
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import NULL, Term
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Groups,
-    Instance,
-    Items,
-    Value,
-    as_cell,
-    computed,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, computed, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 Receiver = TypeVar("Receiver")

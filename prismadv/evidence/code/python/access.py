@@ -34,14 +34,8 @@ from prismadv.evidence.code.values import (
     Items,
     Method,
     Value,
-    as_cell,
-    constant,
-    generic,
-    is_tree,
-    plain,
-    union,
-    unknown,
 )
+from prismadv.evidence.code.values.derive import as_cell, constant, generic, is_tree, plain, union, unknown
 from prismadv.evidence.code.values.inputs import Message
 from prismadv.evidence.code.values.state import State
 

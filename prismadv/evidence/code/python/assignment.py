@@ -19,22 +19,9 @@ from prismadv.evidence.code.symbolic.algebra import case, compare
 from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, literal, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Instance,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    holds_fields,
-    is_record,
-    is_tree,
-    merge,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, holds_fields, is_record, is_tree, plain, unknown
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import State
 
 

@@ -32,12 +32,8 @@ from prismadv.evidence.code.values import (
     Items,
     Method,
     Value,
-    as_cell,
-    holds_fields,
-    is_tree,
-    plain,
-    unknown,
 )
+from prismadv.evidence.code.values.derive import as_cell, holds_fields, is_tree, plain, unknown
 
 _CHECKED_BY_PANDERA = re.compile(r"(\w+\.)*check_(types|input|output|io)\b")
 _COMPARISONS = {"operator.contains": ast.In(), "operator.is_": ast.Is(), "operator.is_not": ast.IsNot()}

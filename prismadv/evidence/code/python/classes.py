@@ -9,16 +9,8 @@ from prismadv.evidence.code.operations.structures import dispatch, mappings, rec
 from prismadv.evidence.code.operations.typed_records import pydantic
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql.orms import declarations
-from prismadv.evidence.code.values import (
-    Cell,
-    Function,
-    Instance,
-    Method,
-    Value,
-    constant,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Function, Instance, Method, Value
+from prismadv.evidence.code.values.derive import constant, plain, unknown
 
 
 def instantiate(call: Call[Instance]) -> Value:

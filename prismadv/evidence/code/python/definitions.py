@@ -12,7 +12,8 @@ from prismadv.evidence.code.operations.typed_records import model_settings
 from prismadv.evidence.code.python.walk import Execute, Walk
 from prismadv.evidence.code.sql.orms import declarations
 from prismadv.evidence.code.symbolic.terms import TRUE
-from prismadv.evidence.code.values import External, Function, Instance, Scope, Value, constant, plain, unknown
+from prismadv.evidence.code.values import External, Function, Instance, Scope, Value
+from prismadv.evidence.code.values.derive import constant, plain, unknown
 from prismadv.evidence.code.values.state import replaced
 
 

@@ -19,7 +19,8 @@ from prismadv.evidence.code.symbolic.causes import why_missing
 from prismadv.evidence.code.symbolic.logic import conjuncts
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, opaque
-from prismadv.evidence.code.values import Frame, Function, Instance, Items, Value, as_cell, is_tree, unknown
+from prismadv.evidence.code.values import Frame, Function, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, is_tree, unknown
 from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _ILL_FORMED = (Op.MISSING, Op.UNPARSABLE, Op.MISTYPED, Op.KIND)

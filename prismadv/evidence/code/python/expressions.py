@@ -21,27 +21,18 @@ from prismadv.evidence.code.symbolic.algebra import concatenate, truth
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, field, literal
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Function,
-    Groups,
-    Instance,
-    Items,
-    Method,
-    Scope,
-    Value,
+from prismadv.evidence.code.values import Cell, Entries, Frame, Function, Groups, Instance, Items, Method, Scope, Value
+from prismadv.evidence.code.values.derive import (
     as_cell,
     combine,
     constant,
     for_each,
     is_tree,
     is_unknown,
-    merge,
     plain,
     unknown,
 )
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import State, replaced
 
 _MAX_PIECES = 60

@@ -8,7 +8,8 @@ from typing import Literal
 
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.sql import spark
-from prismadv.evidence.code.values import External, Library, Value, for_each
+from prismadv.evidence.code.values import External, Library, Value
+from prismadv.evidence.code.values.derive import for_each
 from prismadv.evidence.code.values.inputs import Guess
 
 Shape = Literal["table", "records", "row"]

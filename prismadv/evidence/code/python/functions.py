@@ -7,19 +7,9 @@ from prismadv.evidence.code.python import classes, definitions
 from prismadv.evidence.code.python.walk import Walk
 from prismadv.evidence.code.symbolic.logic import beyond, both, either
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Function,
-    Items,
-    Scope,
-    Value,
-    first_of,
-    is_unknown,
-    presence,
-    present_on,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Function, Items, Scope, Value
+from prismadv.evidence.code.values.derive import is_unknown, presence, unknown
+from prismadv.evidence.code.values.merge import first_of, present_on
 from prismadv.evidence.code.values.state import replaced
 
 MAX_CALL_DEPTH = 30

@@ -16,15 +16,8 @@ from prismadv.evidence.code.symbolic.algebra import among, compare, truth
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, ZERO, Term, bounded, literal, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Instance,
-    Items,
-    Method,
-    Value,
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import (
     as_cell,
     cells_in,
     combine,

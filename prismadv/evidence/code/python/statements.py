@@ -15,8 +15,10 @@ from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.simplify import simplified
 from prismadv.evidence.code.symbolic.terms import FALSE, ONE, TRUE, Term, aggregate, bounded, opaque
-from prismadv.evidence.code.values import Cell, Function, Instance, merge, unknown
+from prismadv.evidence.code.values import Cell, Function, Instance
+from prismadv.evidence.code.values.derive import unknown
 from prismadv.evidence.code.values.handlers import Handler, drops_record
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import replaced
 
 _JUMPS = ast.Return | ast.Continue | ast.Break

@@ -14,15 +14,8 @@ from prismadv.evidence.code.sql.pasting import query_text
 from prismadv.evidence.code.symbolic.algebra import truth
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import TRUE
-from prismadv.evidence.code.values import (
-    Cell,
-    Frame,
-    Items,
-    Value,
-    as_cell,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Frame, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, plain, unknown
 
 # The call's receiver is the table, if it is a method of one. None leaves the call to the other tables.
 SqlCall = Callable[[Call[Frame | None], Database, Engine], Value | None]

@@ -21,20 +21,8 @@ from prismadv.evidence.code.symbolic.kinds import NUMBERS, TEXT, is_kind
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    as_cell,
-    constant,
-    holds_fields,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, holds_fields, is_tree, plain, unknown
 from prismadv.evidence.code.values.drivers import Driver
 from prismadv.evidence.code.values.state import State
 

@@ -13,7 +13,8 @@ from prismadv.evidence.code.symbolic.kinds import LIST, NOTHING, OBJECT, is_kind
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Value, as_cell, is_tree, plain, unknown
+from prismadv.evidence.code.values import Cell, Entries, Value
+from prismadv.evidence.code.values.derive import as_cell, is_tree, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 # Two quotes in a row stand for one.

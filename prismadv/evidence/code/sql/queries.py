@@ -18,7 +18,8 @@ from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negat
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import unmatched
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, make, opaque
-from prismadv.evidence.code.values import Frame, plain
+from prismadv.evidence.code.values import Frame
+from prismadv.evidence.code.values.derive import plain
 from prismadv.evidence.code.values.state import State
 
 

@@ -21,16 +21,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, derived, field, literal, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Frame,
-    Groups,
-    Items,
-    Value,
-    as_cell,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Frame, Groups, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, plain, unknown
 from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
 

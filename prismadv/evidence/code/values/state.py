@@ -18,20 +18,8 @@ from prismadv.evidence.code.symbolic.partners import other_column
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.simplify import simplified
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Kind, Term, bounded, column, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Function,
-    Instance,
-    Items,
-    Library,
-    Value,
-    cells_in,
-    combine,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Function, Instance, Items, Library, Value
+from prismadv.evidence.code.values.derive import cells_in, combine, presence, unknown
 from prismadv.evidence.code.values.drivers import Driver
 from prismadv.evidence.code.values.handlers import Handler, recovering
 from prismadv.evidence.code.values.record_by_shape import Fit, Shapes

@@ -5,7 +5,8 @@ import re
 from prismadv.evidence.code.operations.arguments import as_tuple, name_of_type, one_or_many
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, LIST_METHODS, Call
 from prismadv.evidence.code.symbolic.terms import Kind
-from prismadv.evidence.code.values import Frame, Instance, Items, Method, Value, constant, plain
+from prismadv.evidence.code.values import Frame, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import constant, plain
 
 _TYPE_NAMES: dict[Kind, str] = {
     "number": "number|u?int|float|double",

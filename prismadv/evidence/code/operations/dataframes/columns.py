@@ -22,7 +22,8 @@ from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compa
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, derived, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value, as_cell, combine, plain, unknown
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, combine, plain, unknown
 
 _UNCHANGED = (
     "copy to_numpy tolist to_list reshape ravel flatten squeeze reset_index sort_values sort_index reindex item "

@@ -13,19 +13,8 @@ from prismadv.evidence.code.symbolic.groups import Grouping, within
 from prismadv.evidence.code.symbolic.logic import both, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, column, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Frame,
-    Instance,
-    Library,
-    Value,
-    as_cell,
-    cells_in,
-    combine,
-    constant,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Frame, Instance, Library, Value
+from prismadv.evidence.code.values.derive import as_cell, cells_in, combine, constant, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 _NULL_ON_NULL = {Op.LESS, Op.AT_MOST, Op.GREATER, Op.AT_LEAST, Op.EQUAL, Op.IN, Op.MATCHES}

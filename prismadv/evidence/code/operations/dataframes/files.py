@@ -17,20 +17,8 @@ from prismadv.evidence.code.operations.structures import trees
 from prismadv.evidence.code.symbolic.algebra import coalesce
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, literal, make
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Function,
-    Items,
-    Value,
-    constant,
-    is_record,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Function, Items, Value
+from prismadv.evidence.code.values.derive import constant, is_record, is_tree, plain, unknown
 from prismadv.evidence.code.values.inputs import Message, new_read
 from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import PANDAS_NULLS

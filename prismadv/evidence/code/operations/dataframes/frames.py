@@ -22,20 +22,8 @@ from prismadv.evidence.code.symbolic.groups import groupings_of, unmarked
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, Term, aggregate, literal, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Items,
-    Value,
-    as_cell,
-    cells_in,
-    constant,
-    is_record,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, cells_in, constant, is_record, is_tree, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 _UNCHANGED = (

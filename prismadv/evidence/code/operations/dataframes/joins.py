@@ -14,7 +14,8 @@ from prismadv.evidence.code.symbolic.logic import both, conjuncts, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.partners import of_partner, other_columns, unmatched
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value, as_cell, plain
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, plain
 from prismadv.evidence.code.values.state import State
 
 _SIDES = ("left", "right")

@@ -21,7 +21,8 @@ from prismadv.evidence.code.symbolic.groups import Grouping, unmarked
 from prismadv.evidence.code.symbolic.logic import both, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Term, aggregate, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Items, Value, as_cell, constant, plain, unknown
+from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, plain, unknown
 from prismadv.evidence.code.values.inputs import origin_of_join
 from prismadv.evidence.code.values.state import State
 

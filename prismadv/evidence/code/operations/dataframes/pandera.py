@@ -13,20 +13,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing, mistyped
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, Term, literal, make
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    constant,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import constant, plain, unknown
 
 _MODULES = "pandera pandera.pandas"
 _REASON = "the task's pandera schema refuses anything else"

@@ -28,18 +28,8 @@ from prismadv.evidence.code.symbolic.causes import unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, ZERO, aggregate, derived, literal, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    as_cell,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, plain, unknown
 
 POLARS = Language("polars", "polars")
 _REFUSAL = "InvalidOperationError"

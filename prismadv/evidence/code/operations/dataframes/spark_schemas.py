@@ -8,7 +8,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call, gives_object
-from prismadv.evidence.code.values import Instance, Items, Value, constant, plain, unknown
+from prismadv.evidence.code.values import Instance, Items, Value
+from prismadv.evidence.code.values.derive import constant, plain, unknown
 
 _SPELLINGS = {
     "byte": "tinyint", "short": "smallint", "integer": "int", "long": "bigint", "text": "string", "varchar": "string",

@@ -6,7 +6,8 @@ from prismadv.evidence.code.operations.estimators.models import require_probabil
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars.numbers import DOMAINS
 from prismadv.evidence.code.symbolic.algebra import missing
-from prismadv.evidence.code.values import Frame, Value, as_cell, unknown
+from prismadv.evidence.code.values import Frame, Value
+from prismadv.evidence.code.values.derive import as_cell, unknown
 
 _MODELS = "ols wls gls glm rlm logit probit poisson negativebinomial mixedlm quantreg"
 # A name, plain or in `Q("…")`, and the function whose whole first argument it is.

@@ -9,31 +9,15 @@ from prismadv.evidence.code.operations.arguments import as_tuple, own_method, sp
 from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.dataframes.column_names import selected
 from prismadv.evidence.code.operations.estimators.preprocessing import prepare
-from prismadv.evidence.code.operations.registry import (
-    FOREIGN_METHODS,
-    FUNCTIONS,
-    OBJECT_METHODS,
-    Call,
-    gives_argument,
-)
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, gives_argument
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
 from prismadv.evidence.code.symbolic.causes import is_missing, unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, exists, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, aggregate, literal
-from prismadv.evidence.code.values import (
-    Cell,
-    Frame,
-    Instance,
-    Items,
-    Method,
-    Value,
-    cells_in,
-    constant,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Frame, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import cells_in, constant, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 _CLASSIFIER = re.compile(r"\w*(Classifier|NB|SVC|DiscriminantAnalysis)(CV)?|LogisticRegression(CV)?|Perceptron")

@@ -3,7 +3,8 @@
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.symbolic.algebra import coalesce, compare, outside
 from prismadv.evidence.code.symbolic.terms import ZERO, Term, derived, opaque
-from prismadv.evidence.code.values import Cell, Frame, Instance, Items, Value, plain
+from prismadv.evidence.code.values import Cell, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import plain
 from prismadv.evidence.code.values.state import State, source_of
 
 

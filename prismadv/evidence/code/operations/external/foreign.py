@@ -9,20 +9,8 @@ from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.terms import opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    External,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    cells_in,
-    holds_fields,
-    is_tree,
-    is_unknown,
-    maker_of,
-)
+from prismadv.evidence.code.values import Cell, External, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import cells_in, holds_fields, is_tree, is_unknown, maker_of
 from prismadv.evidence.code.values.state import State
 
 _REFUSALS = frozenset({"ValidationError", "SchemaError", "Invalid", "MultipleInvalid", "JsonSchemaException"})

@@ -2,7 +2,8 @@
 
 import sys
 
-from prismadv.evidence.code.values import Instance, Method, Value, maker_of
+from prismadv.evidence.code.values import Instance, Method, Value
+from prismadv.evidence.code.values.derive import maker_of
 from prismadv.evidence.code.values.state import State
 
 

@@ -9,17 +9,8 @@ from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare
 from prismadv.evidence.code.symbolic.terms import ZERO
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Instance,
-    Value,
-    holds_fields,
-    is_record,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Instance, Value
+from prismadv.evidence.code.values.derive import holds_fields, is_record, is_tree, plain, unknown
 
 # How many of a command's first arguments are sent as they are. Those of the others all are.
 _REDIS_COMMANDS = {

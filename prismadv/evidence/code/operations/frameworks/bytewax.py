@@ -11,7 +11,8 @@ from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import negate
 from prismadv.evidence.code.symbolic.terms import TRUE
-from prismadv.evidence.code.values import Cell, Function, Instance, Items, Value, constant, unknown
+from prismadv.evidence.code.values import Cell, Function, Instance, Items, Value
+from prismadv.evidence.code.values.derive import constant, unknown
 
 _KAFKA = "bytewax.connectors.kafka"
 _WINDOWING = "bytewax.operators.windowing bytewax.operators.window bytewax.window"

@@ -4,32 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
-from prismadv.evidence.code.operations.frameworks.objects import (
-    Deferred,
-    Facade,
-    Native,
-    arriving,
-    subscribe,
-    topic_of,
-)
+from prismadv.evidence.code.operations.frameworks.objects import Deferred, Facade, Native, arriving, subscribe, topic_of
 from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
 from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    constant,
-    is_record,
-    is_tree,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import constant, is_record, is_tree, presence, unknown
 from prismadv.evidence.code.values.state import State, replaced
 from prismadv.suites.suite import CodeLine
 

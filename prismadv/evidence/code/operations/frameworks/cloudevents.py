@@ -3,7 +3,8 @@
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, gives_argument
 from prismadv.evidence.code.operations.structures import dispatch, mappings
 from prismadv.evidence.code.symbolic.terms import NULL
-from prismadv.evidence.code.values import Cell, External, Instance, Value, constant, is_record, is_tree, unknown
+from prismadv.evidence.code.values import Cell, External, Instance, Value
+from prismadv.evidence.code.values.derive import constant, is_record, is_tree, unknown
 
 _MODULES = "cloudevents cloudevents.v1"
 _REASON = "the task reads the record as a CloudEvent"

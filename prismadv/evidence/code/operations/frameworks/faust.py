@@ -26,21 +26,9 @@ from prismadv.evidence.code.operations.typed_records.model_settings import argum
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    holds_fields,
-    is_tree,
-    merge,
-    present_on,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import holds_fields, is_tree, unknown
+from prismadv.evidence.code.values.merge import merge, present_on
 
 RECORD_METHODS = Operations[Instance]()
 _MAX_NESTING = 6

@@ -10,7 +10,8 @@ from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.operations.typed_records import pydantic
 from prismadv.evidence.code.operations.typed_records.model_settings import arguments
 from prismadv.evidence.code.symbolic.terms import TRUE, field
-from prismadv.evidence.code.values import Cell, External, Function, Instance, Value, constant, for_each, unknown
+from prismadv.evidence.code.values import Cell, External, Function, Instance, Value
+from prismadv.evidence.code.values.derive import constant, for_each, unknown
 from prismadv.evidence.code.values.record_by_shape import best_fit
 
 _INJECTION = re.compile(r"\b(Context|Depends|Header|Path)\(")

@@ -9,18 +9,8 @@ from prismadv.evidence.code.operations.external import foreign
 from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, Call
 from prismadv.evidence.code.several_tables import Subscription
 from prismadv.evidence.code.symbolic.terms import Term
-from prismadv.evidence.code.values import (
-    Cell,
-    External,
-    Instance,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    constant,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, External, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, plain, unknown
 from prismadv.evidence.code.values.inputs import Message
 from prismadv.evidence.code.values.state import State
 from prismadv.suites.suite import CodeLine

@@ -23,20 +23,8 @@ from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    constant,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import constant, is_tree, plain, unknown
 
 Reader = Callable[[Value], Value]
 _AGGREGATIONS = "Sum Mean Min Max Count First Last Earliest Latest Collect Reduce"

@@ -10,7 +10,8 @@ from prismadv.evidence.code.operations.registry import Call
 from prismadv.evidence.code.operations.structures import containers
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, opaque
-from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, unknown
+from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value
+from prismadv.evidence.code.values.derive import unknown
 from prismadv.evidence.code.values.state import State, replaced
 from prismadv.suites.suite import CodeLine
 

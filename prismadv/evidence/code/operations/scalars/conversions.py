@@ -13,19 +13,8 @@ from prismadv.evidence.code.symbolic.causes import mistyped, unparsable
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import CHOICES, Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, derived, literal, make
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    is_record,
-    is_tree,
-    plain,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import is_record, is_tree, plain, presence, unknown
 from prismadv.evidence.code.values.state import State
 
 _INTEGER_TYPES = ("int", "uint", "long", "bigint", "short")

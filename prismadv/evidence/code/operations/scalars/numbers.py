@@ -22,7 +22,8 @@ from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, ZERO, aggregate, derived, literal, make
-from prismadv.evidence.code.values import Cell, Value, as_cell, combine, is_tree, unknown
+from prismadv.evidence.code.values import Cell, Value
+from prismadv.evidence.code.values.derive import as_cell, combine, is_tree, unknown
 from prismadv.evidence.code.values.state import State
 
 # Function: the comparisons that put its argument outside its domain, and what to call it.

@@ -20,20 +20,8 @@ from prismadv.evidence.code.symbolic.causes import mistyped
 from prismadv.evidence.code.symbolic.forms import matches
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import Term, derived, literal, make
-from prismadv.evidence.code.values import (
-    Cell,
-    External,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    computed,
-    constant,
-    holds_fields,
-    is_tree,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, External, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import computed, constant, holds_fields, is_tree, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 _SQL_FUNCTIONS = {

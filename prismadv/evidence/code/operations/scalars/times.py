@@ -20,7 +20,8 @@ from prismadv.evidence.code.symbolic.intervals import linear
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, ZERO, Term, aggregate, derived, literal, make
-from prismadv.evidence.code.values import Cell, Frame, Value, as_cell, unknown
+from prismadv.evidence.code.values import Cell, Frame, Value
+from prismadv.evidence.code.values.derive import as_cell, unknown
 from prismadv.evidence.code.values.state import State
 
 TIME_METHODS = Operations[Cell]()

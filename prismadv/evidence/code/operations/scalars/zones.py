@@ -8,7 +8,8 @@ from prismadv.evidence.code.symbolic.kinds import NUMBERS, alternatives, is_kind
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, derived, literal, make, opaque
-from prismadv.evidence.code.values import Cell, Value, as_cell, combine
+from prismadv.evidence.code.values import Cell, Value
+from prismadv.evidence.code.values.derive import as_cell, combine
 from prismadv.evidence.code.values.state import State
 
 # What a parsed time says of its parser, where that took no format.

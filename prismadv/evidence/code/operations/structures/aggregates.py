@@ -14,19 +14,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing
 from prismadv.evidence.code.symbolic.logic import both, either, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import ONE, TRUE, ZERO, Term, aggregate, literal, of_content, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Items,
-    Value,
-    as_cell,
-    cells_in,
-    combine,
-    constant,
-    is_tree,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, cells_in, combine, constant, is_tree, unknown
 from prismadv.evidence.code.values.state import State
 
 NUMERIC = {

@@ -20,25 +20,18 @@ from prismadv.evidence.code.symbolic.algebra import among, case, compare
 from prismadv.evidence.code.symbolic.logic import beyond, both, exists, is_about_items, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, ONE, TRUE, Term, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Groups,
-    Instance,
-    Items,
-    Value,
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Groups, Instance, Items, Value
+from prismadv.evidence.code.values.derive import (
     as_cell,
     cells_in,
     constant,
     holds_fields,
     is_record,
     is_tree,
-    merge,
     plain,
     unknown,
 )
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import State
 
 MAX_UNROLLED = 120

@@ -8,20 +8,9 @@ from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.simplify import possible
 from prismadv.evidence.code.symbolic.terms import FALSE, TRUE, Term, literal, make, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    first_of,
-    holds_fields,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, holds_fields, presence, unknown
+from prismadv.evidence.code.values.merge import first_of
 from prismadv.evidence.code.values.state import State
 
 

@@ -12,19 +12,9 @@ from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.places import Place
 from prismadv.evidence.code.symbolic.simplify import simplified
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, ONE, TRUE, ZERO, Term, field, make
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Items,
-    Value,
-    as_cell,
-    constant,
-    first_of,
-    is_tree,
-    merge,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, is_tree, presence, unknown
+from prismadv.evidence.code.values.merge import first_of, merge
 from prismadv.evidence.code.values.state import State
 
 MAPPING_METHODS = Operations[Cell | Entries]()

@@ -4,18 +4,8 @@ import ast
 
 from prismadv.evidence.code.operations.arguments import spelt_entries
 from prismadv.evidence.code.operations.registry import FRAME_METHODS, FUNCTIONS, Call, Operations
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    Frame,
-    Instance,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    constant,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, Frame, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, unknown
 from prismadv.evidence.code.values.state import State, source_of
 
 DECLARED_FIELD = "field"  # What `dataclasses.field` and `attrs.field` give.

@@ -14,19 +14,9 @@ from prismadv.evidence.code.operations.registry import (
 from prismadv.evidence.code.operations.scalars.numbers import calculate
 from prismadv.evidence.code.operations.structures.containers import each, elements, iterate
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negate
-from prismadv.evidence.code.values import (
-    Entries,
-    External,
-    Instance,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    first_of,
-    holds_fields,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Entries, External, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, holds_fields, plain, unknown
+from prismadv.evidence.code.values.merge import first_of
 from prismadv.evidence.code.values.state import State
 
 FUNCTIONS.named("run create_task ensure_future wait_for shield", of="asyncio")(gives_argument(0))

@@ -13,7 +13,8 @@ from prismadv.evidence.code.symbolic.forms import Form, matches
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, is_about_items
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import TRUE, ZERO, Term, field, literal, make, of_content, opaque
-from prismadv.evidence.code.values import Cell, Instance, Items, Value, computed, is_record, plain, unknown
+from prismadv.evidence.code.values import Cell, Instance, Items, Value
+from prismadv.evidence.code.values.derive import computed, is_record, plain, unknown
 from prismadv.evidence.code.values.state import State
 from prismadv.predicates.paths import Move
 from prismadv.tables.json_values import json_text

@@ -10,7 +10,8 @@ from prismadv.evidence.code.symbolic.algebra import among, compare
 from prismadv.evidence.code.symbolic.logic import both, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import NULL, Term, literal, make
-from prismadv.evidence.code.values import Cell, Entries, External, Value, is_tree, plain
+from prismadv.evidence.code.values import Cell, Entries, External, Value
+from prismadv.evidence.code.values.derive import is_tree, plain
 from prismadv.evidence.code.values.state import State
 
 _NUMBER = kinds.OF_TERMS["number"]

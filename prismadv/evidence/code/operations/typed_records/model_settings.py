@@ -11,17 +11,8 @@ from prismadv.evidence.code.operations.arguments import as_tuple, imported_name,
 from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.operations.structures import mappings
 from prismadv.evidence.code.symbolic.terms import ELLIPSIS
-from prismadv.evidence.code.values import (
-    Entries,
-    External,
-    Function,
-    Instance,
-    Value,
-    constant,
-    generic,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Entries, External, Function, Instance, Value
+from prismadv.evidence.code.values.derive import constant, generic, plain, unknown
 
 _MODULES = "pydantic pydantic.v1"
 _KEY = "__settings__"

@@ -17,24 +17,10 @@ from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import among, compare, missing
 from prismadv.evidence.code.symbolic.logic import beyond, both, either, negate
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, literal, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Instance,
-    Items,
-    Value,
-    as_cell,
-    constant,
-    holds_fields,
-    is_tree,
-    is_unknown,
-    merge,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, holds_fields, is_tree, is_unknown, plain, unknown
 from prismadv.evidence.code.values.handlers import Handler
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import State, replaced
 
 MODEL_METHODS = Operations[Instance]()

@@ -12,7 +12,8 @@ from prismadv.evidence.code.symbolic.causes import is_missing, mistyped, unparsa
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, ZERO, Term, derived, literal, make
-from prismadv.evidence.code.values import Cell, Value, constant, plain
+from prismadv.evidence.code.values import Cell, Value
+from prismadv.evidence.code.values.derive import constant, plain
 from prismadv.evidence.code.values.state import State
 
 REASON = "the task's model refuses the record otherwise"

@@ -12,20 +12,8 @@ from prismadv.evidence.code.sql import spark
 from prismadv.evidence.code.sql.database import Database
 from prismadv.evidence.code.sql.engines import PARAMETER
 from prismadv.evidence.code.sql.pasting import query_text
-from prismadv.evidence.code.values import (
-    Cell,
-    External,
-    Frame,
-    Function,
-    Groups,
-    Instance,
-    Items,
-    Method,
-    Scope,
-    Value,
-    holds_fields,
-    plain,
-)
+from prismadv.evidence.code.values import Cell, External, Frame, Function, Groups, Instance, Items, Method, Scope, Value
+from prismadv.evidence.code.values.derive import holds_fields, plain
 
 _LANGUAGES = {language.library: language for language in (polars.POLARS, spark.SPARK)}
 _UDF_DECORATOR = re.compile(r"(?:\w+\.)*((?:pandas_)?udf)\b")

@@ -11,21 +11,8 @@ from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
 from prismadv.evidence.code.several_tables import key_name
 from prismadv.evidence.code.symbolic.algebra import outside
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Frame,
-    Items,
-    Method,
-    Value,
-    as_cell,
-    cells_in,
-    constant,
-    for_each,
-    is_unknown,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, cells_in, constant, for_each, is_unknown, unknown
 from prismadv.evidence.code.values.state import State, replaced
 
 # These take a file, or its path as their last argument, and give the same file.

@@ -10,18 +10,8 @@ from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call
 from prismadv.evidence.code.python.expressions import attribute
 from prismadv.evidence.code.python.statements import GATED_BATCH
 from prismadv.evidence.code.python.walk import Evaluate, Follow, Walk
-from prismadv.evidence.code.values import (
-    Cell,
-    External,
-    Function,
-    Instance,
-    Items,
-    Method,
-    Value,
-    is_record,
-    is_unknown,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, External, Function, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import is_record, is_unknown, unknown
 from prismadv.evidence.code.values.inputs import Guess, Message
 
 _DECODERS = {

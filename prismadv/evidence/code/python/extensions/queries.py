@@ -19,7 +19,8 @@ from prismadv.evidence.code.sql.orms.declarations import LIBRARIES
 from prismadv.evidence.code.sql.parsing import STATEMENT
 from prismadv.evidence.code.sql.pasting import fill_template, pasted, query_text
 from prismadv.evidence.code.symbolic.algebra import concatenate
-from prismadv.evidence.code.values import Cell, Entries, External, Frame, Items, Method, Value, as_cell, constant, plain
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Items, Method, Value
+from prismadv.evidence.code.values.derive import as_cell, constant, plain
 
 _FILE_READER = re.compile(r"(?!duckdb\.).+\.(read_(csv|parquet|json)|from_(df|arrow))")  # Not DuckDB's, that is.
 _TABLE_NAME = re.compile(r"f'(?:\w|\{[\w.]+\})+(?:\.(?:\w|\{[\w.]+\})+){1,2}'")

@@ -5,7 +5,8 @@ import ast
 from prismadv.evidence.code.python.walk import Evaluate, Execute, Walk
 from prismadv.evidence.code.several_tables import Words
 from prismadv.evidence.code.symbolic.terms import Term
-from prismadv.evidence.code.values import Cell, External, Items, Method, Value, plain
+from prismadv.evidence.code.values import Cell, External, Items, Method, Value
+from prismadv.evidence.code.values.derive import plain
 from prismadv.evidence.code.values.state import replaced
 
 

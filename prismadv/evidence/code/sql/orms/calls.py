@@ -11,17 +11,8 @@ from prismadv.evidence.code.operations.structures.records import new_object
 from prismadv.evidence.code.sql.orms import declarations, rows
 from prismadv.evidence.code.sql.orms.declarations import LIBRARIES, Model, model_of
 from prismadv.evidence.code.symbolic.terms import NULL, opaque
-from prismadv.evidence.code.values import (
-    Cell,
-    Entries,
-    External,
-    Instance,
-    Items,
-    Method,
-    Value,
-    plain,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Entries, External, Instance, Items, Method, Value
+from prismadv.evidence.code.values.derive import plain, unknown
 
 
 @dataclass(eq=False)

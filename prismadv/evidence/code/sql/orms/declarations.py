@@ -8,16 +8,8 @@ from prismadv.evidence.code.operations.arguments import imported_name
 from prismadv.evidence.code.operations.typed_records.model_settings import is_ellipsis
 from prismadv.evidence.code.sql.columns import Column, column_of
 from prismadv.evidence.code.symbolic.terms import FALSE
-from prismadv.evidence.code.values import (
-    Cell,
-    Function,
-    Instance,
-    Items,
-    Value,
-    plain,
-    presence,
-    unknown,
-)
+from prismadv.evidence.code.values import Cell, Function, Instance, Items, Value
+from prismadv.evidence.code.values.derive import plain, presence, unknown
 
 MODEL = "<model>"  # The attribute under which a class keeps its `Model`.
 LIBRARIES = {

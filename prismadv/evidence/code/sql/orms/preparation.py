@@ -13,7 +13,8 @@ from prismadv.evidence.code.symbolic.kinds import INTEGERS, LIST, NOTHING, NUMBE
 from prismadv.evidence.code.symbolic.logic import both, either, negate
 from prismadv.evidence.code.symbolic.ops import Op
 from prismadv.evidence.code.symbolic.terms import FALSE, NULL, TRUE, Term, literal, make
-from prismadv.evidence.code.values import Cell, Value, plain
+from prismadv.evidence.code.values import Cell, Value
+from prismadv.evidence.code.values.derive import plain
 from prismadv.evidence.code.values.drivers import ANY_DRIVER, Driver
 from prismadv.evidence.code.values.state import State
 

@@ -11,7 +11,9 @@ from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.logic import beyond, both, conjuncts, either
 from prismadv.evidence.code.symbolic.simplify import possible
 from prismadv.evidence.code.symbolic.terms import NULL, TRUE, Term, opaque
-from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value, is_tree, merge, unknown
+from prismadv.evidence.code.values import Cell, Entries, Instance, Items, Value
+from prismadv.evidence.code.values.derive import is_tree, unknown
+from prismadv.evidence.code.values.merge import merge
 from prismadv.evidence.code.values.state import State, Unflushed, replaced
 
 # An object's None gives way to a default in SQLAlchemy and mongoengine; a statement's never does.
