@@ -4,7 +4,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
 WITH_TOOLS := PATH="$(CURDIR)/$(VENV)/tools/bin:$$PATH"
-QUICK := tests/prismadv tests/sifta
+# What is quick and needs no other program. `make test` runs the rest.
+QUICK := $(addprefix tests/prismadv/,test_formats.py predicates suites tables/test_reading.py tables/test_views.py \
+	validation/test_validator.py evidence/loading generation/test_consumers.py generation/test_needs.py \
+	generation/test_scripts.py generation/test_sql.py stream/client assessment/impact cli/test_generate.py \
+	cli/test_validate.py) tests/sifta/test_calibration.py tests/services/test_settings.py tests/services/optimizer
 
 .PHONY: faults demo test check quick-tests tools lint broker pins
 
@@ -19,7 +23,7 @@ check: $(VENV)/development
 	$(MAKE) --jobs 2 --output-sync --no-print-directory lint quick-tests
 
 quick-tests: $(VENV)/development
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -m 'not (kafka or spark or slow)' $(QUICK)
+	$(BIN)/pytest --quiet -m 'not (kafka or spark)' $(QUICK)
 
 tools: $(VENV)/installer
 	$(BIN)/python -m tests.support.install_tools

@@ -79,7 +79,6 @@ def releases(folder):
     return python(exported(folder)), python({})
 
 
-@pytest.mark.slow
 def test_documented_calls_take_the_arguments_that_they_took(releases):
     before, today = (json.loads(python("-c", SIGNATURES, json.dumps(DOCUMENTED))) for python in releases)
     assert before.keys() - today.keys() == set()
@@ -91,7 +90,6 @@ def test_documented_calls_take_the_arguments_that_they_took(releases):
         assert required <= {parameter for parameter, is_needed, _ in parameters if is_needed}, name
 
 
-@pytest.mark.slow
 def test_a_program_and_a_stored_suite_give_what_they_gave(releases):
     first, today = releases
     first("-m", "prismadv", "generate", "shipping.py", "--sample", "sample.csv", "-o", "stored.json")

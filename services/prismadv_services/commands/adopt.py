@@ -99,7 +99,7 @@ def adopt(
         adoption = Adoption(settings, route, owner, dry_run, stated, is_shared)
         if code and not back:
             # A task that is a suite has that suite's version for its own.
-            is_live = suite is not None and code.code_version in (suite.code_version, suite.version)
+            is_live = suite is not None and (code.has_version(suite.code_version) or code.code_version == suite.version)
             is_live = is_live and live is not None and options.references in ({}, live.references)
             if live and suite and is_live and (live.group, live.policy.changed(stated)) == (group, live.policy):
                 show(f"{name}: version {live.number} ({live.version}) is already live", describe_policy(live.policy))

@@ -64,7 +64,7 @@ class Gate:
         self._rereader = Rereader(source, parts.settings)
         self._cursors = Cursors()
         self._counts: dict[str, int] = {}
-        self._stunted: set[str] = set()
+        self._stunted: set[tuple[str, ...]] = set()
         self._unreadable_until: dict[Partition, float] = {}
         # The membership for which the reader and the backlog know the committed offsets.
         self._surveyed: object = None
@@ -138,20 +138,20 @@ class Gate:
     def _grown(self, tasks: Sequence[GatedTask], counts: Mapping[str, int]) -> Mapping[str, int]:
         """The counts, once the tasks' topics have followed the source's."""
         cluster, topics, wanted = self._parts.settings.cluster, self._parts.settings.topics, counts[self._source]
-        # Shared tasks have the same one, which is then grown once.
-        following = {as_wide_as_source(topics, t.name, self._source, t.policy.delivery): t.name for t in tasks}
+        # A set, since all shared tasks have the same topic, which is then grown once.
+        following = {as_wide_as_source(topics, task.name, self._source, task.policy.delivery) for task in tasks}
         # A task that has become shared may still have parked records, and gets copies of those.
         copied = (name for task in tasks for name in as_wide_as_source(topics, task.name, self._source, "copy"))
         own = {name: counts[name] for name in chain(copied, *following) if name in counts}
-        narrow = {task: names for names, task in following.items() if any(own.get(n, wanted) < wanted for n in names)}
-        self._stunted &= narrow.keys()
-        for name, names in narrow.items():
+        narrow = {names for names in following if any(own.get(name, wanted) < wanted for name in names)}
+        self._stunted &= narrow
+        for names in narrow:
             try:
                 own |= dict.fromkeys(grow_topics(cluster, names, wanted), wanted)
             except BrokerError as error:
-                if name not in self._stunted:
-                    log.warning("task waits in the added partitions", task=name, cause=str(error))
-                self._stunted.add(name)
+                if names not in self._stunted:
+                    log.warning("tasks wait in the added partitions", topics=names, cause=str(error))
+                self._stunted.add(names)
         if any(count != self._counts.get(name, count) for name, count in own.items()):
             # A client believes for minutes in the partition counts that it has seen.
             self._parts.writer.close()

@@ -47,5 +47,8 @@ def test_json_and_the_report_say_the_same(run):
     assert (few["severity"], many["severity"], "by_chance" in many) == ("warning", "error", False)
     run("report", "suite.json", "-o", "page.html", "--verdicts", "verdicts.jsonl")
     page = Path("page.html").read_text()
-    assert f"({VOUCHED}; chance could explain this break)" in page
-    assert page.count("Chance could explain this break.") == 1
+    rejected, passed = (
+        page.partition('id="rejected-batches"')[2].partition("</section>")[0].split('id="passed-batches"')
+    )
+    assert f"({VOUCHED})" in rejected and f"({VOUCHED})" in passed
+    assert [part.count("Chance could explain this break.") for part in (rejected, passed)] == [0, 1]
