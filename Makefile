@@ -5,10 +5,11 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt --compile-bytecode
 WITH_TOOLS := PATH="$(CURDIR)/$(VENV)/tools/bin:$$PATH"
 # What is quick and needs no other program. `make test` runs the rest.
-QUICK := $(addprefix tests/prismadv/,test_formats.py predicates suites tables/test_reading.py tables/test_views.py \
-	validation/test_validator.py evidence/loading generation/test_consumers.py generation/test_needs.py \
-	generation/test_scripts.py generation/test_sql.py stream/client assessment/impact cli/test_generate.py \
-	cli/test_validate.py) tests/sifta/test_calibration.py tests/services/test_settings.py tests/services/optimizer
+QUICK := $(addprefix tests/prismadv/,test_formats.py predicates suites tables validation/test_validator.py \
+	evidence/loading evidence/faults generation/test_consumers.py generation/test_needs.py generation/test_scripts.py \
+	generation/test_sql.py model stream/client assessment/impact assessment/history cli) \
+	tests/sifta/test_calibration.py tests/services/test_settings.py tests/services/optimizer \
+	tests/docs/test_manual.py::test_links_lead_somewhere
 
 .PHONY: faults demo test check quick-tests tools lint broker pins
 
