@@ -157,7 +157,7 @@ def registries():
     """Each service's, with no task yet."""
     from prismadv_services.generator.regenerator import Regenerator
     from prismadv_services.generator.service import Generator
-    from prismadv_services.kafka.malformed import EventParser
+    from prismadv_services.kafka.events import EventParser
     from prismadv_services.optimizer.service import Optimizer
 
     validator, generator, optimizer = CollectorRegistry(), Runtime(), Runtime()

@@ -13,7 +13,7 @@ from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from tests.support.history import SUITE, rides
 from tests.support.kafka import eventually, produce, publish_suite, read_all
 

@@ -14,7 +14,7 @@ from prismadv.cli.main import cli
 from prismadv.stream import headers
 from prismadv.stream.kafka import Cluster
 from prismadv.suites.constraints.metrics import Membership
-from prismadv_services.adoption import tables
+from prismadv_services.adoption import sampling, tables
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
 from prismadv_services.kafka.logs import open_logs
@@ -132,7 +132,7 @@ def test_an_order_waits_for_a_late_customer_and_is_held_if_none_comes(broker, to
 
 
 def test_a_large_tables_sample_keeps_the_latest_rows_that_the_sources_sample_names(broker, topics, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 200)
+    monkeypatch.setattr(sampling, "MAX_BYTES", 200)
     settings, topic = StorageSettings(broker=broker), f"{topics.prefix}customers"
     create_topic(settings.cluster, topic, 1)
     changes = [{"key": "c98"}, {"key": "c97", "value": '{"id": "c97"}'}, {"key": "c97", "value": "broken"}]

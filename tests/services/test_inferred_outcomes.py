@@ -20,8 +20,8 @@ from prismadv_services.adoption.groups import Group
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.kafka.logs import Logs
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.inference.gated import Gated
 from prismadv_services.storage.location import pack_sample
 from prismadv_services.tasks.inferring import InferenceFiles

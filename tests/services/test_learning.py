@@ -14,7 +14,7 @@ from prismadv.suites.suite import InputOptions
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_task_topics, create_topic
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.storage.location import pack_sample
 from prismadv_services.tasks.registration import request_suite
 from tests.support.kafka import eventually, produce, read_all

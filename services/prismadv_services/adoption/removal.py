@@ -3,8 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from confluent_kafka import KafkaError, TopicPartition
 
@@ -34,15 +33,11 @@ class RemovalError(PrismaDVError):
     """The task was not removed, or something of it is left."""
 
 
-@dataclass
-class Removed:
-    source: str
-    # False if an earlier run had removed it.
-    was_live: bool
-    is_shared: bool = False
-    # What was done, and what the owner should know, in sentences.
-    done: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+class Removed(NamedTuple):
+    """What was done, and what the owner should know, in sentences."""
+
+    done: list[str]
+    warnings: list[str]
 
 
 def remove_task(
@@ -64,31 +59,33 @@ def remove_task(
     known = before.live if isinstance(before.live, LiveSuite) else before.removal
     if known is None:
         raise RemovalError(f"the generator's answer says nothing of {task}")
-    result = Removed(known.source, was_live=before.live is not None, is_shared=_is_shared(known))
-    objections, result.warnings = remover.concerns(known, before.tasks, delete_topics)
+    was_live, is_shared = before.live is not None, _is_shared(known)
+    end = "it gets no more decisions on" if is_shared else f"{settings.topics.gated(task)} gets no more records of"
+    done = [f"{task} {'is removed' if was_live else 'was removed already'}; {end} {known.source}"]
+    objections, warnings = remover.concerns(known, before.tasks, delete_topics)
     if objections and not force:
         raise RemovalError(f"{'; '.join(objections)}. Nothing was changed; --force removes {task} all the same")
-    result.warnings += objections
+    warnings += objections
 
     def drain(what: str, drained: str, kept: str) -> None:
         remover.drain(known)
-        result.done.append(f"drained {what}")
+        done.append(f"drained {what}")
         # Those records are new to the gated topic, or to the quarantine.
         if delete_topics and not force and (objections := remover.concerns(known, before.tasks, True)[0]):
             raise RemovalError(f"{drained} is drained, but {'; '.join(objections)}. {kept} is not removed")
 
-    if isinstance(known, LiveSuite) and result.is_shared and (waiting := remover.behind(known)):
+    if isinstance(known, LiveSuite) and is_shared and (waiting := remover.behind(known)):
         if parked is None and not force:
             raise RemovalError(
                 f"{task} has yet to get {waiting} of {known.source}. "
                 "Nothing was changed; choose --parked drain, keep or discard"
             )
         if parked != "drain":
-            result.warnings.append(f"no decision covers {waiting} of {known.source}, which only the source keeps")
+            warnings.append(f"no decision covers {waiting} of {known.source}, which only the source keeps")
         else:
             drain(f"{waiting} of {known.source}", task, "It")
     if waiting := remover.parked(known.source):
-        if parked is None and (result.was_live or delete_topics):
+        if parked is None and (was_live or delete_topics):
             raise RemovalError(
                 f"{remover.pending} holds {waiting}. Nothing was changed; choose --parked drain, keep or discard"
             )
@@ -99,25 +96,25 @@ def remove_task(
     if waiting := remover.parked(known.source):
         if parked == "discard":
             remover.discard()
-            result.done.append(f"discarded {waiting} from {remover.pending}")
+            done.append(f"discarded {waiting} from {remover.pending}")
         elif delete_topics:
             raise RemovalError(f"{task} is removed, but no topic is deleted: {remover.pending} now holds {waiting}")
         else:
-            result.warnings.append(f"{remover.pending} keeps {waiting}; registering {task} again delivers them")
+            warnings.append(f"{remover.pending} keeps {waiting}; registering {task} again delivers them")
     if not waiting or parked == "discard":
         remover.delete_drained(known.source)
         answer = remover.ask(removal="cleared")
     if answer.removal is None:
         raise RemovalError(f"{task} has been registered again")
     if delete_topics:
-        result.done += [f"deleted the topic {name}" for name in remover.delete_topics(known)]
+        done += [f"deleted the topic {name}" for name in remover.delete_topics(known)]
     if delete_sample:
         removal = answer.removal
         stored = {sample: sample in answer.shared_samples for sample in removal.other_samples}
         stored |= {removal.sample: answer.sample_is_shared} if removal.sample else {}
         deleted = [_delete_sample(settings.storage, removal, *sample) for sample in stored.items()]
-        result.done += deleted or ["no sample of it is in the storage"]
-    return result
+        done += deleted or ["no sample of it is in the storage"]
+    return Removed(done, warnings)
 
 
 class _Remover:

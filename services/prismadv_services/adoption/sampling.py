@@ -5,7 +5,7 @@ import re
 import time
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ MAX_BYTES = 16 * 2**20
 _CAUSES_NAMED = 5
 _MAX_HELD = 200_000
 # In valid JSON a line break can only lie between two tokens.
-ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
 class TopicSample(NamedTuple):
@@ -40,11 +40,9 @@ def held_records(settings: ServiceSettings, owner: str, task: str, source: str) 
             bounds = logs.bounds(quarantine.topic) if logs.partitions(quarantine.topic) else {}
             newest = {number: at.span(at.stable - _MAX_HELD // len(bounds)) for number, at in bounds.items()}
             is_partial = any(newest[number].start > at.first for number, at in bounds.items())
-            deadline = time.monotonic() + DEFAULT_SECONDS
+            deadline, of_source = time.monotonic() + DEFAULT_SECONDS, rf"{re.escape(source)}:[0-9]{{1,9}}:"
             for message in logs.read(quarantine.topic, newest):
-                if (place := headers.place_of(message)) and re.match(
-                    rf"{re.escape(source)}:[0-9]{{1,9}}:", place.batch
-                ):
+                if (place := headers.place_of(message)) and re.match(of_source, place.batch):
                     held[place.batch].add(place.offset)
                 if time.monotonic() > deadline:
                     is_partial = True
@@ -80,14 +78,7 @@ def sample_topic(
     choice = choose([record.content for record in pool.records], wanted)
     if not choice.order:
         raise InputError(f"cannot draw a sample from {drawer.topic}: no two of its records are alike")
-    rows = choice.order[
-        : bisect_right(list(accumulate(len(pool.records[r].text) + 1 for r in choice.order)), MAX_BYTES)
-    ]
-    while True:
-        content = b"".join(pool.records[row].text.translate(ONE_LINE) + b"\n" for row in sorted(rows))
-        if packed is None or len(rows) == 1 or (size := len(gzip.compress(content, compresslevel=6))) <= packed:
-            break
-        rows = rows[: max(int(0.9 * len(rows) * packed / size), 1)]
+    rows, content = fitting([record.text for record in pool.records], choice.order, packed)
     partitions = len({pool.records[row].partition for row in rows})
     report = [
         f"sampled {len(rows):,} of {read:,} records read from {drawer.topic}, in {partitions} "
@@ -98,6 +89,16 @@ def sample_topic(
     ]
     found = {"rare kinds kept": Counter(choice.rare), "left out as odd": choice.odd, "skipped": pool.skipped}
     return TopicSample(content, report + [f"{title}: {tally(counts)}" for title, counts in found.items() if counts])
+
+
+def fitting(texts: Sequence[bytes], rows: Sequence[int], packed: int | None) -> tuple[Sequence[int], bytes]:
+    """As many of the first rows as a sample can take, and their lines. `packed` limits its compressed size."""
+    rows = rows[: max(bisect_right(list(accumulate(len(texts[row]) + 1 for row in rows)), MAX_BYTES), 1)]
+    while True:
+        content = b"".join(texts[row].translate(_ONE_LINE) + b"\n" for row in sorted(rows))
+        if packed is None or len(rows) == 1 or (size := len(gzip.compress(content, compresslevel=6))) <= packed:
+            return rows, content
+        rows = rows[: max(int(0.9 * len(rows) * packed / size), 1)]
 
 
 def tally(causes: Counter[str]) -> str:

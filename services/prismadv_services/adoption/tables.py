@@ -1,6 +1,5 @@
 """A compacted topic as the table that it stands for, in JSON Lines."""
 
-import gzip
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -9,7 +8,7 @@ import orjson
 from prismadv.errors import InputError
 from prismadv.stream import headers
 from prismadv.stream.decoding import RegistryDecoder
-from prismadv_services.adoption.sampling import MAX_BYTES, ONE_LINE, TopicSample
+from prismadv_services.adoption.sampling import TopicSample, fitting
 from prismadv_services.kafka.logs import Logs
 from prismadv_services.storage.location import MAX_INLINE_BYTES, MAX_SAMPLE_BYTES, StorageSettings
 
@@ -48,10 +47,8 @@ def sample_table(logs: Logs, topic: str, settings: StorageSettings, sought: Coll
         first = next(scalars(_parsed(row[1])), None)
         return row[0].decode(errors="replace").strip('"') not in sought, first not in sought
 
-    lines = [text.translate(ONE_LINE) + b"\n" for _, text in sorted(table.items(), key=rank)]
-    while len(lines) > 1 and (excess := _excess(b"".join(lines))) > 1:
-        lines = lines[: max(int(0.9 * len(lines) / excess), 1)]
-    return TopicSample(b"".join(lines), [f"sampled {len(lines):,} of the {len(table):,} rows of {topic}"])
+    rows, content = fitting([text for _, text in sorted(table.items(), key=rank)], range(len(table)), MAX_INLINE_BYTES)
+    return TopicSample(content, [f"sampled {len(rows):,} of the {len(table):,} rows of {topic}"])
 
 
 def scalars(value: object) -> Iterator[str]:
@@ -61,12 +58,6 @@ def scalars(value: object) -> Iterator[str]:
             yield from scalars(part)
     elif value is not None:
         yield str(value)
-
-
-def _excess(content: bytes) -> float:
-    if len(content) > MAX_BYTES:
-        return len(content) / MAX_BYTES
-    return len(gzip.compress(content, compresslevel=6)) / MAX_INLINE_BYTES
 
 
 def _parsed(text: bytes) -> object:

@@ -2,6 +2,7 @@
 
 import signal
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -34,16 +35,14 @@ from prismadv_services.commands.options import broker_option
 def audit(
     task: str,
     run: str,
-    source: str | None,
     sample: str | None,
     task_file: Path | None,
     file_format: str,
     batch_name: str | None,
     timeout: float,
     idle: float | None,
-    code_version: str | None,
-    locations: tuple[str, ...],
     broker: str | None,
+    **consuming: Any,
 ) -> None:
     """Run a registered task on the batches that the gate held back from it, and report the outcomes."""
     from prismadv.evidence.probing.kafka.runner import ConsumerRunner
@@ -56,7 +55,7 @@ def audit(
 
     if task_file is None and "{task}" in run:
         raise click.UsageError("{task} in --run needs --task-file")
-    if len(code_version or "") > 100:
+    if len(consuming["code_version"] or "") > 100:
         raise click.UsageError("--code-version may have up to 100 characters")
     if is_consumer_command(run) != (sample is not None):
         raise click.UsageError("--sample and {broker} in --run need each other")
@@ -71,14 +70,12 @@ def audit(
     consumer = GatedConsumer(
         task,
         settings.broker,
-        source=source,
         audit=True,
         topic_prefix=settings.topic_prefix,
-        code_version=code_version,
         idle_timeout=idle,
         kafka=settings.kafka,
         schema_registry=settings.schema_registry,
-        locations=locations,
+        **consuming,
     )
     previous = signal.signal(signal.SIGTERM, lambda *_: consumer.stop())
     try:

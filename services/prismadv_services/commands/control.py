@@ -8,11 +8,10 @@ from typing import Any, TypeVar
 
 import click
 import structlog
-from pydantic import ValidationError
 
 from prismadv.cli.display import show
 from prismadv.documents import NAME_PATTERN
-from prismadv.errors import PrismaDVError, first_problem
+from prismadv.errors import PrismaDVError, validation_errors
 from prismadv.stream.events import ChangeAnswer, ChangeRequest, LivePrompts, LiveSuite, Pointer, Policy, PolicyChange
 from prismadv.stream.topics import Topics
 from prismadv.suites.wording import printable
@@ -31,10 +30,8 @@ class RefusalError(PrismaDVError):
 def stated_policy(**fields: Any) -> PolicyChange:
     """The fields that were given, once checked."""
     stated = {name: value for name, value in fields.items() if value is not None}
-    try:
+    with validation_errors("invalid policy"):
         Policy().changed(stated)
-    except ValidationError as error:
-        raise PrismaDVError(f"invalid {first_problem(error)}") from error
     return stated
 
 
@@ -48,10 +45,8 @@ def acting_owner(settings: ServiceSettings, owner: str | None) -> str:
 
 def ask(sending: dict[str, Any], **fields: Any) -> ChangeAnswer:
     settings = ServiceSettings.load(broker=sending["broker"])
-    try:
+    with validation_errors("invalid request", RegistrationError):
         request = ChangeRequest(**fields)
-    except ValidationError as error:
-        raise RegistrationError(f"invalid {first_problem(error)}") from error
     owner = acting_owner(settings, sending["owner"])
     answer = request_change(settings.cluster, settings.topics, owner, request, sending["wait"])
     if answer.status == "refused":
@@ -100,19 +95,15 @@ def reading(kind: Callable[..., Topic], broker: str | None) -> Iterator[Topic]:
 def add_version_commands(group: click.Group, subject: str) -> None:
     """`pin`, `unpin` and `rollback`, for the versions of a "task" or of a "source"."""
 
-    @group.command()
-    @click.argument(subject)
-    @change_options
-    def pin(**given: Any) -> None:
-        """Keep the live version, whatever is learned."""
-        change(given, **{subject: given[subject]}, pinned=True)
+    def add_pinning(name: str, pinned: bool, text: str) -> None:
+        @group.command(name, help=text)
+        @click.argument(subject)
+        @change_options
+        def command(**given: Any) -> None:
+            change(given, **{subject: given[subject]}, pinned=pinned)
 
-    @group.command()
-    @click.argument(subject)
-    @change_options
-    def unpin(**given: Any) -> None:
-        """Let what is learned replace the live version again."""
-        change(given, **{subject: given[subject]}, pinned=False)
+    add_pinning("pin", True, "Keep the live version, whatever is learned.")
+    add_pinning("unpin", False, "Let what is learned replace the live version again.")
 
     @group.command()
     @click.argument(subject)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
 from prismadv.cli.display import show
 from prismadv_services.commands.options import broker_option, check_names, delivery_option
+from prismadv_services.doctor.examination import Request, examine
 from prismadv_services.doctor.roles import GRANTS
 from prismadv_services.gate_settings import ValidatorSettings
 
@@ -20,30 +22,21 @@ from prismadv_services.gate_settings import ValidatorSettings
 @click.option("--source", metavar="TOPIC", help="The topic that those tasks consume.")
 @delivery_option
 @click.option("--start-spark", is_flag=True, help="Also start Spark and check a row. Not in a running validator's pod.")
-def doctor(
-    role: str,
-    config: Path | None,
-    broker: str | None,
-    owners: tuple[str, ...],
-    tasks: tuple[str, ...],
-    source: str | None,
-    delivery: str | None,
-    start_spark: bool,
-) -> None:
+def doctor(config: Path | None, broker: str | None, **given: Any) -> None:
     """Check the connection, ACLs, transactions, topics, registry, storage and Spark, and say what to mend.
 
     It is safe beside running services. Exits 0 if no check failed, 1 if one did, and 2 if it could not do its job.
     """
-    from prismadv_services.doctor.examination import examine
     from prismadv_services.optimizer.settings import OptimizerSettings
 
-    if (role == "owner" and not owners) or (role == "consumer" and not tasks):
-        raise click.UsageError(f"--role {role} needs {'--owner' if role == 'owner' else '--task'}")
-    if delivery == "shared" and not (tasks and source):
+    asked = Request(**given)
+    if (asked.role == "owner" and not asked.owners) or (asked.role == "consumer" and not asked.tasks):
+        raise click.UsageError(f"--role {asked.role} needs {'--owner' if asked.role == 'owner' else '--task'}")
+    if asked.delivery == "shared" and not (asked.tasks and asked.source):
         raise click.UsageError("--delivery shared needs --task and --source")
-    settings = (OptimizerSettings if role == "optimizer" else ValidatorSettings).load(config, broker=broker)
+    settings = (OptimizerSettings if asked.role == "optimizer" else ValidatorSettings).load(config, broker=broker)
     statuses = Counter[str]()
-    for check, finding in examine(settings, role, owners, tasks, source, start_spark, delivery):
+    for check, finding in examine(settings, asked):
         statuses[finding.status] += 1
         show(f"{finding.status:8}{check:13}{finding.text}")
         if finding.mend:

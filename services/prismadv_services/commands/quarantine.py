@@ -21,9 +21,8 @@ from prismadv_services.commands.options import broker_option, wait_option
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.set_aside import SET_ASIDE
-from prismadv_services.quarantine.advice import advice
-from prismadv_services.quarantine.export import as_lines
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError
+from prismadv_services.quarantine.teaching import advice
 from prismadv_services.storage.location import StorageSettings
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ def show_(task: str, batch: str, rows: int, raw: bool, output: Path | None, brok
     (held,) = store.load([batch])
     if raw or output:
         with os_errors(f"cannot write {output or 'the records'}"), click.open_file(output or "-", "w") as file:
-            file.writelines(json.dumps(line) + "\n" for line in as_lines(held))
+            file.writelines(json.dumps(line) + "\n" for line in held.as_lines())
         for offset, original in held.originals.items():
             if original.flaw:
                 say(printable(f"warning: offset {offset} is incomplete: {original.flaw}"))

@@ -7,13 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-from pydantic import ValidationError
 
 from prismadv.cli.display import say, show
 from prismadv.cli.evidence_options import probed
 from prismadv.cli.options import StatedInput
 from prismadv.cli.samples import read_samples, sample_files
-from prismadv.errors import first_problem
+from prismadv.errors import validation_errors
 from prismadv.evidence.code import check_syntax
 from prismadv.evidence.loading.other_files import is_suite
 from prismadv.evidence.probing.inputs import NamedSample
@@ -109,7 +108,7 @@ class Registrar:
                 samples = self._samples(task.name, options, reading, folder)
                 probes = probed(file, task, samples, options.run, options.probe_seconds, named=len(samples) > 1)
                 packed = {one.name: pack_sample(one.path, reading, self.owner, storage, one.file) for one in samples}
-        try:
+        with validation_errors("invalid registration", RegistrationError):
             request = Registration(
                 task=task,
                 source=self.source,
@@ -124,8 +123,6 @@ class Registrar:
                 strict=strict,
                 group=self.group,
             )
-        except ValidationError as error:
-            raise RegistrationError(f"invalid {first_problem(error)}") from error
         check_size(request)
         return request
 
@@ -179,7 +176,7 @@ def submit(settings: StorageSettings, owner: str, request: Registration, wait: i
     delivery = Policy().changed(request.policy).delivery if is_stated else present_delivery(cluster, topics, task.name)
     if not prepare_topics(cluster, topics, owner, task.name, request.source, delivery):
         command = topics_command(task.name, request.source, delivery)
-        click.echo(f"prismadv: warning: you may not create topics; ask an operator to run {command}", err=True)
+        say(f"warning: you may not create topics; ask an operator to run {command}")
     if not wait:
         send_registration(cluster, topics, owner, request)
         click.echo(f"{task.name}: sent to {topics.registrations(owner)}")

@@ -7,6 +7,7 @@ import click
 
 from prismadv.cli.display import say, show
 from prismadv.documents import NAME_PATTERN
+from prismadv_services.adoption.removal import remove_task
 from prismadv_services.commands.control import acting_owner
 from prismadv_services.commands.options import change_options
 from prismadv_services.gate_settings import ValidatorSettings
@@ -25,15 +26,10 @@ from prismadv_services.gate_settings import ValidatorSettings
 @change_options
 def remove(task: str, owner: str | None, broker: str | None, wait: int, **choices: Any) -> None:
     """Stop gating a task. Run it again to finish a removal that was interrupted, or to delete more."""
-    from prismadv_services.adoption.removal import remove_task
-
     if not re.fullmatch(NAME_PATTERN, task):
         raise click.UsageError(f"{task!r} cannot name a task")
     settings = ValidatorSettings.load(broker=broker)
     removed = remove_task(settings, acting_owner(settings, owner), task, seconds=wait, **choices)
-    state = "is removed" if removed.was_live else "was removed already"
-    gated = settings.topics.gated(task)
-    end = "it gets no more decisions on" if removed.is_shared else f"{gated} gets no more records of"
-    show(f"{task} {state}; {end} {removed.source}", *removed.done)
+    show(*removed.done)
     for line in removed.warnings:
         say(f"warning: {line}")

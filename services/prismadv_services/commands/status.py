@@ -1,7 +1,5 @@
 """`prismadv status`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from prismadv.errors import PrismaDVError
@@ -11,10 +9,8 @@ from prismadv_services.commands.options import broker_option
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.groups import Lag
-
-if TYPE_CHECKING:
-    from prismadv_services.tasks.inferring import Inference
-    from prismadv_services.tasks.status import Drifts, TaskStatus
+from prismadv_services.tasks.inferring import Inference
+from prismadv_services.tasks.status import Drifts, TaskStatus, statuses
 
 
 @click.command()
@@ -31,8 +27,6 @@ if TYPE_CHECKING:
 @broker_option
 def status(task: str | None, window: int, as_json: bool, broker: str | None) -> None:
     """Each task's policy, suite, coverage, rates, lag and drift."""
-    from prismadv_services.tasks.status import statuses
-
     with reading(Catalogue, broker) as catalogue:
         tasks = [live for name, live in sorted(catalogue.live.items()) if task in (None, name)]
     if task is not None and not tasks:
@@ -43,7 +37,7 @@ def status(task: str | None, window: int, as_json: bool, broker: str | None) -> 
         click.echo(found.model_dump_json() if as_json else "\n".join(map(printable, _describe(found, window))))
 
 
-def _describe(found: "TaskStatus", window: int) -> list[str]:
+def _describe(found: TaskStatus, window: int) -> list[str]:
     rates, suite = found.rates, "none yet"
     if found.suite_age_seconds is not None:
         age = _duration(found.suite_age_seconds)
@@ -76,7 +70,7 @@ def _describe(found: "TaskStatus", window: int) -> list[str]:
     ]
 
 
-def _inferred(found: "Inference | str | None") -> list[str]:
+def _inferred(found: Inference | str | None) -> list[str]:
     if found is None or isinstance(found, str):
         return [f"  inferred unknown: {found}"] if found else []
     state = "nothing can be inferred" if found.state == "failing" else f"the group {found.group} is {found.state}"
@@ -88,7 +82,7 @@ def _inferred(found: "Inference | str | None") -> list[str]:
     ]
 
 
-def _drift(drift: "Drifts") -> list[str]:
+def _drift(drift: Drifts) -> list[str]:
     if drift.at is None:
         return [f"  drift    unknown: {drift.unknown}"]
     window = f"in the window of {drift.at:%Y-%m-%d %H:%M} UTC, the latest of {drift.windows:,}"

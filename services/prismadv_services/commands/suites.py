@@ -1,8 +1,6 @@
 """`prismadv suites`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +36,9 @@ def suites() -> None:
 @broker_option
 def list_(task: str, broker: str | None) -> None:
     """Every version, oldest first."""
-    with _catalogue(task, broker) as catalogue:
-        print_history(catalogue.history(task))
-        click.echo(describe_policy(catalogue.live[task].policy))
+    catalogue = _catalogue(task, broker)
+    print_history(catalogue.history(task))
+    click.echo(describe_policy(catalogue.live[task].policy))
 
 
 @suites.command("show")
@@ -50,8 +48,8 @@ def list_(task: str, broker: str | None) -> None:
 @broker_option
 def show_(task: str, version: str | None, output: Path | None, broker: str | None) -> None:
     """Print a version as JSON; by default the live one."""
-    with _catalogue(task, broker) as catalogue:
-        _, suite = catalogue.find(task, version or catalogue.live[task].version)
+    catalogue = _catalogue(task, broker)
+    _, suite = catalogue.find(task, version or catalogue.live[task].version)
     if output:
         save_suite(suite, output)
     else:
@@ -66,8 +64,8 @@ def diff(names: tuple[str, ...], broker: str | None) -> None:
     if len(names) == 2:
         old, new = map(load_suite, names)
     elif len(names) == 3:
-        with _catalogue(names[0], broker) as catalogue:
-            old, new = (catalogue.find(names[0], version)[1] for version in names[1:])
+        catalogue = _catalogue(names[0], broker)
+        old, new = (catalogue.find(names[0], version)[1] for version in names[1:])
     else:
         raise click.UsageError("give a task and two versions, or two files")
     show(*describe_versions(old, new))
@@ -118,9 +116,8 @@ def _confirmed(question: str) -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-@contextmanager
-def _catalogue(task: str, broker: str | None) -> Iterator[Catalogue]:
+def _catalogue(task: str, broker: str | None) -> Catalogue:
     with reading(Catalogue, broker) as catalogue:
         if task not in catalogue.live:
             raise VersionError(printable(f"no task {task} is registered"))
-        yield catalogue
+        return catalogue

@@ -1,5 +1,7 @@
 """`prismadv topics`."""
 
+from typing import Any
+
 import click
 
 from prismadv.stream.events import Delivery
@@ -20,20 +22,14 @@ from prismadv_services.settings import ServiceSettings
     "--replication-factor", type=click.IntRange(1, 32767), help="Default: PRISMADV_REPLICATION_FACTOR, or the broker's."
 )
 def topics(
-    broker: str | None,
-    topic_prefix: str | None,
-    owners: tuple[str, ...],
-    tasks: tuple[str, ...],
-    source: str | None,
-    delivery: Delivery | None,
-    replication_factor: int | None,
+    owners: tuple[str, ...], tasks: tuple[str, ...], source: str | None, delivery: Delivery | None, **overrides: Any
 ) -> None:
     """Create the topics that the services and a task need. Existing ones only gain the partitions that they lack."""
     if bool(tasks) != (source is not None):
         raise click.UsageError("--task and --source go together")
     if delivery and not tasks:
         raise click.UsageError("--delivery needs --task and --source")
-    settings = ServiceSettings.load(broker=broker, topic_prefix=topic_prefix, replication_factor=replication_factor)
+    settings = ServiceSettings.load(**overrides)
     created = create_control_topics(settings.cluster, settings.topics, [*settings.owners, *owners])
     if source is not None:
         for task in tasks:

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
@@ -12,9 +12,6 @@ from prismadv.errors import InputError, PrismaDVError
 from prismadv.suites.wording import printable
 from prismadv_services.commands.consumers import consumer_options, find_consumers
 from prismadv_services.commands.options import FILE, owner_option
-
-if TYPE_CHECKING:
-    from prismadv.tables import Table
 
 
 @click.command()
@@ -41,7 +38,7 @@ def usage(
     from prismadv.assessment.usage.fields import usage_of
     from prismadv.assessment.usage.page import render_usage
     from prismadv.assessment.usage.wording import describe_usage
-    from prismadv.tables import read_sample
+    from prismadv.tables import read_sample, table_of_records
 
     outputs = [file for file in (html, odcs, json_schema) if file]
     refuse_overwriting(outputs, [sample, *map(Path, suite_files)])
@@ -50,7 +47,8 @@ def usage(
     consumers = find_consumers(source, suite_files, broker)
     if not consumers:
         raise InputError(f"no consumer of {source} is registered, so nothing is known of who reads it")
-    records = read_sample(sample) if sample else _drawn(source, broker, owner) if source else None
+    drawn = _drawn(source, broker, owner) if source and not sample else []
+    records = read_sample(sample) if sample else table_of_records(drawn, columns=()) if drawn else None
     found = usage_of(consumers, records, source)
     demands = demands_of(consumers) if odcs or json_schema else []
     contracts = {file: form(demands, found) for file, form in ((odcs, as_odcs), (json_schema, as_json_schema)) if file}
@@ -67,9 +65,8 @@ def usage(
             say(f"{file}: {note}")
 
 
-def _drawn(topic: str, broker: str | None, owner: str | None) -> "Table | None":
+def _drawn(topic: str, broker: str | None, owner: str | None) -> list[dict[str, Any]]:
     """From all that were read, since `sample` leaves out the odd records that may hold a rare field."""
-    from prismadv.tables import table_of_records
     from prismadv_services.adoption.drawing import Drawer
     from prismadv_services.adoption.sampling import tally
     from prismadv_services.commands.control import acting_owner
@@ -83,10 +80,9 @@ def _drawn(topic: str, broker: str | None, owner: str | None) -> "Table | None":
             pool = Drawer(logs, topic, settings.schema_registry).spread()
     except PrismaDVError as error:
         say(f"cannot draw a sample from {topic}: {error}")
-        return None
+        return []
     if pool.skipped:
         say(f"of the records in {topic}, skipped {tally(pool.skipped)}")
     if not pool.records:
         say(f"cannot draw a sample from {topic}: no record could be read")
-        return None
-    return table_of_records([record.content for record in pool.records], columns=())
+    return [record.content for record in pool.records]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from prismadv.errors import BrokerError, PrismaDVError
 from prismadv.stream.kafka import Cluster
@@ -21,32 +21,34 @@ _MEND = {
 }
 
 
-def examine(
-    settings: StorageSettings,
-    role: str,
-    owners: Sequence[str],
-    tasks: Sequence[str],
-    source: str | None,
-    start_spark: bool,
-    delivery: str | None = None,
-) -> Iterator[tuple[str, Finding]]:
+@dataclass(frozen=True)
+class Request:
+    role: str
+    owners: Sequence[str]
+    tasks: Sequence[str]
+    source: str | None
+    delivery: str | None
+    start_spark: bool
+
+
+def examine(settings: StorageSettings, asked: Request) -> Iterator[tuple[str, Finding]]:
     """Each finding with the name of its check."""
-    cluster, owners = settings.cluster, owners or list(settings.owners)
+    cluster, owners, source = settings.cluster, asked.owners or list(settings.owners), asked.source
     sources = [source] if source else sorted({name for owner in owners for name in settings.owners.get(owner, ())})
     group, engine = (settings.group, settings.engine) if isinstance(settings, ValidatorSettings) else ("validator", "")
-    scope = Scope(role, settings.topics, group, owners, sources, dict.fromkeys(tasks, source))
+    scope = Scope(asked.role, settings.topics, group, owners, sources, dict.fromkeys(asked.tasks, source))
     yield from (connection := list(_run("connection", _check_connection(cluster))))
     if connection[0][1].status == "ok":
         scope = _with_registered_tasks(cluster, scope, source)
-        if delivery:
-            scope = replace(scope, shared=scope.tasks if delivery == "shared" else ())
+        if asked.delivery:
+            scope = replace(scope, shared=scope.tasks if asked.delivery == "shared" else ())
         yield from _run("acls", check_acls(cluster, scope))
         yield from _run("transactions", check_transactions(cluster, scope))
         yield from _run("partitions", check_partitions(cluster, scope))
         yield from _run("limits", check_limits(cluster, scope))
     yield from _run("registry", check_registry(settings.schema_registry))
     yield from _run("storage", check_storage(settings.storage, scope))
-    yield from _run("spark", check_spark(role == "validator" and engine != "embedded", start_spark))
+    yield from _run("spark", check_spark(asked.role == "validator" and engine != "embedded", asked.start_spark))
 
 
 def _run(name: str, findings: Iterator[Finding]) -> Iterator[tuple[str, Finding]]:

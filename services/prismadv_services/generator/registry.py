@@ -23,8 +23,7 @@ from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue, Drafts, PromptCatalogue, TaskRecords
-from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.kafka.versioned import history_key, name_in
 
 Live = TypeVar("Live", bound=LiveSuite | LivePrompts)

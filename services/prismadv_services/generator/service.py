@@ -27,8 +27,7 @@ from prismadv_services.generator.registrar import Registrar
 from prismadv_services.generator.registry import Registry
 from prismadv_services.generator.renewals import Renewals
 from prismadv_services.kafka.admin import create_control_topics
-from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.kafka.sweeper import sweep_until
 from prismadv_services.runtime.faust_app import Work, run_app
 from prismadv_services.runtime.group import GroupReader

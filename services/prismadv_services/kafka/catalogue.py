@@ -22,8 +22,8 @@ from prismadv.stream.events import (
 from prismadv.stream.kafka import Cluster
 from prismadv.stream.topics import Topics
 from prismadv.suites.suite import Suite
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.kafka.follower import TopicView
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.versioned import VersionedTopic
 
 REMOVAL_KEY_PREFIX = "removed/"

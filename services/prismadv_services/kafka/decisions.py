@@ -1,6 +1,7 @@
 """Finding one task's decisions among those of its source."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from confluent_kafka import Message
@@ -64,15 +65,10 @@ class Decisions:
 
     def since(self, partition: int, offset: int, count: int) -> list[Cover]:
         """Up to `count`, from the first that does not end before this source offset."""
-        covers: list[Cover] = []
         if offset >= self.reach(partition) or count < 1:
-            return covers
-        for cover in self._read(partition, self._before(partition, offset), self._latest[partition].at + 1):
-            if cover.last >= offset:
-                covers.append(cover)
-            if len(covers) == count:
-                break
-        if covers:
+            return []
+        found = self._read(partition, self._before(partition, offset), self._latest[partition].at + 1)
+        if covers := list(islice((cover for cover in found if cover.last >= offset), count)):
             self._found[partition] = covers[0]
         return covers
 

@@ -1,16 +1,21 @@
 """Writing and reading control events, of any size, in records of under a mebibyte."""
 
 from collections import defaultdict
+from typing import TypeVar
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
+from prometheus_client import CollectorRegistry, Counter
+from pydantic import BaseModel, ValidationError
 
+from prismadv.errors import PrismaDVError, first_problem
 from prismadv.stream.events import Event
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
 from prismadv.stream.parts import Joiner, PartsError, is_part_key, split
 
 log = structlog.get_logger(__name__)
 
+Model = TypeVar("Model", bound=BaseModel)
 _BY_KEY = -1
 
 
@@ -72,3 +77,32 @@ class EventJoiner:
         if whole is not None and whole is not value:
             message.set_value(whole)
         return True
+
+
+class EventParser:
+    """Logs, counts and skips a malformed event, which never stops a service. Each has one, as it owns a metric."""
+
+    def __init__(self, registry: CollectorRegistry | None = None) -> None:
+        self._malformed = Counter(
+            "prismadv_malformed_events", "Control events that were skipped.", ["topic"], registry=registry
+        )
+
+    def watch(self, topic: str) -> None:
+        """Start the topic's count at zero, so that the first malformed event shows as an increase."""
+        self._malformed.labels(topic)
+
+    def parse(self, model: type[Model], message: Message) -> Model | None:
+        """The event, or None once it has been reported."""
+        try:
+            return model.model_validate_json(message.value() or b"")
+        except ValidationError as error:
+            self.skip(first_problem(error), message)
+        except Exception as error:
+            # pydantic lets through whatever else a model's own checks raise, and a restart would meet the event again.
+            self.skip(str(error) if isinstance(error, PrismaDVError | RecursionError) else repr(error), message)
+        return None
+
+    def skip(self, cause: str, message: Message) -> None:
+        self._malformed.labels(message.topic()).inc()
+        position = {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}
+        log.warning("skipped a malformed event", cause=cause[:500], **position)

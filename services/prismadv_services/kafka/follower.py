@@ -9,8 +9,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 
 from prismadv.errors import BrokerError
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors
-from prismadv_services.kafka.events import EventJoiner
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventJoiner, EventParser
 from prismadv_services.kafka.scan import open_reader, partitions_of
 
 log = structlog.get_logger(__name__)
@@ -38,24 +37,21 @@ class Follower:
             ends = {number: self._ends(number)[1] for number in self._reached}
         deadline = time.monotonic() + REQUEST_SECONDS
         while any(self._reached[number] < end for number, end in ends.items()):
-            if self._read(0.02):
+            if self.poll(0.02):
                 deadline = time.monotonic() + REQUEST_SECONDS
             elif time.monotonic() > deadline:
                 raise BrokerError(f"cannot read {self.topic} to its end: nothing came for {REQUEST_SECONDS:.0f} s")
 
     def poll(self, timeout: float = 0) -> bool:
         """Apply what has arrived; true if there was anything."""
-        return self._read(timeout) > 0
-
-    def _read(self, timeout: float) -> int:
-        applied = 0
+        applied = False
         while (message := self._consumer.poll(0 if applied else timeout)) is not None:
             error, partition, offset = message.error(), message.partition() or 0, message.offset() or 0
             if error is None:
                 if self._joiner is None or self._joiner.completes(message):
                     self._apply(message)
                 self._reached[partition] = offset + 1
-                applied += 1
+                applied = True
             elif error.code() == KafkaError._PARTITION_EOF:
                 # Transaction markers and compaction leave offsets that no record has.
                 self._reached[partition] = offset

@@ -96,8 +96,10 @@ def fetch(stubs: Sequence[Stub], storage: str | None, cluster: Cluster, group: s
                 take(_stored(storage, name))
         except StorageError as error:
             outage = error
-    if wanted:
-        take(_in_source(cluster, group, stubs[0], min(wanted), max(wanted)))
+    if wanted and stubs[0].partition < cluster.partition_counts().get(stubs[0].source, 0):
+        spans = {(stubs[0].source, stubs[0].partition): range(min(wanted), max(wanted) + 1)}
+        with closing(open_reader(cluster, group, rewinds=True)) as reader:
+            take(Original(*as_record(message)) for message in read_spans(reader, spans))
     if wanted and outage:
         raise outage
     return found | {offset: _gone(stub, storage) for offset, stub in wanted.items()}
@@ -121,13 +123,6 @@ def _stored(storage: str, name: str) -> Iterator[Original]:
         own = [(header, _bytes(text)) for header, text in line["headers"]]
         record = (_bytes(line["value"]), _bytes(line["key"]), line["timestamp"], own, line["offset"])
         yield Original(record, line["flaw"])
-
-
-def _in_source(cluster: Cluster, group: str, stub: Stub, first: int, last: int) -> Iterator[Original]:
-    if stub.partition < cluster.partition_counts().get(stub.source, 0):
-        with closing(open_reader(cluster, group, rewinds=True)) as reader:
-            for message in read_spans(reader, {(stub.source, stub.partition): range(first, last + 1)}):
-                yield Original(*as_record(message))
 
 
 def _digest(record: Record) -> str:

@@ -21,31 +21,28 @@ ABANDONED_SECONDS = 3600
 _PAUSE_SECONDS = 2
 
 
-class Sweeper:
+class Sweeper(Follower):
     """Follows one compacted topic. It goes by the topic alone, so it also mends what a crash left."""
 
     def __init__(self, cluster: Cluster, topic: str, writer: EventWriter) -> None:
-        self._topic, self._writer = topic, writer
+        super().__init__(cluster, topic, self._note, joined=False)
+        self._writer = writer
         # For each part that no event needs now: its partition, and from when it may go.
         self._spare: dict[bytes, tuple[int, float]] = {}
         self._needed: dict[tuple[int, bytes | None], list[bytes]] = {}
-        self._follower = Follower(cluster, topic, self._note, joined=False)
 
     def sweep(self) -> int:
         """Returns the number of parts that it deleted."""
-        self._follower.poll()
+        self.poll()
         if not any(due <= time.time() for _, due in self._spare.values()):
             return 0
         # The event that needs an old part may not have been read yet.
-        self._follower.catch_up()
+        self.catch_up()
         due = [(key, partition) for key, (partition, due) in self._spare.items() if due <= time.time()]
         for key, partition in due:
-            self._writer.send(self._topic, key, None, partition)
+            self._writer.send(self.topic, key, None, partition)
             del self._spare[key]
         return len(due)
-
-    def close(self) -> None:
-        self._follower.close()
 
     def _note(self, message: Message) -> None:
         key, value, partition = message.key(), message.value(), message.partition() or 0

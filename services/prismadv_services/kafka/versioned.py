@@ -9,8 +9,8 @@ from confluent_kafka import Message
 from prismadv.errors import PrismaDVError
 from prismadv.stream.events import Event, LivePrompts, LiveSuite, Pointer, PromptsVersion, SuiteVersion
 from prismadv.stream.kafka import Cluster
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.kafka.follower import TopicView
-from prismadv_services.kafka.malformed import EventParser
 
 PREVIOUS = "previous"
 
@@ -80,9 +80,8 @@ class VersionedTopic(TopicView, Generic[Live, Content]):
             self.live[name] = pointer
         elif name not in self.live:
             # Compaction may have left only the malformed event under this key.
-            if name in self._last_copy:
+            if recovered := name in self._last_copy:
                 self.live[name] = self._last_copy[name]
-            recovered = name in self.live
             log.error("the live pointer is malformed", topic=self.topic, name=name[:250], taken_from_history=recovered)
 
     def _event(self, kind: type[Named], name: str, message: Message) -> Named | None:

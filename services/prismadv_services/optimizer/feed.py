@@ -16,8 +16,8 @@ from prismadv.stream.events import Removal
 from prismadv.stream.kafka import Cluster, describe
 from prismadv.stream.topics import Topics
 from prismadv_services.kafka.catalogue import REMOVAL_KEY_PREFIX
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.kafka.follower import TopicView
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.kafka.scan import open_reader
 from prismadv_services.optimizer.store import Store
 from prismadv_services.timing import Every

@@ -10,9 +10,8 @@ import structlog
 from prismadv.stream.events import PromptsCandidate, SuiteCandidate, TaskRecord
 from prismadv.suites.suite import Suite
 from prismadv_services.kafka.catalogue import Catalogue, Drafts, PromptCatalogue, TaskRecords
-from prismadv_services.kafka.events import EventWriter
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.kafka.follower import TopicView
-from prismadv_services.kafka.malformed import EventParser
 from prismadv_services.optimizer.examples import Examples
 from prismadv_services.optimizer.prompts import PromptLearner
 from prismadv_services.optimizer.runs import Loop, Runs, survive

@@ -10,7 +10,7 @@ from prometheus_client import Gauge
 
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv_services.kafka.admin import create_control_topics
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.optimizer.feed import Feed, Record, Removals
 from prismadv_services.optimizer.inference.watcher import Watcher
 from prismadv_services.optimizer.outcomes import Position

@@ -10,7 +10,7 @@ from prismadv_services.kafka.catalogue import Catalogue
 from prismadv_services.kafka.events import EventWriter
 from prismadv_services.quarantine.reading import REJECTED, Held, QuarantineError
 from prismadv_services.quarantine.releasing import Planned, Releaser, still_held
-from prismadv_services.quarantine.teaching import is_demand, taught
+from prismadv_services.quarantine.teaching import prevents_harm, taught
 from prismadv_services.timing import ticks
 from prismadv_services.validator.findings import blocking_in
 from prismadv_services.validator.rulings import CHECKS_NAMED
@@ -92,7 +92,7 @@ class Dismisser:
                 f"the suite is pinned: its owner can run `prismadv suites unpin {self._task}`, "
                 "or `release --force` frees the batch and teaches nothing"
             )
-        demands = {check.id for check in suite.active if is_demand(check)}
+        demands = {check.id for check in suite.active if prevents_harm(check)}
         named = [
             r.label + "".join(f" ({at.file}:{at.line})" for at in r.lines[:1]) for r in blocking if r.id in demands
         ]

@@ -3,6 +3,7 @@
 import heapq
 import re
 import time
+from base64 import b64encode
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -92,6 +93,29 @@ class Held:
         places = [at for at, offset in enumerate(self.offsets) if offset in wanted]
         records, reasons = [self.records[at] for at in places], [self.reasons[at] for at in places]
         return replace(self, rows=len(places), records=records, reasons=reasons)
+
+    def as_lines(self) -> Iterator[dict[str, object]]:
+        """The loaded records for JSON Lines, from which every byte can be recovered."""
+        for (value, key, timestamp, own, offset), reason in zip(self.records, self.reasons, strict=True):
+            line: dict[str, object] = {
+                "format": 1,
+                "batch": self.batch,
+                "offset": offset,
+                "timestamp": timestamp,
+                "reason": reason,
+                "key": _exact(key),
+                "value": _exact(value),
+                "headers": [[name, _exact(content)] for name, content in own],
+            }
+            if stub := self.stubs.get(offset):
+                line["set_aside"] = stub.cause
+                if (original := self.originals[offset]).is_gone:
+                    # A null value would pass for a tombstone.
+                    del line["key"], line["value"]
+                if original.flaw:
+                    del line["headers"]
+                    line["lacking"] = original.flaw
+            yield line
 
 
 class Quarantine:
@@ -201,6 +225,13 @@ class Quarantine:
 
 def release_key(task: str, batch: str) -> str:
     return f"{task}/{batch}"
+
+
+def _exact(content: bytes | None) -> str | dict[str, str] | None:
+    try:
+        return None if content is None else content.decode()
+    except UnicodeDecodeError:
+        return {"base64": b64encode(content or b"").decode()}
 
 
 def _partition_of(batch: str) -> int:

@@ -19,8 +19,8 @@ from prismadv_services.kafka.admin import topic_config
 from prismadv_services.kafka.batching import Record
 from prismadv_services.kafka.scan import partitions_of
 from prismadv_services.kafka.versioned import history_key
-from prismadv_services.quarantine.advice import advice
 from prismadv_services.quarantine.reading import REJECTED, Held, Quarantine, QuarantineError, release_key
+from prismadv_services.quarantine.teaching import advice
 from prismadv_services.validator.evaluation import Evaluator
 from prismadv_services.validator.findings import blocking_in
 from prismadv_services.validator.judging import Judge

@@ -1,6 +1,6 @@
-"""What a suite learns from a rejection that a person calls wrong. Nothing here touches Kafka."""
+"""What to do about a rejection, and what a suite learns if a person calls it wrong. Nothing here touches Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from prismadv.suites.constraints.constraint import Constraint, Lesson
@@ -13,10 +13,31 @@ _DIGITS = 3
 _BATCHES_NAMED = 10
 
 
-def is_demand(constraint: Constraint) -> bool:
+def prevents_harm(constraint: Constraint) -> bool:
     """The task is known to suffer where this check fails: a line of its code says so, or a probe did."""
     crashed = constraint.witness is not None and constraint.witness.effect == "crash"
     return crashed or (constraint.origin in ("code", "probe") and constraint.support is None)
+
+
+def advice(
+    task: str, batch: str, suite: Suite | None, failed: Collection[str], results: Iterable[Result], has_good: bool
+) -> str:
+    """`failed` has the ids of the checks that block it. Their lines of code are cited if `results` has them."""
+    release = f"prismadv quarantine release {task} {batch}"
+    if (
+        demands := {check.id for check in suite.active if check.id in failed and prevents_harm(check)}
+        if suite
+        else None
+    ):
+        lines = [result.lines[0] for result in results if result.id in demands and result.lines]
+        cited = ", ".join(dict.fromkeys(f"{line.file}:{line.line}" for line in lines))
+        step = (
+            f"the consumer cannot take such records{f' ({cited})' * bool(cited)}: "
+            f"mend it, run `prismadv register` on it again, and then `{release}`"
+        )
+    else:
+        step = f"a wrong rejection? `prismadv quarantine dismiss {task} {batch}` releases it and teaches the suite"
+    return step + f"; `{release} --passing` frees only the good records" * has_good
 
 
 def taught(suite: Suite, blocking: Sequence[Result], batch: str, is_whole: bool) -> Suite:

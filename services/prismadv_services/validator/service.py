@@ -14,7 +14,7 @@ from prismadv.errors import BrokerError
 from prismadv.stream.kafka import broker_errors
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.runtime.process import Runtime, running
 from prismadv_services.validator.lane import Configuration, Lane
 from prismadv_services.validator.metrics import ValidatorMetrics

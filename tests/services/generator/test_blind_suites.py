@@ -13,8 +13,7 @@ from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.generator import registrar
 from prismadv_services.generator.registry import Registry
 from prismadv_services.kafka.admin import create_control_topics
-from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.storage.location import StorageSettings
 from tests.support.gate import Scene, suite
 from tests.support.generator import CHANGED, CODE, prepare

@@ -15,8 +15,7 @@ from prismadv.stream.kafka import Cluster
 from prismadv.suites.constraints.constraint import Lesson
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.tasks.registration import request_change
 from tests.support.generator import CHANGED, prepare
 from tests.support.kafka import eventually, produce, read_all

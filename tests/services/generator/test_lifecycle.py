@@ -15,8 +15,7 @@ from prismadv_services.commands.remove import remove
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.events import EventWriter
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser, EventWriter
 from prismadv_services.tasks.registration import request_change
 from tests.support.gate import Scene, rows, suite
 from tests.support.generator import CHANGED, prepare

@@ -9,7 +9,7 @@ from prismadv.stream.events import Outcome, Removal
 from prismadv.stream.kafka import Cluster
 from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.kafka.admin import create_control_topics, create_topic
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.optimizer.feed import Removals
 from prismadv_services.optimizer.outcomes import Position
 from prismadv_services.optimizer.store import Store

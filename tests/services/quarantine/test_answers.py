@@ -20,7 +20,7 @@ from prismadv_services.demo.processes import ServiceProcess
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import create_task_topics
 from prismadv_services.kafka.catalogue import Catalogue
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 from prismadv_services.quarantine.reading import QuarantineError
 from prismadv_services.quarantine.releasing import Releaser
 from prismadv_services.quarantine.teaching import taught

@@ -2,7 +2,7 @@ from confluent_kafka import Message
 from prometheus_client import CollectorRegistry
 from pydantic import BaseModel, model_validator
 
-from prismadv_services.kafka.malformed import EventParser
+from prismadv_services.kafka.events import EventParser
 
 
 class Share(BaseModel):
