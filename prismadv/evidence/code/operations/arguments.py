@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.values import Entries, External, Function, Instance, Items, Value
-from prismadv.evidence.code.values.derive import plain
+from prismadv.evidence.code.symbolic.logic import both
+from prismadv.evidence.code.values import Cell, Entries, External, Frame, Function, Instance, Items, Value
+from prismadv.evidence.code.values.derive import as_cell, plain
 
 
 def one_or_many(value: Value) -> list[Value]:
@@ -45,3 +46,12 @@ def own_method(owner: Value | None, name: str) -> Function | None:
     """The method bound to its object, if the task defines it."""
     found = owner.find(name) if isinstance(owner, Instance) else None
     return replace(found, receiver=owner) if isinstance(found, Function) else None
+
+
+def as_column(value: Value) -> Cell:
+    """A list built row by row counts as a column."""
+    if isinstance(value, Items) and value.repeated and isinstance(item := value.repeated[0][0], Cell):
+        return replace(item, rows=both(value.repeated[0][1], item.rows), vector=True)
+    if isinstance(value, Frame) and len(value.columns) == 1:
+        return value.cell(next(iter(value.columns)))
+    return as_cell(value)

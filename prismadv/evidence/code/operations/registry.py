@@ -4,14 +4,13 @@ To teach the analysis an operation, write a function from a `Call` to its result
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from prismadv.evidence.code.operations.arguments import as_tuple
-from prismadv.evidence.code.symbolic.logic import both
-from prismadv.evidence.code.symbolic.terms import NULL, Term
+from prismadv.evidence.code.operations.arguments import as_column, as_tuple
+from prismadv.evidence.code.symbolic.terms import NULL
 from prismadv.evidence.code.values import Cell, Entries, Frame, Groups, Instance, Items, Value
-from prismadv.evidence.code.values.derive import as_cell, computed, plain, unknown
+from prismadv.evidence.code.values.derive import computed, plain, unknown
 from prismadv.evidence.code.values.state import State
 
 Receiver = TypeVar("Receiver")
@@ -119,44 +118,3 @@ GROUP_METHODS = Operations[Groups]()
 LIST_METHODS = Operations[Items]()
 DICT_METHODS = Operations[Entries]()
 OBJECT_METHODS = Operations[Instance]()  # Those of a library's stateful objects, by `type.method`.
-
-
-def as_column(value: Value) -> Cell:
-    """A list built row by row counts as a column."""
-    if isinstance(value, Items) and value.repeated and isinstance(item := value.repeated[0][0], Cell):
-        return replace(item, rows=both(value.repeated[0][1], item.rows), vector=True)
-    if isinstance(value, Frame) and len(value.columns) == 1:
-        return value.cell(next(iter(value.columns)))
-    return as_cell(value)
-
-
-def method_as_function(*functions: str, of: str = "", **renamed: str) -> None:
-    """Register `numpy.clip(x, …)` as meaning `x.clip(…)`."""
-
-    @FUNCTIONS.named(*functions, of=of)
-    def forward(call: Call[None]) -> Value:
-        name = renamed.get(call.short_name, call.short_name)
-        subject = call.args[0] if call.args else call.cell(None, "a", "x", "arg")
-        if isinstance(subject, Frame) and name in FRAME_METHODS:
-            return FRAME_METHODS[name](call.on(subject, name, call.args[1:]))
-        return COLUMN_METHODS[name](call.on(as_column(subject), name, call.args[1:]))
-
-
-def gives_argument(position: int, *keywords: str) -> Operation[Any]:
-    """An operation that changes nothing about one of its arguments, as far as the data can tell."""
-    return lambda call: call.value(position, *keywords)
-
-
-def gives_object(type_name: str, *parameters: str) -> Operation[Any]:
-    """A constructor of a library's object, which keeps these arguments as its attributes."""
-    return lambda call: Instance({p: call.value(at, p) for at, p in enumerate(parameters)}, type_name=type_name)
-
-
-def gives_copy(**changes: Any) -> Operation[Frame]:
-    """A method that gives the same table, perhaps in another shape or library."""
-    return lambda call: call.receiver.copy(**changes)
-
-
-def gives_term(change: Callable[[Term], Term]) -> Operation[Cell]:
-    """A method that changes each value by itself, and needs nothing of it."""
-    return lambda call: call.receiver.with_term(change(call.receiver.term))

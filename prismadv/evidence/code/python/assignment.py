@@ -3,10 +3,10 @@
 import ast
 
 from prismadv.evidence.code.dataflow import Need
+from prismadv.evidence.code.operations.arguments import as_column
 from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.frameworks import quix
 from prismadv.evidence.code.operations.frameworks.streams import Stream
-from prismadv.evidence.code.operations.registry import as_column
 from prismadv.evidence.code.operations.scalars import conversions
 from prismadv.evidence.code.operations.scalars.numbers import require_classes
 from prismadv.evidence.code.operations.scalars.text import piece

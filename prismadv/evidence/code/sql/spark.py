@@ -7,11 +7,12 @@ from sqlglot.dialects import Spark
 from sqlglot.time import format_time
 
 from prismadv.evidence.code.operations.arguments import by_column, one_or_many, own_method, spelt_entries
+from prismadv.evidence.code.operations.common_shapes import gives_argument, gives_copy, gives_object
 from prismadv.evidence.code.operations.dataframes import spark_records, spark_schemas
 from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of, for_each_row, struct_field
 from prismadv.evidence.code.operations.dataframes.frames import named_columns, without_gaps
 from prismadv.evidence.code.operations.dataframes.spark_records import declared, null_when, nullable
-from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call, gives_argument, gives_copy, gives_object
+from prismadv.evidence.code.operations.registry import FRAME_METHODS, Call
 from prismadv.evidence.code.operations.scalars.text import piece
 from prismadv.evidence.code.sql import functions
 from prismadv.evidence.code.sql.database import Database

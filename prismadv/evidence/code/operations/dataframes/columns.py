@@ -4,18 +4,11 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
+from prismadv.evidence.code.operations.arguments import as_column, as_tuple, spelt_items
+from prismadv.evidence.code.operations.common_shapes import gives_term, method_as_function
 from prismadv.evidence.code.operations.conditions import duplicate, is_present
 from prismadv.evidence.code.operations.dataframes import joins
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FRAME_METHODS,
-    FUNCTIONS,
-    Call,
-    as_column,
-    gives_term,
-    method_as_function,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.structures.aggregates import summarise
 from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.symbolic.algebra import among, case, coalesce, compare, missing, truth

@@ -4,14 +4,8 @@ import re
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.arguments import by_column
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FOREIGN_METHODS,
-    FRAME_METHODS,
-    FUNCTIONS,
-    Call,
-    gives_copy,
-)
+from prismadv.evidence.code.operations.common_shapes import gives_copy
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FRAME_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars.conversions import cast, to_date
 from prismadv.evidence.code.operations.structures import trees
 from prismadv.evidence.code.symbolic.algebra import coalesce

@@ -4,17 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from prismadv.evidence.code.operations.arguments import spelt_entries, spelt_items
+from prismadv.evidence.code.operations.arguments import as_column, spelt_entries, spelt_items
+from prismadv.evidence.code.operations.common_shapes import gives_copy
 from prismadv.evidence.code.operations.conditions import duplicate, is_present
 from prismadv.evidence.code.operations.dataframes.column_names import matching
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FRAME_METHODS,
-    FUNCTIONS,
-    Call,
-    as_column,
-    gives_copy,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.structures import mappings, trees
 from prismadv.evidence.code.operations.structures.containers import elements
 from prismadv.evidence.code.symbolic.algebra import arithmetic, case, compare, missing, sum_of, truth

@@ -2,17 +2,11 @@
 
 from dataclasses import replace
 
+from prismadv.evidence.code.operations.common_shapes import gives_argument
 from prismadv.evidence.code.operations.conditions import duplicate
 from prismadv.evidence.code.operations.dataframes.frames import finish, named_columns, require_rows_to_draw, stack
 from prismadv.evidence.code.operations.dataframes.joins import holds_own, join_tables
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FRAME_METHODS,
-    FUNCTIONS,
-    GROUP_METHODS,
-    Call,
-    gives_argument,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FRAME_METHODS, FUNCTIONS, GROUP_METHODS, Call
 from prismadv.evidence.code.operations.structures.aggregates import NUMERIC, OTHER, summarise
 from prismadv.evidence.code.operations.structures.dispatch import lookup
 from prismadv.evidence.code.symbolic.algebra import compare, truth

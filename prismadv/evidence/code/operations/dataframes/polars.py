@@ -8,9 +8,10 @@ from typing import Any
 import regex
 
 from prismadv.evidence.code.operations.arguments import by_column, imported_name
+from prismadv.evidence.code.operations.common_shapes import gives_object, gives_term
 from prismadv.evidence.code.operations.conditions import too_short
 from prismadv.evidence.code.operations.dataframes.expressions import Language, fields_of
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, OBJECT_METHODS, Call, gives_object, gives_term
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, OBJECT_METHODS, Call
 from prismadv.evidence.code.operations.scalars.conversions import attribute, cast
 from prismadv.evidence.code.operations.structures.aggregates import summarise
 from prismadv.evidence.code.symbolic.algebra import (

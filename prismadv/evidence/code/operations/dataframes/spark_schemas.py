@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call, gives_object
+from prismadv.evidence.code.operations.common_shapes import gives_object
+from prismadv.evidence.code.operations.registry import OBJECT_METHODS, Call
 from prismadv.evidence.code.values import Instance, Items, Value
 from prismadv.evidence.code.values.derive import constant, plain, unknown
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from prismadv.evidence.code.dataflow import Loss
 from prismadv.evidence.code.operations.arguments import as_tuple, own_method, spelt_entries, spelt_items
+from prismadv.evidence.code.operations.common_shapes import gives_argument
 from prismadv.evidence.code.operations.conditions import out_of_range
 from prismadv.evidence.code.operations.dataframes.column_names import selected
 from prismadv.evidence.code.operations.estimators.preprocessing import prepare
-from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call, gives_argument
+from prismadv.evidence.code.operations.registry import FOREIGN_METHODS, FUNCTIONS, OBJECT_METHODS, Call
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import compare, missing, outside
 from prismadv.evidence.code.symbolic.causes import is_missing, unparsable

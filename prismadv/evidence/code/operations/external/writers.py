@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call, gives_object
+from prismadv.evidence.code.operations.common_shapes import gives_object
+from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, Call
 from prismadv.evidence.code.operations.scalars import conversions
 from prismadv.evidence.code.operations.structures import containers, mappings
 from prismadv.evidence.code.symbolic import kinds

@@ -1,6 +1,7 @@
 """CloudEvents. An event stands as the record that it was read from, with the attributes that the library adds."""
 
-from prismadv.evidence.code.operations.registry import FUNCTIONS, Call, gives_argument
+from prismadv.evidence.code.operations.common_shapes import gives_argument
+from prismadv.evidence.code.operations.registry import FUNCTIONS, Call
 from prismadv.evidence.code.operations.structures import dispatch, mappings
 from prismadv.evidence.code.symbolic.terms import NULL
 from prismadv.evidence.code.values import Cell, External, Instance, Value

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from prismadv.evidence.code.operations.arguments import imported_name, name_of_type, one_or_many
+from prismadv.evidence.code.operations.common_shapes import gives_object
 from prismadv.evidence.code.operations.conditions import fractional, is_present
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, gives_object
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars import text as texts
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import forms, kinds

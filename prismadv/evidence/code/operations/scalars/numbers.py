@@ -5,17 +5,10 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from prismadv.evidence.code.operations.arguments import spelt_items
+from prismadv.evidence.code.operations.arguments import as_column, spelt_items
+from prismadv.evidence.code.operations.common_shapes import gives_term, method_as_function
 from prismadv.evidence.code.operations.conditions import fractional, is_present
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FOREIGN_METHODS,
-    FUNCTIONS,
-    Call,
-    as_column,
-    gives_term,
-    method_as_function,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FOREIGN_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, missing, sum_of

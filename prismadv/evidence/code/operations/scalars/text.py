@@ -5,15 +5,9 @@ from dataclasses import replace
 from string import Formatter
 
 from prismadv.evidence.code.operations.arguments import as_tuple, one_or_many
+from prismadv.evidence.code.operations.common_shapes import gives_object, gives_term
 from prismadv.evidence.code.operations.conditions import too_short
-from prismadv.evidence.code.operations.registry import (
-    FUNCTIONS,
-    OBJECT_METHODS,
-    TEXT_METHODS,
-    Call,
-    gives_object,
-    gives_term,
-)
+from prismadv.evidence.code.operations.registry import FUNCTIONS, OBJECT_METHODS, TEXT_METHODS, Call
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import arithmetic, compare, each_case
 from prismadv.evidence.code.symbolic.causes import mistyped

@@ -3,15 +3,9 @@
 from collections.abc import Mapping
 
 from prismadv.evidence.code.operations.arguments import spelt_entries
+from prismadv.evidence.code.operations.common_shapes import gives_term
 from prismadv.evidence.code.operations.conditions import fractional, out_of_range
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    FUNCTIONS,
-    TEXT_METHODS,
-    Call,
-    Operations,
-    gives_term,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, TEXT_METHODS, Call, Operations
 from prismadv.evidence.code.operations.scalars import zones
 from prismadv.evidence.code.operations.scalars.conversions import to_date
 from prismadv.evidence.code.symbolic import forms, kinds

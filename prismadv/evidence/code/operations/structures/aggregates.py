@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from prismadv.evidence.code.operations.arguments import as_column
+from prismadv.evidence.code.operations.common_shapes import method_as_function
 from prismadv.evidence.code.operations.conditions import is_present
-from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call, as_column, method_as_function
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, FUNCTIONS, Call
 from prismadv.evidence.code.operations.scalars.numbers import extreme, require_alike
 from prismadv.evidence.code.operations.scalars.text import measure
 from prismadv.evidence.code.operations.structures import mappings, trees

@@ -4,15 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from prismadv.evidence.code.operations.arguments import as_column
 from prismadv.evidence.code.operations.conditions import duplicate
-from prismadv.evidence.code.operations.registry import (
-    COLUMN_METHODS,
-    DICT_METHODS,
-    FUNCTIONS,
-    LIST_METHODS,
-    Call,
-    as_column,
-)
+from prismadv.evidence.code.operations.registry import COLUMN_METHODS, DICT_METHODS, FUNCTIONS, LIST_METHODS, Call
 from prismadv.evidence.code.operations.scalars.numbers import require_alike
 from prismadv.evidence.code.operations.structures import dispatch, mappings, records, trees
 from prismadv.evidence.code.symbolic import kinds

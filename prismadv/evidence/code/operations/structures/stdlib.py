@@ -3,14 +3,8 @@
 from functools import reduce
 
 from prismadv.evidence.code.operations.arguments import as_tuple, spelt_items
-from prismadv.evidence.code.operations.registry import (
-    FUNCTIONS,
-    LIST_METHODS,
-    OBJECT_METHODS,
-    Call,
-    gives_argument,
-    gives_object,
-)
+from prismadv.evidence.code.operations.common_shapes import gives_argument, gives_object
+from prismadv.evidence.code.operations.registry import FUNCTIONS, LIST_METHODS, OBJECT_METHODS, Call
 from prismadv.evidence.code.operations.scalars.numbers import calculate
 from prismadv.evidence.code.operations.structures.containers import each, elements, iterate
 from prismadv.evidence.code.symbolic.logic import both, conjuncts, either, negate
