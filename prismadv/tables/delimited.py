@@ -129,8 +129,8 @@ def _cut_at_rows(pieces: Iterable[str], separator: str) -> Iterator[tuple[str, s
     Cut here, since Arrow would read a stream on a thread that can hang the exit after an error.
     """
     within_field = f"[^{re.escape(separator)}\\r\\n]"
-    # A quote opens only at the start of a field.
-    whole_rows = re.compile(rf'(?:(?:[^"\r\n]++|(?<={within_field})"|"(?:[^"]++|"")*+")*+[\r\n])*+')
+    # A quote opens only at the start of a field. Without the atomic groups, Python before 3.11.5 matches wrongly.
+    whole_rows = re.compile(rf'(?:(?>(?:[^"\r\n]++|(?>(?<={within_field})"|"(?:[^"]++|"")*+"))*+[\r\n]))*+')
     pending = ""
     for piece in chain(pieces, ["\n"]):
         text = pending + piece

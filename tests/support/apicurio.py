@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-import tarfile
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -17,8 +16,7 @@ APICURIO = "io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all"
 @contextmanager
 def run_apicurio(folder):
     [archive] = resolve_jars([APICURIO], transitive=False).iterdir()
-    with tarfile.open(archive) as files:
-        files.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dquarkus.oidc.tenant-enabled=false"]

@@ -1,10 +1,8 @@
 """The first release's own code, out of the repository's history."""
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 FIRST_RELEASE = "70dc4368df09116e56e88695cc45a7a50fb143ed"
@@ -16,8 +14,8 @@ def exported(folder):
     command = ["git", "-C", ROOT, "archive", FIRST_RELEASE, "prismadv", "services", "sifta", "examples"]
     archive = subprocess.run(command, capture_output=True, check=False)
     assert archive.returncode == 0, f"this test needs the repository's whole history: {archive.stderr}"
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    Path(folder).mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     environment = {"PYTHONPATH": f"{folder}{os.pathsep}{folder / 'services'}"}
     where = "import prismadv_services, prismadv.errors as e; print(prismadv_services.__file__, e.__file__, sep='\\n')"
     found = subprocess.check_output([sys.executable, "-P", "-c", where], env=os.environ | environment, text=True)

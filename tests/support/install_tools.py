@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from ctypes.util import find_library
 from getpass import getuser
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +43,8 @@ def use_installed_tools():
 
 
 def _is_usable(program):
-    if not shutil.which(program):
+    # Playwright's driver needs libatomic.
+    if not shutil.which(program) or (program == "chromium" and shutil.which("apt-get") and not find_library("atomic")):
         return False
     command, pattern = _VERSIONS.get(program, (["true"], ""))
     return re.search(pattern, subprocess.run(command, capture_output=True, text=True).stdout) is not None
@@ -77,7 +79,8 @@ def _install_chromium():
     """The only program that goes into the system, since it needs dozens of the system's libraries."""
     apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "install", "--no-install-recommends", "chromium"], check=True, stdout=subprocess.DEVNULL)
+    packages = ["--no-install-recommends", "chromium", "libatomic1"]
+    subprocess.run([*apt, "install", *packages], check=True, stdout=subprocess.DEVNULL)
 
 
 _FROM_DEBIAN = {"promtool": _unpack_promtool, "chromium": _install_chromium}

@@ -127,7 +127,7 @@ class _Delimited:
 
 
 def _field_pattern(separator: str) -> str:
-    return rf'(?:"(?:[^"]++|"")*+")?+[^{re.escape(separator)}\r\n]*+'
+    return rf'(?>"(?:[^"]++|"")*+"|)[^{re.escape(separator)}\r\n]*+'  # Python before 3.11.5 gets `?+` wrong.
 
 
 @dataclass(frozen=True)
