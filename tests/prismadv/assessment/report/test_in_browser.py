@@ -1,5 +1,7 @@
 import json
+import shlex
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -81,7 +83,7 @@ def calibrated(tmp_path_factory):
         faults = [("case", "zone"), ("unseen_category", "zone"), ("nulls", "kg"), ("drop_column", "items")]
         Path("faults.yaml").write_text(json.dumps({"faults": [{"operator": o, "columns": [c]} for o, c in faults]}))
         backtest = "backtest shipping.py suite.json --sample sample.csv --config faults.yaml -o backtest --run"
-        run(backtest, "python {task} {batch}")
+        run(backtest, f"{shlex.quote(sys.executable)} {{task}} {{batch}}")
         run("calibrate suite.json --outcomes backtest/outcomes.csv -o calibrated.json")
         run("report calibrated.json --previous suite.json --backtest backtest/backtest.json -o page.html")
         shutil.rmtree("backtest/batches")
