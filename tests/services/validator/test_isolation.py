@@ -1,6 +1,8 @@
 """One task's or one source's trouble stays its own."""
 
+from functools import partial
 from threading import Event
+from unittest.mock import patch
 
 import pytest
 from confluent_kafka import Producer
@@ -105,10 +107,11 @@ def test_a_slow_evaluation_delays_neither_other_sources_nor_the_stop(scene, topi
 @pytest.mark.kafka
 def test_the_catalogue_is_read_again_after_an_assignment(scene, topics, monkeypatch):
     """A task is published just after the first reading, and nothing but another reading tells of it."""
-    catch_up, readings = Catalogue.catch_up, []
+    catch_up, poll, readings = Catalogue.catch_up, Catalogue.poll, []
 
     def read(self):
-        catch_up(self)
+        with patch.object(self, "poll", partial(poll, self)):
+            catch_up(self)
         if not readings:
             scene.register("newer", "n > 0")
         readings.append(self)
