@@ -38,6 +38,7 @@ class Habits:
     commits_at_once: bool = False
     start_seconds: float = 0
     answer_seconds: float = 0
+    letter_seconds: float = 0.025  # How long after its answer a dead letter may come. Producers linger up to 10 ms.
     errors: set[str] = field(default_factory=set)  # The gists of those that it logs anyway.
     gaps: set[tuple[str, str]] = field(default_factory=set)
     answers_each: bool = False  # Every clean record gave one output.

@@ -84,8 +84,8 @@ class Lane:
     def keyed(self, record: Record) -> tuple[bytes, bytes]:
         return b"probe-%07d" % next(self._habits.serial), self.setup.encode(record)
 
-    def run(self, records: Sequence[Record], expected: int = 0) -> Outcome:
-        """`expected` is the number of outputs that they should give."""
+    def run(self, records: Sequence[Record], expected: int = 0, patience: float = 0) -> Outcome:
+        """`expected` is the number of outputs that they should give. Late dead letters get `patience` more seconds."""
         session, habits = self.open(), self._habits
         session.take()
         session.exchanges += 1
@@ -93,7 +93,7 @@ class Lane:
         sent = [self.keyed(record) for record in records]
         follower, last, mark = self._follower(sent)
         if mark and len(records) > 1 and any(mark in value for _, value in sent):
-            return self._in_halves(records, expected)
+            return self._in_halves(records, expected, patience)
         expected += follower.outputs
         session.offer(sent)
         session.offer([last])
@@ -102,6 +102,9 @@ class Lane:
         if is_through and len(session.broker.written) < expected:
             linger = max(_QUIET_SECONDS / 2, 2 * habits.answer_seconds) * (1 if mark else 4)
             session.wait(lambda: len(session.broker.written) >= expected or session.idle > linger, STALL_SECONDS)
+        if is_through:
+            # Kafka orders only a partition, so the follower's answer or the commit can overtake a dead letter.
+            session.wait(lambda: len(records) == 1 and session.has_dead_letter, habits.letter_seconds + patience)
         log, written = session.take()
         session.broker.withdraw(session.broker.end)
         ending = session.process.ending
@@ -129,12 +132,12 @@ class Lane:
             return self.harm("dropped", log, warnings, "")._replace(outputs=outcome.outputs)
         return outcome
 
-    def _in_halves(self, records: Sequence[Record], expected: int) -> Outcome:
+    def _in_halves(self, records: Sequence[Record], expected: int, patience: float) -> Outcome:
         """For a batch that holds every follower's mark, where none could show that it is over."""
-        first = self.run(records[: len(records) // 2])
+        first = self.run(records[: len(records) // 2], 0, patience)
         if first.is_harmful:
             return first
-        second = self.run(records[len(records) // 2 :], max(expected - len(first.outputs), 0))
+        second = self.run(records[len(records) // 2 :], max(expected - len(first.outputs), 0), patience)
         return (second if second.sign else first)._replace(outputs=first.outputs + second.outputs)
 
     def harm(self, sign: Sign, log: str, errors: list[str], otherwise: str) -> Outcome:
@@ -174,7 +177,7 @@ class Lane:
             lines, read = session.log[read : (end := session.log.rfind(b"\n") + 1)], end
             if errors_in(lines.decode(errors="replace"), habits.errors, echoed):
                 return True
-            return broker.rereads >= _RETRIES or any(map(is_dead_letter, broker.written))
+            return broker.rereads >= _RETRIES or session.has_dead_letter
 
         # A consumer that is known to hang is not waited for as long.
         stall = max(STALL_SECONDS if tally["stalls"] < 4 else 1, 20 * habits.answer_seconds)

@@ -26,6 +26,7 @@ from prismadv.evidence.task import Task
 _LANES, _LANES_IF_SLOW, _LANES_IF_LIGHT = 4, 8, 24
 _SLOW_SECONDS, _SLOWEST_SECONDS, _LIGHT_START = 0.08, 0.4, 0.4
 _DUMP_SECONDS = 20
+_BATCH_PATIENCE = 0.25  # Unlike a probe, a batch gets no second try.
 
 
 class ConsumerRunner:
@@ -102,7 +103,7 @@ class ConsumerRunner:
             def afresh(batch: Sequence[Record], expected: int = 0) -> Outcome:
                 if not lane.is_new and (habits.ids or not habits.is_steady):
                     lane.close()
-                return lane.run(self._as_read(batch), expected)
+                return lane.run(self._as_read(batch), expected, _BATCH_PATIENCE)
 
             expected = len(records) * habits.answers_each if like is None else len(afresh(like).outputs)
             outcome = afresh(records, expected)
@@ -146,9 +147,10 @@ class ConsumerRunner:
         except ConsumerError:
             second.close()
             return 1
-        if habits.answer_seconds > _SLOWEST_SECONDS and habits.start_seconds < _LIGHT_START:
+        waiting = habits.answer_seconds + habits.letter_seconds
+        if waiting > _SLOWEST_SECONDS and habits.start_seconds < _LIGHT_START:
             return _LANES_IF_LIGHT
-        return _LANES_IF_SLOW if habits.answer_seconds > _SLOW_SECONDS and habits.start_seconds < 2 else _LANES
+        return _LANES_IF_SLOW if waiting > _SLOW_SECONDS and habits.start_seconds < 2 else _LANES
 
     def _as_read(self, records: Sequence[Record]) -> Sequence[Record]:
         """With the schema's defaults. A record that does not fit it raises `InputError`."""

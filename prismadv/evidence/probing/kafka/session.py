@@ -8,6 +8,7 @@ from threading import Event
 from prismadv.evidence.probing.kafka.batches import Written
 from prismadv.evidence.probing.kafka.broker import Broker
 from prismadv.evidence.probing.kafka.process import Process
+from prismadv.evidence.probing.kafka.signs import is_dead_letter
 
 TOPICS = {"topic": "prismadv-input", "output_topic": "prismadv-output", "dead_letter_topic": "prismadv-dead-letters"}
 SOURCE = TOPICS["topic"]
@@ -38,6 +39,10 @@ class Session:
     @property
     def is_reading(self) -> bool:
         return SOURCE in self.broker.fetched
+
+    @property
+    def has_dead_letter(self) -> bool:
+        return any(map(is_dead_letter, self.broker.written))
 
     @property
     def idle(self) -> float:

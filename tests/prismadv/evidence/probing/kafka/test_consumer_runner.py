@@ -56,6 +56,21 @@ def test_each_sign_of_harm_is_seen_in_a_batch_and_leaves_the_next_alone(runner, 
     assert not runner.run(RECORDS).is_harmful
 
 
+OWN_PRODUCER = """\
+letters = Producer({"bootstrap.servers": sys.argv[1], "linger.ms": 40})
+def handle(row):
+    if row["do"] == "letter":
+        letters.produce("orders.DLT", b"{}")
+    return 1
+"""
+
+
+def test_a_dead_letter_that_the_last_output_overtakes_belongs_to_its_own_batch(tmp_path):
+    with runner_of(*write_consumer(tmp_path, OWN_PRODUCER)) as runner:
+        assert runner.run([*RECORDS[:3], {"id": "new", "do": "letter"}]).sign == "dead_letter"
+        assert runner.run(RECORDS).sign is None
+
+
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_compressed_outputs_are_read(tmp_path, codec):
     handler = "def handle(row):\n    return 'x' * 999"

@@ -108,7 +108,7 @@ def test_coverage_tells_checked_fields_from_read_ones(suite):
 
 
 def test_the_go_example():
-    suite, _ = probed_suite(EXAMPLES / "go", run_option("go"), SAMPLE, 40)
+    suite, _ = probed_suite(EXAMPLES / "go", run_option("go"), SAMPLE, 240)
     placed, shipped = map(json.loads, SAMPLE.read_text().splitlines()[:2])
     assert rejects(suite, shipped | {"shipment": None}) and rejects(suite, placed | {"order_id": {}})
     assert not rejects(suite, placed | {"currency": None}) and not rejects(suite, shipped | {"address": None})
@@ -167,3 +167,21 @@ def test_a_registry_format_gets_only_the_faults_that_it_can_carry(tmp_path):
     assert sorted(check.label for check in suite.constraints) == ["kg is not 0", "note is never null"]
     with pytest.raises(InputError, match="record 2 of the sample does not fit the schema: kg"):
         probed_suite(tmp_path / "app", command, write_sample(tmp_path, [records[0], {"kg": "x"}]), schema=schema)
+
+
+SILENT_SINK = """\
+try:
+    handle(json.loads(message.value()))
+except Exception:
+    producer.produce("orders.DLT", message.value(), message.key())
+"""
+
+
+@pytest.mark.parametrize("linger", [5, 150], ids=["by default", "long"])
+def test_dead_letters_that_come_after_the_commit_give_checks(tmp_path, linger):
+    handler = "def handle(row):\n    return 10 / row['kg'], row['zone'].upper()"
+    consumer = write_consumer(tmp_path, handler, SILENT_SINK, writing={"linger.ms": linger})
+    suite, _ = probed_suite(*consumer, write_sample(tmp_path, [{"kg": 1 + row, "zone": "a"} for row in range(20)]))
+    good = {"kg": 3, "zone": "a"}
+    assert all(rejects(suite, good | change) for change in ({"kg": 0}, {"kg": None}, {"kg": "x"}, {"zone": 3}))
+    assert not any(rejects(suite, good | change) for change in ({}, {"kg": -4}, {"kg": 1e9}, {"zone": ""}))
