@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, TypeVar
 
-from prismadv.interchange.export.result import PARTLY, InexpressibleError
+from prismadv.interchange.export.result import JOINED, PARTLY, InexpressibleError
 from prismadv.interchange.export.shapes import certain_columns, is_absolute, least_share
 from prismadv.predicates import Node, parse_predicate, quote_name, render
 from prismadv.predicates.paths import JSON_KINDS, parse_view
@@ -67,8 +67,8 @@ class FlatSuite:
         return written, tuple(left_out)
 
     def _parts(self, constraint: Constraint) -> list[_Part]:
-        if constraint.muted:
-            return ["it is muted"]
+        if constraint.muted or constraint.joined:
+            return ["it is muted" if constraint.muted else JOINED]
         if constraint.if_missing != "violated" and all(parse_view(n) or n in self._certain for n in constraint.reads):
             # A view is never missing, and a batch that lacks one of these columns is rejected anyway.
             constraint = constraint.revised(if_missing="violated")

@@ -24,7 +24,7 @@ from prismadv.interchange.export.record_logic import (
     opposite,
     values,
 )
-from prismadv.interchange.export.result import InexpressibleError
+from prismadv.interchange.export.result import JOINED, InexpressibleError
 from prismadv.interchange.export.shapes import (
     Members,
     Pattern,
@@ -84,7 +84,7 @@ class RecordRules:
         if isinstance(constraint.metric, Presence):
             raise InexpressibleError("a batch has a column if any one of its records has the key")
         if not is_of_every_row(constraint):
-            raise InexpressibleError("it judges a batch, not each record")
+            raise InexpressibleError(JOINED if constraint.joined else "it judges a batch, not each record")
         scope = _reachable(constraint.scope)
         reading = _Reading(self._types)
         need = reading.need(constraint)

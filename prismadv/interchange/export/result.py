@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from prismadv.suites.constraints.constraint import Constraint
 
 PARTLY = "only a part of it is written, since "
+JOINED = "it holds only for rows with a partner in another table"
 
 
 class InexpressibleError(Exception):

@@ -118,8 +118,8 @@ def least_share(constraint: Constraint) -> float | None:
 
 
 def is_of_every_row(constraint: Constraint) -> bool:
-    """One row can break it, in a batch of any size."""
-    return least_share(constraint) == 1 and not constraint.tolerance and constraint.min_rows <= 1
+    """One row can break it, in a batch of any size, whatever other tables hold."""
+    return least_share(constraint) == 1 and not (constraint.tolerance or constraint.joined) and constraint.min_rows <= 1
 
 
 def is_absolute(constraint: Constraint) -> bool:

@@ -16,6 +16,14 @@ def test_the_tables_violate_every_check_on_views():
     assert (sound, set().union(*others)) == (set(), {constraint.label for constraint in ON_VIEWS})
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_check_on_joined_rows_is_not_written_for_all_rows(target):
+    lent = {"kind": "membership", "columns": ["book"], "reference": "loans"}
+    fee = check("`fee.kind()` = 'integer'")
+    exported = TARGETS[target](suite_of([fee.revised(joined=[lent]), check("`book.kind()` = 'text'")]))
+    assert [reason for _, reason in exported.left_out] == ["it holds only for rows with a partner in another table"]
+
+
 def test_kinds_become_required_and_typed_properties():
     exported = TARGETS["odcs"](suite_of(ON_VIEWS))
     assert exported.left_out == ()
