@@ -114,6 +114,28 @@ def test_a_batch_is_held_back_exactly_where_sqlite_fails(tmp_path, monkeypatch, 
     assert [change for change in CHANGES if holds_back(changed(**change))] == failing
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "(id INT PRIMARY KEY NOT NULL)",
+        "(id int primary key)",
+        "(id INTEGER PRIMARY KEY NOT NULL)",
+        "(id INT NOT NULL, PRIMARY KEY (id))",
+        "(id INTEGER NOT NULL, PRIMARY KEY (id))",
+        "(id INTEGER PRIMARY KEY) WITHOUT ROWID",
+        "(id TEXT PRIMARY KEY) WITHOUT ROWID",
+        "(id INT PRIMARY KEY) STRICT",
+        "(id INTEGER PRIMARY KEY) STRICT",
+        "(id TEXT CHECK (id != 'an int'))",
+    ],
+)
+def test_only_the_row_id_of_sqlite_is_made_up_and_held_to_its_type(tmp_path, monkeypatch, table):
+    setup = f'import sqlite3\ndb = sqlite3.connect(":memory:")\ndb.execute("CREATE TABLE loans {table}")'
+    holds_back = gate(tmp_path, setup, 'db.execute("INSERT INTO loans VALUES (?)", (loan["id"],))')
+    batches = [changed(id=value) for value in (None, 2, "an int", 2**40)]
+    assert list(map(holds_back, batches)) == [crashes(tmp_path, monkeypatch, batch) for batch in batches]
+
+
 SCHEMA = """CREATE TABLE loans (
     id BIGINT PRIMARY KEY, shelf VARCHAR(3) NOT NULL, days SMALLINT, fee NUMERIC(5, 2), due TIMESTAMP
 );"""

@@ -1,6 +1,7 @@
 """The tables that an application defines, in its code or in its schema files."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -13,6 +14,7 @@ from prismadv.evidence.code.sql.parsing import UnreadableError, parse
 from prismadv.evidence.loading.table_definitions import DEFINITION, UNDOING_PART
 
 _COMMENT = re.compile(r"(?s)('[^']*')|--[^\n]*|/\*.*?\*/")
+_INT = re.compile(r"""(?i)('[^']*')|(?<=[\w"`\]])\s+int\b""")
 _STATEMENT_REST = re.compile(r"(?:'[^']*'|[^;])*")
 _KEEPS_COLUMNS = re.compile(r"(?i)\s*[\"`\]]?\s*(add|owner|enable|disable|set|replica|attach|cluster)\b")
 
@@ -55,15 +57,18 @@ class Catalog:
 
     def _created(self, rest: str, dialect: str) -> Table:
         table, end = Table(), _end_of_brackets(rest)
-        created = _parsed(f"CREATE TABLE t {rest[:end]}", dialect)
+        # In SQLite only a key spelt INTEGER is the row's id, and the parser takes INT for the same.
+        items = _INT.sub(lambda found: found[1] or " BIGINT", rest[:end]) if dialect == "sqlite" else rest[:end]
+        options = set(re.findall(r"\bstrict\b|\browid\b", rest[end:].lower()))
+        created = _parsed(f"CREATE TABLE t {items}", dialect)
         if isinstance(created, exp.Create) and isinstance(created.this, exp.Schema):
             for item in created.this.expressions:
-                self._add(table, item, dialect)
-        if re.search(r"(?i)\bstrict\b", rest[end:]):
+                self._add(table, item, dialect, options)
+        if "strict" in options:
             table.columns = {name: replace(column, is_strict=True) for name, column in table.columns.items()}
         return table
 
-    def _add(self, table: Table, item: exp.Expr, dialect: str) -> None:
+    def _add(self, table: Table, item: exp.Expr, dialect: str, options: Collection[str] = ()) -> None:
         own = [item.name.lower()] if isinstance(item, exp.ColumnDef | exp.Identifier) else []
         if own:
             table.columns[own[0]] = self._column(item.name, item.args.get("kind"), dialect)
@@ -82,11 +87,11 @@ class Catalog:
                 table.checks.append(rule.this)
             for name in (name for name in names if name in table.columns):
                 column = table.columns[name]
-                if primary and dialect == "sqlite":
-                    # SQLite lets NULL into a primary key. An integer one is the row's id, which it then makes up.
-                    if len(names) == 1 and (column.family, column.bits) == ("integer", 32):
-                        table.columns[name] = replace(column, is_strict=True, nullable=True)
-                elif (primary or required) and not mends and not column.is_strict:
+                # SQLite lets NULL into the key of a table without options. For the row's id, it makes one up.
+                has_row_id = primary and dialect == "sqlite" and "rowid" not in options
+                if has_row_id and len(names) == 1 and (column.family, column.bits) == ("integer", 32):
+                    table.columns[name] = replace(column, is_strict=True, nullable=True)
+                elif (required or (primary and (options or not has_row_id))) and not mends and not column.is_strict:
                     table.columns[name] = replace(column, nullable=False)
 
     def _column(self, name: str, kind: exp.DataType | None, dialect: str) -> Column:
