@@ -35,6 +35,7 @@ QUERIES = [
     ),
     script("SELECT split_part(due, '/', 3)::INT FROM df", "SELECT split_part(due, '/', 3) FROM df", due="03/01"),
     script("SELECT 10 / days FROM df", "SELECT 10 / NULLIF(days, 0) FROM df", days=0),
+    script("SELECT greatest(10 / days, 0) FROM df", "SELECT least(10 / days, 99) FROM df", days=0),
     script("SELECT ln(days) FROM df", "SELECT ln(days) FROM df WHERE days > 0", days=-1),
     script("SELECT log(days) FROM df", "SELECT CASE WHEN days > 0 THEN log(days) ELSE 0 END FROM df", days=0),
     script("SELECT sqrt(days - 2) FROM df", "SELECT sqrt(greatest(days - 2, 0)) FROM df", days=1),

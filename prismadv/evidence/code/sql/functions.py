@@ -133,7 +133,8 @@ def _round(site: Site, name: str, args: list[Term]) -> Term:
 def _extreme(site: Site, name: str, args: list[Term]) -> Term:
     """These skip NULL, so a constant among them also fills."""
     floor = next((arg for arg in args if arg.number is not None), NULL)
-    return reduce(partial(arithmetic, name), (coalesce(arg, floor) for arg in args))
+    filled = (_coalesce(site, name, [arg, floor]) if name == "greatest" else coalesce(arg, floor) for arg in args)
+    return reduce(partial(arithmetic, name), filled)
 
 
 @FUNCTIONS.named("coalesce ifnull nvl nanvl")
