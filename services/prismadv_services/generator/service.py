@@ -1,5 +1,7 @@
 """The generator as a Faust app: one agent works through the owners' requests and the optimizer's candidates."""
 
+import asyncio
+import math
 import threading
 from contextlib import closing
 from functools import partial
@@ -59,7 +61,8 @@ def serve(config: Path | None) -> None:
     with running("generator", settings) as runtime:
         create_control_topics(settings.cluster, settings.topics, settings.owners)
         with closing(Generator(settings, runtime)) as generator:
-            run_app("generator", settings, runtime, [generator.take], generator.work())
+            # A registration waits for as long as the broker is away.
+            asyncio.run(run_app("generator", settings, runtime, [generator.take], generator.work(), math.inf))
 
 
 class Generator:

@@ -1,5 +1,6 @@
 """The optimizer as a Faust app: one agent takes in verdicts, another outcomes, and the schedule learns from both."""
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -36,7 +37,7 @@ def serve(config: Path | None) -> None:
         create_control_topics(settings.cluster, settings.topics)
         with closing(Optimizer(settings, runtime)) as optimizer:
             agents = [optimizer.take_verdicts, optimizer.take_outcomes]
-            run_app("optimizer", settings, runtime, agents, optimizer.work())
+            asyncio.run(run_app("optimizer", settings, runtime, agents, optimizer.work(), agent_seconds=120))
 
 
 class Optimizer:

@@ -6,6 +6,8 @@ channels, which confluent-kafka readers fill.
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
@@ -49,13 +51,11 @@ def _create_app(name: str, settings: ServiceSettings) -> faust.App:
     return app
 
 
-def run_app(name: str, settings: ServiceSettings, runtime: Runtime, agents: Sequence[Agent], work: Work) -> None:
-    """Until the runtime stops. `work` and the agents may block, since they are run in threads."""
-    asyncio.run(_run(name, settings, runtime, agents, work))
-
-
-async def _run(name: str, settings: ServiceSettings, runtime: Runtime, agents: Sequence[Agent], work: Work) -> None:
-    app, taken = _create_app(name, settings), asyncio.Semaphore(0)
+async def run_app(
+    name: str, settings: ServiceSettings, runtime: Runtime, agents: Sequence[Agent], work: Work, agent_seconds: float
+) -> None:
+    """Until the runtime stops. `work` and the agents run in threads. One that exceeds `agent_seconds` is unhealthy."""
+    app, taken, due = _create_app(name, settings), asyncio.Semaphore(0), math.inf
     channels = {agent: app.channel() for agent in agents}
     for agent, channel in channels.items():
 
@@ -67,10 +67,13 @@ async def _run(name: str, settings: ServiceSettings, runtime: Runtime, agents: S
         app.agent(channel, name=agent.__name__)(take)
 
     async def feed() -> None:
+        nonlocal due
         await app.agents.wait_until_agents_started()
         while job := await asyncio.to_thread(lambda: next(work, None)):
+            due = time.monotonic() + agent_seconds
             await channels[job[0]].put(cast("EventT[Any]", job[1]))  # A channel carries any object.
             await taken.acquire()
+            due = math.inf
 
     app.task(feed)
     starting = asyncio.ensure_future(app.start())
@@ -79,7 +82,7 @@ async def _run(name: str, settings: ServiceSettings, runtime: Runtime, agents: S
             if cause := app.crash_reason or (starting.done() and starting.exception()):
                 reason = str(cause) if isinstance(cause, BrokerError) else repr(cause)
                 raise BrokerError(f"{app.conf.id} cannot go on: {reason}") from cause
-            runtime.beat(_HEALTHY_SECONDS)
+            runtime.beat(min(_HEALTHY_SECONDS, due - time.monotonic()))
             await asyncio.sleep(0.1)
     finally:
         runtime.stopping.set()
