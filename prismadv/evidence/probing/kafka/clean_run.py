@@ -14,7 +14,6 @@ from prismadv.evidence.profile.tree import leaves
 _FIRST, _MOST = 12, 1000
 _FOLLOWERS = 3
 _PROMPT_SECONDS = 0.4
-_LATEST_LETTER = 1.5
 
 
 def learn(lane: Lane, tree: RecordTree, seconds: float) -> None:
@@ -27,7 +26,6 @@ def learn(lane: Lane, tree: RecordTree, seconds: float) -> None:
     first, rest = tree.records[:_FIRST], tree.records[_FIRST:_MOST]
     outputs = _first_records(lane, session, habits, first, lane.setup.commit_seconds)
     _repeat(lane, habits, tree)
-    _time_dead_letters(lane, habits)
     habits.answers_each = outputs == len(first)
     for at in range(0, len(rest), habits.at_once):
         if time.monotonic() > deadline:
@@ -123,22 +121,6 @@ def _takes_repeats(lane: Lane, habits: Habits) -> bool:
     if follower.mark is None:
         habits.followers = [follower._replace(outputs=len(answers[-1]))]
     return True
-
-
-def _time_dead_letters(lane: Lane, habits: Habits) -> None:
-    """Where it logs no error for an unreadable record, a dead letter is the only sign, and must be waited for."""
-    session = lane.open()
-    session.take()
-    session.offer([(b"probe-unreadable", b"unreadable")])
-    due = time.monotonic() + habits.answer_seconds
-
-    def has_logged() -> bool:
-        return bool(errors_in(session.log.decode(errors="replace"), habits.errors))
-
-    session.wait(lambda: session.has_dead_letter or has_logged(), habits.answer_seconds + _LATEST_LETTER)
-    if session.has_dead_letter and not has_logged():
-        habits.letter_seconds += 1.5 * max(0, time.monotonic() - due)
-    lane.close()
 
 
 def _failure(outcome: Outcome) -> ConsumerError:

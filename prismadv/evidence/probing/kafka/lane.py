@@ -103,8 +103,7 @@ class Lane:
             linger = max(_QUIET_SECONDS / 2, 2 * habits.answer_seconds) * (1 if mark else 4)
             session.wait(lambda: len(session.broker.written) >= expected or session.idle > linger, STALL_SECONDS)
         if is_through:
-            # Kafka orders only a partition, so the follower's answer or the commit can overtake a dead letter.
-            session.wait(lambda: len(records) == 1 and session.has_dead_letter, habits.letter_seconds + patience)
+            self._await_letters(session, len(records), patience)
         log, written = session.take()
         session.broker.withdraw(session.broker.end)
         ending = session.process.ending
@@ -177,7 +176,7 @@ class Lane:
             lines, read = session.log[read : (end := session.log.rfind(b"\n") + 1)], end
             if errors_in(lines.decode(errors="replace"), habits.errors, echoed):
                 return True
-            return broker.rereads >= _RETRIES or session.has_dead_letter
+            return broker.rereads >= _RETRIES or session.dead_letters > 0
 
         # A consumer that is known to hang is not waited for as long.
         stall = max(STALL_SECONDS if tally["stalls"] < 4 else 1, 20 * habits.answer_seconds)
@@ -196,6 +195,15 @@ class Lane:
         has_recovered = session.wait(lambda: is_through() or broker.committed >= broker.end, patience)
         tally["recovered" if has_recovered else "stuck"] += 1
         return has_recovered, retried
+
+    def _await_letters(self, session: Session, most: int, patience: float) -> None:
+        """Kafka orders only a partition, so an answer or a commit can overtake them. A patient run times them."""
+        habits, started, seen = self._habits, time.monotonic(), session.dead_letters
+        deadline = started + habits.letter_seconds + patience
+        while seen < most and session.wait(lambda: session.dead_letters > seen, deadline - time.monotonic()):  # noqa: B023
+            seen = session.dead_letters
+            if patience:
+                habits.letter_seconds = max(habits.letter_seconds, 1.5 * min(time.monotonic() - started, patience))
 
     def _judge_outputs(self, written: list[Written], expected: int, echoed: set[str]) -> Outcome:
         gaps = [

@@ -147,10 +147,9 @@ class ConsumerRunner:
         except ConsumerError:
             second.close()
             return 1
-        waiting = habits.answer_seconds + habits.letter_seconds
-        if waiting > _SLOWEST_SECONDS and habits.start_seconds < _LIGHT_START:
+        if habits.answer_seconds > _SLOWEST_SECONDS and habits.start_seconds < _LIGHT_START:
             return _LANES_IF_LIGHT
-        return _LANES_IF_SLOW if waiting > _SLOW_SECONDS and habits.start_seconds < 2 else _LANES
+        return _LANES_IF_SLOW if habits.answer_seconds > _SLOW_SECONDS and habits.start_seconds < 2 else _LANES
 
     def _as_read(self, records: Sequence[Record]) -> Sequence[Record]:
         """With the schema's defaults. A record that does not fit it raises `InputError`."""

@@ -67,6 +67,7 @@ class _Search:
         """A field's next step queues behind those that are waiting, so all fields advance together."""
         pool, names = self._runner.pool, [_RECORD, *self._names[:_MAX_PATHS]]
         try:
+            self._trials.time_dead_letters(self._names)
             jobs = {pool.submit(self._take_step, name): name for name in names}
             while jobs and (left := deadline - time.monotonic()) > 0:
                 progress(self._status(min(map(self._steps_done.__getitem__, jobs.values())), left))

@@ -41,8 +41,8 @@ class Session:
         return SOURCE in self.broker.fetched
 
     @property
-    def has_dead_letter(self) -> bool:
-        return any(map(is_dead_letter, self.broker.written))
+    def dead_letters(self) -> int:
+        return sum(map(is_dead_letter, self.broker.written))
 
     @property
     def idle(self) -> float:

@@ -1,17 +1,34 @@
 """Send the consumer a changed record, and count harm only if the unchanged record does none."""
 
 from collections.abc import Sequence
+from itertools import islice
 
+from prismadv.evidence.faults.shapes import edited
 from prismadv.evidence.probing.kafka.habits import Record, is_among, value_at
 from prismadv.evidence.probing.kafka.lane import Lane
 from prismadv.evidence.probing.kafka.runner import ConsumerRunner
 from prismadv.evidence.probing.kafka.signs import Outcome
+
+_LATEST_LETTER = 1.5
 
 
 class Trials:
     def __init__(self, runner: ConsumerRunner) -> None:
         self._runner, self._records, self.habits = runner, runner.tree.records, runner.setup.habits
         self._clean: dict[int, Outcome | None] = {}
+
+    def time_dead_letters(self, fields: Sequence[str]) -> None:
+        """Spoils the first of these fields, to learn how long each probe must wait for a dead letter."""
+        tree = self._runner.tree
+        spoiled = (
+            edited(self._records[place.row], path.steps, cell)
+            for path in map(tree.paths.__getitem__, fields)
+            for place in islice((place for place in tree.places(path) if place.kind != "absent"), 1)
+            for cell in (None, {"spoiled": True})
+        )
+        if records := list(islice(filter(self._runner.can_carry, spoiled), self.habits.at_once)):
+            with self._runner.lane() as lane:
+                lane.run(list(map(self.habits.renewed, records)), patience=_LATEST_LETTER)
 
     def clean(self, row: int) -> Outcome | None:
         """None if the consumer suffers from that record by itself, so that it can show nothing."""
@@ -45,7 +62,7 @@ class Trials:
                     return None
                 outcome = self._run(lane, record, expected)
                 lane.close()
-            elif outcome.sign in ("stall", "missing") or self.habits.is_timed:
+            elif outcome.sign in ("stall", "missing", "dead_letter") or self.habits.is_timed:
                 outcome = self._run(lane, record, expected)  # A busy machine can look the same.
         return outcome
 

@@ -71,6 +71,12 @@ def test_a_dead_letter_that_the_last_output_overtakes_belongs_to_its_own_batch(t
         assert runner.run(RECORDS).sign is None
 
 
+def test_the_clean_sample_and_a_batch_go_to_one_process(tmp_path):
+    handler = f"open({str(tmp_path / 'lock')!r}, 'x')\ndef handle(row):\n    return 1"
+    with runner_of(*write_consumer(tmp_path, handler)) as runner:
+        assert runner.run(RECORDS).sign is None
+
+
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_compressed_outputs_are_read(tmp_path, codec):
     handler = "def handle(row):\n    return 'x' * 999"

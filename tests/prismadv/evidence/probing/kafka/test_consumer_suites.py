@@ -170,8 +170,9 @@ def test_a_registry_format_gets_only_the_faults_that_it_can_carry(tmp_path):
 
 
 SILENT_SINK = """\
+row = json.loads(message.value())
 try:
-    handle(json.loads(message.value()))
+    handle(row)
 except Exception:
     producer.produce("orders.DLT", message.value(), message.key())
 """
@@ -179,9 +180,9 @@ except Exception:
 
 @pytest.mark.parametrize("linger", [5, 150], ids=["by default", "long"])
 def test_dead_letters_that_come_after_the_commit_give_checks(tmp_path, linger):
-    handler = "def handle(row):\n    return 10 / row['kg'], row['zone'].upper()"
+    handler = "def handle(row):\n    return row.get('type') == 'parcel' and (10 / row['kg'], row['zone'].upper())"
     consumer = write_consumer(tmp_path, handler, SILENT_SINK, writing={"linger.ms": linger})
-    suite, _ = probed_suite(*consumer, write_sample(tmp_path, [{"kg": 1 + row, "zone": "a"} for row in range(20)]))
-    good = {"kg": 3, "zone": "a"}
+    good = {"type": "parcel", "kg": 3, "zone": "a"}
+    suite, _ = probed_suite(*consumer, write_sample(tmp_path, [good | {"kg": 1 + row} for row in range(20)]), 240)
     assert all(rejects(suite, good | change) for change in ({"kg": 0}, {"kg": None}, {"kg": "x"}, {"zone": 3}))
-    assert not any(rejects(suite, good | change) for change in ({}, {"kg": -4}, {"kg": 1e9}, {"zone": ""}))
+    assert not any(rejects(suite, good | change) for change in ({}, {"kg": -4}, {"kg": 0.5}, {"zone": ""}))
