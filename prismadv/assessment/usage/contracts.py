@@ -16,10 +16,12 @@ _UNNAMED = "records"
 
 
 def demands_of(consumers: Sequence[Consumer]) -> list[Constraint]:
-    """Each once, however many consumers have it."""
+    """Each once, however many consumers have it. One on all rows takes the place of its twin on joined rows."""
     suites = (consumer.on_the_source for consumer in consumers)
     demands = (c for suite in suites if suite for c in suite.active if c.is_demand)
-    return list({(c.id, c.if_missing): c.revised(assumptions=()) for c in demands}.values())
+    return list(
+        {(c.id, c.if_missing): c.revised(assumptions=()) for c in sorted(demands, key=lambda c: not c.joined)}.values()
+    )
 
 
 def as_json_schema(demands: Sequence[Constraint], usage: Usage) -> Export:

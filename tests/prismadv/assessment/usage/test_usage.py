@@ -131,6 +131,13 @@ def test_the_contracts_hold_all_demands_and_nothing_else(shop):
     assert need in [entry["label"] for entry in custom["leftOut"]]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_demand_on_joined_rows_does_not_hide_the_same_on_all_rows(order):
+    lent = check(NUMBER, joined=[{"kind": "membership", "columns": ["book"], "reference": "loans"}])
+    [demand] = demands_of([written("all", check(NUMBER)), written("lent", lent)][::order])
+    assert demand.joined == ()
+
+
 def test_format_1_opens_whole():
     stored = json.loads((Path(__file__).parents[3] / "fixtures/formats/usage.1.json").read_text())
     assert Usage.model_validate(stored).model_dump(mode="json") == stored
