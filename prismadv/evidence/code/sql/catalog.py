@@ -14,7 +14,7 @@ from prismadv.evidence.code.sql.parsing import UnreadableError, parse
 from prismadv.evidence.loading.table_definitions import DEFINITION, UNDOING_PART
 
 _COMMENT = re.compile(r"(?s)('[^']*')|--[^\n]*|/\*.*?\*/")
-_INT = re.compile(r"""(?i)('[^']*')|(?<=[\w"`\]])\s+int\b""")
+_INT = re.compile(r"""(?i)('[^']*')|(?<=[\w"`\]])\s+(?:int\d*\b|integer(?=\s*\(|[^,]*\bkey\s+desc\b))""")
 _STATEMENT_REST = re.compile(r"(?:'[^']*'|[^;])*")
 _KEEPS_COLUMNS = re.compile(r"(?i)\s*[\"`\]]?\s*(add|owner|enable|disable|set|replica|attach|cluster)\b")
 
@@ -57,7 +57,7 @@ class Catalog:
 
     def _created(self, rest: str, dialect: str) -> Table:
         table, end = Table(), _end_of_brackets(rest)
-        # In SQLite only a key spelt INTEGER is the row's id, and the parser takes INT for the same.
+        # In SQLite only a plain INTEGER key is the row's id, and the parser takes other spellings for the same.
         items = _INT.sub(lambda found: found[1] or " BIGINT", rest[:end]) if dialect == "sqlite" else rest[:end]
         options = set(re.findall(r"\bstrict\b|\browid\b", rest[end:].lower()))
         created = _parsed(f"CREATE TABLE t {items}", dialect)
