@@ -1,9 +1,12 @@
 """The errors that a user can act on. The command line prints each as one line and exits 2."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVarTuple
 
 from pydantic import ValidationError
+
+_Arguments = TypeVarTuple("_Arguments")
 
 
 class PrismaDVError(Exception):
@@ -55,3 +58,11 @@ def validation_errors(failure: str, kind: type[PrismaDVError] = InputError) -> I
         yield
     except ValidationError as error:
         raise kind(f"{failure}: {first_problem(error)}") from error
+
+
+def raises(kind: type[Exception], function: Callable[[*_Arguments], object], *arguments: *_Arguments) -> bool:
+    try:
+        function(*arguments)
+    except kind:
+        return True
+    return False

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from prismadv.errors import TaskError
+from prismadv.errors import TaskError, raises
 from prismadv.evidence.code.dataflow import Flow
 from prismadv.evidence.loading.entries import check_entry
 from prismadv.evidence.task import MAX_ENTRIES, Task
@@ -103,11 +103,7 @@ def _as_probed(candidate: Candidate) -> Candidate:
 
 def _is_defined(entry: str, task: Task) -> bool:
     file, _, name = entry.rpartition(":")
-    try:
-        check_entry(file, name, task.sources)
-    except TaskError:
-        return False
-    return True
+    return not raises(TaskError, check_entry, file, name, task.sources)
 
 
 def _extent(flow: Flow) -> tuple[int, int, int]:

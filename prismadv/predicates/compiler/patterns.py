@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import polars as pl
 import regex
 
+from prismadv.errors import raises
 from prismadv.predicates.compiler.coercion import implicit
 from prismadv.predicates.compiler.strings import literal_text, text_of
 from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, Type, array_type
@@ -22,11 +23,8 @@ Matches = Iterator["regex.Match[str]"]
 @lru_cache(maxsize=1024)
 def _linear(pattern: JavaRegex) -> str | None:
     """The pattern for Polars, unless its engine refuses it, as it does a very large one."""
-    if pattern.linear is not None:
-        try:
-            pl.Series([""]).str.contains(pattern.linear)
-        except pl.exceptions.PolarsError:
-            return None
+    if pattern.linear is not None and raises(pl.exceptions.PolarsError, pl.Series([""]).str.contains, pattern.linear):
+        return None
     return pattern.linear
 
 

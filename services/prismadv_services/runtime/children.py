@@ -17,7 +17,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import Any
 
-from prismadv.errors import EngineError
+from prismadv.errors import EngineError, raises
 
 Message = dict[str, Any]
 
@@ -61,7 +61,7 @@ class Child:
             self._socket.settimeout(seconds)
             _send(self._socket, message, body)
             self._socket.settimeout(min(_TICK_SECONDS, seconds))
-            while not self._has_answered():
+            while raises(TimeoutError, self._socket.recv, 1, socket.MSG_PEEK):
                 if time.monotonic() >= deadline:
                     raise TimeoutError
                 meanwhile()
@@ -83,13 +83,6 @@ class Child:
         self._socket.close()
         if self._process.stdin:
             self._process.stdin.close()
-
-    def _has_answered(self) -> bool:
-        try:
-            self._socket.recv(1, socket.MSG_PEEK)
-        except TimeoutError:
-            return False
-        return True
 
 
 def answer_parent(answer: Callable[[Message, bytes], Message]) -> None:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Literal
 
+from prismadv.errors import raises
 from prismadv.evidence.code.symbolic import kinds
 from prismadv.evidence.code.symbolic.algebra import by_case, compare, missing, outside
 from prismadv.evidence.code.symbolic.logic import both, clauses, conjuncts, either, negate
@@ -48,7 +49,7 @@ def is_missing(term: Term) -> Term:
 def unparsable(term: Term, target: str, how: str | None = None) -> Term:
     """Present, and not the text of a "number", an "integer" or a "date" in the format `how`."""
     if term.is_literal:
-        return literal(target != "date" and isinstance(term.value, str) and not _is_number(term.value))
+        return literal(target != "date" and isinstance(term.value, str) and raises(ValueError, float, term.value))
     if term.op in (Op.CASE, Op.COALESCE) and (term.size < 200 or term.places):
         return by_case(term, lambda choice: unparsable(choice, target, how))
     if term.op in (Op.TEXT, Op.TRIM) and target != "date":
@@ -90,11 +91,3 @@ def _own_cause(term: Term) -> Term:
         case Op.ELEMENT if source.op is Op.SPLIT and term.value not in (0, -1):
             return compare("<", make(Op.SIZE, source, kind="number"), literal(max(term.value + 1, -term.value)))
     return FALSE
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

@@ -4,6 +4,7 @@ import math
 import re
 from functools import lru_cache
 
+from prismadv.errors import raises
 from prismadv.evidence.code.symbolic.forms import Form
 from prismadv.evidence.code.symbolic.ops import BASIC_ARITHMETIC, COMPARISONS, Op
 from prismadv.evidence.code.symbolic.terms import Term, literal
@@ -41,11 +42,7 @@ class InexpressibleError(Exception):
 
 @lru_cache(maxsize=16384)
 def expressible(term: Term) -> bool:
-    try:
-        to_sql(term)
-    except InexpressibleError:
-        return False
-    return True
+    return not raises(InexpressibleError, to_sql, term)
 
 
 def to_sql(term: Term) -> str:

@@ -12,7 +12,7 @@ from signal import SIGTERM
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from prismadv.errors import InputError, TaskError
+from prismadv.errors import InputError, TaskError, raises
 from prismadv.evidence.probing import SECONDS_THROUGH_KAFKA
 from prismadv.evidence.probing.kafka.clean_run import learn
 from prismadv.evidence.probing.kafka.habits import Record
@@ -112,11 +112,7 @@ class ConsumerRunner:
             return outcome
 
     def can_carry(self, record: Record) -> bool:
-        try:
-            self.setup.encode(record)
-        except ValueError:
-            return False
-        return True
+        return not raises(ValueError, self.setup.encode, record)
 
     @contextmanager
     def lane(self) -> Iterator[Lane]:
