@@ -1,6 +1,5 @@
 """Tasks with their outcomes, and how they are divided between training, evaluation and the final check."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from prismadv.documents import content_hash
 from prismadv.generation.evidence import Evidence
+from prismadv.grouping import grouped
 from sifta.observed import Observed
 
 
@@ -39,9 +39,7 @@ def split(cases: Sequence[Case]) -> Split | None:
 
 def _thirds(cases: Sequence[Case]) -> list[set[str]]:
     """Batches are dealt from the most harmful down, so that each third gets its share of the failures."""
-    failures: defaultdict[str, list[bool]] = defaultdict(list)
-    for batch in (batch for case in cases for batch in case.observed):
-        failures[batch.name].append(batch.failed)
+    failures = grouped((batch.name, batch.failed) for case in cases for batch in case.observed)
     names = sorted(failures, key=lambda name: (-fmean(failures[name]), content_hash(ascii(name))))
     return [set(names[start::3]) for start in range(3)]
 

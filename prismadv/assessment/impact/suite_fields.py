@@ -7,6 +7,7 @@ from typing import Any
 
 from prismadv.assessment.impact.result import Effect, Finding
 from prismadv.assessment.impact.usual_values import Usual, remembered
+from prismadv.grouping import grouped
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import FieldPath, field_name, parse_path, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, Node
@@ -128,11 +129,7 @@ class Reader:
 
     @cached_property
     def _limits(self) -> dict[str, list[frozenset[str]]]:
-        limits: dict[str, list[frozenset[str]]] = {}
-        for check in self.needs:
-            for name in check.subjects:
-                limits.setdefault(name, []).append(self.types_of(check))
-        return limits
+        return grouped((name, self.types_of(check)) for check in self.needs for name in check.subjects)
 
 
 def path_of(name: str) -> FieldPath:

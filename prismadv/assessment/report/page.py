@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +25,7 @@ from prismadv.assessment.report.graph import build_graph
 from prismadv.assessment.report.history import Batch
 from prismadv.errors import InputError
 from prismadv.evidence.task import Task
+from prismadv.grouping import grouped
 from prismadv.suites.coverage import summarise
 from prismadv.suites.diff import grade
 from prismadv.suites.suite import Suite
@@ -54,10 +55,7 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
     graph = build_graph(suite, code)
     batches, recent = evidence.batches, evidence.batches[-MAX_BATCHES:]
     charts = ((anchor, chart) for anchor, c in graph.constraints.items() if (chart := plot(c, recent)))
-    violators = defaultdict(list)
-    for batch in batches:
-        for result in batch.violations:
-            violators[result.id].append(batch)
+    violators = grouped((result.id, batch) for batch in batches for result in batch.violations)
     listed = {batch.number for some in (recent, *(v[-MAX_WARNINGS:] for v in violators.values())) for batch in some}
     listed |= {batch.number for batch in batches if batch.decision == "reject" or batch.failed}
     observations = {"batches": [Observation(frozenset(r.id for r in b.violations), b.failed) for b in batches]}
@@ -79,7 +77,7 @@ def render_page(suite: Suite, evidence: Evidence) -> bytes:
         listed=listed,
         namesakes=Counter(batch.name for batch in batches),
         charts=dict(islice(charts, MAX_CHARTS)),
-        violators=dict(violators),
+        violators=violators,
         firings={unit: firings_by_constraint(seen) for unit, seen in observations.items()},
         changes=compare(evidence.previous or suite, suite),
         drift=plot_drift(evidence.history) if evidence.history else None,

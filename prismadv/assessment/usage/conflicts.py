@@ -1,12 +1,12 @@
 """Needs of two consumers that no value of a field can meet together. Only those that can be proved are named."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations, product
 from typing import NamedTuple
 
 from prismadv.assessment.usage.result import Claim, Conflict, Need
+from prismadv.grouping import grouped
 from prismadv.interchange.export.record_logic import SORTS, Statement, all_of, is_possible, leaves, negated, of_sorts
 from prismadv.interchange.export.record_rules import RecordRule, RecordRules
 from prismadv.interchange.export.result import InexpressibleError
@@ -52,9 +52,7 @@ def conflicts_on(field: str, demands: Mapping[str, Sequence[Demand]], rules: Rec
 
 def _sides(demands: Mapping[str, Sequence[Demand]], rules: RecordRules) -> list[_Side]:
     """Consumers with the same demands stand together."""
-    alike: dict[frozenset[str], list[str]] = defaultdict(list)
-    for consumer, own in demands.items():
-        alike[frozenset(demand.constraint.id for demand in own)].append(consumer)
+    alike = grouped((frozenset(demand.constraint.id for demand in own), consumer) for consumer, own in demands.items())
     sides = [_Side(consumers, []) for consumers in alike.values()]
     for side in sides:
         for constraint, need in demands[side.consumers[0]]:

@@ -3,7 +3,6 @@
 import math
 import re
 import string
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from typing import Any
 from prismadv.evidence.faults.shapes import Reshape
 from prismadv.evidence.faults.sheets import Cell
 from prismadv.evidence.profile import ColumnProfile, FieldProfile
+from prismadv.grouping import grouped
 
 Cells = dict[int, Cell]
 
@@ -87,11 +87,9 @@ def foreign_keys(target: Target) -> Cells:
 
 
 def dependency(target: Target, determinant: ColumnProfile) -> Cells:
-    groups: dict[object, list[int]] = defaultdict(list)
     values = target.column.values.to_list()
-    for row, key in enumerate(determinant.values):
-        if key is not None and values[row] is not None:
-            groups[key].append(row)
+    keys = enumerate(determinant.values)
+    groups = grouped((key, row) for row, key in keys if key is not None and values[row] is not None)
     if any(values[row] != values[rows[0]] for rows in groups.values() for row in rows):
         raise NotApplicableError(f"{determinant.name} does not determine it")
     # Each group's first row keeps its value, so that the others disagree with it.

@@ -15,6 +15,7 @@ from prismadv.evidence.probing.outputs import read_outputs
 from prismadv.evidence.probing.report import MAX_KEYS, KeyFinding
 from prismadv.evidence.probing.runner import Run
 from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask
+from prismadv.grouping import grouped
 
 
 class Confirmed(NamedTuple):
@@ -37,9 +38,8 @@ class KeySearch:
         self.untried: list[Link] = []
 
     def run(self, links: Sequence[Link]) -> None:
-        by_tables = defaultdict(list)
-        for link in list(filter(self._can_edit, links))[:MAX_KEYS]:
-            by_tables[link.sample.name, link.target.name].append(link)
+        editable = list(filter(self._can_edit, links))[:MAX_KEYS]
+        by_tables = grouped(((link.sample.name, link.target.name), link) for link in editable)
         for (table, _), between in by_tables.items():
             found: list[Confirmed] = []
             for link in between:

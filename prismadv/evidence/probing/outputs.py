@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -15,6 +14,7 @@ import xxhash
 
 from prismadv.evidence.probing.runner import Run
 from prismadv.evidence.profile.tree import leaves
+from prismadv.grouping import grouped
 
 Fields = dict[str, list[str]]
 GAP, INFINITY = "<missing>", "<infinite>"
@@ -58,10 +58,8 @@ def _fields(name: str, body: bytes) -> Fields:
     if text.lstrip().startswith(("{", "[")):
         for documents in ([text], lines):
             with suppress(ValueError, RecursionError):
-                fields: Fields = defaultdict(list)
-                for path, leaf in leaves(list(map(json.loads, documents)), each=""):
-                    fields[path].append(as_cell(leaf))
-                return dict(fields)
+                found = leaves(list(map(json.loads, documents)), each="")
+                return grouped((path, as_cell(leaf)) for path, leaf in found)
     with suppress(csv.Error):
         if table := _table(text, lines, PurePath(name).suffix.lower() in (".csv", ".tsv")):
             return table

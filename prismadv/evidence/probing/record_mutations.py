@@ -12,6 +12,7 @@ from prismadv.evidence.probing.record_edits import edits_of, field_among, usual_
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import ColumnProfile, Discriminator, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import Occurrence, last_key
+from prismadv.grouping import grouped
 
 # Those that most often tell something come first.
 _ORDER = dict.fromkeys(["absent_key", "null", "as_text", "as_number", "empty_list", *FAULTS, *SHAPE_FAULTS, "drop"])
@@ -50,10 +51,7 @@ class RecordMutations(Mutations):
 
     def unread_groups(self) -> list[list[str]]:
         """By depth: with its object gone, a field's own change would not be seen."""
-        groups: dict[int, list[str]] = {}
-        for name, path in self._tree.paths.items():
-            if name not in self.read:
-                groups.setdefault(len(path.steps), []).append(name)
+        groups = grouped((len(path.steps), name) for name, path in self._tree.paths.items() if name not in self.read)
         return list(groups.values())
 
     def plan(self, names: Sequence[str]) -> list[Probe]:
@@ -117,10 +115,7 @@ class RecordMutations(Mutations):
     def _chosen(self, places: Sequence[Occurrence], among: Among | None) -> list[int]:
         """One place in each of a few records; of a list, any item."""
         ranks = self._ranks[among]
-        by_row: dict[int, list[int]] = {}
-        for at, place in enumerate(places):
-            if place.row in ranks:
-                by_row.setdefault(place.row, []).append(at)
+        by_row = grouped((place.row, at) for at, place in enumerate(places) if place.row in ranks)
         rows = sorted(by_row, key=lambda row: (places[by_row[row][0]].value is None, ranks[row]))
         count = min(self._rows_a_probe, max(1, len(rows) // 2))
         # The first and the last item are those that code picks out.

@@ -8,6 +8,7 @@ from itertools import islice
 from random import Random
 
 from prismadv.evidence.profile.tree import Occurrence, RecordTree
+from prismadv.grouping import grouped
 from prismadv.predicates.paths import FieldPath
 
 MAX_KINDS = 20
@@ -60,10 +61,7 @@ def _surprise(values: Iterable[Hashable]) -> float:
 
 
 def _rows(tree: RecordTree, path: FieldPath) -> dict[str | None, list[int]]:
-    rows: dict[str | None, list[int]] = {}
-    for place in tree.places(path):
-        rows.setdefault(_text(place), []).append(place.row)
-    return rows
+    return grouped((_text(place), place.row) for place in tree.places(path))
 
 
 def _state(place: Occurrence) -> str:

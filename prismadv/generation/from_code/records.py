@@ -19,6 +19,7 @@ from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.tree import RecordTree
 from prismadv.generation.check_on_sample import verdict_on
 from prismadv.generation.write_constraints import forbid
+from prismadv.grouping import grouped
 from prismadv.predicates.paths import JSON_KINDS, FieldPath
 from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table
@@ -113,10 +114,8 @@ def _merged(demands: Iterable[Demand]) -> list[Demand]:
             reasons = _reasons(demand, earlier) if new > old else _reasons(earlier, demand)
             demand = replace(demand, failure=either(earlier.failure, demand.failure), reasons=reasons)
         groups[key] = demand
-    by_subject: dict[Term, list[Demand]] = {}
     shared = _across_kinds(groups.values())
-    for demand in shared:
-        by_subject.setdefault(_subject(demand.failure), []).append(demand)
+    by_subject = grouped((_subject(demand.failure), demand) for demand in shared)
     for demand in reversed(shared):
         peers = by_subject[_subject(demand.failure)]
         if any(other is not demand and _covers(other, demand) for other in peers[:_MAX_PEERS]):

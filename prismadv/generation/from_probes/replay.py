@@ -10,6 +10,7 @@ from prismadv.evidence.probing.record_edits import changed_records
 from prismadv.evidence.probing.report import Finding
 from prismadv.evidence.profile import RecordTree
 from prismadv.generation.check_on_sample import validator_of
+from prismadv.grouping import grouped
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import MAX_CONSTRAINTS
@@ -25,11 +26,7 @@ def violations(
     """For each check's id, the probes whose input it would have caught, in the order given."""
     distinct = list({check.id: check for check in checks}.values())[:MAX_CONSTRAINTS]
     catching = _catching_in_records(distinct, tree) if tree else _catching_in_table(distinct, sample)
-    violated: dict[str, list[Finding]] = {}
-    for finding in findings:
-        for check_id in catching(finding):
-            violated.setdefault(check_id, []).append(finding)
-    return violated
+    return grouped((check_id, finding) for finding in findings for check_id in catching(finding))
 
 
 def _catching_in_records(checks: Sequence[Constraint], tree: RecordTree) -> Callable[[Finding], Collection[str]]:

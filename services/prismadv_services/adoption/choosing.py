@@ -6,17 +6,17 @@ record is a rare departure from its kind.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, cycle, islice, zip_longest
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from prismadv.evidence.profile.discriminators import MAX_KINDS, discriminators
 from prismadv.evidence.profile.tree import RecordTree
+from prismadv.grouping import grouped
 from prismadv.predicates.paths import kind_of
 
-Key = TypeVar("Key", bound=Hashable)
 Record = dict[str, Any]
 # None stands for any item of a list.
 Steps = tuple[str | None, ...]
@@ -59,8 +59,8 @@ def choose(records: Sequence[Record], wanted: int) -> Choice:
         oddities = _odd_words(words) | _odd_shapes(shapes, rows)
         odd.update(oddities.values())
         kinds.append(usual := [row for row in rows if row not in oddities])
-        groups = chain(_grouped(usual, shapes.__getitem__).values(), *(found.values() for found in words.values()))
-        for group in groups:
+        by_shape = grouped((shapes[row], row) for row in usual)
+        for group in chain(by_shape.values(), *(found.values() for found in words.values())):
             if len(group := [row for row in group if row not in oddities]) >= _MIN_NAMED:
                 variants.append(group[:_MIN_NAMED])
     # The other half keeps the topic's own proportions.
@@ -73,12 +73,12 @@ def choose(records: Sequence[Record], wanted: int) -> Choice:
 
 def _kinds(records: Sequence[Record], shapes: Sequence[Shape], rows: list[int]) -> Iterator[tuple[str, int, list[int]]]:
     """Each kind's name, how many records it needs if it is rare, and its rows."""
-    by_shape = sorted(_grouped(rows, shapes.__getitem__).values(), key=len, reverse=True)
+    by_shape = sorted(grouped((shapes[row], row) for row in rows).values(), key=len, reverse=True)
     names = {}
     if found := discriminators(RecordTree([records[row] for row in _enriched(by_shape, shapes, rows)])):
         path = found[0].path
         names = {place.row: place.value for place in RecordTree(records).places(path) if type(place.value) is str}
-        for name, group in _grouped((row for row in rows if row in names), names.__getitem__).items():
+        for name, group in grouped((names[row], row) for row in rows if row in names).items():
             yield f"{path} is {name[:40]!r}", _MIN_NAMED, group
     leaders: list[tuple[frozenset[str], bool]] = []
     families: defaultdict[int, list[int]] = defaultdict(list)
@@ -111,7 +111,7 @@ def _enriched(by_shape: list[list[int]], shapes: Sequence[Shape], rows: list[int
 
 def _odd_shapes(shapes: Sequence[Shape], rows: list[int]) -> dict[int, str]:
     """The rows that lack what nearly all others of their kind have, or have another type there."""
-    groups = _grouped(rows, shapes.__getitem__)
+    groups = grouped((shapes[row], row) for row in rows)
     traits, paths = Counter[tuple[Steps, str]](), Counter[Steps]()
     for shape, group in groups.items():
         traits.update(dict.fromkeys(shape, len(group)))
@@ -176,13 +176,6 @@ def _texts(record: Record, steps: Steps) -> Iterator[tuple[Steps, str]]:
 
 def _name(steps: Steps) -> str:
     return "".join("[*]" if step is None else f".{step}" for step in steps)[1:100]
-
-
-def _grouped(rows: Iterable[int], key: Callable[[int], Key]) -> dict[Key, list[int]]:
-    groups: dict[Key, list[int]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
 
 
 def _in_turn(groups: Iterable[list[int]]) -> Iterator[int]:

@@ -1,7 +1,6 @@
 """What the broker lets this principal do, by the broker's own account."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 
+from prismadv.grouping import grouped
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
 from prismadv.stream.topics import Topics
 from prismadv_services.doctor.roles import GRANTS, SHARED, Grant
@@ -60,11 +60,8 @@ class Scope:
             yield from [name.replace(blank, value) for value in known[blank]] if blank else [name]
 
     def needs(self, resource: str) -> dict[str, list[Grant]]:
-        needs = defaultdict(list)
-        for grant in GRANTS[self.role]:
-            for name in self.names(grant) if grant.resource == resource else ():
-                needs[name].append(grant)
-        return needs
+        grants = (grant for grant in GRANTS[self.role] if grant.resource == resource)
+        return grouped((name, grant) for grant in grants for name in self.names(grant))
 
 
 def allowed_operations(cluster: Cluster, resource: str, names: Collection[str]) -> dict[str, set[str] | None]:

@@ -2,12 +2,12 @@
 
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import structlog
 
+from prismadv.grouping import grouped
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
@@ -18,7 +18,7 @@ from prismadv_services.storage.location import StorageError
 from prismadv_services.validator.contents import Contents, Opener
 from prismadv_services.validator.evaluation import Evaluation, Evaluator
 from prismadv_services.validator.findings import Finding, blocking_in
-from prismadv_services.validator.reference_topics import Need, NotYetRead, ReferenceTopics, Unavailable, lookups_of
+from prismadv_services.validator.reference_topics import NotYetRead, ReferenceTopics, Unavailable, lookups_of
 from prismadv_services.validator.rulings import Case, GatedTask, Judgement, Ruling
 from prismadv_services.validator.waiting import wait_for_keys, wait_for_table
 
@@ -76,9 +76,7 @@ class Judge:
         with self._opener.open(batch) as contents:
             if contents.file is not None or contents.texts:
                 # Two tasks may have one name for different topics, and neither may look into the other's.
-                groups: dict[frozenset[tuple[str, Need]], list[GatedTask]] = defaultdict(list)
-                for task in filter(_is_judged, tasks):
-                    groups[task.needs].append(task)
+                groups = grouped((task.needs, task) for task in tasks if _is_judged(task))
                 evaluation = Evaluation()
                 for group in groups.values():
                     part = self._looked_up(batch, contents, group)
