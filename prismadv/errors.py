@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from pydantic import ValidationError
 
 _Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class PrismaDVError(Exception):
@@ -66,3 +67,10 @@ def raises(kind: type[Exception], function: Callable[[*_Arguments], object], *ar
     except kind:
         return True
     return False
+
+
+def or_none(kind: type[Exception], call: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result | None:
+    try:
+        return call(*arguments)
+    except kind:
+        return None

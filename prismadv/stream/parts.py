@@ -12,7 +12,7 @@ from uuid import uuid4
 from pydantic import Field
 
 from prismadv.documents import Document
-from prismadv.errors import InputError, validation_errors
+from prismadv.errors import InputError, or_none, validation_errors
 from prismadv.suites.suite import MAX_SUITE_BYTES
 
 MAX_EVENT_BYTES = MAX_SUITE_BYTES + 2**20
@@ -88,10 +88,7 @@ class Joiner:
     def keep(self, key: bytes, value: bytes | None, offset: int) -> None:
         """Take a record that has a part's key. One that is not valid shows later, as a missing part."""
         self._waiting.pop(key, None)
-        try:
-            part = part_in(value)
-        except PartsError:
-            return
+        part = or_none(PartsError, part_in, value)
         if part is not None and key == part_key(part.part_of, part.index):
             self._waiting[key] = _Waiting(part.data, offset, time.monotonic())
             if len(self._waiting) > _MAX_WAITING_PARTS:

@@ -11,7 +11,7 @@ import orjson
 
 from prismadv.assessment.outcomes import FAILED, listed_outcomes
 from prismadv.documents import Document
-from prismadv.errors import InputError, os_errors, validation_errors
+from prismadv.errors import InputError, or_none, os_errors, validation_errors
 from prismadv.stream.events import Outcome, VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result, Verdict
@@ -120,10 +120,7 @@ def _records(file: Path, content: bytes) -> Iterator[tuple[str, dict[str, Any]]]
     for number, line in enumerate(content.split(b"\n"), 1):
         if not line.strip():
             continue
-        try:
-            record = orjson.loads(line)
-        except orjson.JSONDecodeError:
-            record = None
+        record = or_none(orjson.JSONDecodeError, orjson.loads, line)
         if not isinstance(record, dict):
             raise InputError(f"line {number} of {file} is not a JSON object; the file must hold one a line")
         yield f"line {number} of {file}", record

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from prismadv.errors import TaskError, os_errors
+from prismadv.errors import TaskError, or_none, os_errors
 from prismadv.evidence.loading.bounds import FOLDER_NAME, Bounds
 
 MAX_CODE_BYTES = 2 * 2**20
@@ -37,10 +37,7 @@ class Disk:
 
     def _read(self, file: str) -> str | None:
         """None if it is unreadable or too large."""
-        try:
-            return read_source(self.root / file, MAX_CODE_BYTES)
-        except TaskError:
-            return None
+        return or_none(TaskError, read_source, self.root / file, MAX_CODE_BYTES)
 
     def text(self, file: str) -> str:
         return self.read(file) or ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, or_none
 from prismadv.evidence.faults import Sheet, open_sheet
 from prismadv.evidence.probing.damage import Baseline, Observation
 from prismadv.evidence.probing.inputs import NamedSample
@@ -73,9 +73,7 @@ class _Examples:
         # A check on the batch as a whole may only break when all rows change.
         for rows in (everywhere[:: max(1, len(everywhere) // few)][:few], everywhere):
             if time.monotonic() < self.task.deadline and (batch := self._breaking(check, example, rows)):
-                try:
-                    run = self.task.run(batch)
-                except OutOfTimeError:
+                if (run := or_none(OutOfTimeError, self.task.run, batch)) is None:
                     return None
                 change = " and ".join(f"{name} set to {value!r}" for name, value in example.items())
                 return _tried(self.baseline.compare(run, example, len(rows)), f"{change} in {len(rows)} rows")

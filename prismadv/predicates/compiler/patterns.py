@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import polars as pl
 import regex
 
-from prismadv.errors import raises
+from prismadv.errors import or_none, raises
 from prismadv.predicates.compiler.coercion import implicit
 from prismadv.predicates.compiler.strings import literal_text, text_of
 from prismadv.predicates.compiler.types import BOOLEAN, INT, STRING, Type, array_type
@@ -122,10 +122,7 @@ def _like(ignores_case: bool, value: Value, pattern: Value) -> Value:
     text = text_of(value).str.to_lowercase() if ignores_case else text_of(value)
 
     def translated(source: str) -> str | None:
-        try:
-            return like_to_regex(source.lower() if ignores_case else source)
-        except PredicateError:
-            return None
+        return or_none(PredicateError, like_to_regex, source.lower() if ignores_case else source)
 
     if pattern.constant is not None:
         return Value(text.str.contains(pl.lit(translated(literal_text(pattern)), pl.String)), BOOLEAN)

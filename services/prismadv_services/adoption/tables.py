@@ -5,7 +5,7 @@ from itertools import islice
 
 import orjson
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, or_none
 from prismadv.stream import headers
 from prismadv.stream.decoding import RegistryDecoder
 from prismadv_services.adoption.sampling import TopicSample, fitting
@@ -61,7 +61,4 @@ def scalars(value: object) -> Iterator[str]:
 
 
 def _parsed(text: bytes) -> object:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return None
+    return or_none(orjson.JSONDecodeError, orjson.loads, text)

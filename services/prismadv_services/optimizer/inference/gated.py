@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from confluent_kafka import Message
 
-from prismadv.errors import InputError
+from prismadv.errors import InputError, or_none
 from prismadv.stream.headers import Place, place_of
 from prismadv_services.kafka.logs import Bounds, Logs
 
@@ -52,9 +51,7 @@ class Gated:
 
     def stated(self, letter: Message) -> Place | None:
         """By the gate's headers, if a dead letter has kept them."""
-        with suppress(InputError):
-            return place_of(letter)
-        return None
+        return or_none(InputError, place_of, letter)
 
     def at(self, partition: int, offset: int) -> Place | None:
         found = self.first(partition, range(offset, offset + 1))
