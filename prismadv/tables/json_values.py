@@ -9,6 +9,8 @@ from typing import Any
 
 import orjson
 
+from prismadv.errors import raises
+
 MAX_RECORD_BYTES = 2**20
 TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB for a record"
 MAX_NESTING = 32
@@ -55,10 +57,7 @@ def _meet_limits(texts: Sequence[bytes], max_bytes: int) -> bool:
 
 
 def _is_utf8(text: bytes) -> bool:
-    try:
-        return text.isascii() or bool(text.decode())
-    except UnicodeDecodeError:
-        return False
+    return text.isascii() or not raises(UnicodeDecodeError, text.decode)
 
 
 def _is_shallow(text: bytes) -> bool:

@@ -14,7 +14,7 @@ from typing import Self
 
 import click
 
-from prismadv.errors import BrokerError, PrismaDVError
+from prismadv.errors import BrokerError, PrismaDVError, os_errors
 from prismadv.stream.kafka import Cluster
 from prismadv.validation.engines.spark.jars import resolve_jars
 from prismadv_services.timing import ticks
@@ -132,13 +132,8 @@ class LocalBroker:
 
 def _claim_ports(*wanted: int) -> list[int]:
     """Check that the ports are free; 0 stands for any."""
-    with ExitStack() as sockets:
-        try:
-            return [
-                sockets.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1] for port in wanted
-            ]
-        except OSError as error:
-            raise BrokerError(f"cannot listen on port {wanted[0]}: {error.strerror}") from error
+    with ExitStack() as sockets, os_errors(f"cannot listen on port {wanted[0]}", BrokerError):
+        return [sockets.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1] for port in wanted]
 
 
 @click.command()

@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from prismadv.documents import Name
-from prismadv.errors import PrismaDVError, first_problem
+from prismadv.errors import PrismaDVError, first_problem, os_errors
 from prismadv.stream.kafka import DEFAULT_BROKER, REACH_SECONDS, Cluster
 from prismadv.stream.topics import Topics
 
@@ -112,10 +112,9 @@ def _read(file: Path) -> dict[str, Any]:
     if file.suffix.lower() not in (".toml", ".yaml", ".yml"):
         raise ConfigError(f"{file} must be a .toml, .yaml or .yml file")
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        with os_errors(f"cannot read {file}", ConfigError):
+            text = file.read_text(encoding="utf-8-sig")
         content = tomllib.loads(text) if file.suffix.lower() == ".toml" else yaml.safe_load(text) or {}
-    except OSError as error:
-        raise ConfigError(f"cannot read {file}: {error.strerror}") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise ConfigError(f"cannot read {file}: {error}") from error
     except (yaml.YAMLError, ValueError) as error:

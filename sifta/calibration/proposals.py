@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 import polars as pl
@@ -11,7 +12,7 @@ from prismadv.evidence.profile.regularities import FIRM_ROWS, as_number, holds, 
 from prismadv.evidence.profile.relations import relations_of
 from prismadv.predicates import quote_value
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.expectation import Bound
 from sifta.calibration.grading import evidence_for, is_overturned_by_successes
 from sifta.calibration.track_records import TrackRecord, records_of
 from sifta.observed import Observed
@@ -24,7 +25,7 @@ _MAX_PAIRS, _MAX_ROWS = 100, 50_000
 
 def loosened(record: TrackRecord) -> Constraint | None:
     """The same check with its bound moved between the batches that the task survived and those that it did not."""
-    constraint, (bounds, *others) = record.constraint, parse_expectation(record.constraint.expect).alternatives
+    constraint, (bounds, *others) = record.constraint, record.constraint.expectation.alternatives
     survived, fatal = ([record.values.get(name) for name in record.batches(failed)] for failed in (False, True))
     if others or len(survived) < 2 or not fatal or None in survived + fatal or not is_overturned_by_successes(record):
         return None
@@ -77,10 +78,8 @@ def _pooled(columns: Sequence[str], good: Sequence[Observed]) -> Iterator[Column
         if frames and all(name in frame.columns for frame in frames):
             parts = [frame[name] for frame in frames]
             [(dtype, _)] = Counter(pl.Float64 if p.dtype.is_numeric() else p.dtype for p in parts).most_common(1)
-            try:
+            with suppress(pl.exceptions.PolarsError):
                 yield ColumnProfile(pl.concat([part.cast(dtype, strict=False) for part in parts]))
-            except pl.exceptions.PolarsError:
-                continue
 
 
 def _bounds(column: ColumnProfile, missed: Sequence[Observed]) -> Iterator[Constraint]:

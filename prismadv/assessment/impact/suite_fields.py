@@ -12,7 +12,6 @@ from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import FieldPath, field_name, parse_path, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, Node
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.constraints.metrics import Presence
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import FieldCoverage, Suite
@@ -146,7 +145,7 @@ def is_on_each_record(check: Constraint) -> bool:
         return True
     if check.metric.kind in ("compliance", "completeness", "type", "uniqueness", "membership"):
         return check.expect in (">= 1", "== 0", "<= 0")
-    operators = {bound.operator for bounds in parse_expectation(check.expect).alternatives for bound in bounds}
+    operators = {bound.operator for bounds in check.expectation.alternatives for bound in bounds}
     return operators <= _EXTREMES.get(check.metric.kind, set())
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from prismadv.assessment.report.history import Batch
 from prismadv.suites.constraints.constraint import Constraint
-from prismadv.suites.constraints.expectation import parse_expectation
 from prismadv.suites.verdict import Result
 from prismadv.suites.wording import telling_format
 
@@ -73,7 +72,7 @@ def plot(constraint: Constraint, batches: Sequence[Batch]) -> Chart | None:
     ]
     if not seen:
         return None
-    expectation = parse_expectation(constraint.expect)
+    expectation = constraint.expectation
     bounds = [bound for bounds in expectation.alternatives for bound in bounds]
     values, limits = [value for *_, value in seen], [bound.limit for bound in bounds]
     height, number = scale(values + limits), number_format(values + limits, product(values, limits))

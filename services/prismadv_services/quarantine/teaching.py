@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from prismadv.suites.constraints.constraint import Constraint, Lesson
-from prismadv.suites.constraints.expectation import Bound, parse_expectation
+from prismadv.suites.constraints.expectation import Bound
 from prismadv.suites.constraints.metrics import SHARES
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
@@ -57,7 +57,7 @@ def _yielded(constraint: Constraint, observed: float | None, batch: str) -> Cons
 
 def _widened(constraint: Constraint, observed: float) -> str | None:
     """None unless the check is a range, and would still be able to fail."""
-    bounds, *others = parse_expectation(constraint.expect).alternatives
+    bounds, *others = constraint.expectation.alternatives
     if others or any(bound.operator in ("==", "!=") for bound in bounds):
         return None
     # A share that is asked of every row says something of each, and a batch's share of them is no law.
