@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +46,7 @@ class Executor:
         if blocks > 1:
             trials += [(f"with only assertion block {n + 1}", _keeping(task, n), self.sample) for n in range(blocks)]
         trials.append(("on other clean rows of the table", task, self.clean_batch))
-        with self._runner(task) as (runner, _, folder):
+        with self._runner(task) as (runner, folder):
             for mode, variant, batch in trials:
                 write_task(variant, folder)
                 if (run := runner.run(batch)).status != "succeeded":
@@ -58,8 +57,8 @@ class Executor:
 
     def run_on(self, task: Task, batches: Sequence[Path]) -> list[str]:
         """The status of each run."""
-        with self._runner(task) as (runner, pool, _):
-            return list(pool.map(lambda batch: runner.run(batch).status, batches))
+        with self._runner(task) as (runner, _):
+            return list(runner.pool.map(lambda batch: runner.run(batch).status, batches))
 
     def _form_problem(self, task: Task, blocks: int) -> str | None:
         if _MARKER.findall(task.code) != ["START", "END"] * blocks:
@@ -71,14 +70,13 @@ class Executor:
         return None
 
     @contextmanager
-    def _runner(self, task: Task) -> Iterator[tuple[TaskRunner, ThreadPoolExecutor, Path]]:
+    def _runner(self, task: Task) -> Iterator[tuple[TaskRunner, Path]]:
         environment = without_secrets if self.is_model_written else nullcontext
         with TemporaryDirectory(prefix="prismadv-task-", ignore_cleanup_errors=True) as folder, environment():
             # A user's task may use a library that does not survive a fork.
             file = write_task(task, Path(folder))
-            runner = TaskRunner(self.command, file, BATCH_FILE, self.limits, warm=self.is_model_written)
-            with runner:
-                yield runner, runner.pool, Path(folder)
+            with TaskRunner(self.command, file, BATCH_FILE, self.limits, warm=self.is_model_written) as runner:
+                yield runner, Path(folder)
 
 
 def _keeping(task: Task, kept: int | None) -> Task:

@@ -43,8 +43,7 @@ def needing_other_tables(suite: Suite) -> tuple[Constraint, ...]:
 
 
 def replayable(suite: Suite) -> Suite:
-    if not (aside := set(needing_other_tables(suite))):
-        return suite
+    aside = set(needing_other_tables(suite))
     return suite.revised(constraints=tuple(check for check in suite.constraints if check not in aside))
 
 

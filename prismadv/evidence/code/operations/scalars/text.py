@@ -45,14 +45,14 @@ def call_text_method(call: Call[Cell]) -> Value:
     return TEXT_METHODS[call.name](call)
 
 
-def require_text(state: State, cell: Cell, reason: str, exception: str = "AttributeError") -> None:
+def require_text(state: State, cell: Cell, reason: str) -> None:
     if cell.term.places and cell.library == "python":
-        state.require_kind(cell, kinds.TEXT, exception, reason)
+        state.require_kind(cell, kinds.TEXT, "AttributeError", reason)
     elif cell.library != "spark":
         if cell.term.kind == "text":
-            state.crash(mistyped(cell.term, "text"), exception, reason, cell.rows)
+            state.crash(mistyped(cell.term, "text"), "AttributeError", reason, cell.rows)
         if not cell.vector:
-            state.require_present(cell, exception, reason)
+            state.require_present(cell, "AttributeError", reason)
 
 
 def require_format(state: State, cell: Cell, spec: str) -> None:
