@@ -1,8 +1,9 @@
 """How often each constraint fired, by how the task fared."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from prismadv.grouping import grouped
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,5 @@ class Firings:
 
 
 def firings_by_constraint(observations: Iterable[Observation]) -> dict[str, Firings]:
-    counts: defaultdict[str, Counter[bool | None]] = defaultdict(Counter)
-    for observation in observations:
-        for constraint in observation.fired:
-            counts[constraint][observation.failed] += 1
-    return {constraint: Firings(count[True], count[False], count[None]) for constraint, count in counts.items()}
+    outcomes = grouped((constraint, seen.failed) for seen in observations for constraint in seen.fired)
+    return {name: Firings(own.count(True), own.count(False), own.count(None)) for name, own in outcomes.items()}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.predicates.paths import FieldPath
+from prismadv.grouping import grouped
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.verdict import OffendingRow
 from prismadv.tables import Table
@@ -56,10 +56,8 @@ class Scope:
 
 
 def group_by_scope(numbered: Mapping[int, Constraint], engine: Engine, references: References) -> list[Scope]:
-    groups: dict[FieldPath, dict[int, Constraint]] = defaultdict(dict)
-    for number, constraint in numbered.items():
-        groups[constraint.scope][number] = constraint
-    return [Scope(group, engine, references) for group in groups.values()]
+    groups = grouped((constraint.scope, (number, constraint)) for number, constraint in numbered.items())
+    return [Scope(dict(group), engine, references) for group in groups.values()]
 
 
 def measure(

@@ -14,6 +14,7 @@ from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.formats import common_format
 from prismadv.evidence.profile.regularities import MIN_ROWS
 from prismadv.evidence.profile.tree import RecordTree, family
+from prismadv.grouping import grouped
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.tree import Call, Column, Literal
 from prismadv.suites.constraints.chance import Support
@@ -95,11 +96,9 @@ class Records:
         return [place.value for place in places if rows is None or place.row in rows]
 
     def rows_by(self, name: str | None) -> dict[str, set[int]]:
-        rows: dict[str, set[int]] = {}
-        for row, value in enumerate(self.values(name) if name else ()):
-            if type(value) is str:
-                rows.setdefault(value, set()).add(row)
-        return rows
+        values = self.values(name) if name else []
+        rows = grouped((value, row) for row, value in enumerate(values) if type(value) is str)
+        return {value: set(own) for value, own in rows.items()}
 
 
 def read_records(file: str, options: InputOptions) -> Records:

@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from prismadv.assessment.report.code import Code
+from prismadv.grouping import grouped
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.diff import grade
@@ -30,10 +31,7 @@ def build_graph(suite: Suite, code: Code) -> Graph:
     constraints = {f"constraint-{index}": constraint for index, constraint in enumerate(ranked)}
     of_constraint = {constraint: _columns(suite, constraint) for constraint in ranked}
     # An assumption names no table. Its columns are those of the tables of its constraints.
-    tables: defaultdict[Assumption, dict[str | None, None]] = defaultdict(dict)
-    for constraint in ranked:
-        for assumption in suite.assumptions_of(constraint):
-            tables[assumption][constraint.table] = None
+    tables = grouped((assumption, check.table) for check in ranked for assumption in suite.assumptions_of(check))
     assumptions = {a: f"assumption-{index}" for index, a in enumerate(dict.fromkeys([*tables, *suite.assumptions]))}
     of_assumption = {
         a: [_qualified(suite, table, name) for table in tables.get(a, [None]) for name in a.columns]

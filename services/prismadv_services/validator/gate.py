@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
@@ -13,6 +13,7 @@ import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
+from prismadv.grouping import grouped
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import as_wide_as_source, grow_topics
 from prismadv_services.kafka.batching import SourceBatch
@@ -224,10 +225,8 @@ class Gate:
         if not due:
             self._rereader.close()
         # Tasks that fell behind together catch up in one reading.
-        together: dict[tuple[int, int], list[str]] = defaultdict(list)
         # In any order, so that no task starves the others.
-        for name, partition, cursor in random.sample(due, len(due)):
-            together[partition, cursor].append(name)
+        together = grouped(((partition, cursor), name) for name, partition, cursor in random.sample(due, len(due)))
         for (partition, cursor), behind in together.items():
             names = [name for name in behind if self._can_take(name, partition)]
             if names and time.monotonic() < deadline and self._is_current():
