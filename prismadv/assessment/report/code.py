@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from prismadv.errors import TaskError
+from prismadv.errors import TaskError, or_none
 from prismadv.evidence.notebooks import code_cells
 from prismadv.evidence.task import Task, load_task
 from prismadv.suites.suite import CodeLine, Suite
@@ -55,12 +55,10 @@ def find_task(
     plain = [name for name in names if re.fullmatch(r"[^/\\:\0]+", name) and name.lower().endswith(_TASK_ENDINGS)]
     changed = []
     for name in plain[:_MAX_FILES_TRIED] if suite.code_version else ():
-        try:
-            task = load_task(folder / name, suite.task, root, entries)
-        except TaskError:
+        if (found := or_none(TaskError, load_task, folder / name, suite.task, root, entries)) is None:
             continue
-        if task.has_version(suite.code_version):
-            return task, []
+        if found.has_version(suite.code_version):
+            return found, []
         changed.append(f"{name} {_OTHER_CODE}. Only the cited lines are shown.")
     return None, changed[:1]
 

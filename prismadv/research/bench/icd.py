@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from prismadv.assessment.scores import Counts
-from prismadv.errors import InputError, TaskError
+from prismadv.errors import InputError, TaskError, or_none
 from prismadv.evidence.task import Task
 from prismadv.research.bench.literals import Reader
 from prismadv.suites.suite import Suite
@@ -77,10 +77,7 @@ def score_icd(root: Path, generate: Generate, progress: Callable[[str], None]) -
 
 
 def _score(case: Content, generate: Generate) -> dict[str, Counts]:
-    try:
-        suite = generate(case.task, case.sample)
-    except TaskError:
-        suite = Suite(task=case.task.name, constraints=())
+    suite = or_none(TaskError, generate, case.task, case.sample) or Suite(task=case.task.name, constraints=())
     on_target = tuple(constraint for constraint in suite.constraints if case.target in constraint.columns)
     suites = {WHOLE_SUITE: suite, TARGET_ONLY: suite.model_copy(update={"constraints": on_target})}
     return {

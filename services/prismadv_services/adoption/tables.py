@@ -29,7 +29,7 @@ def read_topic_table(logs: Logs, topic: str, settings: StorageSettings) -> dict[
             key = message.key() or f"\0{message.partition()}:{message.offset()}".encode()
             if message.value() is None:
                 size -= len(rows.pop(key, b""))
-            elif isinstance(text := next(texts), bytes) and isinstance(_parsed(text), dict):
+            elif isinstance(text := next(texts), bytes) and isinstance(or_none(ValueError, orjson.loads, text), dict):
                 size += len(text) - len(rows.get(key, b""))
                 rows[key] = text
         if size > _MAX_TABLE_BYTES:
@@ -44,7 +44,7 @@ def sample_table(logs: Logs, topic: str, settings: StorageSettings, sought: Coll
 
     def rank(row: tuple[bytes, bytes]) -> tuple[bool, int]:
         # A key may be in any format. Its record's first field is then the best guess.
-        first = next(scalars(_parsed(row[1])), None)
+        first = next(scalars(orjson.loads(row[1])), None)
         return row[0].decode(errors="replace").strip('"') not in sought, first not in sought
 
     rows, content = fitting([text for _, text in sorted(table.items(), key=rank)], range(len(table)), MAX_INLINE_BYTES)
@@ -58,7 +58,3 @@ def scalars(value: object) -> Iterator[str]:
             yield from scalars(part)
     elif value is not None:
         yield str(value)
-
-
-def _parsed(text: bytes) -> object:
-    return or_none(orjson.JSONDecodeError, orjson.loads, text)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from prismadv.assessment.backtest.choosing import choose_faults
 from prismadv.assessment.scores import share, tabulate
-from prismadv.errors import InputError
+from prismadv.errors import InputError, or_none
 from prismadv.evidence.code import analyse
 from prismadv.evidence.faults import Fault, apply_changes, change_of, open_sheet
 from prismadv.evidence.probing import probe
@@ -88,9 +88,7 @@ def run_task(dataset: Dataset, task_file: Path, plan: Plan) -> Iterator[Trial]:
             for batch in random.sample(harmless, len(harmless)):
                 content = batch.to_bytes(suffix)
                 clean = Clean(content, read(content))
-                try:
-                    change = change_of(clean.table, fault, plan.seed)
-                except InputError:
+                if (change := or_none(InputError, change_of, clean.table, fault, plan.seed)) is None:
                     continue  # Such as a column that is empty in this period.
                 file.write_bytes(content)
                 content = apply_changes(open_sheet(file, clean.table), clean.table, [change]).to_bytes()

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from string import Formatter
 
+from prismadv.errors import or_none
 from prismadv.evidence.code.operations.arguments import as_tuple, one_or_many
 from prismadv.evidence.code.operations.common_shapes import gives_object, gives_term
 from prismadv.evidence.code.operations.conditions import too_short
@@ -286,9 +287,7 @@ def _anchored(method: str, pattern: str) -> str:
 
 
 def _groups(pattern: object) -> list[str]:
-    try:
-        compiled = re.compile(str(pattern))
-    except re.error:
+    if (compiled := or_none(re.error, re.compile, str(pattern))) is None:
         return []
     named = {index: name for name, index in compiled.groupindex.items()}
     return [named.get(index + 1, str(index)) for index in range(compiled.groups)]
