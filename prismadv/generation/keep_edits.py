@@ -17,7 +17,7 @@ def stamped(constraint: Constraint) -> Constraint:
 def taught(constraint: Constraint) -> Constraint:
     """As history left it. The stamp still names the generated check, and shows a person's later edit."""
     constraint = constraint.revised(origin="history")
-    return constraint.revised(stamp=f"{_original_id(constraint)}:{_stamp(constraint)}")
+    return constraint.revised(stamp=f"{original_id(constraint)}:{_stamp(constraint)}")
 
 
 def is_edited_by_person(constraint: Constraint) -> bool:
@@ -37,17 +37,17 @@ def keep_edits(fresh: Suite, previous: Suite, task: Task | None = None, reads: C
         edited = [c for c in edited if not _is_only_learned(c) or _still_applies(c, previous, code, columns)]
     # History may soften a suspicion, but not what has since turned out to be a demand.
     demands = {constraint.id for constraint in fresh.constraints if constraint.support is None}
-    edited = [c for c in edited if not (_is_taught(c) and _original_id(c) in demands)]
+    edited = [c for c in edited if not (_is_taught(c) and original_id(c) in demands)]
     if not edited:
         return fresh
     # A changed copy of a constraint adds to the original, if that is still in the file.
     untouched = {constraint.id for constraint in previous.constraints if not _is_edited(constraint)}
-    displaced = ({_original_id(c) for c in edited} - untouched) | {constraint.id for constraint in edited}
+    displaced = ({original_id(c) for c in edited} - untouched) | {constraint.id for constraint in edited}
     generated = {constraint.id: constraint for constraint in fresh.constraints}
     constraints = [constraint for constraint in fresh.constraints if constraint.id not in displaced]
     for constraint in edited:
         # The code may have moved, so the fresh assumptions have the right lines.
-        original = generated.get(_original_id(constraint), constraint)
+        original = generated.get(original_id(constraint), constraint)
         constraints.append(constraint.revised(assumptions=original.assumptions))
     check_count(len(constraints), f" with the {len(edited):,} that were edited or learned")
     known = {assumption.id: assumption for assumption in (*previous.assumptions, *fresh.assumptions)}
@@ -116,5 +116,5 @@ def _stamp(constraint: Constraint) -> str:
     return f"{constraint.id}:{content_hash(beside_the_id)[:4]}"
 
 
-def _original_id(constraint: Constraint) -> str:
+def original_id(constraint: Constraint) -> str:
     return (constraint.stamp or constraint.id).partition(":")[0]

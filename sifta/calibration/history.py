@@ -11,6 +11,7 @@ from prismadv.assessment.history import Drift, History
 from prismadv.assessment.history.revision import revise
 from prismadv.assessment.history.summarising import counts_of, newest_time, path_of, summarise
 from prismadv.errors import InputError
+from prismadv.generation.keep_edits import original_id
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table
 from prismadv.tables.files import BatchReader, read_quietly
@@ -76,10 +77,10 @@ def learn(
 
 def describe_history(old: Suite, new: Suite) -> Iterator[str]:
     before = {constraint.id: constraint for constraint in old.constraints}
-    by_origin = {_origin(constraint.stamp or constraint.id): constraint for constraint in old.constraints}
+    by_origin = {original_id(constraint): constraint for constraint in old.constraints}
     remaining = dict(before)
     for constraint in new.constraints:
-        was = before.get(constraint.id) or by_origin.get(_origin(constraint.stamp or constraint.id))
+        was = before.get(constraint.id) or by_origin.get(original_id(constraint))
         if was is None:
             yield f"added: {constraint.label}"
             continue
@@ -93,10 +94,6 @@ def describe_history(old: Suite, new: Suite) -> Iterator[str]:
         elif support and was.support and support != was.support:
             yield f"{'hardened' if support.rate <= was.support.rate else 'loosened'}: {constraint.label} ({counts})"
     yield from (f"removed: {constraint.label}" for constraint in remaining.values())
-
-
-def _origin(stamp: str) -> str:
-    return stamp.partition(":")[0]
 
 
 def _time_in_name(file: Path) -> datetime | None:
