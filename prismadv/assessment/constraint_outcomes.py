@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 
 
 @dataclass(frozen=True)

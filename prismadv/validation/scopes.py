@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from prismadv.grouping import grouped
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.verdict import OffendingRow
 from prismadv.tables import Table
+from prismadv.tables.grouping import grouped
 from prismadv.tables.views import RECORD, Shredder, TooManyItems
 from prismadv.validation.binding import Plan
 from prismadv.validation.engines.base import NO_ROWS, Engine, Failure, Reading

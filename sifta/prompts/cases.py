@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prismadv.documents import content_hash
 from prismadv.generation.evidence import Evidence
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 from sifta.observed import Observed
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from prismadv.assessment.impact.result import Effect, Finding
 from prismadv.assessment.impact.usual_values import Usual, remembered
-from prismadv.grouping import grouped
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.paths import FieldPath, field_name, parse_path, parse_view
 from prismadv.predicates.tree import Call, Column, Literal, Node
@@ -15,6 +14,7 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Presence
 from prismadv.suites.coverage import summarise
 from prismadv.suites.suite import FieldCoverage, Suite
+from prismadv.tables.grouping import grouped
 
 _About = Callable[[str, FieldCoverage], Finding | None]
 

@@ -14,7 +14,6 @@ from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.formats import common_format
 from prismadv.evidence.profile.regularities import MIN_ROWS
 from prismadv.evidence.profile.tree import RecordTree, family
-from prismadv.grouping import grouped
 from prismadv.predicates import parse_predicate
 from prismadv.predicates.tree import Call, Column, Literal
 from prismadv.suites.constraints.chance import Support
@@ -22,6 +21,7 @@ from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Compliance, Statistic, TypeShare
 from prismadv.suites.suite import InputOptions, Suite
 from prismadv.tables import Table, read_table, table_of_records
+from prismadv.tables.grouping import grouped
 from prismadv.tables.json_values import parse_json
 from prismadv.tables.record_steps import Nothing
 from prismadv.tables.records import MAX_MESSAGE_BYTES

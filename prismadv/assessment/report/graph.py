@@ -5,11 +5,11 @@ from itertools import product
 from typing import NamedTuple
 
 from prismadv.assessment.report.code import Code
-from prismadv.grouping import grouped
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.constraints.metrics import Membership
 from prismadv.suites.diff import grade
 from prismadv.suites.suite import Assumption, Suite
+from prismadv.tables.grouping import grouped
 
 _GRADES = ("error", "warning", "muted")
 

@@ -25,11 +25,11 @@ from prismadv.assessment.report.graph import build_graph
 from prismadv.assessment.report.history import Batch
 from prismadv.errors import InputError
 from prismadv.evidence.task import Task
-from prismadv.grouping import grouped
 from prismadv.suites.coverage import summarise
 from prismadv.suites.diff import grade
 from prismadv.suites.suite import Suite
 from prismadv.suites.wording import describe_basis, measured, percent, printable, with_table
+from prismadv.tables.grouping import grouped
 
 MAX_PAGE_BYTES = 32 * 2**20
 MAX_BATCHES = 60

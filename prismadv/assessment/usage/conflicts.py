@@ -6,11 +6,11 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from prismadv.assessment.usage.result import Claim, Conflict, Need
-from prismadv.grouping import grouped
 from prismadv.interchange.export.record_logic import SORTS, Statement, all_of, is_possible, leaves, negated, of_sorts
 from prismadv.interchange.export.record_rules import RecordRule, RecordRules
 from prismadv.interchange.export.result import InexpressibleError
 from prismadv.suites.constraints.constraint import Constraint
+from prismadv.tables.grouping import grouped
 
 
 class Demand(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any
 from prismadv.evidence.faults.shapes import Reshape
 from prismadv.evidence.faults.sheets import Cell
 from prismadv.evidence.profile import ColumnProfile, FieldProfile
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 
 Cells = dict[int, Cell]
 

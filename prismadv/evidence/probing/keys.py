@@ -15,7 +15,7 @@ from prismadv.evidence.probing.outputs import read_outputs
 from prismadv.evidence.probing.report import MAX_KEYS, KeyFinding
 from prismadv.evidence.probing.runner import Run
 from prismadv.evidence.probing.trials import OutOfTimeError, RunningTask
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 
 
 class Confirmed(NamedTuple):

@@ -14,7 +14,7 @@ import xxhash
 
 from prismadv.evidence.probing.runner import Run
 from prismadv.evidence.profile.tree import leaves
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 
 Fields = dict[str, list[str]]
 GAP, INFINITY = "<missing>", "<infinite>"

@@ -12,7 +12,7 @@ from prismadv.evidence.probing.record_edits import edits_of, field_among, usual_
 from prismadv.evidence.probing.report import Among, Finding
 from prismadv.evidence.profile import ColumnProfile, Discriminator, FieldProfile, RecordTree
 from prismadv.evidence.profile.tree import Occurrence, last_key
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 
 # Those that most often tell something come first.
 _ORDER = dict.fromkeys(["absent_key", "null", "as_text", "as_number", "empty_list", *FAULTS, *SHAPE_FAULTS, "drop"])

@@ -8,8 +8,8 @@ from itertools import islice
 from random import Random
 
 from prismadv.evidence.profile.tree import Occurrence, RecordTree
-from prismadv.grouping import grouped
 from prismadv.predicates.paths import FieldPath
+from prismadv.tables.grouping import grouped
 
 MAX_KINDS = 20
 _MAX_RECORDS, _MAX_PATHS, _MAX_NAME = 4_000, 500, 200

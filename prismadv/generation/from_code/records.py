@@ -19,10 +19,10 @@ from prismadv.evidence.profile.discriminators import discriminators
 from prismadv.evidence.profile.tree import RecordTree
 from prismadv.generation.check_on_sample import verdict_on
 from prismadv.generation.write_constraints import forbid
-from prismadv.grouping import grouped
 from prismadv.predicates.paths import JSON_KINDS, FieldPath
 from prismadv.suites.suite import CodeLine
 from prismadv.tables import Table
+from prismadv.tables.grouping import grouped
 
 _MAX_PEERS = 20
 _MAX_SPLIT = 1000

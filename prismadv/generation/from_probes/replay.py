@@ -10,11 +10,11 @@ from prismadv.evidence.probing.record_edits import changed_records
 from prismadv.evidence.probing.report import Finding
 from prismadv.evidence.profile import RecordTree
 from prismadv.generation.check_on_sample import validator_of
-from prismadv.grouping import grouped
 from prismadv.predicates.paths import field_name
 from prismadv.suites.constraints.constraint import Constraint
 from prismadv.suites.suite import MAX_CONSTRAINTS
 from prismadv.tables import Table, table_of_records
+from prismadv.tables.grouping import grouped
 from prismadv.validation.validator import Validator
 
 _ROWS_REPLAYED = 600

@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from prismadv.grouping import grouped
 from prismadv.predicates.comparisons import COMPARE, ORDERINGS
 from prismadv.predicates.compiler.casts import cast
 from prismadv.predicates.compiler.coercion import common_type, comparison_type, implicit, typed, unified
-from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, DOUBLE, STRING, VOID
+from prismadv.predicates.compiler.types import BIGINT, BOOLEAN, DOUBLE, STRING, VOID, Type
 from prismadv.predicates.compiler.values import Function, Value, constant
 from prismadv.predicates.errors import TypeMismatch
 
@@ -52,8 +51,13 @@ def _is_in(value: Value, *options: Value) -> Value:
     if common == VOID:
         return constant(None, BOOLEAN)
     subject = cast(value, common).expr
-    tests = [subject == cast(option, common).expr for option in options if option.constant is None]
-    listed = grouped((option.type, option.constant) for option in options if option.constant is not None)
+    listed: dict[Type, list[object]] = {}
+    tests = []
+    for option in options:
+        if option.constant is None:
+            tests.append(subject == cast(option, common).expr)
+        else:
+            listed.setdefault(option.type, []).append(option.constant)
     for of, constants in listed.items():
         members = pl.Series(constants, dtype=of.dtype)
         if members.dtype != common.dtype or of.scale != common.scale:

@@ -14,8 +14,8 @@ from typing import Any
 
 from prismadv.evidence.profile.discriminators import MAX_KINDS, discriminators
 from prismadv.evidence.profile.tree import RecordTree
-from prismadv.grouping import grouped
 from prismadv.predicates.paths import kind_of
+from prismadv.tables.grouping import grouped
 
 Record = dict[str, Any]
 # None stands for any item of a list.

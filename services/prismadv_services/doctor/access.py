@@ -9,9 +9,9 @@ from uuid import uuid4
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 
-from prismadv.grouping import grouped
 from prismadv.stream.kafka import REQUEST_SECONDS, Cluster, broker_errors, describe
 from prismadv.stream.topics import Topics
+from prismadv.tables.grouping import grouped
 from prismadv_services.doctor.roles import GRANTS, SHARED, Grant
 from prismadv_services.kafka.admin import ignoring
 

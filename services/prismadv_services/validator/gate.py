@@ -13,7 +13,7 @@ import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from prismadv.errors import BrokerError, PrismaDVError
-from prismadv.grouping import grouped
+from prismadv.tables.grouping import grouped
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.admin import as_wide_as_source, grow_topics
 from prismadv_services.kafka.batching import SourceBatch

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import structlog
 
-from prismadv.grouping import grouped
 from prismadv.stream.events import VerdictEvent
 from prismadv.suites.suite import Suite
 from prismadv.suites.verdict import Result
+from prismadv.tables.grouping import grouped
 from prismadv_services.gate_settings import ValidatorSettings
 from prismadv_services.kafka.batching import SourceBatch
 from prismadv_services.storage.kept_batches import keep_batch
