@@ -136,8 +136,7 @@ class Database:
         try:
             return parse(text, engine)[0]
         except UnreadableError as error:
-            note = f"The SQL at {self.state.line.file}:{self.state.line.line} was left out: {error}."
-            self.state.flow.notes += [note] * (note not in self.state.flow.notes)
+            self.state.flow.note(f"The SQL at {self.state.line.file}:{self.state.line.line} was left out: {error}.")
             return []
 
     def _insert(self, name: str, node: exp.Insert, query: Query) -> None:

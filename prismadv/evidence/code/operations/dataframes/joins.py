@@ -121,7 +121,7 @@ def join_tables(call: Call[Frame], right: Frame) -> Frame | None:
     if holds_own(own) and not (keys.own or keys.rest or how == "cross"):
         place = f"{state.line.file}:{state.line.line}"
         note = f"The keys of the join at {place} could not be followed, so they have no check."
-        state.flow.notes += [note] * (note not in state.flow.notes)
+        state.flow.note(note)
     if left.library != "spark":
         require_alike(state, keys, own.rows, left.library)
     if how in ("semi", "anti"):
