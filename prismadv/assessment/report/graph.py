@@ -34,7 +34,7 @@ def build_graph(suite: Suite, code: Code) -> Graph:
     tables = grouped((assumption, check.table) for check in ranked for assumption in suite.assumptions_of(check))
     assumptions = {a: f"assumption-{index}" for index, a in enumerate(dict.fromkeys([*tables, *suite.assumptions]))}
     of_assumption = {
-        a: [_qualified(suite, table, name) for table in tables.get(a, [None]) for name in a.columns]
+        a: [_qualified(suite, table, name) for table in dict.fromkeys(tables.get(a, [None])) for name in a.columns]
         for a in assumptions
     }
     names = [name for own in (*of_constraint.values(), *of_assumption.values()) for name in own]

@@ -43,7 +43,8 @@ def needing_other_tables(suite: Suite) -> tuple[Constraint, ...]:
 
 
 def replayable(suite: Suite) -> Suite:
-    aside = set(needing_other_tables(suite))
+    if not (aside := set(needing_other_tables(suite))):
+        return suite
     return suite.revised(constraints=tuple(check for check in suite.constraints if check not in aside))
 
 
