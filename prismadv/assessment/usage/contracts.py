@@ -19,9 +19,8 @@ def demands_of(consumers: Sequence[Consumer]) -> list[Constraint]:
     """Each once, however many consumers have it. One on all rows takes the place of its twin on joined rows."""
     suites = (consumer.on_the_source for consumer in consumers)
     demands = (c for suite in suites if suite for c in suite.active if c.is_demand)
-    return list(
-        {(c.id, c.if_missing): c.revised(assumptions=()) for c in sorted(demands, key=lambda c: not c.joined)}.values()
-    )
+    joined_first = sorted(demands, key=lambda c: not c.joined)
+    return list({(c.id, c.if_missing): c.revised(assumptions=()) for c in joined_first}.values())
 
 
 def as_json_schema(demands: Sequence[Constraint], usage: Usage) -> Export:

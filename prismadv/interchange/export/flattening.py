@@ -67,8 +67,10 @@ class FlatSuite:
         return written, tuple(left_out)
 
     def _parts(self, constraint: Constraint) -> list[_Part]:
-        if constraint.muted or constraint.joined:
-            return ["it is muted" if constraint.muted else JOINED]
+        if constraint.muted:
+            return ["it is muted"]
+        if constraint.joined:
+            return [JOINED]
         if constraint.if_missing != "violated" and all(parse_view(n) or n in self._certain for n in constraint.reads):
             # A view is never missing, and a batch that lacks one of these columns is rejected anyway.
             constraint = constraint.revised(if_missing="violated")

@@ -61,7 +61,7 @@ class Child:
             self._socket.settimeout(seconds)
             _send(self._socket, message, body)
             self._socket.settimeout(min(_TICK_SECONDS, seconds))
-            while raises(TimeoutError, self._socket.recv, 1, socket.MSG_PEEK):
+            while not self._has_answered():
                 if time.monotonic() >= deadline:
                     raise TimeoutError
                 meanwhile()
@@ -83,6 +83,9 @@ class Child:
         self._socket.close()
         if self._process.stdin:
             self._process.stdin.close()
+
+    def _has_answered(self) -> bool:
+        return not raises(TimeoutError, self._socket.recv, 1, socket.MSG_PEEK)
 
 
 def answer_parent(answer: Callable[[Message, bytes], Message]) -> None:

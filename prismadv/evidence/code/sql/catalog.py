@@ -77,6 +77,9 @@ class Catalog:
         mends = re.search(r"(?i)auto_?increment|on conflict", item.sql()) or (
             dialect == "mysql" and re.search(r"(?i)\b(timestamp\w*|serial)\b", item.sql()[len(item.name) :])
         )
+        # SQLite lets NULL into the key of a table without options. For the row's id, it makes one up.
+        has_row_id = dialect == "sqlite" and "rowid" not in options
+        key_takes_null = dialect == "sqlite" and not options
         for rule in item.walk():
             names = tuple(part.name.lower() for part in rule.find_all(exp.Identifier) if not own) or tuple(own)
             primary = isinstance(rule, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint)
@@ -87,11 +90,9 @@ class Catalog:
                 table.checks.append(rule.this)
             for name in (name for name in names if name in table.columns):
                 column = table.columns[name]
-                # SQLite lets NULL into the key of a table without options. For the row's id, it makes one up.
-                has_row_id = primary and dialect == "sqlite" and "rowid" not in options
-                if has_row_id and len(names) == 1 and (column.family, column.bits) == ("integer", 32):
+                if primary and has_row_id and len(names) == 1 and (column.family, column.bits) == ("integer", 32):
                     table.columns[name] = replace(column, is_strict=True, nullable=True)
-                elif (required or (primary and (options or not has_row_id))) and not mends and not column.is_strict:
+                elif (required or (primary and not key_takes_null)) and not mends and not column.is_strict:
                     table.columns[name] = replace(column, nullable=False)
 
     def _column(self, name: str, kind: exp.DataType | None, dialect: str) -> Column:
